@@ -1,0 +1,24 @@
+// Bundles the command and each `*.worker.ts` into dist/. Types are checked apart, by `npm run types`.
+import { readdirSync, rmSync } from 'node:fs';
+import path from 'node:path';
+import { build } from 'esbuild';
+
+const workers = ['server', 'engine', 'storage'].flatMap((folder) =>
+  readdirSync(folder, { recursive: true })
+    .filter((file) => file.endsWith('.worker.ts'))
+    .map((file) => ({ in: path.join(folder, file), out: path.basename(file, '.ts') })),
+);
+
+rmSync('dist', { recursive: true, force: true });
+await build({
+  entryPoints: [{ in: 'server/cli/main.ts', out: 'skerry' }, ...workers],
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  packages: 'external',
+  sourcemap: true,
+  logLevel: 'warning',
+});

@@ -1,0 +1,157 @@
+import type { Env } from '../env.ts';
+import { bool } from '../types/boolean.ts';
+import type { Datum, SqlType, TypeId, Value } from '../types/type.ts';
+
+export type Volatility = 'immutable' | 'stable' | 'volatile';
+export type Comparison = '=' | '<>' | '<' | '<=' | '>' | '>=';
+
+/** The actual types at one call, for a body that serves many. */
+export interface CallSite {
+  readonly args: readonly SqlType[];
+  readonly returns: SqlType;
+}
+
+/**
+ * Takes the arguments, then the `Env`. Those of a variadic tail arrive as one JavaScript array. A set-returning
+ * body gives an iterable: of values, or of rows if the function has `columns`.
+ */
+export type Body = (...args: never[]) => Value;
+
+/** An aggregate's state is plain data, so that a node can send it on. `step` and `merge` may change it in place. */
+export interface Accumulator<S = unknown> {
+  init(): S;
+  step(state: S, ...args: never[]): S;
+  /** Without it the aggregate runs in one step, where its input has been gathered. */
+  merge?(state: S, other: S): S;
+  final(state: S, env: Env): Value;
+}
+
+interface Signature {
+  /** Names this overload in a plan, alike on every node. */
+  readonly id: string;
+  readonly schema: string;
+  /** An operator's name is its symbol. */
+  readonly name: string;
+  readonly args: readonly TypeId[];
+  readonly returns: TypeId;
+  /** The last of `args` stands for one or more arguments. */
+  readonly variadic?: boolean;
+  /** A NULL argument gives NULL without a call. An aggregate skips the row. */
+  readonly strict: boolean;
+  readonly volatility: Volatility;
+}
+
+export interface ScalarFunction extends Signature {
+  readonly kind: 'function' | 'operator';
+  /** Runs only on the client's node, where its `Env` is the statement. */
+  readonly needsSession?: boolean;
+  /** The body is a generator that may wait, and returns the result (`Task` in `storage/stream.ts`). */
+  readonly waits?: boolean;
+  readonly returnsSet?: boolean;
+  readonly columns?: readonly { readonly name: string; readonly type: TypeId }[];
+  /** Marks an operator that is its operands' `order`, which indexes and joins can use. */
+  readonly comparison?: Comparison;
+  implement(site: CallSite): Body;
+}
+
+export interface AggregateFunction extends Signature {
+  readonly kind: 'aggregate';
+  implement(site: CallSite): Accumulator;
+}
+
+export type SqlFunction = ScalarFunction | AggregateFunction;
+
+const byId = new Map<string, SqlFunction>();
+const byName = new Map<string, SqlFunction[]>();
+
+export const builtinFunctions = (): ReadonlyMap<string, SqlFunction> => byId;
+export const builtinsNamed = (name: string): readonly SqlFunction[] => byName.get(name) ?? [];
+
+type Defaulted = 'id' | 'schema' | 'strict' | 'volatility';
+type Definition<F extends SqlFunction> = Omit<F, Defaulted> & Partial<Pick<F, Exclude<Defaulted, 'id'>>>;
+
+/** The general form, for bodies that depend on the call's types. Most functions use `fn`, `operator` or `aggregate`. */
+export function defineFunction(definition: Definition<ScalarFunction> | Definition<AggregateFunction>): SqlFunction {
+  const id = `${definition.schema ? `${definition.schema}.` : ''}${definition.name}(${definition.args})`;
+  if (byId.has(id)) throw new Error(`${id} is defined twice`);
+  const defined: SqlFunction = { id, schema: 'pg_catalog', strict: true, volatility: 'immutable', ...definition };
+  byId.set(id, defined);
+  byName.set(defined.name, [...builtinsNamed(defined.name), defined]);
+  return defined;
+}
+
+type ValueOf<T> = T extends SqlType<infer V> ? V : never;
+export type Values<A extends readonly SqlType[], Extra = never> = { -readonly [K in keyof A]: ValueOf<A[K]> | Extra };
+export type FunctionOptions = Partial<Pick<ScalarFunction, 'schema' | 'volatility' | 'needsSession' | 'columns'>>;
+
+const oidsOf = (types: readonly SqlType[]): TypeId[] => types.map((type) => type.oid);
+
+function simple(kind: ScalarFunction['kind'], fixed: Partial<ScalarFunction>) {
+  return (name: string, args: readonly SqlType[], returns: SqlType, body: Body, options?: FunctionOptions) =>
+    defineFunction({
+      kind,
+      name,
+      args: oidsOf(args),
+      returns: returns.oid,
+      implement: () => body,
+      ...fixed,
+      ...options,
+    });
+}
+
+type Definer<Extra, Set extends boolean = false> = <const A extends readonly SqlType[], R extends Datum>(
+  name: string,
+  args: A,
+  returns: SqlType<R>,
+  body: (...args: [...Values<A, Extra>, Env]) => Set extends true ? Iterable<NoInfer<R> | null> : NoInfer<R> | null,
+  options?: FunctionOptions,
+) => SqlFunction;
+
+/** A strict function, immutable unless `options` says otherwise. */
+export const fn = simple('function', {}) as unknown as Definer<never>;
+/** A function that is called with NULL arguments too. */
+export const nullableFn = simple('function', { strict: false }) as unknown as Definer<null>;
+export const setFn = simple('function', { returnsSet: true }) as unknown as Definer<never, true>;
+/** With one argument, a prefix operator. */
+export const operator = simple('operator', {}) as unknown as Definer<never>;
+
+export function aggregate<const A extends readonly SqlType[], R extends Datum, S>(
+  name: string,
+  args: A,
+  returns: SqlType<R>,
+  accumulator: {
+    init(): S;
+    step(state: S, ...args: Values<A>): S;
+    merge?(state: S, other: S): S;
+    final(state: S, env: Env): NoInfer<R> | null;
+  },
+): SqlFunction {
+  const implement = () => accumulator as unknown as Accumulator;
+  return defineFunction({ kind: 'aggregate', name, args: oidsOf(args), returns: returns.oid, implement });
+}
+
+export const COMPARISON_HOLDS: Record<Comparison, (order: number) => boolean> = {
+  '=': (order) => order === 0,
+  '<>': (order) => order !== 0,
+  '<': (order) => order < 0,
+  '<=': (order) => order <= 0,
+  '>': (order) => order > 0,
+  '>=': (order) => order >= 0,
+};
+
+/** All six comparisons. Both types must share a representation and an `order`. */
+export function defineComparisons(left: SqlType, right: SqlType = left): void {
+  for (const [name, holds] of Object.entries(COMPARISON_HOLDS)) {
+    defineFunction({
+      kind: 'operator',
+      name,
+      args: [left.oid, right.oid],
+      returns: bool.oid,
+      comparison: name as Comparison,
+      implement: ({ args: [type] }) => {
+        const order = type?.order;
+        return (a: Datum, b: Datum) => holds(order?.compare(a, b) ?? Number.NaN);
+      },
+    });
+  }
+}

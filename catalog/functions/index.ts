@@ -1,0 +1,11 @@
+// Importing a family defines its functions, operators and casts.
+import './aggregates.ts';
+import './boolean.ts';
+import './datetime.ts';
+import './float.ts';
+import './integer.ts';
+import './like.ts';
+import './numeric.ts';
+import './series.ts';
+import './session-info.ts';
+import './text.ts';

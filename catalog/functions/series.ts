@@ -1,0 +1,30 @@
+import { SqlError, SqlState } from '../errors.ts';
+import { addDecimal, compareDecimal, type Decimal, decimal, isSpecial } from '../types/decimal.ts';
+import { addExact, type Exact } from '../types/exact.ts';
+import { int4, int8 } from '../types/integer.ts';
+import { numeric } from '../types/numeric.ts';
+import type { SqlType } from '../types/type.ts';
+import { setFn } from './function.ts';
+
+const zeroStep = () => new SqlError(SqlState.invalidParameterValue, 'step size cannot equal zero');
+
+function* integerSeries(start: Exact, stop: Exact, step: Exact): Iterable<Exact> {
+  if (step === 0) throw zeroStep();
+  for (let value = start; step > 0 ? value <= stop : value >= stop; value = addExact(value, step)) yield value;
+}
+
+function* decimalSeries(start: Decimal, stop: Decimal, step: Decimal): Iterable<Decimal> {
+  if ([start, stop, step].some(isSpecial)) {
+    throw new SqlError(SqlState.invalidParameterValue, 'the bounds and step of a series must be finite');
+  }
+  if (step.units === 0) throw zeroStep();
+  const direction = step.units > 0 ? 1 : -1;
+  for (let value = start; compareDecimal(value, stop) !== direction; value = addDecimal(value, step)) yield value;
+}
+
+for (const type of [int4, int8] as SqlType<Exact>[]) {
+  setFn('generate_series', [type, type], type, (start, stop) => integerSeries(start, stop, 1));
+  setFn('generate_series', [type, type, type], type, integerSeries);
+}
+setFn('generate_series', [numeric, numeric], numeric, (start, stop) => decimalSeries(start, stop, decimal(1)));
+setFn('generate_series', [numeric, numeric, numeric], numeric, decimalSeries);

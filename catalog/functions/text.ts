@@ -1,0 +1,74 @@
+import type { Env } from '../env.ts';
+import { SqlError, SqlState } from '../errors.ts';
+import { int4 } from '../types/integer.ts';
+import { anynonarray } from '../types/pseudo.ts';
+import {
+  bpchar,
+  characterCount,
+  name,
+  sliceCharacters,
+  text,
+  trimPadding,
+  truncateName,
+  varchar,
+} from '../types/text.ts';
+import type { Datum, SqlType } from '../types/type.ts';
+import { defineCast, findCast } from './cast.ts';
+import { defineComparisons, defineFunction, fn, operator } from './function.ts';
+
+// varchar has no operators of its own: it is text with a length limit.
+defineComparisons(text);
+defineComparisons(bpchar);
+defineComparisons(name);
+defineComparisons(name, text);
+defineComparisons(text, name);
+
+const unchanged = (value: string) => value;
+defineCast(text, varchar, 'implicit');
+defineCast(varchar, text, 'implicit');
+defineCast(name, text, 'implicit');
+defineCast(name, varchar, 'assignment');
+defineCast(name, bpchar, 'assignment', unchanged);
+defineCast(bpchar, name, 'implicit', (value) => truncateName(trimPadding(value)));
+for (const type of [text, varchar]) {
+  defineCast(type, bpchar, 'implicit', unchanged);
+  defineCast(bpchar, type, 'implicit', trimPadding);
+  defineCast(type, name, 'implicit', (value) => truncateName(value));
+}
+
+operator('||', [text, text], text, (a, b) => a + b);
+for (const args of [
+  [text.oid, anynonarray.oid],
+  [anynonarray.oid, text.oid],
+]) {
+  defineFunction({
+    kind: 'operator',
+    name: '||',
+    args,
+    returns: text.oid,
+    volatility: 'stable',
+    implement(site) {
+      const toText = (type: SqlType = text) => (type === text ? undefined : findCast(type, text)?.convert) ?? String;
+      const [left, right] = [toText(site.args[0]), toText(site.args[1])];
+      return (a: Datum, b: Datum, env: Env) => `${left(a, env)}${right(b, env)}`;
+    },
+  });
+}
+
+for (const alias of ['length', 'char_length', 'character_length']) {
+  fn(alias, [text], int4, characterCount);
+  fn(alias, [bpchar], int4, (value) => characterCount(trimPadding(value)));
+}
+
+// The C locale knows the case of ASCII letters only.
+export const lowerAscii = (value: string): string => value.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+fn('lower', [text], text, lowerAscii);
+fn('upper', [text], text, (value) => value.replace(/[a-z]+/g, (letters) => letters.toUpperCase()));
+
+for (const alias of ['substr', 'substring']) {
+  fn(alias, [text, int4], text, (value, start) => sliceCharacters(value, Math.max(start - 1, 0)));
+  fn(alias, [text, int4, int4], text, (value, start, count) => {
+    if (count < 0) throw new SqlError(SqlState.substringError, 'negative substring length not allowed');
+    return sliceCharacters(value, Math.max(start - 1, 0), Math.max(start - 1 + count, 0));
+  });
+}

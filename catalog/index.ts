@@ -1,0 +1,4 @@
+// Importing this defines everything that is built in.
+import './standard-settings.ts';
+import './types/index.ts';
+import './functions/index.ts';

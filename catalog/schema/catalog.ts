@@ -1,0 +1,120 @@
+import { SqlError, SqlState } from '../errors.ts';
+import { builtinFunctions, type SqlFunction } from '../functions/function.ts';
+import { builtinTypes, type SqlType, type TypeId } from '../types/type.ts';
+import { builtinNamed, builtinObjects } from './builtins.ts';
+import {
+  type CatalogObject,
+  type ForeignKey,
+  type NameSpace,
+  nameKey,
+  nameKeysOf,
+  type ObjectOf,
+  type Oid,
+  type Table,
+} from './objects.ts';
+
+/** A new definition for an OID, or null if it was dropped. */
+export type CatalogChange = readonly [oid: Oid, object: CatalogObject | null];
+
+export interface Reference {
+  readonly from: Table;
+  readonly key: ForeignKey;
+}
+
+/** One immutable version of every definition in the cluster. Anything derived from it can be cached on it. */
+export class Catalog {
+  static readonly empty = new Catalog(0, new Map(), new Map());
+  readonly #derived = new Map<unknown, unknown>();
+
+  private constructor(
+    /** The commit timestamp of the last change that it holds. An open transaction's own changes do not count. */
+    readonly version: number,
+    readonly objects: ReadonlyMap<Oid, CatalogObject>,
+    private readonly names: ReadonlyMap<string, CatalogObject>,
+  ) {}
+
+  with(changes: Iterable<CatalogChange>, version = this.version): Catalog {
+    const objects = new Map(this.objects);
+    const names = new Map(this.names);
+    for (const [oid, object] of changes) {
+      const previous = objects.get(oid);
+      for (const key of previous ? nameKeysOf(previous) : []) if (names.get(key) === previous) names.delete(key);
+      if (object) {
+        objects.set(oid, object);
+        for (const key of nameKeysOf(object)) names.set(key, object);
+      } else objects.delete(oid);
+    }
+    return new Catalog(version, objects, names);
+  }
+
+  find(oid: Oid): CatalogObject | undefined {
+    return this.objects.get(oid) ?? builtinObjects().get(oid);
+  }
+
+  get<K extends CatalogObject['kind']>(oid: Oid, kind: K): ObjectOf<K> {
+    const object = this.find(oid);
+    if (object?.kind !== kind) throw new SqlError(SqlState.undefinedObject, `${kind} with OID ${oid} does not exist`);
+    return object as ObjectOf<K>;
+  }
+
+  /** For an index's name, this gives its table. */
+  named(space: NameSpace, parent: Oid, name: string): CatalogObject | undefined {
+    const key = nameKey(space, parent, name);
+    return this.names.get(key) ?? builtinNamed(key);
+  }
+
+  hasName(key: string): boolean {
+    return this.names.has(key) || builtinNamed(key) !== undefined;
+  }
+
+  /** The result of `compute`, kept for as long as this version lives. */
+  derive<T>(compute: (catalog: Catalog) => T): T {
+    if (!this.#derived.has(compute)) this.#derived.set(compute, compute(this));
+    return this.#derived.get(compute) as T;
+  }
+
+  /** Stored objects only, from every database. */
+  all<K extends CatalogObject['kind']>(kind: K): readonly ObjectOf<K>[] {
+    return (this.derive(byKind).get(kind) ?? []) as ObjectOf<K>[];
+  }
+
+  childrenOf(parent: Oid): readonly CatalogObject[] {
+    return this.derive(byParent).get(parent) ?? [];
+  }
+
+  /** The foreign keys that point at a table. */
+  referencesTo(table: Oid): readonly Reference[] {
+    return this.derive(referencesByTarget).get(table) ?? [];
+  }
+
+  type(oid: TypeId): SqlType {
+    const type = builtinTypes().get(oid);
+    if (!type) throw new SqlError(SqlState.undefinedObject, `type with OID ${oid} does not exist`);
+    return type;
+  }
+
+  function(id: string): SqlFunction {
+    const found = builtinFunctions().get(id);
+    if (!found) throw new SqlError(SqlState.undefinedFunction, `function ${id} does not exist`);
+    return found;
+  }
+}
+
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+const byKind = (catalog: Catalog) => groupBy(catalog.objects.values(), (object) => object.kind);
+const byParent = (catalog: Catalog) => groupBy(catalog.objects.values(), (object) => object.parent);
+const referencesByTarget = (catalog: Catalog) =>
+  groupBy(
+    catalog.all('table').flatMap((from) => from.foreignKeys.map((key) => ({ from, key }))),
+    ({ key }) => key.referenced.table,
+  );

@@ -1,0 +1,64 @@
+// Finds objects by the names that users type.
+import type { Env } from '../env.ts';
+import { SqlError, SqlState } from '../errors.ts';
+import { BUILTIN_SCHEMAS } from './builtins.ts';
+import type { CatalogObject, NameSpace, Oid, Schema } from './objects.ts';
+
+export interface QualifiedName {
+  readonly schema?: string;
+  readonly name: string;
+}
+
+export const displayName = ({ schema, name }: QualifiedName): string => (schema ? `${schema}.${name}` : name);
+
+export function findSchema(env: Env, name: string): Schema | undefined {
+  const { catalog, database, temporarySchema } = env;
+  if (name === 'pg_temp' && temporarySchema) return catalog.find(temporarySchema) as Schema | undefined;
+  return (catalog.named('schema', database, name) ?? catalog.named('schema', 0, name)) as Schema | undefined;
+}
+
+export function requireSchema(env: Env, name: string, location?: number): Schema {
+  const schema = findSchema(env, name);
+  if (!schema) throw new SqlError(SqlState.invalidSchemaName, `schema "${name}" does not exist`, { location });
+  return schema;
+}
+
+/** Splits a list such as `"$user", public`, folding unquoted names to lower case. */
+export function splitIdentifiers(list: string): string[] {
+  return [...list.matchAll(/"((?:[^"]|"")*)"|([^\s,]+)/g)].map(
+    ([, quoted, bare]) => quoted?.replaceAll('""', '"') ?? String(bare).toLowerCase(),
+  );
+}
+
+/** The schemas that `search_path` names and that exist. */
+export function searchPath(env: Env): Schema[] {
+  return splitIdentifiers(env.settings.text('search_path')).flatMap(
+    (name) => findSchema(env, name === '$user' ? (env.catalog.find(env.user)?.name ?? name) : name) ?? [],
+  );
+}
+
+/** The search path with the schemas that PostgreSQL searches first unless it names them. */
+export function effectiveSearchPath(env: Env): Oid[] {
+  const named = searchPath(env).map((schema) => schema.oid);
+  const implied = [env.temporarySchema ?? [], BUILTIN_SCHEMAS.pg_catalog].flat();
+  return [...implied.filter((oid) => !named.includes(oid)), ...named];
+}
+
+export function findInSchemas(env: Env, space: NameSpace, { schema, name }: QualifiedName): CatalogObject | undefined {
+  const schemas = schema === undefined ? effectiveSearchPath(env) : [findSchema(env, schema)?.oid ?? []].flat();
+  for (const parent of schemas) {
+    const object = env.catalog.named(space, parent, name);
+    if (object) return object;
+  }
+  return undefined;
+}
+
+/** Where a new object of this name goes. */
+export function creationSchema(env: Env, { schema, name }: QualifiedName, location?: number): Schema {
+  const target = schema === undefined ? searchPath(env)[0] : requireSchema(env, schema, location);
+  if (!target) throw new SqlError(SqlState.invalidSchemaName, 'no schema has been selected to create in', { location });
+  if (target.parent === 0) {
+    throw new SqlError(SqlState.insufficientPrivilege, `permission denied to create "${target.name}.${name}"`);
+  }
+  return target;
+}

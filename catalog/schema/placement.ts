@@ -1,0 +1,64 @@
+// The storage definition (DSDL): where a table's rows live, and in what order.
+import type { Datum } from '../types/type.ts';
+
+export type NodeName = string;
+/** Names the nodes that hold the store. */
+export type StoreId = string;
+/** Names one generation of a physical structure. A rewrite takes a new one, so old snapshots keep the old. */
+export type StorageId = number;
+
+/** Holds the catalog. */
+export const SYSTEM_STORE: StoreId = 'system';
+
+/** The position of a row's immutable id, which stands in wherever a column number is expected. */
+export const ROW_ID = 0;
+
+export type Distribution =
+  /** Linear hashing. Round robin is the same, on the row's id. */
+  | Readonly<{ kind: 'hash' | 'round_robin'; columns: readonly number[] }>
+  /** Fragment i takes first-column values from `bounds[i - 1]` up to but excluding `bounds[i]`. NULL goes last. */
+  | Readonly<{ kind: 'range'; columns: readonly number[]; bounds: readonly Datum[] }>
+  /** Fragment i takes `bounds[i]`, and the last one all other values. */
+  | Readonly<{ kind: 'list'; columns: readonly number[]; bounds: readonly Datum[] }>
+  /** Every fragment holds every row. The first decides who gets a lock. */
+  | Readonly<{ kind: 'replicated'; columns: readonly [] }>
+  | Readonly<{ kind: 'single'; columns: readonly [] }>;
+
+export interface Fragment {
+  /** Part of its trees' names, so it never changes. */
+  readonly id: number;
+  readonly store: StoreId;
+}
+
+export interface IndexStorage {
+  /** Entries beside each fragment's rows. Absent when the rows themselves are kept in this index's order. */
+  readonly entries?: StorageId;
+  /** For a unique index that lacks the distribution key: its keys, hashed over the fragments by their own value. */
+  readonly guard?: StorageId;
+}
+
+export interface Placement {
+  readonly rows: StorageId;
+  /** The columns that order and identify rows in a fragment. */
+  readonly rowKey: readonly number[];
+  readonly distribution: Distribution;
+  readonly fragments: readonly Fragment[];
+  /** By index OID. */
+  readonly indexes: Readonly<Record<number, IndexStorage>>;
+}
+
+/** FNV-1a with a final mix, over a value's key. It decides where stored rows are, so it never changes. */
+export function hashKey(key: string): number {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < key.length; i++) hash = Math.imul(hash ^ key.charCodeAt(i), 0x01000193);
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35);
+  return (hash ^ (hash >>> 16)) >>> 1;
+}
+
+/** Linear hashing: adding a bucket splits exactly one other. */
+export function bucketOf(hash: number, buckets: number): number {
+  const span = 1 << (32 - Math.clz32(buckets));
+  const bucket = hash & (span - 1);
+  return bucket < buckets ? bucket : bucket - span / 2;
+}

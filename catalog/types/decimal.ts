@@ -1,0 +1,144 @@
+// Exact decimal arithmetic, with PostgreSQL's rules for the scale of each result.
+import { divisionByZero, invalidInput, outOfRange } from '../errors.ts';
+import {
+  absExact,
+  addExact,
+  divideExact,
+  divideRounding,
+  type Exact,
+  multiplyExact,
+  negateExact,
+  parseExact,
+  powerOfTen,
+  remainderExact,
+} from './exact.ts';
+import { DECIMAL_NUMBER, floatOrder, parseSpecialNumber } from './float.ts';
+
+/** `units / 10^scale`, where `scale` is also the number of decimals shown. NaN and the infinities are in `units`. */
+export interface Decimal {
+  readonly units: Exact;
+  readonly scale: number;
+}
+
+const MAX_SCALE = 16383;
+const MAX_WHOLE_DIGITS = 131072;
+const overflow = () => outOfRange('value overflows numeric format');
+
+export const decimal = (units: Exact, scale = 0): Decimal => ({ units, scale });
+
+export const isSpecial = ({ units }: Decimal): boolean => typeof units === 'number' && !Number.isFinite(units);
+
+/** Stands in for a value in float arithmetic with NaN or an infinity, where only its sign matters. */
+const signOrSpecial = (a: Decimal): number => (isSpecial(a) ? Number(a.units) : a.units > 0 ? 1 : a.units < 0 ? -1 : 0);
+
+export function parseDecimal(text: string): Decimal {
+  const word = text.trim();
+  const match = DECIMAL_NUMBER.exec(word);
+  if (!match) {
+    const special = parseSpecialNumber(word);
+    if (special === undefined) throw invalidInput('numeric', text);
+    return decimal(special);
+  }
+  const whole = match[2] ?? '';
+  const fraction = match[3] ?? match[4] ?? '';
+  const scale = fraction.length - Number(match[5] ?? 0);
+  if (scale > MAX_SCALE || whole.length + fraction.length - scale > MAX_WHOLE_DIGITS) throw overflow();
+  const units = parseExact(match[1] + whole + fraction);
+  return scale < 0 ? decimal(multiplyExact(units, powerOfTen(-scale))) : decimal(units, scale);
+}
+
+export function formatDecimal({ units, scale }: Decimal): string {
+  if (scale === 0) return `${units}`;
+  const digits = `${absExact(units)}`.padStart(scale + 1, '0');
+  return `${units < 0 ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}
+
+/** The units of `a` at a scale no smaller than its own. */
+export const unitsAt = (a: Decimal, scale: number): Exact =>
+  scale === a.scale ? a.units : multiplyExact(a.units, powerOfTen(scale - a.scale));
+
+export function compareDecimal(a: Decimal, b: Decimal): number {
+  if (isSpecial(a) || isSpecial(b)) return floatOrder.compare(signOrSpecial(a), signOrSpecial(b));
+  const scale = Math.max(a.scale, b.scale);
+  const left = unitsAt(a, scale);
+  const right = unitsAt(b, scale);
+  return left < right ? -1 : left > right ? 1 : 0;
+}
+
+export function addDecimal(a: Decimal, b: Decimal): Decimal {
+  if (isSpecial(a) || isSpecial(b)) return decimal(signOrSpecial(a) + signOrSpecial(b));
+  const scale = Math.max(a.scale, b.scale);
+  return decimal(addExact(unitsAt(a, scale), unitsAt(b, scale)), scale);
+}
+
+export const negateDecimal = (a: Decimal): Decimal => decimal(negateExact(a.units), a.scale);
+
+export const subtractDecimal = (a: Decimal, b: Decimal): Decimal => addDecimal(a, negateDecimal(b));
+
+export function multiplyDecimal(a: Decimal, b: Decimal): Decimal {
+  if (isSpecial(a) || isSpecial(b)) return decimal(signOrSpecial(a) * signOrSpecial(b));
+  const product = decimal(multiplyExact(a.units, b.units), a.scale + b.scale);
+  if (typeof product.units === 'bigint' && product.units.toString(16).length > MAX_WHOLE_DIGITS / 2) {
+    if (magnitude(product) >= MAX_WHOLE_DIGITS) throw overflow();
+  }
+  return product.scale > MAX_SCALE ? roundDecimal(product, MAX_SCALE) : product;
+}
+
+/** The power of ten of the first significant digit. */
+export const magnitude = (a: Decimal): number => `${absExact(a.units)}`.length - 1 - a.scale;
+
+/** The position and value of the first base-10000 digit, from which PostgreSQL picks a quotient's scale. */
+function leadingGroup(a: Decimal): [weight: number, group: number] {
+  if (a.units === 0) return [0, 0];
+  const power = magnitude(a);
+  const weight = Math.floor(power / 4);
+  const width = power - weight * 4 + 1;
+  return [weight, Number(`${absExact(a.units)}`.slice(0, width).padEnd(width, '0'))];
+}
+
+function quotientScale(a: Decimal, b: Decimal): number {
+  const [weightA, groupA] = leadingGroup(a);
+  const [weightB, groupB] = leadingGroup(b);
+  const weight = weightA - weightB - (groupA <= groupB ? 1 : 0);
+  return Math.min(1000, Math.max(16 - weight * 4, a.scale, b.scale));
+}
+
+export function divideDecimal(a: Decimal, b: Decimal, resultScale?: number): Decimal {
+  if (b.units === 0 && !Number.isNaN(a.units)) throw divisionByZero();
+  if (isSpecial(a) || isSpecial(b)) return decimal(signOrSpecial(a) / signOrSpecial(b) + 0);
+  const scale = resultScale ?? quotientScale(a, b);
+  const dividend = multiplyExact(a.units, powerOfTen(scale + b.scale));
+  return decimal(divideRounding(dividend, multiplyExact(b.units, powerOfTen(a.scale))), scale);
+}
+
+export function remainderDecimal(a: Decimal, b: Decimal): Decimal {
+  if (b.units === 0 && !Number.isNaN(a.units)) throw divisionByZero();
+  if (isSpecial(a) || Number.isNaN(b.units)) return decimal(Number.NaN);
+  if (isSpecial(b)) return a;
+  const scale = Math.max(a.scale, b.scale);
+  return decimal(remainderExact(unitsAt(a, scale), unitsAt(b, scale)), scale);
+}
+
+function rescale(a: Decimal, scale: number, divide: (a: Exact, b: Exact) => Exact): Decimal {
+  if (scale === a.scale || isSpecial(a)) return a;
+  if (scale > a.scale) return decimal(unitsAt(a, scale), scale);
+  const units = divide(a.units, powerOfTen(a.scale - scale));
+  return scale >= 0 ? decimal(units, scale) : decimal(multiplyExact(units, powerOfTen(-scale)));
+}
+
+/** Rounds halves away from zero. A negative scale rounds to tens, hundreds and so on. */
+export const roundDecimal = (a: Decimal, scale: number): Decimal => rescale(a, scale, divideRounding);
+
+export const truncateDecimal = (a: Decimal, scale: number): Decimal => rescale(a, scale, divideExact);
+
+export function decimalToFloat(a: Decimal): number {
+  // Dividing two exactly held doubles rounds correctly.
+  if (typeof a.units === 'number' && a.scale <= 15) return a.units / Number(powerOfTen(a.scale));
+  return Number(formatDecimal(a));
+}
+
+/** Keeps `digits` significant digits, as PostgreSQL's casts from floats do. */
+export function floatToDecimal(value: number, digits: number): Decimal {
+  if (!Number.isFinite(value)) return decimal(value);
+  return parseDecimal(value.toExponential(digits - 1).replace(/\.?0*e/, 'e'));
+}

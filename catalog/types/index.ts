@@ -1,0 +1,8 @@
+// Importing a family defines its types.
+import './boolean.ts';
+import './datetime.ts';
+import './float.ts';
+import './integer.ts';
+import './numeric.ts';
+import './pseudo.ts';
+import './text.ts';

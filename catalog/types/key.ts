@@ -1,0 +1,51 @@
+/**
+ * Order-preserving keys. A key is a string that JavaScript (UTF-16) and SQLite (UTF-8) sort alike, so the delta
+ * and the base agree on order with no comparator. Keys are stored: an encoding here never changes.
+ *
+ * Each value's part starts with an ASCII character below NULL_KEY and is no prefix of another value's part, so
+ * parts concatenate into compound keys.
+ */
+
+/** Sorts after every value, as NULL does in PostgreSQL. */
+export const NULL_KEY = '\x7f';
+/** `prefix + AFTER_PREFIX` sorts after every key that has more parts behind `prefix`. */
+export const AFTER_PREFIX = '\x80';
+
+const complement = (digits: string): string => digits.replace(/\d/g, (digit) => String(9 - Number(digit)));
+
+/** A letter for the sign and length, then the digits. The infinities stand in for those of dates and times. */
+export function integerKey(value: number | bigint): string {
+  if (value === Infinity) return '~';
+  if (value === -Infinity) return '!';
+  if (value >= 0) {
+    const digits = `${value}`;
+    return String.fromCharCode(0x60 + digits.length) + digits;
+  }
+  const digits = `${-value}`;
+  return String.fromCharCode(0x5b - digits.length) + complement(digits);
+}
+
+/** A number given as significant `digits` (no trailing zeros) and the power of ten of the first. */
+export function scientificKey(negative: boolean, digits: string, exponent: number): string {
+  return negative ? `L${integerKey(-exponent)}${complement(digits)}~` : `P${integerKey(exponent)}${digits}!`;
+}
+
+/** The key of zero, an infinity or NaN, in order with `scientificKey`. */
+export function specialNumberKey(value: number): string {
+  return value === 0 ? 'O' : value === -Infinity ? 'A' : value === Infinity ? 'Y' : 'Z';
+}
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: the terminator and its escape are control characters.
+const NEEDS_ESCAPE = /[\x00-\x02\u{d7ff}-\u{10ffff}]/gu;
+
+function escapeCharacter(character: string): string {
+  const point = character.codePointAt(0) ?? 0;
+  if (point <= 2) return `\x02${point}`;
+  // UTF-16 sorts surrogates before U+E000, so everything from there up is respelled below them.
+  return String.fromCharCode(0xd7ff, 0x100 + (point >> 10), 0x100 + (point & 0x3ff));
+}
+
+/** The start shared by the keys of all strings that begin with `prefix`. */
+export const textKeyPrefix = (prefix: string): string => `'${prefix.replace(NEEDS_ESCAPE, escapeCharacter)}`;
+
+export const textKey = (value: string): string => `${textKeyPrefix(value)}\x01`;

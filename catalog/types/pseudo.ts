@@ -1,0 +1,44 @@
+// Types that appear in signatures and literals, but never in a table.
+import { SqlError, SqlState } from '../errors.ts';
+import { stringType } from './text.ts';
+import { type Datum, defineType, type SqlType } from './type.ts';
+
+/** A quoted literal or NULL, until its context gives it a type. */
+export const unknown = defineType<string>({
+  ...stringType,
+  oid: 705,
+  name: 'unknown',
+  displayName: 'unknown',
+  category: 'X',
+  byteLength: -2,
+});
+
+export const voidType = defineType<string>({
+  ...stringType,
+  oid: 2278,
+  name: 'void',
+  displayName: 'void',
+  category: 'P',
+  byteLength: 4,
+  parse: () => '',
+});
+
+export function definePseudoType<T extends Datum = Datum>(oid: number, name: string, displayName = name): SqlType<T> {
+  const refuse = (): never => {
+    throw new SqlError(SqlState.featureNotSupported, `cannot accept a value of type ${name}`);
+  };
+  return defineType<T>({
+    oid,
+    name,
+    displayName,
+    category: 'P',
+    byteLength: 4,
+    storage: 'packed',
+    parse: refuse,
+    format: refuse,
+  });
+}
+
+export const any = definePseudoType(2276, 'any', '"any"');
+export const anyelement = definePseudoType(2283, 'anyelement');
+export const anynonarray = definePseudoType(2776, 'anynonarray');

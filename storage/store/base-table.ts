@@ -1,0 +1,193 @@
+import type { Database, Statement } from 'better-sqlite3';
+import type { Row, Value } from '../../catalog/types/type.ts';
+import { formDeclaredAs, STORED_FORMS, type StoredForm } from './stored-values.ts';
+import type { ColumnFilter, Key, KeyRange, Projection, TreeSpec } from './tree.ts';
+
+const MAX_BOUND_VALUES = 2000;
+const MAX_CACHED_STATEMENTS = 200;
+
+interface Reader {
+  /** The projection's columns, and then `width` if it has missing values. */
+  readonly selectList: string;
+  readonly byKey: Statement;
+  decode(stored: unknown[]): Value[];
+}
+
+/**
+ * One tree's rows as of the base's timestamp, in the SQLite table `(key, width, c0, c1, ...)`. `width` is the
+ * number of columns that the row was written with. Every statement here touches a bounded number of rows.
+ */
+export class BaseTable {
+  readonly #statements = new Map<string, Statement>();
+  #readers = new WeakMap<Projection, Reader>();
+  readonly #forms: StoredForm[];
+  readonly #key: StoredForm;
+  /** No key is above it, so rows that arrive in key order need no lookup. */
+  #highest: Key | undefined;
+
+  constructor(
+    private readonly db: Database,
+    /** Made by Skerry from numbers, never by a user. */
+    readonly name: string,
+  ) {
+    const [key, , ...columns] = db.prepare('SELECT type FROM pragma_table_info(?)').pluck().all(name) as string[];
+    this.#key = key === 'INTEGER' ? STORED_FORMS.bigint : STORED_FORMS.text;
+    this.#forms = columns.map(formDeclaredAs);
+    this.#highest = this.keyAt({}, 0, true);
+  }
+
+  static create(db: Database, { name, integerKey }: TreeSpec): BaseTable {
+    const columns = `(key ${integerKey ? 'INTEGER' : 'TEXT'} PRIMARY KEY, width INTEGER)`;
+    db.exec(`CREATE TABLE ${name} ${columns}${integerKey ? '' : ' WITHOUT ROWID'}`);
+    return new BaseTable(db, name);
+  }
+
+  has(key: Key): boolean {
+    return this.#mayHave(key) && this.#prepare(`SELECT 1 FROM ${this.name} WHERE key = ?`).get(key) !== undefined;
+  }
+
+  get(key: Key, projection: Projection): Value[] | undefined {
+    if (!this.#mayHave(key)) return undefined;
+    const reader = this.#reader(projection);
+    const stored = reader.byKey.get(key) as unknown[] | undefined;
+    return stored && reader.decode(stored);
+  }
+
+  /** The key `offset` rows into the range. */
+  keyAt(range: KeyRange, offset: number, reverse: boolean): Key | undefined {
+    const [where, bound] = this.#where(range, []);
+    const sql = `SELECT ${this.#keySql} FROM ${this.name} ${where} ${orderBy(reverse)} LIMIT 1 OFFSET ?`;
+    const found = this.#prepare(sql).get(...bound, offset) as [unknown] | undefined;
+    return found && this.#decodeKey(found[0]);
+  }
+
+  /** All rows in a range, which the caller has bounded. With `keys`, each row's key is added to it. */
+  read(
+    range: KeyRange,
+    projection: Projection,
+    filters: readonly ColumnFilter[],
+    reverse: boolean,
+    keys?: Key[],
+  ): Value[][] {
+    const reader = this.#reader(projection);
+    const usable = filters.filter(
+      ({ column }) => this.#forms[column]?.comparable && projection.missing?.[column] === undefined,
+    );
+    const [where, bound] = this.#where(range, usable);
+    const sql = `SELECT ${reader.selectList}${keys ? `, ${this.#keySql}` : ''} FROM ${this.name} ${where} ${orderBy(reverse)}`;
+    const rows = this.#prepare(sql).all(bound) as unknown[][];
+    for (const row of rows) {
+      keys?.push(this.#decodeKey(row.pop()));
+      reader.decode(row);
+    }
+    return rows as Value[][];
+  }
+
+  put(spec: TreeSpec, keys: readonly Key[], rows: readonly Row[]): void {
+    for (const row of rows) if (row.length > this.#forms.length) this.#widen(spec, row.length);
+    const forms = this.#forms;
+    // Few distinct group sizes keep the number of prepared statements small.
+    const fullGroup = Math.max(1, Math.min(32, Math.floor(MAX_BOUND_VALUES / (forms.length + 2))));
+    const tuple = `(?, ?${', ?'.repeat(forms.length)})`;
+    const insert = (count: number) => this.#prepare(`REPLACE INTO ${this.name} VALUES ${Array(count).fill(tuple)}`);
+    const [many, one] = [insert(fullGroup), insert(1)];
+    for (let next = 0; next < rows.length; ) {
+      const count = rows.length - next >= fullGroup ? fullGroup : 1;
+      const bound: unknown[] = [];
+      for (const end = next + count; next < end; next++) {
+        const key = keys[next] as Key;
+        const row = rows[next] as Row;
+        if (this.#highest === undefined || key > this.#highest) this.#highest = key;
+        bound.push(key, row.length);
+        for (let i = 0; i < forms.length; i++) bound.push(toStored(forms[i] as StoredForm, row[i] ?? null));
+      }
+      (count === 1 ? one : many).run(bound);
+    }
+  }
+
+  remove(keys: readonly Key[]): void {
+    const statement = this.#prepare(`DELETE FROM ${this.name} WHERE key = ?`);
+    for (const key of keys) statement.run(key);
+  }
+
+  #mayHave(key: Key): boolean {
+    return this.#highest !== undefined && key <= this.#highest;
+  }
+
+  get #keySql(): string {
+    return this.#key.select?.('key') ?? 'key';
+  }
+
+  #decodeKey(stored: unknown): Key {
+    return (this.#key.decode?.(stored) ?? stored) as Key;
+  }
+
+  #widen(spec: TreeSpec, width: number): void {
+    for (const storage of spec.columns.slice(this.#forms.length, width)) {
+      this.db.exec(`ALTER TABLE ${this.name} ADD COLUMN c${this.#forms.length} ${STORED_FORMS[storage].declared}`);
+      this.#forms.push(STORED_FORMS[storage]);
+    }
+    this.#readers = new WeakMap();
+  }
+
+  #where(range: KeyRange, filters: readonly ColumnFilter[]): [sql: string, bound: unknown[]] {
+    const terms: string[] = [];
+    const bound: unknown[] = [];
+    const add = (term: string, value: unknown) => {
+      terms.push(term);
+      bound.push(value);
+    };
+    if (range.low !== undefined) add(range.lowOpen ? 'key > ?' : 'key >= ?', range.low);
+    if (range.high !== undefined) add(range.highOpen ? 'key < ?' : 'key <= ?', range.high);
+    for (const { column, comparison, value } of filters) {
+      add(`c${column} ${comparison} ?`, toStored(this.#forms[column] as StoredForm, value));
+    }
+    return [terms.length > 0 ? `WHERE ${terms.join(' AND ')}` : '', bound];
+  }
+
+  #reader(projection: Projection): Reader {
+    let reader = this.#readers.get(projection);
+    if (!reader) {
+      reader = this.#buildReader(projection);
+      this.#readers.set(projection, reader);
+    }
+    return reader;
+  }
+
+  #buildReader({ columns, missing }: Projection): Reader {
+    const forms = columns.map((position) => this.#forms[position]);
+    const selected = columns.map((position, i) =>
+      forms[i] ? (forms[i].select?.(`c${position}`) ?? `c${position}`) : 'NULL',
+    );
+    const readsWidth = missing !== undefined || columns.length === 0;
+    const selectList = (readsWidth ? [...selected, 'width'] : selected).join(', ');
+    const decoders = forms.flatMap((form, i) => (form?.decode ? [{ i, decode: form.decode }] : []));
+    return {
+      selectList,
+      byKey: this.#prepare(`SELECT ${selectList} FROM ${this.name} WHERE key = ?`),
+      decode(row) {
+        for (const { i, decode } of decoders) if (row[i] !== null) row[i] = decode(row[i]);
+        if (readsWidth) {
+          const width = row.pop() as number;
+          for (const [i, position] of columns.entries()) if (position >= width) row[i] = missing?.[position] ?? null;
+        }
+        return row as Value[];
+      },
+    };
+  }
+
+  #prepare(sql: string): Statement {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      if (this.#statements.size >= MAX_CACHED_STATEMENTS) this.#statements.clear();
+      statement = this.db.prepare(sql);
+      this.#statements.set(sql, statement.reader ? statement.raw() : statement);
+    }
+    return statement;
+  }
+}
+
+const orderBy = (reverse: boolean): string => (reverse ? 'ORDER BY key DESC' : 'ORDER BY key');
+
+const toStored = (form: StoredForm, value: Value): unknown =>
+  value !== null && form.encode ? form.encode(value) : value;

@@ -1,0 +1,104 @@
+import type { Database } from 'better-sqlite3';
+import type { Disk } from '../host.ts';
+import { BaseTable } from './base-table.ts';
+import type { LogPosition } from './log.ts';
+import type { Timestamp, TreeSpec } from './tree.ts';
+
+export interface BaseState {
+  /** Nothing that committed after it is in the base, so any snapshot from here on can be read. */
+  readonly timestamp: Timestamp;
+  /** Replaying the log from here restores every commit that the base lacks. */
+  readonly replayFrom: LogPosition;
+  /** The latest commit that the store had seen. */
+  readonly latestCommit: Timestamp;
+}
+
+const CACHE_KIB = 64 * 1024;
+
+/**
+ * A store's SQLite file. Its one connection stays inside a transaction between checkpoints: the log makes changes
+ * durable, and a read then pays for no file lock.
+ */
+export class Base {
+  readonly #db: Database;
+  readonly #tables = new Map<string, BaseTable>();
+  /** By tree name. The counts are for costing, and may drift a little across a crash. */
+  readonly rowCounts: Map<string, number>;
+  readonly recovered: BaseState;
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly fileName: string,
+  ) {
+    this.#db = disk.openDatabase(fileName);
+    this.#db.exec(`
+      PRAGMA journal_mode = WAL;
+      PRAGMA synchronous = NORMAL;
+      PRAGMA wal_autocheckpoint = 0;
+      PRAGMA journal_size_limit = ${64 * 2 ** 20};
+      PRAGMA cache_size = -${CACHE_KIB};
+      BEGIN;
+      CREATE TABLE IF NOT EXISTS skerry_state (
+        id INTEGER PRIMARY KEY, timestamp INTEGER, replayFrom INTEGER, latestCommit INTEGER);
+      CREATE TABLE IF NOT EXISTS skerry_trees (name TEXT PRIMARY KEY, row_count INTEGER)`);
+    const state = this.#db.prepare('SELECT * FROM skerry_state').get() as BaseState | undefined;
+    this.recovered = state ?? { timestamp: 0, replayFrom: 0, latestCommit: 0 };
+    this.rowCounts = new Map(
+      this.#db.prepare('SELECT name, row_count FROM skerry_trees').raw().all() as [string, number][],
+    );
+  }
+
+  table(name: string): BaseTable | undefined {
+    let table = this.#tables.get(name);
+    if (!table && this.rowCounts.has(name)) {
+      table = new BaseTable(this.#db, name);
+      this.#tables.set(name, table);
+    }
+    return table;
+  }
+
+  tableFor(spec: TreeSpec): BaseTable {
+    let table = this.table(spec.name);
+    if (!table) {
+      table = BaseTable.create(this.#db, spec);
+      this.#tables.set(spec.name, table);
+      this.rowCounts.set(spec.name, 0);
+    }
+    return table;
+  }
+
+  drop(name: string): void {
+    if (!this.rowCounts.delete(name)) return;
+    this.#tables.delete(name);
+    this.#db.exec(`DROP TABLE ${name}`);
+    this.#db.prepare('DELETE FROM skerry_trees WHERE name = ?').run(name);
+  }
+
+  bytesOf(name: string): number {
+    const size = this.#db.prepare('SELECT pgsize FROM dbstat WHERE name = ? AND aggregate = 1').pluck().get(name);
+    return Number(size ?? 0);
+  }
+
+  /** Resolves to true once all changes so far are durable. Nothing may change the base until then. */
+  async checkpoint(state: BaseState): Promise<boolean> {
+    this.#commit(state);
+    this.#db.exec('BEGIN');
+    const complete = await this.disk.checkpoint(this.fileName);
+    // A transaction that begins after a whole checkpoint lets SQLite reuse its write-ahead file from the start.
+    this.#db.exec('COMMIT; BEGIN');
+    return complete;
+  }
+
+  /** Without a state, changes since the last checkpoint are dropped, and the log restores them. */
+  close(state?: BaseState): void {
+    if (state) this.#commit(state);
+    this.#db.close();
+  }
+
+  #commit({ timestamp, replayFrom, latestCommit }: BaseState): void {
+    this.#db.prepare('REPLACE INTO skerry_state VALUES (1, ?, ?, ?)').run(timestamp, replayFrom, latestCommit);
+    const saveCount = this.#db.prepare('REPLACE INTO skerry_trees VALUES (?, ?)');
+    for (const name of this.#tables.keys()) saveCount.run(name, this.rowCounts.get(name));
+    this.#db.exec('COMMIT');
+  }
+}

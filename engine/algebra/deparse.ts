@@ -1,0 +1,77 @@
+// Expressions back to SQL, in the style of PostgreSQL's `pg_get_expr`. The catalog stores this text, so binding
+// it again must give the same expression.
+import type { Env } from '../../catalog/env.ts';
+import { unreachable } from '../../catalog/errors.ts';
+import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
+import { describeType } from '../../catalog/types/type.ts';
+import type { ColumnRef, Constant, Expr, Subquery } from './expression.ts';
+import { replaceIn } from './walk.ts';
+
+export interface DeparseStyle {
+  column?(column: ColumnRef): string | undefined;
+  subquery?(subquery: Subquery): string;
+}
+
+/** Without a length, `character` would mean `character(1)`. */
+const typeText = (env: Env, { type, typmod = -1 }: Expr): string =>
+  describeType(env.catalog.type(type), typmod).replace(/^character$/, 'bpchar');
+
+function constantText(env: Env, expr: Constant): string {
+  if (expr.value === null) return `NULL::${typeText(env, expr)}`;
+  const type = env.catalog.type(expr.type);
+  const text = type.format(expr.value, env);
+  if (type.name === 'bool') return String(expr.value);
+  if (type.name === 'unknown') return quoteLiteral(text);
+  if ((type.name === 'int4' && /^\d+$/.test(text)) || (type.name === 'numeric' && /^\d+\.\d+$/.test(text))) return text;
+  return `${quoteLiteral(text)}::${typeText(env, expr)}`;
+}
+
+export function deparse(env: Env, expr: Expr, style: DeparseStyle = {}): string {
+  const text = (part: Expr) => deparse(env, part, style);
+  const list = (parts: readonly Expr[], separator = ', ') => parts.map(text).join(separator);
+  switch (expr.kind) {
+    case 'column':
+      return style.column?.(expr) ?? quoteIdentifier(expr.name ?? '?column?');
+    case 'const':
+      return constantText(env, expr);
+    case 'param':
+      return `$${expr.index + 1}`;
+    case 'call': {
+      const { kind, name, schema } = env.catalog.function(expr.fn);
+      if (kind === 'operator')
+        return expr.args.length === 1 ? `(${name} ${list(expr.args)})` : `(${list(expr.args, ` ${name} `)})`;
+      return `${schema === 'pg_catalog' ? '' : `${quoteIdentifier(schema)}.`}${quoteIdentifier(name)}(${list(expr.args)})`;
+    }
+    case 'cast':
+      return `(${text(expr.args[0])})::${typeText(env, expr)}`;
+    case 'compare':
+      return `(${list(expr.args, ` ${expr.op} `)})`;
+    case 'in':
+      return `(${list(expr.args.slice(0, 1))} IN (${list(expr.args.slice(1))}))`;
+    case 'and':
+    case 'or':
+      return `(${list(expr.args, ` ${expr.kind.toUpperCase()} `)})`;
+    case 'coalesce':
+    case 'greatest':
+    case 'least':
+      return `${expr.kind.toUpperCase()}(${list(expr.args)})`;
+    case 'not':
+      return expr.args[0].kind === 'isNull' ? `(${list(expr.args[0].args)} IS NOT NULL)` : `(NOT ${list(expr.args)})`;
+    case 'isNull':
+      return `(${list(expr.args)} IS NULL)`;
+    case 'case': {
+      const keyword = (i: number) => (i === expr.args.length - 1 ? 'ELSE' : i % 2 === 0 ? 'WHEN' : 'THEN');
+      return `CASE ${expr.args.map((arg, i) => `${keyword(i)} ${text(arg)}`).join(' ')} END`;
+    }
+    case 'let':
+      return text(
+        replaceIn(expr.args[1], (part) =>
+          part.kind === 'column' && part.id === expr.column.id ? expr.args[0] : undefined,
+        ),
+      );
+    case 'subquery':
+      return style.subquery?.(expr) ?? '(SubPlan)';
+    default:
+      return unreachable(expr);
+  }
+}

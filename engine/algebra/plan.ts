@@ -1,0 +1,164 @@
+// Typed relational algebra. A plan is plain data, so a part of it can travel to the node that holds its fragment.
+// The binder makes the logical kinds, and the optimizer replaces `scan` and fills in each join's `method`.
+
+import type { Comparison } from '../../catalog/functions/function.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
+import type { Distribution, Fragment, StorageId } from '../../catalog/schema/placement.ts';
+import type { TypeId } from '../../catalog/types/type.ts';
+import type { RowLock } from '../../storage/store/lock-modes.ts';
+import type { Projection } from '../../storage/store/tree.ts';
+import type { ColumnRef, Expr } from './expression.ts';
+
+export type Assignment = Readonly<{ column: ColumnRef; value: Expr }>;
+export type SortKey = Readonly<{ column: ColumnRef; descending: boolean; nullsFirst: boolean }>;
+/** A relation's column by its number, where 0 is the row's id. */
+export type ScanColumn = Readonly<{ column: ColumnRef; number: number }>;
+
+export type AggregateCall = Readonly<{
+  column: ColumnRef;
+  fn: string;
+  args: readonly Expr[];
+  distinct: boolean;
+  filter?: Expr;
+  order: readonly Readonly<{ value: Expr; descending: boolean; nullsFirst: boolean }>[];
+}>;
+
+/** Limits on leading key columns: each of the first equals one of its values, and the next lies between two. */
+export type KeyBounds = Readonly<{
+  /** Of all the key's columns. */
+  types: readonly TypeId[];
+  equal: readonly (readonly Expr[])[];
+  lower?: Readonly<{ value: Expr; inclusive: boolean }>;
+  upper?: Readonly<{ value: Expr; inclusive: boolean }>;
+}>;
+
+export type JoinType = 'inner' | 'left' | 'full' | 'semi' | 'anti';
+
+/** The optimizer's guesses, for EXPLAIN. */
+export type Estimate = Readonly<{ rows: number; startup: number; cost: number }>;
+
+type Operator<Kind extends string, Fields> = Readonly<{ kind: Kind; estimate?: Estimate } & Fields>;
+
+export type Plan =
+  /** Every row of a relation. It stays as it is for the dictionary's tables and for attached ones. */
+  | Operator<'scan', { relation: Oid; alias: string; columns: readonly ScanColumn[] }>
+  | Operator<'values', { columns: readonly ColumnRef[]; rows: readonly (readonly Expr[])[] }>
+  /** Set-returning functions side by side, the shorter padded with NULL. Any other expression gives one row. */
+  | Operator<
+      'functionScan',
+      { calls: readonly Readonly<{ call: Expr; columns: readonly ColumnRef[] }>[]; ordinality?: ColumnRef }
+    >
+  /** Keeps a row when every conjunct is true; NULL drops it. Preserves order. */
+  | Operator<'filter', { input: Plan; conjuncts: readonly Expr[] }>
+  /** Emits exactly `columns`. One that passes through is assigned itself. Preserves order. */
+  | Operator<'project', { input: Plan; columns: readonly Assignment[] }>
+  /**
+   * Pairs rows that agree on `keys` and pass `conjuncts`. `right` may read `left`'s columns, and then runs again
+   * for each row. Semi and anti joins emit only the left row. All but a full join preserve the left's order.
+   * A merge join's keys are columns that both inputs ascend by.
+   */
+  | Operator<
+      'join',
+      {
+        type: JoinType;
+        left: Plan;
+        right: Plan;
+        conjuncts: readonly Expr[];
+        method?: 'hash' | 'merge' | 'loop';
+        keys?: readonly Readonly<{ left: Expr; right: Expr }>[];
+      }
+    >
+  /**
+   * One row a group; with no `groups`, always one. A `partial` step emits states in place of results, and the
+   * `final` step merges those that it finds in the same columns.
+   */
+  | Operator<
+      'aggregate',
+      { input: Plan; groups: readonly Assignment[]; aggregates: readonly AggregateCall[]; step?: 'partial' | 'final' }
+    >
+  /** Reads its whole input before it emits the first row. `keep` says that only so many rows will be read. */
+  | Operator<'sort', { input: Plan; keys: readonly SortKey[]; keep?: number }>
+  /** NULL for either means that there is none. */
+  | Operator<'limit', { input: Plan; count?: Expr; offset?: Expr }>
+  /** Each input's `columns` become the output's by position. A union is always ALL. */
+  | Operator<
+      'setOperation',
+      {
+        op: 'union' | 'intersect' | 'except';
+        all: boolean;
+        columns: readonly ColumnRef[];
+        inputs: readonly Readonly<{ plan: Plan; columns: readonly ColumnRef[] }>[];
+      }
+    >
+  /** Locks the table row in `row` (whole, from position 0). One that had changed is read again, and must pass `recheck`. */
+  | Operator<
+      'lock',
+      {
+        input: Plan;
+        table: Oid;
+        row: readonly ColumnRef[];
+        mode: RowLock;
+        onBusy: 'wait' | 'error' | 'skip';
+        recheck: readonly Expr[];
+      }
+    >
+  /**
+   * Writes a row for each input row, and emits the input row followed by `result`: the row as written, or as deleted.
+   * `row` and `recheck` are as for `lock`, and empty for an insert. `values` is the new row, and empty for a delete.
+   */
+  | Operator<
+      'modify',
+      {
+        action: 'insert' | 'update' | 'delete';
+        input: Plan;
+        table: Oid;
+        row: readonly ColumnRef[];
+        values: readonly Expr[];
+        recheck: readonly Expr[];
+        result: readonly ColumnRef[];
+      }
+    >
+  /**
+   * Reads the fragment that the enclosing `gather` is running for, in key order. `bounds` and `filters` only narrow
+   * the read: a filter above checks again. It names storage and not a table, so any node can run it as it stands.
+   */
+  | Operator<
+      'fragmentScan',
+      {
+        label: Readonly<{ table: string; alias: string; index?: string }>;
+        storage: StorageId;
+        columns: readonly ColumnRef[];
+        projection: Projection;
+        /** When set, `bounds` are on this index, whose entries lead to the rows. */
+        index?: StorageId;
+        bounds: KeyBounds;
+        filters: readonly Readonly<{ column: number; comparison: Comparison; value: Expr }>[];
+        reverse: boolean;
+      }
+    >
+  /**
+   * Runs `input` once for each fragment that `bounds`, on the distribution's columns, does not rule out, on the
+   * fragment's own node. With `order` it merges streams that are so ordered; otherwise rows come as they arrive.
+   */
+  | Operator<
+      'gather',
+      {
+        input: Plan;
+        table: string;
+        distribution: Distribution;
+        fragments: readonly Fragment[];
+        bounds: KeyBounds;
+        order: readonly SortKey[];
+      }
+    >;
+
+export type PlanOf<Kind extends Plan['kind']> = Extract<Plan, { kind: Kind }>;
+
+export const ONE_ROW: Plan = { kind: 'values', columns: [], rows: [[]] };
+
+export const filter = (input: Plan, conjuncts: readonly Expr[]): Plan =>
+  conjuncts.length > 0 ? { kind: 'filter', input, conjuncts } : input;
+
+export const passThrough = (column: ColumnRef): Assignment => ({ column, value: column });
+
+export const ascending = (column: ColumnRef): SortKey => ({ column, descending: false, nullsFirst: false });

@@ -1,0 +1,147 @@
+import { createHmac, timingSafeEqual } from 'node:crypto';
+import type { MaybePromise } from '../../catalog/env.ts';
+import { type ErrorFields, SqlError, SqlState } from '../../catalog/errors.ts';
+import { decode, encode } from '../../storage/codec.ts';
+import { type Deferred, deferred } from '../../storage/host.ts';
+import type { Host, Link } from './host.ts';
+
+const PROTOCOL_VERSION = 1;
+const HANDSHAKE_MS = 5000;
+const HANDSHAKE_FRAME_BYTES = 1024;
+const MAX_FRAME_BYTES = 2 ** 30;
+
+type Message =
+  | [kind: 'call', id: number, procedure: string, args: unknown]
+  | [kind: 'result', id: number, result: unknown]
+  | [kind: 'error', id: number, error: { code: string; message: string; fields: ErrorFields }];
+
+export interface Identity {
+  readonly name: string;
+  readonly secret: string;
+}
+
+/** A call that got no answer. It may or may not have run. */
+export class Unreachable extends SqlError {
+  constructor(
+    readonly peer: string,
+    what = `node ${peer} cannot be reached`,
+  ) {
+    super(SqlState.systemError, what);
+  }
+}
+
+export type Dispatch = (procedure: string, args: unknown, channel: Channel) => MaybePromise<unknown>;
+
+/** Calls in both directions over one link, between two ends that have proved the cluster's secret to each other. */
+export class Channel {
+  readonly closed = deferred();
+  /** When a frame last arrived, on the monotonic clock. */
+  heardAt: number;
+  readonly #calls = new Map<number, Deferred<unknown>>();
+  #nextId = 0;
+  #open = true;
+
+  private constructor(
+    private readonly host: Host,
+    private readonly link: Link,
+    readonly peer: string,
+    private readonly dispatch: Dispatch,
+  ) {
+    this.heardAt = host.clock.monotonicMs();
+    link.maxFrameBytes = MAX_FRAME_BYTES;
+    link.onFrame = (frame) => this.#receive(frame);
+    link.onClose = () => this.close();
+  }
+
+  /** Each end sends a nonce and then signs both, so the secret never travels and a recording is of no use. */
+  static open(
+    host: Host,
+    link: Link,
+    side: 'dialer' | 'listener',
+    self: Identity,
+    dispatch: Dispatch,
+  ): Promise<Channel> {
+    const opened = deferred<Channel>();
+    const refuse = (reason: string) => {
+      opened.reject(new Error(reason));
+      link.close();
+    };
+    const cancelTimeout = host.clock.after(HANDSHAKE_MS, () => refuse('the peer did not answer in time'));
+    const sign = (signer: string, own: Buffer, other: Buffer) =>
+      createHmac('sha256', self.secret).update(`${signer} ${own.length}`).update(own).update(other).digest();
+    const hello = Buffer.from(`${PROTOCOL_VERSION} ${host.randomBytes(16).toString('hex')} ${self.name}`);
+    link.maxFrameBytes = HANDSHAKE_FRAME_BYTES;
+    link.onClose = () => refuse('the peer closed the connection');
+    link.onFrame = (peerHello) => {
+      const [version, , peer = ''] = peerHello.toString().split(' ');
+      if (Number(version) !== PROTOCOL_VERSION) return refuse('the peer speaks another version of the node protocol');
+      link.onFrame = (proof) => {
+        const expected = sign(side === 'dialer' ? 'listener' : 'dialer', peerHello, hello);
+        if (proof.length !== expected.length || !timingSafeEqual(proof, expected))
+          refuse('the peer has another cluster secret');
+        else opened.resolve(new Channel(host, link, peer, dispatch));
+      };
+      link.send(sign(side, hello, peerHello));
+    };
+    link.send(hello);
+    return opened.promise.finally(cancelTimeout);
+  }
+
+  call(procedure: string, args: unknown): Promise<unknown> {
+    if (!this.#open) return Promise.reject(new Unreachable(this.peer));
+    const id = this.#nextId++;
+    const answer = deferred<unknown>();
+    this.#send(['call', id, procedure, args]);
+    this.#calls.set(id, answer);
+    return answer.promise;
+  }
+
+  close(): void {
+    if (!this.#open) return;
+    this.#open = false;
+    this.link.close();
+    for (const call of this.#calls.values()) call.reject(new Unreachable(this.peer));
+    this.#calls.clear();
+    this.closed.resolve();
+  }
+
+  #send(message: Message): void {
+    if (this.#open) this.link.send(encode(message));
+  }
+
+  #receive(frame: Buffer): void {
+    this.heardAt = this.host.clock.monotonicMs();
+    try {
+      const message = decode<Message>(frame);
+      const [kind, id] = message;
+      if (kind === 'call') return void this.#serve(id, message[2], message[3]);
+      const call = this.#calls.get(id);
+      if (kind === 'result') call?.resolve(message[2]);
+      else call?.reject(new SqlError(message[2].code, message[2].message, message[2].fields));
+      this.#calls.delete(id);
+    } catch (error) {
+      this.host.log.warn({ err: error, peer: this.peer }, 'closing a link that sent a malformed message');
+      this.close();
+    }
+  }
+
+  async #serve(id: number, procedure: string, args: unknown): Promise<void> {
+    try {
+      const result = this.dispatch(procedure, args, this);
+      this.#send(['result', id, result instanceof Promise ? await result : result]);
+    } catch (error) {
+      const { code, message, fields } = asSqlError(this.host, error);
+      this.#send(['error', id, { code, message, fields }]);
+    }
+  }
+}
+
+/** Anything but a SqlError or an exhausted limit is a bug, and is logged once, here. */
+export function asSqlError(host: Pick<Host, 'log'>, error: unknown): SqlError {
+  if (error instanceof SqlError) return error;
+  if (error instanceof RangeError && /call stack/.test(error.message)) {
+    return new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded');
+  }
+  host.log.error({ err: error }, 'internal error');
+  return new SqlError(SqlState.internalError, `internal error: ${error instanceof Error ? error.message : error}`);
+}

@@ -1,0 +1,45 @@
+// Nodes call each other steadily. That finds dead peers, moves the horizon and spreads row counts for costing.
+import { type NodeName, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
+import type { Timestamp } from '../../storage/store/tree.ts';
+import type { Channel } from './channel.ts';
+import type { Node } from './node.ts';
+import { defineProcedure } from './procedure.ts';
+
+const countsSent = new WeakMap<Channel, Map<string, number>>();
+
+function changedRowCounts(node: Node, caller: Channel): [tree: string, rows: number][] {
+  const sent = countsSent.get(caller);
+  const counts = new Map<string, number>();
+  for (const { trees } of node.stores.values())
+    for (const name of trees.names()) counts.set(name, trees.estimatedRows(name));
+  countsSent.set(caller, counts);
+  return [...counts].filter(([name, rows]) => sent?.get(name) !== rows);
+}
+
+const heartbeat = defineProcedure('node.heartbeat', async (node, oldestSnapshot: Timestamp, caller) => {
+  if (caller) node.authority?.oldestSnapshots.set(caller.peer, oldestSnapshot);
+  return {
+    rowCounts: caller ? changedRowCounts(node, caller) : [],
+    time: node.authority && { moment: await node.authority.now(), horizon: node.snapshots.horizon },
+  };
+});
+
+export async function sendHeartbeat(node: Node, peer: NodeName): Promise<void> {
+  const { rowCounts, time } = await node.call(peer, heartbeat, node.snapshots.oldest);
+  for (const [tree, rows] of rowCounts) node.remoteRowCounts.set(tree, rows);
+  if (!time || peer !== node.map.primaryOf(SYSTEM_STORE)) return;
+  // The catalog first: storage is dropped by comparing it with the horizon.
+  await node.snapshots.catchUp(time.moment);
+  node.snapshots.horizon = Math.max(node.snapshots.horizon, time.horizon);
+}
+
+/** On the authority: the oldest snapshot of all live nodes. One that has not reported yet could hold any. */
+export function advanceHorizon(node: Node): void {
+  if (!node.authority) return;
+  let horizon = node.snapshots.oldest;
+  for (const peer of node.map.nodes.keys()) {
+    if (peer !== node.name && node.peers.isUp(peer))
+      horizon = Math.min(horizon, node.authority.oldestSnapshots.get(peer) ?? 0);
+  }
+  node.snapshots.horizon = Math.max(node.snapshots.horizon, horizon);
+}

@@ -1,0 +1,31 @@
+import type { Logger } from 'pino';
+import type { Clock, Disk } from '../../storage/host.ts';
+
+/** Delivers whole frames in order, until either end closes it. */
+export interface Link {
+  send(frame: Buffer): void;
+  close(): void;
+  /** A longer incoming frame closes the link. */
+  maxFrameBytes: number;
+  onFrame: (frame: Buffer) => void;
+  onClose: () => void;
+}
+
+export interface Listener {
+  readonly address: string;
+  close(): void;
+}
+
+export interface Network {
+  connect(address: string): Promise<Link>;
+  listen(address: string, accept: (link: Link) => void): Promise<Listener>;
+}
+
+/** Everything outside a node. A simulated cluster runs the same code on hosts of its own making. */
+export interface Host {
+  readonly clock: Clock;
+  readonly disk: Disk;
+  readonly network: Network;
+  readonly log: Logger;
+  randomBytes(length: number): Buffer;
+}

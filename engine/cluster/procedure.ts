@@ -1,0 +1,27 @@
+import type { MaybePromise } from '../../catalog/env.ts';
+import type { Channel } from './channel.ts';
+import type { Node } from './node.ts';
+
+/** Something that one node asks of another. Arguments and results are plain data. */
+export interface Procedure<Args, Result> {
+  readonly name: string;
+  /** `caller` is absent when a node calls itself, which is an ordinary function call. */
+  run(node: Node, args: Args, caller?: Channel): MaybePromise<Result>;
+}
+
+const procedures = new Map<string, Procedure<unknown, unknown>>();
+
+export function defineProcedure<Args, Result>(
+  name: string,
+  run: Procedure<Args, Result>['run'],
+): Procedure<Args, Result> {
+  const procedure = { name, run };
+  procedures.set(name, procedure);
+  return procedure;
+}
+
+export function procedureNamed(name: string): Procedure<unknown, unknown> {
+  const procedure = procedures.get(name);
+  if (!procedure) throw new Error(`no procedure named ${name}`);
+  return procedure;
+}

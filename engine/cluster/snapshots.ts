@@ -1,0 +1,92 @@
+import type { MaybePromise } from '../../catalog/env.ts';
+import { Catalog } from '../../catalog/schema/catalog.ts';
+import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
+import type { Timestamp } from '../../storage/store/tree.ts';
+import type { Moment } from './authority.ts';
+import type { Node } from './node.ts';
+import { defineProcedure } from './procedure.ts';
+
+const currentMoment = defineProcedure('authority.now', (node, _: null) => node.requireAuthority().now());
+const catalogChanges = defineProcedure('authority.catalog', (node, since: number) =>
+  node.requireAuthority().changesSince(since),
+);
+export const commitTimestamp = defineProcedure('authority.timestamp', (node, _: null) =>
+  node.requireAuthority().commitTimestamp(),
+);
+
+/** A point in time with its catalog. While anyone holds it, no store forgets what it needs. */
+export class Snapshot {
+  #holders = 1;
+
+  constructor(
+    readonly timestamp: Timestamp,
+    readonly catalog: Catalog,
+    private readonly open: Set<Snapshot>,
+  ) {
+    open.add(this);
+  }
+
+  retain(): this {
+    this.#holders++;
+    return this;
+  }
+
+  release(): void {
+    if (--this.#holders === 0) this.open.delete(this);
+  }
+}
+
+/** This node's open snapshots, and its cache of the committed catalog. */
+export class Snapshots {
+  /** No snapshot on any live node is older. */
+  horizon: Timestamp = 0;
+  readonly #open = new Set<Snapshot>();
+  #catalog = Catalog.empty;
+  #latest: Timestamp = 0;
+
+  constructor(private readonly node: Node) {}
+
+  /** The newest that this node knows of. */
+  get catalog(): Catalog {
+    return this.node.authority?.catalog ?? this.#catalog;
+  }
+
+  /** No snapshot that this node holds, or will ever take, is older. */
+  get oldest(): Timestamp {
+    let oldest = this.node.authority?.latest ?? this.#latest;
+    for (const { timestamp } of this.#open) oldest = Math.min(oldest, timestamp);
+    return oldest;
+  }
+
+  /** Sees every commit that was acknowledged, on any node, before this call. The caller must release it. */
+  take(): MaybePromise<Snapshot> {
+    const moment = this.node.callStore(SYSTEM_STORE, currentMoment, null);
+    return moment instanceof Promise
+      ? this.#takeSlowly(moment)
+      : new Snapshot(moment.timestamp, this.catalog, this.#open);
+  }
+
+  async catchUp({ timestamp, catalogVersion }: Moment): Promise<void> {
+    while (this.catalog.version < catalogVersion) {
+      const known = this.#catalog;
+      const { version, whole, changes } = await this.node.callStore(SYSTEM_STORE, catalogChanges, known.version);
+      if (version > this.#catalog.version) this.#catalog = (whole ? Catalog.empty : known).with(changes, version);
+    }
+    this.#latest = Math.max(this.#latest, timestamp);
+  }
+
+  async #takeSlowly(first: Promise<Moment>): Promise<Snapshot> {
+    // Holds the horizon back while the answer is on its way.
+    const placeholder = new Snapshot(this.node.authority?.latest ?? this.#latest, this.catalog, this.#open);
+    try {
+      for (let moment = await first; ; moment = await this.node.callStore(SYSTEM_STORE, currentMoment, null)) {
+        await this.catchUp(moment);
+        // A catalog that is newer than the snapshot could name an index whose entries the snapshot does not see.
+        if (this.catalog.version === moment.catalogVersion)
+          return new Snapshot(moment.timestamp, this.catalog, this.#open);
+      }
+    } finally {
+      placeholder.release();
+    }
+  }
+}

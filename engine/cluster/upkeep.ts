@@ -1,0 +1,70 @@
+// A node's background work.
+import { SqlError } from '../../catalog/errors.ts';
+import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
+import { nextTurn } from '../../storage/host.ts';
+import type { Store } from '../../storage/store/store.ts';
+import { liveStorage, storageOfTree } from '../tables/layout.ts';
+import { recoverTransactions } from '../transactions/two-phase.ts';
+import { advanceHorizon, sendHeartbeat } from './heartbeat.ts';
+import type { Node } from './node.ts';
+
+const SETTLE_MS = 50;
+const HEARTBEAT_MS = 250;
+const VERSIONS_PER_TURN = 1024;
+const CHECKPOINT_BYTES = 32 * 2 ** 20;
+const CHECKPOINT_MS = 30_000;
+
+/** Runs `work` again `intervalMs` after each run ends, until the node stops. */
+export function repeat(node: Node, intervalMs: number, work: () => Promise<void> | void): void {
+  const run = async () => {
+    if (node.stopped) return;
+    try {
+      await work();
+    } catch (error) {
+      // A peer that is down, or a store that has failed, is reported where it is found, and is tried again.
+      if (!(error instanceof SqlError)) node.host.log.error({ err: error }, 'background work failed');
+    }
+    node.host.clock.after(intervalMs, run);
+  };
+  node.host.clock.after(intervalMs, run);
+}
+
+export function startUpkeep(node: Node): void {
+  const greeted = new Set([node.name]);
+  repeat(node, SETTLE_MS, () => {
+    advanceHorizon(node);
+    for (const peer of node.map.nodes.keys()) {
+      if (!greeted.has(peer)) repeat(node, HEARTBEAT_MS, () => sendHeartbeat(node, peer));
+      greeted.add(peer);
+    }
+  });
+  repeat(node, HEARTBEAT_MS, () => node.peers.closeSilent());
+  for (const store of node.stores.values()) {
+    repeat(node, SETTLE_MS, () => settle(node, store));
+    repeat(node, HEARTBEAT_MS, recoverTransactions(node, store));
+    repeat(node, CHECKPOINT_MS, () => (store.bytesSinceCheckpoint > 0 ? store.checkpoint() : undefined));
+    if (store.id !== SYSTEM_STORE) repeat(node, 1000, dropUnusedTrees(node, store));
+  }
+}
+
+async function settle(node: Node, store: Store): Promise<void> {
+  while (store.settle(node.snapshots.horizon, VERSIONS_PER_TURN)) await nextTurn(node.host.clock);
+  if (store.bytesSinceCheckpoint > CHECKPOINT_BYTES) await store.checkpoint();
+}
+
+/**
+ * A tree that the catalog does not name was dropped, rewritten or rolled back. Its rows reach the base only below
+ * the horizon, where the catalog is known, so a tree that is merely new still has entries in the delta, and stays.
+ */
+function dropUnusedTrees(node: Node, store: Store): () => void {
+  let unused: string[] = [];
+  let unusedAsOf = 0;
+  return () => {
+    const { catalog, horizon } = node.snapshots;
+    const isUnused = (name: string) => !catalog.derive(liveStorage).has(storageOfTree(name));
+    if (horizon < unusedAsOf || catalog.version === 0) return;
+    for (const name of unused.filter(isUnused)) store.dropTree(name);
+    unused = [...store.trees.names()].filter((name) => isUnused(name) && !store.trees.deltas.get(name)?.size);
+    unusedAsOf = catalog.version;
+  };
+}

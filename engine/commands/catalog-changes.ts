@@ -1,0 +1,80 @@
+// Every change to the catalog goes through here. Objects are rows of the system store, so DDL commits or rolls
+// back with the data. A change locks its object, and is `StaleCatalog` if that has changed since it was read.
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { type CatalogObject, nameKeysOf, type Oid } from '../../catalog/schema/objects.ts';
+import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
+import { textKey } from '../../catalog/types/key.ts';
+import { RowLock, TableLock } from '../../storage/store/lock-modes.ts';
+import type { TreeWrite } from '../../storage/store/write.ts';
+import { type Task, wait } from '../../storage/stream.ts';
+import { CATALOG_TREE, NAMES_TREE } from '../cluster/authority.ts';
+import type { Statement } from '../session/statement.ts';
+import { StaleCatalog } from '../transactions/transaction.ts';
+
+export const newOid = (statement: Statement): Task<Oid> => wait(statement.node.oids.take());
+
+function* sendTo(statement: Statement, store: string, oid: Oid, mode: TableLock, writes: TreeWrite[] = []) {
+  const { number, snapshot, transaction } = statement;
+  const lock = { table: oid, mode, asOf: snapshot.timestamp, alters: mode === TableLock.accessExclusive };
+  return yield* wait(transaction.write(store, { statement: number, snapshot: Infinity, lock, writes }));
+}
+
+/** Keeps an object as it is until this transaction ends, while others may do the same. */
+export function* dependOn(statement: Statement, oid: Oid): Task<void> {
+  if (statement.snapshot.catalog.objects.has(oid)) yield* sendTo(statement, SYSTEM_STORE, oid, TableLock.accessShare);
+}
+
+/** Waits for a table's open writers, at each of its fragments. Later ones wait, and then plan again. */
+export function* lockForChange(statement: Statement, oid: Oid): Task<void> {
+  const committed = statement.snapshot.catalog.objects.get(oid);
+  const stores = committed?.kind === 'table' ? committed.placement.fragments.map(({ store }) => store) : [];
+  for (const store of new Set([...stores, SYSTEM_STORE]))
+    yield* sendTo(statement, store, oid, TableLock.accessExclusive);
+}
+
+const DUPLICATES: Readonly<Record<string, string>> = {
+  relation: SqlState.duplicateTable,
+  schema: SqlState.duplicateSchema,
+  database: SqlState.duplicateDatabase,
+};
+
+function* change(statement: Statement, oid: Oid, object: CatalogObject | null): Task<void> {
+  const previous = statement.catalog.find(oid);
+  const [before, after] = [previous ? nameKeysOf(previous) : [], object ? nameKeysOf(object) : []];
+  const added = after.filter((key, i) => !before.includes(key) || after.indexOf(key) < i);
+  for (const key of added) {
+    if (!statement.catalog.hasName(key) && after.indexOf(key) === after.lastIndexOf(key)) continue;
+    const [, space = '', name] = /^(\w+):\d+:(.*)$/s.exec(key) ?? [];
+    throw new SqlError(DUPLICATES[space] ?? SqlState.duplicateObject, `${space} "${name}" already exists`);
+  }
+  if (previous) yield* lockForChange(statement, oid);
+  if (object && object.parent !== previous?.parent) yield* dependOn(statement, object.parent);
+  const mode = RowLock.update;
+  const refused = yield* sendTo(statement, SYSTEM_STORE, oid, TableLock.accessExclusive, [
+    { tree: NAMES_TREE, action: 'put', mode, keys: before.filter((key) => !after.includes(key)).map(textKey) },
+    { tree: NAMES_TREE, action: 'insert', mode, keys: added.map(textKey), rows: added.map(() => [oid]) },
+    { tree: CATALOG_TREE, action: 'put', mode, keys: [oid], rows: [object && [object.kind, object.name, object]] },
+  ]);
+  // Another transaction took the name. Starting again reports that in the usual way, or obeys IF NOT EXISTS.
+  if (refused.length > 0) throw new StaleCatalog();
+  statement.transaction.noteCatalogChange([oid, object]);
+}
+
+export const createObject = (statement: Statement, object: CatalogObject): Task<void> =>
+  change(statement, object.oid, object);
+
+export const replaceObject = createObject;
+
+/** The caller has dealt with all that lies in it or depends on it. */
+export function* removeObject(statement: Statement, oid: Oid): Task<void> {
+  yield* change(statement, oid, null);
+  // Something may have been created in it while this waited for the lock.
+  const latest = yield* wait(statement.node.snapshots.take());
+  latest.release();
+  if (
+    latest.catalog !== statement.snapshot.catalog &&
+    statement.transaction.catalogOver(latest.catalog).childrenOf(oid).length > 0
+  ) {
+    throw new StaleCatalog();
+  }
+}

@@ -1,0 +1,156 @@
+// From a table's storage options (the DSDL) to its placement.
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { findInSchemas, splitIdentifiers } from '../../catalog/schema/names.ts';
+import { columnAt, keyColumns, primaryKeyOf, type TableShape } from '../../catalog/schema/objects.ts';
+import {
+  type Distribution,
+  type Fragment,
+  type IndexStorage,
+  type Placement,
+  ROW_ID,
+} from '../../catalog/schema/placement.ts';
+import { type Datum, orderOf } from '../../catalog/types/type.ts';
+import type { Task } from '../../storage/stream.ts';
+import type { Statement } from '../session/statement.ts';
+import { qualifiedName } from '../sql/ast.ts';
+import { newOid } from './catalog-changes.ts';
+import { requireColumn } from './constraints.ts';
+
+type Options = Readonly<Record<string, string>>;
+
+const MAX_FRAGMENTS = 4096;
+const BUILT = ['distribution', 'fragments', 'bounds', 'nodes', 'colocate_with', 'cluster_by'];
+/** Accepted only with a value that asks for nothing. */
+const NOT_BUILT: Readonly<Record<string, RegExp>> = {
+  copies: /^1$/,
+  split_rows: /^0$/,
+  layout: /^(rows|auto)$/,
+  parity: /^$/,
+};
+/** PostgreSQL's own tuning options, which dumps and tools set, and which mean nothing here. */
+const IGNORED = /^(fillfactor|autovacuum_\w+|toast_tuple_target|parallel_workers|vacuum_\w+|user_catalog_table)$/;
+
+const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
+
+export function checkStorageOptions(options: Options): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (NOT_BUILT[name]?.test(value) === false) throw unsupported(`${name} = ${value}`);
+    if (!BUILT.includes(name) && !NOT_BUILT[name] && !IGNORED.test(name))
+      throw invalid(`unrecognized parameter "${name}"`);
+  }
+}
+
+function columnsNamed(statement: Statement, table: TableShape, list: string): number[] {
+  const columns = splitIdentifiers(list).map((name) => requireColumn(table, name));
+  for (const { type } of columns) orderOf(statement.catalog.type(type));
+  return columns.map(({ number }) => number);
+}
+
+function boundsOf(statement: Statement, table: TableShape, column: number, text = '{}'): Datum[] {
+  const type = statement.catalog.type(columnAt(table, column).type);
+  const [, list] = /^\s*\{(.*)\}\s*$/s.exec(text) ?? [];
+  if (list === undefined) throw invalid(`bounds must be an array, such as '{100,200}'`);
+  const items = [...list.matchAll(/\s*(?:"((?:[^"\\]|\\.)*)"|([^,]*[^,\s]))/gs)];
+  return items.map(([, quoted, bare]) => type.parse(quoted?.replace(/\\(.)/gs, '$1') ?? must(bare), statement));
+}
+
+function distributionOf(statement: Statement, table: TableShape, options: Options): Distribution {
+  const key = primaryKeyOf(table);
+  if (options.distribution === undefined && key) return { kind: 'hash', columns: keyColumns(key) };
+  const [, word = '', list] = /^\s*(\w+)\s*(?:\((.*)\))?\s*$/s.exec(options.distribution ?? 'round_robin') ?? [];
+  const kind = word.toLowerCase();
+  const columns = columnsNamed(statement, table, list ?? '');
+  if (kind === 'round_robin' && list === undefined) return { kind, columns: [ROW_ID] };
+  if ((kind === 'replicated' || kind === 'single') && list === undefined) return { kind, columns: [] };
+  if (kind === 'hash' && columns.length > 0) return { kind, columns };
+  if (!((kind === 'range' && columns.length > 0) || (kind === 'list' && columns.length === 1))) {
+    throw invalid(
+      'distribution must be hash(columns), range(columns), list(column), round_robin, replicated or single',
+    );
+  }
+  const first = must(columns[0]);
+  const { compare } = orderOf(statement.catalog.type(columnAt(table, first).type));
+  const bounds = boundsOf(statement, table, first, options.bounds);
+  const ascending = kind === 'range' ? bounds : bounds.toSorted(compare);
+  if (ascending.some((bound, i) => i > 0 && compare(must(ascending[i - 1]), bound) >= 0)) {
+    throw invalid(kind === 'range' ? 'the bounds of a range must ascend' : 'the values of a list must differ');
+  }
+  return { kind, columns, bounds };
+}
+
+function fragmentsOf(
+  statement: Statement,
+  table: TableShape,
+  options: Options,
+  distribution: Distribution,
+): readonly Fragment[] {
+  const { map } = statement.node;
+  const named = options.nodes?.split(',').map((name) => name.trim());
+  const stranger = named?.find((name) => !map.nodes.has(name));
+  if (stranger !== undefined) throw invalid(`there is no node "${stranger}"`);
+  const nodes = [...new Set(named ?? map.nodeNames())];
+  if (options.bounds !== undefined && !('bounds' in distribution))
+    throw invalid('bounds apply only to range and list distributions');
+  let count = Number(options.fragments ?? 1);
+  if (!Number.isInteger(count) || count < 1 || count > MAX_FRAGMENTS)
+    throw invalid(`fragments must be a whole number from 1 to ${MAX_FRAGMENTS}`);
+  if ('bounds' in distribution) count = distribution.bounds.length + 1;
+  else if (distribution.columns.length === 0) count = distribution.kind === 'replicated' ? nodes.length : 1;
+
+  if (options.colocate_with !== undefined) {
+    const other = findInSchemas(
+      statement,
+      'relation',
+      qualifiedName(splitIdentifiers(options.colocate_with.replaceAll('.', ','))),
+    );
+    if (other?.kind !== 'table')
+      throw new SqlError(SqlState.undefinedTable, `table "${options.colocate_with}" does not exist`);
+    const { fragments, distribution: theirs } = other.placement;
+    const counted = 'bounds' in distribution || table.options.fragments !== undefined;
+    if (theirs.kind !== distribution.kind || (counted && count !== fragments.length)) {
+      throw invalid(
+        `a table colocated with "${other.name}" needs the same kind of distribution and the same fragments`,
+      );
+    }
+    return fragments;
+  }
+  return Array.from({ length: count }, (_, id) => ({ id, store: must(nodes[id % nodes.length]) }));
+}
+
+/** Storage is kept from `previous` wherever it still fits, so the caller can tell what must be built by what is new. */
+export function* placementOf(statement: Statement, table: TableShape, previous?: Placement): Task<Placement> {
+  checkStorageOptions(table.options);
+  const options = { ...statement.node.options.tableDefaults, ...table.options };
+  const key = primaryKeyOf(table);
+  const order =
+    options.cluster_by === undefined
+      ? undefined
+      : columnsNamed(statement, table, must(options.cluster_by.split(';')[0]));
+  const byKey = key && (!order || String(order) === String(keyColumns(key)));
+  const rowKey = byKey ? keyColumns(key) : [...(order ?? []), ROW_ID];
+  const wanted = distributionOf(statement, table, options);
+  const keeps =
+    previous &&
+    String(previous.rowKey) === String(rowKey) &&
+    String(previous.distribution.columns) === String(wanted.columns);
+  const base = keeps
+    ? previous
+    : {
+        rows: yield* newOid(statement),
+        rowKey,
+        distribution: wanted,
+        fragments: fragmentsOf(statement, table, options, wanted),
+      };
+
+  const { distribution, fragments } = base;
+  const indexes: Record<number, IndexStorage> = {};
+  for (const index of table.indexes) {
+    const spansFragments =
+      fragments.length > 1 && !distribution.columns.every((column) => keyColumns(index).includes(column));
+    indexes[index.oid] = (keeps ? previous.indexes[index.oid] : undefined) ?? {
+      entries: byKey && index === key ? undefined : yield* newOid(statement),
+      guard: index.unique && spansFragments ? yield* newOid(statement) : undefined,
+    };
+  }
+  return { ...base, indexes };
+}

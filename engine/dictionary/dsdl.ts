@@ -1,0 +1,167 @@
+// The dictionary's view of the cluster and of where data lives.
+import type { Env } from '../../catalog/env.ts';
+import { defineSystemTable } from '../../catalog/schema/builtins.ts';
+import { columnAt, type Relation, type Table } from '../../catalog/schema/objects.ts';
+import { ROW_ID, type StoreId } from '../../catalog/schema/placement.ts';
+import { int4, int8 } from '../../catalog/types/integer.ts';
+import { text } from '../../catalog/types/text.ts';
+import { scan } from '../../storage/store/read.ts';
+import type { ReadView } from '../../storage/store/tree.ts';
+import { runTask, type Task } from '../../storage/stream.ts';
+import { Unreachable } from '../cluster/channel.ts';
+import type { Node } from '../cluster/node.ts';
+import { defineProcedure } from '../cluster/procedure.ts';
+import { Control } from '../executor/control.ts';
+import type { Statement } from '../session/statement.ts';
+import { treeName } from '../tables/layout.ts';
+
+const nodeOf = (env: Env): Node => (env as Statement).node;
+
+export const inThisDatabase = <R extends Relation>(env: Env, relations: readonly R[]): R[] =>
+  relations.filter(({ parent }) => env.catalog.find(parent)?.parent === env.database);
+
+export const namesOf = (env: Env, table: Relation) => ({
+  schema_name: env.catalog.find(table.parent)?.name,
+  table_name: table.name,
+});
+
+const columnsText = (table: Table, numbers: readonly number[]): string =>
+  numbers.flatMap((number) => (number === ROW_ID ? [] : columnAt(table, number).name)).join(', ');
+
+defineSystemTable({
+  schema: 'skerry',
+  name: 'nodes',
+  columns: { name: text, state: text, address: text },
+  rows(env) {
+    const { map, peers } = nodeOf(env);
+    return map
+      .nodeNames()
+      .map((name) => ({ name, state: peers.isUp(name) ? 'up' : 'down', address: map.nodes.get(name)?.address }));
+  },
+});
+
+defineSystemTable({
+  schema: 'skerry',
+  name: 'stores',
+  columns: { name: text, primary_node: text, epoch: int8, in_sync: text },
+  rows: (env) =>
+    [...nodeOf(env).map.stores].map(([name, { primary, epoch, inSync }]) => ({
+      name,
+      primary_node: primary,
+      epoch,
+      in_sync: inSync.join(),
+    })),
+});
+
+defineSystemTable({
+  schema: 'skerry',
+  name: 'volumes',
+  columns: { node: text, store: text, file: text },
+  rows: (env) =>
+    [...nodeOf(env).map.stores].flatMap(([store, { inSync }]) =>
+      inSync.map((node) => ({ node, store, file: `stores/${store}/base.sqlite` })),
+    ),
+});
+
+defineSystemTable({
+  schema: 'skerry',
+  name: 'storage_areas',
+  columns: {
+    schema_name: text,
+    table_name: text,
+    distribution: text,
+    distribution_key: text,
+    fragments: int4,
+    cluster_by: text,
+  },
+  rows: (env) =>
+    inThisDatabase(env, env.catalog.all('table')).map((table) => {
+      const { distribution, fragments, rowKey } = table.placement;
+      const [distribution_key, cluster_by] = [
+        columnsText(table, distribution.columns) || null,
+        columnsText(table, rowKey) || null,
+      ];
+      return {
+        ...namesOf(env, table),
+        distribution: distribution.kind,
+        distribution_key,
+        fragments: fragments.length,
+        cluster_by,
+      };
+    }),
+});
+
+function* measure(
+  node: Node,
+  store: StoreId,
+  tree: string,
+  view: ReadView,
+): Task<{ row_count: number; bytes: number }> {
+  const { trees } = node.store(store);
+  let count = 0;
+  for (const item of scan(
+    trees,
+    view,
+    { tree, projection: { columns: [] }, range: {} },
+    new Control(node.host.clock).pace,
+  )) {
+    if (item instanceof Promise) yield item;
+    else count += item.length;
+  }
+  return { row_count: count, bytes: trees.base.bytesOf(tree) };
+}
+
+const measureTree = defineProcedure('store.measure', (node, args: [StoreId, string, ReadView]) =>
+  runTask(measure(node, ...args)),
+);
+
+defineSystemTable({
+  schema: 'skerry',
+  name: 'fragments',
+  columns: {
+    schema_name: text,
+    table_name: text,
+    fragment: int4,
+    node: text,
+    role: text,
+    row_count: int8,
+    bytes: int8,
+    store: text,
+    sqlite_table: text,
+  },
+  async rows(env) {
+    const { node, view } = env as Statement;
+    const rows = [];
+    for (const table of inThisDatabase(env, env.catalog.all('table'))) {
+      for (const { id, store } of table.placement.fragments) {
+        const tree = treeName(table.placement.rows, id);
+        // The dictionary must still say where a fragment is while its node is down.
+        const size = await Promise.resolve(node.callStore(store, measureTree, [store, tree, view])).catch((error) => {
+          if (!(error instanceof Unreachable)) throw error;
+        });
+        rows.push({
+          ...namesOf(env, table),
+          fragment: id,
+          node: node.map.primaryOf(store),
+          role: 'primary',
+          store,
+          sqlite_table: tree,
+          ...size,
+        });
+      }
+    }
+    return rows;
+  },
+});
+
+defineSystemTable({
+  schema: 'skerry',
+  name: 'sources',
+  columns: { name: text, kind: text, target: text },
+  rows: ({ catalog, database }) =>
+    catalog
+      .all('server')
+      .flatMap(({ name, parent, wrapper, options }) =>
+        parent === database ? { name, kind: wrapper, target: options.path } : [],
+      ),
+});

@@ -1,0 +1,3 @@
+// Importing a file defines its tables.
+import './dsdl.ts';
+import './statistics.ts';

@@ -1,0 +1,32 @@
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Datum } from '../../catalog/types/type.ts';
+import type { KeyBounds } from '../algebra/plan.ts';
+import { compileValue } from './compile.ts';
+import type { Frame } from './frame.ts';
+
+export interface BoundValues {
+  /** Every combination of the leading columns' values. None if no row can match. */
+  readonly prefixes: readonly (readonly Datum[])[];
+  readonly lower?: Datum;
+  readonly upper?: Datum;
+}
+
+/** No comparison with NULL is true, so a NULL bound matches nothing. */
+export function compileBounds(catalog: Catalog, { equal, lower, upper }: KeyBounds): (frame: Frame) => BoundValues {
+  const columns = equal.map((values) => values.map((value) => compileValue(catalog, value)));
+  const [low, high] = [lower, upper].map((end) => end && compileValue(catalog, end.value));
+  return (frame) => {
+    let prefixes: Datum[][] = [[]];
+    for (const alternatives of columns) {
+      const longer: Datum[][] = [];
+      for (const evaluate of alternatives) {
+        const value = evaluate(frame);
+        if (value !== null) for (const prefix of prefixes) longer.push([...prefix, value]);
+      }
+      prefixes = longer;
+    }
+    const lower = low?.(frame);
+    const upper = high?.(frame);
+    return lower === null || upper === null ? { prefixes: [] } : { prefixes, lower, upper };
+  };
+}

@@ -1,0 +1,54 @@
+import type { SqlError } from '../../catalog/errors.ts';
+import { type Clock, nextTurn } from '../../storage/host.ts';
+import type { Interrupt, Wait } from '../../storage/stream.ts';
+
+/** How long one statement may keep the thread before others get a turn. */
+const SLICE_MS = 2;
+
+/** Shares the thread fairly, and stops a running task when asked. */
+export class Control implements Interrupt {
+  #reason: SqlError | undefined;
+  #wake: ((reason: SqlError) => void) | undefined;
+  #sliceEnd = 0;
+  /** While set, as during a commit, a request to stop has no effect. */
+  shielded = false;
+
+  constructor(private readonly clock: Clock) {}
+
+  /** Forgets any request that came while nothing was running. */
+  reset(): void {
+    this.#reason = undefined;
+    this.#sliceEnd = 0;
+  }
+
+  stop(reason: SqlError): void {
+    if (this.shielded) return;
+    this.#reason = reason;
+    this.#wake?.(reason);
+  }
+
+  /** Long loops call this now and then, and yield what it returns. The clock starts at the first call. */
+  readonly pace = (): Wait | undefined => {
+    const now = this.clock.monotonicMs();
+    if (this.#sliceEnd === 0) this.#sliceEnd = now + SLICE_MS;
+    if (now < this.#sliceEnd) return undefined;
+    this.#sliceEnd = 0;
+    return nextTurn(this.clock);
+  };
+
+  race(wait: Wait): Promise<unknown> {
+    if (this.shielded) return wait;
+    return new Promise((resolve, reject) => {
+      this.#wake = (reason) => {
+        this.#reason = this.#wake = undefined;
+        reject(reason);
+      };
+      if (this.#reason) this.#wake(this.#reason);
+      const mine = this.#wake;
+      wait.then(() => {
+        if (this.#wake === mine) this.#wake = undefined;
+        resolve(undefined);
+      });
+    });
+  }
+}

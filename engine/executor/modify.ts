@@ -1,0 +1,106 @@
+// INSERT, UPDATE, DELETE and row locks. A row that another transaction changed since the snapshot fails the
+// transaction under REPEATABLE READ. Under READ COMMITTED its new version is checked again, and then used.
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
+import type { Timestamp } from '../../storage/store/tree.ts';
+import type { Refusal } from '../../storage/store/write.ts';
+import type { Batch, Stream, Task } from '../../storage/stream.ts';
+import { and } from '../algebra/expression.ts';
+import type { PlanOf } from '../algebra/plan.ts';
+import { outputOf } from '../algebra/walk.ts';
+import { pick, TableLayout } from '../tables/layout.ts';
+import { TableWriter } from '../tables/table-writer.ts';
+import { concurrentUpdate } from '../tables/violations.ts';
+import { WriteSet } from '../tables/write-set.ts';
+import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
+import type { Frame, Runner } from './frame.ts';
+import { positionsOf } from './row-order.ts';
+
+/** Tries to write or lock the table row in each input row, and gives an output row or a refusal for each. */
+type Attempt = (rows: Batch, snapshot?: Timestamp) => Task<(Row | Refusal)[]>;
+
+function* eachBatch(input: Stream, handle: (rows: Batch) => Task<Batch>): Stream {
+  for (const item of input) {
+    const out = item instanceof Promise ? item : yield* handle(item);
+    if (out instanceof Promise || out.length > 0) yield out;
+  }
+}
+
+function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
+  const input = outputOf(plan.input);
+  const positions = positionsOf(input, plan.row);
+  let recheck: Evaluator | undefined;
+
+  function* follow(frame: Frame, attempt: Attempt, row: Row, refusal: Refusal): Task<Row | undefined> {
+    if (refusal.kind !== 'changed') return undefined;
+    if (frame.statement.transaction.isolation !== 'read committed') throw concurrentUpdate();
+    if (!refusal.row) return undefined;
+    const latest: Value[] = [...row];
+    for (const [i, position] of positions.entries()) latest[position] = refusal.row[i] ?? null;
+    recheck ??= compileExpressions(catalog, input, [and(plan.recheck)]);
+    if ((yield* recheck(frame, [latest]))[0]?.[0] !== true) return undefined;
+    const [outcome] = (yield* attempt([latest], refusal.timestamp)) as [Row | Refusal];
+    return 'kind' in outcome ? yield* follow(frame, attempt, latest, outcome) : outcome;
+  }
+
+  function* untilSettled(frame: Frame, attempt: Attempt, rows: Batch): Task<Batch> {
+    const out: Row[] = [];
+    for (const [i, outcome] of (yield* attempt(rows)).entries()) {
+      const row = 'kind' in outcome ? yield* follow(frame, attempt, rows[i] as Row, outcome) : outcome;
+      if (row) out.push(row);
+    }
+    return out;
+  }
+  return { positions, untilSettled };
+}
+
+export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
+  const table = catalog.get(plan.table, 'table');
+  const input = compilePlan(catalog, plan.input);
+  const evaluate =
+    plan.action === 'delete' ? undefined : compileExpressions(catalog, outputOf(plan.input), plan.values);
+  const { positions, untilSettled } = compileRetries(catalog, plan);
+  return (frame) => {
+    const writer = new TableWriter(frame.statement, table);
+    function* attempt(rows: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
+      const updated = evaluate && (yield* evaluate(frame, rows));
+      if (plan.action === 'insert' && updated) {
+        yield* writer.insert(updated);
+        return rows.map((row, i) => row.concat(updated[i] as Row));
+      }
+      const changes = rows.map((row, i) => ({ row, old: pick(row, positions), now: updated?.[i] ?? null }));
+      const refused = yield* writer.change(changes, snapshot);
+      return changes.map((change) => refused.get(change) ?? change.row.concat(change.now ?? change.old));
+    }
+    return eachBatch(input(frame), (rows) => untilSettled(frame, attempt, rows));
+  };
+}
+
+export function compileLock(catalog: Catalog, plan: PlanOf<'lock'>): Runner {
+  const table = catalog.get(plan.table, 'table');
+  const layout = TableLayout.of(catalog, table);
+  const input = compilePlan(catalog, plan.input);
+  const { positions, untilSettled } = compileRetries(catalog, plan);
+  return function* (frame) {
+    function* attempt([row = []]: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
+      const locks = new WriteSet<null>(table, plan.onBusy !== 'wait');
+      locks.add(null, layout.addressOf(pick(row, positions)), 'lock', plan.mode);
+      const refusal = (yield* locks.send(frame.statement, { snapshot }))[0]?.[1];
+      if (refusal?.kind === 'busy' && plan.onBusy === 'error') {
+        throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on row in relation "${table.name}"`);
+      }
+      return [refusal ?? row];
+    }
+    // A row at a time, so that a LIMIT above locks no more rows than it returns.
+    for (const item of input(frame)) {
+      if (item instanceof Promise) yield item;
+      else {
+        for (const row of item) {
+          const locked = yield* untilSettled(frame, attempt, [row]);
+          if (locked.length > 0) yield locked;
+        }
+      }
+    }
+  };
+}

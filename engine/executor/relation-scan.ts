@@ -1,0 +1,24 @@
+// Scans of relations that are not in a store: the dictionary's tables, and attached ones.
+import { must } from '../../catalog/errors.ts';
+import { systemRows } from '../../catalog/schema/builtins.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { columnAt } from '../../catalog/schema/objects.ts';
+import { scanSqliteTable } from '../../storage/sources/sqlite-scan.ts';
+import { inBatches, wait } from '../../storage/stream.ts';
+import type { PlanOf } from '../algebra/plan.ts';
+import type { Runner } from './frame.ts';
+
+export function compileRelationScan(catalog: Catalog, { relation: oid, columns }: PlanOf<'scan'>): Runner {
+  const relation = catalog.find(oid);
+  if (relation?.kind === 'foreignTable') {
+    const path = must(catalog.get(relation.server, 'server').options.path);
+    const wanted = columns.map(({ number }) => columnAt(relation, number));
+    return (frame) => scanSqliteTable(frame.env, path, relation.remoteName, wanted, frame.control.pace);
+  }
+  const table = catalog.get(oid, 'systemTable');
+  const names = columns.map(({ number }) => columnAt(table, number).name);
+  return function* (frame) {
+    const rows = yield* wait(systemRows(table, frame.env));
+    yield* inBatches(Array.from(rows, (row) => names.map((name) => row[name] ?? null)));
+  };
+}

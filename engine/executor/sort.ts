@@ -1,0 +1,83 @@
+import type { Row } from '../../catalog/types/type.ts';
+import { BATCH_ROWS, type Batch, inBatches, nextBatch, type Stream } from '../../storage/stream.ts';
+import type { Control } from './control.ts';
+import type { RowComparator } from './row-order.ts';
+
+/** Few enough rows that sorting them in one go does not hold up other clients. */
+const RUN_ROWS = 16_384;
+
+/** Stable. With `keep`, rows past that many may be dropped. */
+export function* sortStream(input: Stream, compare: RowComparator, control: Control, keep = Infinity): Stream {
+  const runs: Row[][] = [];
+  let rows: Row[] = [];
+  let cutoff: Row | undefined;
+  for (const item of input) {
+    if (item instanceof Promise) {
+      yield item;
+      continue;
+    }
+    for (const row of item) if (!cutoff || compare(row, cutoff) < 0) rows.push(row);
+    if (rows.length < Math.min(RUN_ROWS, 2 * keep)) continue;
+    rows.sort(compare);
+    if (2 * keep <= RUN_ROWS) {
+      rows.length = keep;
+      cutoff = rows.at(-1);
+    } else runs.push(rows.splice(0, keep));
+    if (!cutoff) rows = [];
+    const pause = control.pace();
+    if (pause) yield pause;
+  }
+  runs.push(rows.sort(compare));
+  yield* runs.length === 1 ? inBatches(rows) : mergeSorted(runs.map(inBatches), compare, control);
+}
+
+interface Head {
+  readonly source: number;
+  batch: Batch;
+  next: number;
+}
+
+/** Merges streams that are each in order. Ties go to the earlier stream. */
+export function* mergeSorted(streams: readonly Stream[], compare: RowComparator, control: Control): Stream {
+  const before = (a: Head, b: Head) => compare(a.batch[a.next] as Row, b.batch[b.next] as Row) || a.source - b.source;
+  try {
+    const heap: Head[] = [];
+    for (const [source, stream] of streams.entries()) {
+      const batch = yield* nextBatch(stream);
+      if (batch) heap.push({ source, batch, next: 0 });
+    }
+    heap.sort(before);
+    let out: Row[] = [];
+    for (let head = heap[0]; head; head = heap[0]) {
+      out.push(head.batch[head.next++] as Row);
+      if (out.length === BATCH_ROWS) {
+        yield out;
+        out = [];
+        const pause = control.pace();
+        if (pause) yield pause;
+      }
+      if (head.next === head.batch.length) {
+        const batch = yield* nextBatch(streams[head.source] as Stream);
+        if (batch) Object.assign(head, { batch, next: 0 });
+        else {
+          const last = heap.pop() as Head;
+          if (last !== head) heap[0] = last;
+        }
+      }
+      siftDown(heap, before);
+    }
+    if (out.length > 0) yield out;
+  } finally {
+    for (const stream of streams) stream.return();
+  }
+}
+
+function siftDown<T>(heap: T[], before: (a: T, b: T) => number): void {
+  const item = heap[0] as T;
+  for (let at = 0, child = 1; child < heap.length; at = child, child = 2 * at + 1) {
+    if (child + 1 < heap.length && before(heap[child + 1] as T, heap[child] as T) < 0) child++;
+    if (before(item, heap[child] as T) < 0) return;
+    heap[at] = heap[child] as T;
+    heap[child] = item;
+  }
+}

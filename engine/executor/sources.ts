@@ -1,0 +1,49 @@
+// The operators that are ordinary generators over batches, and so start a generated loop.
+import { unreachable } from '../../catalog/errors.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Plan } from '../algebra/plan.ts';
+import { outputOf } from '../algebra/walk.ts';
+import { compilePlan } from './compile.ts';
+import { compileFragmentScan } from './fragment-scan.ts';
+import type { Runner } from './frame.ts';
+import { compileFunctionScan } from './function-scan.ts';
+import { compileGather } from './gather.ts';
+import { compileLock, compileModify } from './modify.ts';
+import { compileRelationScan } from './relation-scan.ts';
+import { rowComparator } from './row-order.ts';
+import { compileSetOperation } from './set-operation.ts';
+import { sortStream } from './sort.ts';
+import { compileValues } from './values.ts';
+
+const FUSED = ['filter', 'project', 'limit', 'aggregate', 'join'] as const;
+type Source = Exclude<Plan, { kind: (typeof FUSED)[number] }>;
+
+export const isSource = (plan: Plan): plan is Source => !(FUSED as readonly string[]).includes(plan.kind);
+
+export function compileSource(catalog: Catalog, plan: Source): Runner {
+  switch (plan.kind) {
+    case 'scan':
+      return compileRelationScan(catalog, plan);
+    case 'values':
+      return compileValues(catalog, plan);
+    case 'functionScan':
+      return compileFunctionScan(catalog, plan);
+    case 'sort': {
+      const input = compilePlan(catalog, plan.input);
+      const compare = rowComparator(catalog, outputOf(plan), plan.keys);
+      return (frame) => sortStream(input(frame), compare, frame.control, plan.keep);
+    }
+    case 'setOperation':
+      return compileSetOperation(catalog, plan);
+    case 'lock':
+      return compileLock(catalog, plan);
+    case 'modify':
+      return compileModify(catalog, plan);
+    case 'fragmentScan':
+      return compileFragmentScan(catalog, plan);
+    case 'gather':
+      return compileGather(catalog, plan);
+    default:
+      return unreachable(plan);
+  }
+}

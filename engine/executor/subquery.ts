@@ -1,0 +1,82 @@
+// Subqueries inside expressions. One that reads no outer column runs once for each execution.
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Value } from '../../catalog/types/type.ts';
+import { type Batch, collect, type Task } from '../../storage/stream.ts';
+import type { Expr, Subquery } from '../algebra/expression.ts';
+import { columnsIn, idsOf, outerColumnsOf, readsAny, readsOnly } from '../algebra/walk.ts';
+import { compileExpressions, compilePlan } from './compile.ts';
+import { expressionCode } from './expression-code.ts';
+import type { Frame } from './frame.ts';
+import { type Code, Program } from './program.ts';
+
+function resultCode(program: Program, { plan }: Subquery, compute: (frame: Frame) => Task<unknown>): Code {
+  if (outerColumnsOf(plan).size > 0) return program.withOuter(plan, `yield* ${program.ref(compute)}(frame)`);
+  function* once(frame: Frame): Task<unknown> {
+    if (!frame.memo.has(compute)) frame.memo.set(compute, yield* compute(frame));
+    return frame.memo.get(compute);
+  }
+  const result = program.variable();
+  return `(${result} !== undefined ? ${result} : ${result} = yield* ${program.ref(once)}(frame))`;
+}
+
+export function subqueryCode(program: Program, subquery: Subquery): Code {
+  const run = compilePlan(program.catalog, subquery.plan, subquery.columns);
+  const rowsOf = (frame: Frame) => collect(run(frame));
+  if (subquery.mode === 'any') return anyCode(program, subquery, rowsOf);
+  return resultCode(program, subquery, function* (frame) {
+    const rows = yield* rowsOf(frame);
+    if (subquery.mode === 'exists') return rows.length > 0;
+    if (rows.length > 1)
+      throw new SqlError(
+        SqlState.cardinalityViolation,
+        'more than one row returned by a subquery used as an expression',
+      );
+    return rows[0]?.[0] ?? null;
+  });
+}
+
+function anyCode(program: Program, subquery: Subquery, rowsOf: (frame: Frame) => Task<Batch>): Code {
+  const test = must(subquery.args[0]);
+  const own = idsOf(subquery.columns);
+  if (test.kind === 'compare' && test.op === '=' && !readsAny(test.args[0], own) && readsOnly(test.args[1], own)) {
+    return hashedCode(program, subquery, rowsOf, ...test.args);
+  }
+  const evaluate = compileExpressions(program.catalog, subquery.columns, [test]);
+  function* anyTrue(frame: Frame, rows: Batch): Task<Value> {
+    const verdicts = (yield* evaluate(frame, rows)).map(([verdict]) => verdict);
+    return verdicts.includes(true) || (verdicts.includes(null) ? null : false);
+  }
+  const handOver = [...columnsIn(test)]
+    .filter((id) => !own.has(id))
+    .map((id) => `frame.outer[${id}] = ${program.column(id)}`);
+  return `(${[...handOver, `yield* ${program.ref(anyTrue)}(frame, ${resultCode(program, subquery, rowsOf)})`]})`;
+}
+
+/** `probe IN (subquery)`, through a set of the subquery's values. */
+function hashedCode(
+  program: Program,
+  subquery: Subquery,
+  rowsOf: (frame: Frame) => Task<Batch>,
+  probe: Expr,
+  member: Expr,
+): Code {
+  const builder = new Program(program.catalog);
+  const value = builder.variable();
+  const fill = builder.build<(frame: Frame, rows: Batch) => Task<Set<unknown>>>(
+    'function*',
+    'frame, rows',
+    `const set = new Set();
+    for (const row of rows) {
+      ${builder.declare(subquery.columns, (i) => `row[${i}]`)}
+      ${value} = ${expressionCode(builder, member)};
+      set.add(${builder.identity(probe.type, value)});
+    }
+    return set;`,
+  );
+  const [set, key] = [program.variable(), program.variable()];
+  const build = resultCode(program, subquery, function* (frame) {
+    return yield* fill(frame, yield* rowsOf(frame));
+  });
+  return `((${set} = ${build}).size === 0 ? false : (${key} = ${expressionCode(program, probe)}) === null ? null
+    : ${set}.has(${program.identity(probe.type, key)}) || (${set}.has(null) ? null : false))`;
+}

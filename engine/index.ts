@@ -1,0 +1,4 @@
+// Importing this defines everything that a node can do: one line for each feature that defines itself.
+import '../catalog/index.ts';
+import './commands/index.ts';
+import './dictionary/index.ts';

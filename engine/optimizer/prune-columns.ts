@@ -1,0 +1,46 @@
+import type { ColumnId, ColumnRef } from '../algebra/expression.ts';
+import { type Plan, passThrough } from '../algebra/plan.ts';
+import { columnsIn, idsOf, mapPlan, outerColumnsOf, outputOf, partsOf } from '../algebra/walk.ts';
+
+/** Drops the columns that nothing above reads, so that they are never fetched, computed or shipped. */
+export function pruneColumns(plan: Plan, needed: ReadonlySet<ColumnId>): Plan {
+  const wanted = ({ column }: { column: ColumnRef }) => needed.has(column.id);
+  switch (plan.kind) {
+    case 'scan':
+      return { ...plan, columns: plan.columns.filter(wanted) };
+    case 'project':
+      return pruneInputs({ ...plan, columns: plan.columns.filter(wanted) }, []);
+    case 'aggregate': {
+      return pruneInputs({ ...plan, aggregates: plan.aggregates.filter(wanted) }, []);
+    }
+    case 'setOperation':
+      return {
+        ...plan,
+        inputs: plan.inputs.map((input) => ({ ...input, plan: pruneColumns(input.plan, idsOf(input.columns)) })),
+      };
+    case 'filter': {
+      const pruned = pruneInputs(plan, needed);
+      const output = outputOf(pruned);
+      const kept = output.filter(({ id }) => needed.has(id));
+      // What only a scan's filter reads need not leave the fragment's node.
+      return plan.input.kind === 'scan' && kept.length < output.length
+        ? { kind: 'project', input: pruned, columns: kept.map(passThrough) }
+        : pruned;
+    }
+    case 'sort':
+      return pruneInputs(plan, [...needed, ...plan.keys.map(({ column }) => column.id)]);
+    case 'lock':
+    case 'modify':
+      return pruneInputs(plan, [...needed, ...idsOf(plan.row)]);
+    default:
+      return pruneInputs(plan, needed);
+  }
+}
+
+/** The inputs must supply what passes through, and what the operator itself reads. */
+function pruneInputs(plan: Plan, passing: Iterable<ColumnId>): Plan {
+  const needed = new Set(passing);
+  for (const expr of partsOf(plan).expressions) for (const id of columnsIn(expr)) needed.add(id);
+  if (plan.kind === 'join') for (const id of outerColumnsOf(plan.right)) needed.add(id);
+  return mapPlan(plan, (input) => pruneColumns(input, needed));
+}

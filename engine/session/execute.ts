@@ -1,0 +1,65 @@
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import { inBatches, type Task, wait } from '../../storage/stream.ts';
+import { commandFor } from '../commands/command.ts';
+import { Frame } from '../executor/frame.ts';
+import { StaleCatalog } from '../transactions/transaction.ts';
+import type { Executable } from './prepared.ts';
+import type { QueryPlan } from './query-plan.ts';
+import type { Result } from './result.ts';
+import type { Session } from './session.ts';
+import { Statement } from './statement.ts';
+
+export function* beginStatement(session: Session, sees?: 'latest'): Task<Statement> {
+  const { transaction } = session;
+  const snapshot = sees ? session.node.snapshots.take() : transaction.takeSnapshot();
+  return new Statement(session, transaction, snapshot instanceof Promise ? yield* wait(snapshot) : snapshot);
+}
+
+export function checkWritable({ transaction }: Statement, what: string): void {
+  if (transaction.readOnly)
+    throw new SqlError(SqlState.readOnlySqlTransaction, `cannot execute ${what} in a read-only transaction`);
+}
+
+/** A plan that writes runs to its end at once, whether or not anyone reads what it returns. */
+export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Task<Result> {
+  const { columns, bound } = plan;
+  if (plan.writes) checkWritable(statement, bound.tag.replace(' 0', ''));
+  const rows = plan.run(Frame.of(statement, params));
+  if (!plan.writes) return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
+  const returned: Row[] = [];
+  let count = 0;
+  for (const item of rows) {
+    if (item instanceof Promise) yield item;
+    else {
+      count += item.length;
+      if (columns) returned.push(...item);
+    }
+  }
+  yield* statement.finish();
+  return { columns, rows: columns && inBatches(returned), tag: `${bound.tag} ${count}` };
+}
+
+/** Runs one statement in the session's transaction. */
+export function* execute(session: Session, executable: Executable, params: Row, sees?: 'latest'): Task<Result> {
+  const { ast } = executable;
+  if (!ast) return { tag: '' };
+  const command = executable.isQuery ? undefined : commandFor(ast);
+  if (command?.onSession) return yield* command.onSession(session);
+  for (;;) {
+    const statement = yield* beginStatement(session, sees);
+    let result: Result | undefined;
+    try {
+      result = yield* command
+        ? command.run(statement, params)
+        : runPlan(statement, ...executable.resolve(statement, params));
+      return result;
+    } catch (error) {
+      if (!(error instanceof StaleCatalog) || (statement.transaction.isolation !== 'read committed' && !sees))
+        throw error;
+      statement.transaction.rollBackTo(statement.number);
+    } finally {
+      if (!result?.close) statement.close();
+    }
+  }
+}

@@ -1,0 +1,90 @@
+import type { Env } from '../../catalog/env.ts';
+import { must } from '../../catalog/errors.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Row, TypeId } from '../../catalog/types/type.ts';
+import type { Ast } from '../sql/ast.ts';
+import { Binder, type LiftedLiteral } from '../sql/binder.ts';
+import { type BoundStatement, bindStatement, isQuery } from '../sql/statement.ts';
+import { QueryPlan } from './query-plan.ts';
+import type { Statement } from './statement.ts';
+
+/** A statement bound under one catalog version, role and set of settings. */
+export class Binding {
+  #generic: QueryPlan | undefined;
+
+  constructor(
+    readonly bound: BoundStatement,
+    readonly paramTypes: readonly (TypeId | undefined)[],
+  ) {}
+
+  genericPlan(statement: Statement): QueryPlan {
+    if (!this.#generic?.isCurrent()) this.#generic = new QueryPlan(statement, statement.node, this.bound);
+    return this.#generic;
+  }
+
+  planFor(statement: Statement, params: Row): QueryPlan {
+    const generic = this.genericPlan(statement);
+    return params.length === 0 || generic.suitsAnyValues
+      ? generic
+      : new QueryPlan(statement, statement.node, this.bound, params);
+  }
+}
+
+/** Something that a session can execute. */
+export interface Executable {
+  /** Absent for an empty statement. */
+  readonly ast: Ast | undefined;
+  readonly isQuery: boolean;
+  /** For a query: its plan, and the parameters to run that with. */
+  resolve(statement: Statement, params: Row): [QueryPlan, Row];
+}
+
+interface Cached {
+  readonly catalog: Catalog;
+  readonly context: readonly [database: number, user: number, temporarySchema: number | undefined, settings: string];
+  readonly binding: Binding;
+}
+
+const MAX_BINDINGS = 8;
+
+/** A parsed statement with its plans. It holds nothing of any session, so all of a node's sessions share it. */
+export class Prepared implements Executable {
+  readonly isQuery: boolean;
+  #cached: Cached[] = [];
+
+  constructor(
+    readonly ast: Ast | undefined,
+    /** As the client declared them, with gaps for those to infer. Absent if the statement can have none. */
+    readonly declaredTypes?: readonly (TypeId | undefined)[],
+    private readonly lifted?: ReadonlyMap<number, LiftedLiteral>,
+  ) {
+    this.isQuery = ast !== undefined && isQuery(ast);
+  }
+
+  bind(env: Env): Binding {
+    const { catalog, database, user, temporarySchema } = env;
+    const { fingerprint } = env.settings;
+    for (const { catalog: known, context, binding } of this.#cached) {
+      if (
+        context[0] === database &&
+        context[1] === user &&
+        context[2] === temporarySchema &&
+        context[3] === fingerprint &&
+        known === catalog
+      ) {
+        return binding;
+      }
+    }
+    const binder = new Binder(env, this.declaredTypes && [...this.declaredTypes], this.lifted);
+    const binding = new Binding(bindStatement(binder, must(this.ast)), binder.paramTypes ?? []);
+    if (binder.reusable) {
+      const current = this.#cached.filter((entry) => entry.catalog === catalog).slice(1 - MAX_BINDINGS);
+      this.#cached = [...current, { catalog, context: [database, user, temporarySchema, fingerprint], binding }];
+    }
+    return binding;
+  }
+
+  resolve(statement: Statement, params: Row): [QueryPlan, Row] {
+    return [this.bind(statement).planFor(statement, params), params];
+  }
+}

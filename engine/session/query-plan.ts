@@ -1,0 +1,81 @@
+import type { Env } from '../../catalog/env.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import { constant } from '../algebra/expression.ts';
+import { replaceInPlan, somePlan } from '../algebra/walk.ts';
+import type { Node } from '../cluster/node.ts';
+import { compilePlan } from '../executor/compile.ts';
+import type { Runner } from '../executor/frame.ts';
+import type { Costed } from '../optimizer/cost.ts';
+import { Planner } from '../optimizer/planner.ts';
+import type { BoundStatement } from '../sql/statement.ts';
+import type { ResultColumn } from './result.ts';
+
+/** A plan that costs less than this is used for any parameter values, since planning again could not repay itself. */
+const GENERIC_COST = 2000;
+const RECHECK_EVERY = 64;
+
+export const resultColumns = (
+  catalog: Catalog,
+  { columns, returnsRows }: BoundStatement,
+): ResultColumn[] | undefined =>
+  returnsRows
+    ? columns.map(({ name, column, origin }) => ({
+        name,
+        type: catalog.type(column.type),
+        typmod: column.typmod,
+        origin,
+      }))
+    : undefined;
+
+/** A bound statement, optimized, and compiled when it is first run. */
+export class QueryPlan {
+  readonly physical: Costed;
+  readonly columns: readonly ResultColumn[] | undefined;
+  /** It writes or locks rows. */
+  readonly writes: boolean;
+  readonly #planner: Planner;
+  #run: Runner | undefined;
+  #uses = 0;
+
+  /** With `params`, the plan is made for those values alone. */
+  constructor(
+    env: Env,
+    node: Node,
+    readonly bound: BoundStatement,
+    params?: Row,
+  ) {
+    const { catalog, database, user, settings, transactionTime, statementTime, temporarySchema } = env;
+    // A copy, so that a cached plan does not keep its first statement and session alive.
+    this.#planner = new Planner(
+      { catalog, database, user, settings, transactionTime, statementTime, temporarySchema },
+      node,
+    );
+    const logical = params
+      ? replaceInPlan(bound.plan, (expr) =>
+          expr.kind === 'param' ? constant(expr.type, params[expr.index] ?? null) : undefined,
+        )
+      : bound.plan;
+    this.physical = this.#planner.optimize(logical, this.#output);
+    this.columns = resultColumns(catalog, bound);
+    this.writes = somePlan(logical, ({ kind }) => kind === 'modify' || kind === 'lock');
+  }
+
+  get run(): Runner {
+    this.#run ??= compilePlan(this.#planner.env.catalog, this.physical, this.#output);
+    return this.#run;
+  }
+
+  get suitsAnyValues(): boolean {
+    return this.physical.estimate.cost < GENERIC_COST;
+  }
+
+  /** Whether its tables are still about the size that it was made for. A plan in heavy use asks only now and then. */
+  isCurrent(): boolean {
+    return (++this.#uses > RECHECK_EVERY && this.#uses % RECHECK_EVERY !== 0) || this.#planner.estimates.stillHold();
+  }
+
+  get #output() {
+    return this.bound.columns.map(({ column }) => column);
+  }
+}

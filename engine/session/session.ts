@@ -1,0 +1,177 @@
+import type { Env } from '../../catalog/env.ts';
+import { type Notice, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
+import type { Settings } from '../../catalog/settings.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import { type Task, wait } from '../../storage/stream.ts';
+import type { Node } from '../cluster/node.ts';
+import { Control } from '../executor/control.ts';
+import { as } from '../sql/ast.ts';
+import { Transaction } from '../transactions/transaction.ts';
+import { execute } from './execute.ts';
+import type { Executable } from './prepared.ts';
+import type { Result } from './result.ts';
+
+const EPOCH_MS = Date.UTC(2000, 0, 1);
+const SEVERITIES = ['debug', 'log', 'notice', 'warning', 'error'];
+
+/** The sessions on one node, by process id. */
+export class Sessions extends Map<number, Session> {
+  #lastId = 0;
+
+  // biome-ignore lint/complexity/noUselessConstructor: keeps the node from being taken for the map's entries.
+  constructor() {
+    super();
+  }
+
+  nextId(): number {
+    return ++this.#lastId;
+  }
+}
+
+/** What a rollback restores. */
+export interface SessionState {
+  readonly settings: Settings;
+  /** The same without SET LOCAL, which is what a commit leaves. */
+  readonly lasting: Settings;
+}
+
+export interface Savepoint {
+  readonly name: string;
+  readonly statement: number;
+  readonly state: SessionState;
+}
+
+/** One client's state, whatever protocol it speaks. Outside itself, it is also the `Env` for reading and printing values. */
+export class Session implements Env {
+  readonly id: number;
+  readonly control: Control;
+  /** `implicit` is the transaction of one message, which ends with it. `failed` accepts only a rollback. */
+  block: 'implicit' | 'explicit' | 'failed' = 'implicit';
+  /** Set while a simple query of several statements runs, since those share a transaction. */
+  inBatch = false;
+  state: SessionState;
+  savepoints: Savepoint[] = [];
+  statementTime = 0;
+  temporarySchema: Oid | undefined;
+  /** Called as each transaction ends, so that its open results can be closed. */
+  onTransactionEnd: (() => void) | undefined;
+  #transaction: Transaction | undefined;
+  #stateAtStart: SessionState;
+
+  constructor(
+    readonly node: Node,
+    readonly database: Oid,
+    public user: Oid,
+    /** What RESET returns to. */
+    readonly initialSettings: Settings,
+    private readonly onNotice: (notice: Notice) => void = () => {},
+  ) {
+    this.control = new Control(node.host.clock);
+    this.state = this.#stateAtStart = { settings: initialSettings, lasting: initialSettings };
+    this.id = node.service(Sessions).nextId();
+    node.service(Sessions).set(this.id, this);
+  }
+
+  get settings(): Settings {
+    return this.state.settings;
+  }
+
+  get catalog(): Catalog {
+    const committed = this.node.snapshots.catalog;
+    return this.#transaction?.catalogOver(committed) ?? committed;
+  }
+
+  get transactionTime(): number {
+    return this.#transaction?.startTime ?? this.statementTime;
+  }
+
+  /** Begins one if none is open. */
+  get transaction(): Transaction {
+    if (!this.#transaction) {
+      this.#transaction = new Transaction(this.node, this.statementTime);
+      this.#transaction.configure(this.settings);
+    }
+    return this.#transaction;
+  }
+
+  notice(notice: Notice): void {
+    const rank = (level: string) => SEVERITIES.indexOf(level.toLowerCase().replace(/\d/, ''));
+    if (notice.severity === 'INFO' || rank(notice.severity) >= rank(this.settings.text('client_min_messages')))
+      this.onNotice(notice);
+  }
+
+  changeSettings(change: (settings: Settings) => Settings, local: boolean): void {
+    this.state = { settings: change(this.settings), lasting: local ? this.state.lasting : change(this.state.lasting) };
+  }
+
+  /** Marks the arrival of a client's request. */
+  startClock(): void {
+    this.statementTime = Math.round((this.node.host.clock.wallMs() - EPOCH_MS) * 1000);
+  }
+
+  checkNotFailed({ ast }: Executable): void {
+    if (this.block !== 'failed' || !ast || /COMMIT$|ROLLBACK(_TO)?$/.test(as(ast, 'TransactionStmt')?.kind ?? ''))
+      return;
+    throw new SqlError(
+      SqlState.inFailedSqlTransaction,
+      'current transaction is aborted, commands ignored until end of transaction block',
+    );
+  }
+
+  /** If it throws, or its rows do, the caller must call `fail`. */
+  run(executable: Executable, params: Row): Task<Result> {
+    this.checkNotFailed(executable);
+    return execute(this, executable, params);
+  }
+
+  /** After an error. Locks are freed at once, as far back as the last savepoint. */
+  fail(): void {
+    const savepoint = this.savepoints.at(-1);
+    if (this.block === 'implicit') this.rollBack();
+    else {
+      this.block = 'failed';
+      if (savepoint) this.#transaction?.rollBackTo(savepoint.statement);
+      else this.#end()?.abort();
+      this.state = savepoint?.state ?? this.#stateAtStart;
+    }
+  }
+
+  *commit(): Task<void> {
+    const { lasting } = this.state;
+    const transaction = this.#end();
+    this.#leaveBlock(this.#stateAtStart);
+    this.control.shielded = true;
+    try {
+      const committing = transaction?.commit();
+      if (committing) yield* wait(committing);
+      this.#leaveBlock({ settings: lasting, lasting });
+    } finally {
+      this.control.shielded = false;
+    }
+  }
+
+  rollBack(): void {
+    this.#end()?.abort();
+    this.#leaveBlock(this.#stateAtStart);
+  }
+
+  close(): void {
+    this.rollBack();
+    this.node.service(Sessions).delete(this.id);
+  }
+
+  #end(): Transaction | undefined {
+    const transaction = this.#transaction;
+    this.#transaction = undefined;
+    this.onTransactionEnd?.();
+    return transaction;
+  }
+
+  #leaveBlock(state: SessionState): void {
+    this.block = 'implicit';
+    if (this.savepoints.length > 0) this.savepoints = [];
+    this.state = this.#stateAtStart = state;
+  }
+}

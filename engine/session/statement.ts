@@ -1,0 +1,115 @@
+import type { Env } from '../../catalog/env.ts';
+import { type Notice, SqlState } from '../../catalog/errors.ts';
+import { type Body, defineFunction, type FunctionOptions, type Values } from '../../catalog/functions/function.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
+import type { Settings } from '../../catalog/settings.ts';
+import type { Datum, Row, SqlType, TypeId } from '../../catalog/types/type.ts';
+import type { ReadView } from '../../storage/store/tree.ts';
+import { type Batch, collect, type Task, wait } from '../../storage/stream.ts';
+import type { Node } from '../cluster/node.ts';
+import type { Snapshot } from '../cluster/snapshots.ts';
+import type { Transaction } from '../transactions/transaction.ts';
+import { execute } from './execute.ts';
+import { PlanCache } from './plan-cache.ts';
+import type { Session } from './session.ts';
+
+/** One running statement, on the client's node. A query that a constraint or a function runs is a statement too. */
+export class Statement implements Env {
+  readonly node: Node;
+  readonly database: Oid;
+  readonly user: Oid;
+  readonly transactionTime: number;
+  readonly statementTime: number;
+  readonly temporarySchema: Oid | undefined;
+  readonly number: number;
+  readonly view: ReadView;
+  #atEnd: (() => Task<void>)[] | undefined;
+
+  /** Takes over the snapshot, and releases it in `close`. */
+  constructor(
+    readonly session: Session,
+    readonly transaction: Transaction,
+    readonly snapshot: Snapshot,
+  ) {
+    this.node = session.node;
+    this.database = session.database;
+    this.user = session.user;
+    this.transactionTime = transaction.startTime;
+    this.statementTime = session.statementTime;
+    this.temporarySchema = session.temporarySchema;
+    this.number = transaction.nextStatement();
+    this.view = { snapshot: snapshot.timestamp, transaction: transaction.id, statement: this.number };
+  }
+
+  get catalog(): Catalog {
+    return this.transaction.catalogOver(this.snapshot.catalog);
+  }
+
+  get settings(): Settings {
+    return this.session.settings;
+  }
+
+  notice(message: string, more: Partial<Notice> = {}): void {
+    this.session.notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message, ...more });
+  }
+
+  /** Queues work for when all the statement's own rows have been written. */
+  atEnd(work: () => Task<void>): void {
+    this.#atEnd ??= [];
+    this.#atEnd.push(work);
+  }
+
+  *finish(): Task<void> {
+    for (const work of this.#atEnd ?? []) yield* work();
+    this.#atEnd = undefined;
+  }
+
+  /** Runs SQL in this transaction, seeing its writes so far. `latest` also sees all commits, whatever the isolation level. */
+  *query(sql: string, params: Row = [], types: readonly TypeId[] = [], sees?: 'latest'): Task<Batch> {
+    const prepared = this.node.service(PlanCache).prepare(sql, types);
+    const result = yield* execute(this.session, prepared, params, sees);
+    try {
+      return result.rows ? yield* collect(result.rows) : [];
+    } finally {
+      result.close?.();
+    }
+  }
+
+  /** Runs `work` as a statement that sees all commits so far. DDL uses it to read a table once it holds the lock. */
+  *withLatest<T>(work: (statement: Statement) => Task<T>): Task<T> {
+    const statement = new Statement(this.session, this.transaction, yield* wait(this.node.snapshots.take()));
+    try {
+      const result = yield* work(statement);
+      yield* statement.finish();
+      return result;
+    } finally {
+      statement.close();
+    }
+  }
+
+  close(): void {
+    this.snapshot.release();
+  }
+}
+
+/** Defines a SQL function that needs the running statement and may wait. It is volatile unless `options` says otherwise. */
+export function statementFn<const A extends readonly SqlType[], R extends Datum>(
+  name: string,
+  args: A,
+  returns: SqlType<R>,
+  body: (...args: [...Values<A>, Statement]) => Task<NoInfer<R> | null>,
+  options?: FunctionOptions,
+): void {
+  const signature = { name, args: args.map(({ oid }) => oid), returns: returns.oid };
+  const implement = () => body as unknown as Body;
+  defineFunction({
+    kind: 'function',
+    ...signature,
+    volatility: 'volatile',
+    needsSession: true,
+    waits: true,
+    implement,
+    ...options,
+  });
+}

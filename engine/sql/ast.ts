@@ -1,0 +1,67 @@
+// Helpers for libpg-query's parse tree, in which a node is an object with one key: its kind.
+import type { DefElem, Node, RangeVar } from 'libpg-query';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import type { QualifiedName } from '../../catalog/schema/names.ts';
+
+export type Ast = Node;
+type KeysOf<T> = T extends unknown ? keyof T : never;
+export type AstKind = KeysOf<Ast>;
+export type AstOf<K extends AstKind> = Extract<Ast, Record<K, unknown>>[K];
+
+export function kindOf(node: Ast): AstKind {
+  for (const kind in node) return kind as AstKind;
+  throw new Error('an empty parse node');
+}
+
+export const as = <K extends AstKind>(node: Ast | undefined, kind: K): AstOf<K> | undefined =>
+  (node as Record<K, AstOf<K>> | undefined)?.[kind];
+
+export const allAs = <K extends AstKind>(nodes: readonly Ast[] | undefined, kind: K): AstOf<K>[] =>
+  (nodes ?? []).map((node) => as(node, kind)).filter((node) => node !== undefined);
+
+export const itemsOf = (node: Ast | undefined): Ast[] => as(node, 'List')?.items ?? [];
+
+export const stringsOf = (nodes: readonly Ast[] | undefined): string[] =>
+  allAs(nodes, 'String').map(({ sval }) => sval ?? '');
+
+export const locationOf = (node: Ast | undefined): number | undefined =>
+  node && (Object.values(node)[0] as { location?: number } | undefined)?.location;
+
+export const syntaxError = (message: string, location?: number): SqlError =>
+  new SqlError(SqlState.syntaxError, message, { location });
+
+export function qualifiedName(parts: readonly string[]): QualifiedName {
+  if (parts.length > 3) throw syntaxError(`improper qualified name (too many dotted names): ${parts.join('.')}`);
+  return { schema: parts.at(-2), name: parts.at(-1) ?? '' };
+}
+
+export const nameOfRange = ({ schemaname, relname = '' }: RangeVar): QualifiedName => ({
+  schema: schemaname,
+  name: relname,
+});
+
+/** A constant or an option's value as text. The tree leaves out zero, false and the empty string. */
+export function literalText(node: Ast | undefined): string | undefined {
+  const { ival, fval, sval, boolval } = as(node, 'A_Const') ?? {
+    ival: as(node, 'Integer'),
+    fval: as(node, 'Float'),
+    sval: as(node, 'String'),
+    boolval: as(node, 'Boolean'),
+  };
+  if (ival) return String(ival.ival ?? 0);
+  if (sval) return sval.sval ?? '';
+  if (boolval) return String(boolval.boolval ?? false);
+  const typeName = as(node, 'TypeName');
+  return typeName ? stringsOf(typeName.names).join('.') : fval?.fval;
+}
+
+/** An option that is given without a value is `true`. */
+export const optionsOf = (nodes: readonly Ast[] | undefined): [name: string, value: string][] =>
+  allAs(nodes, 'DefElem').map(({ defname = '', arg }: DefElem) => [defname, literalText(arg) ?? 'true']);
+
+/** `CreateTableAsStmt` as `create table as`, for messages. */
+export const describeKind = (kind: string): string =>
+  kind
+    .replace(/Stmt$|^(A_|AT_|OBJECT_|CONSTR_)/g, '')
+    .replace(/([a-z])([A-Z])|_/g, '$1 $2')
+    .toUpperCase();

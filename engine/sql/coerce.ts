@@ -1,0 +1,141 @@
+// PostgreSQL's rules for bringing a value to a type (manual, "Type Conversion").
+import { located, SqlError, SqlState } from '../../catalog/errors.ts';
+import { type CastContext, castApplies, findCast } from '../../catalog/functions/cast.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Column } from '../../catalog/schema/objects.ts';
+import { bool } from '../../catalog/types/boolean.ts';
+import { unknown } from '../../catalog/types/pseudo.ts';
+import { text } from '../../catalog/types/text.ts';
+import type { TypeId } from '../../catalog/types/type.ts';
+import { constant, type Expr } from '../algebra/expression.ts';
+import type { Binder } from './binder.ts';
+
+export const READS_CLOCK = /now|today|tomorrow|yesterday/i;
+
+export function canCoerce(
+  catalog: Catalog,
+  source: TypeId,
+  target: TypeId,
+  context: CastContext = 'implicit',
+): boolean {
+  if (source === target || source === unknown.oid) return true;
+  const cast = findCast(catalog.type(source), catalog.type(target));
+  return cast !== undefined && castApplies(cast, context);
+}
+
+/** Gives an untyped literal or parameter its type. */
+function settle(binder: Binder, expr: Expr, target: TypeId): Expr {
+  if (expr.kind === 'param' && binder.paramTypes) {
+    if ((binder.paramTypes[expr.index] ?? target) !== target) {
+      throw new SqlError(SqlState.ambiguousParameter, `inconsistent types deduced for parameter $${expr.index + 1}`);
+    }
+    binder.paramTypes[expr.index] = target;
+  }
+  if (expr.kind !== 'const' || expr.value === null) return { ...expr, type: target };
+  const type = binder.catalog.type(target);
+  if (type.category !== 'S' && READS_CLOCK.test(expr.value as string)) binder.reusable = false;
+  return constant(
+    target,
+    located(expr.location, () => type.parse(expr.value as string, binder.env)),
+  );
+}
+
+/** Undefined if no cast applies in this context. */
+export function tryCoerce(
+  binder: Binder,
+  expr: Expr,
+  target: TypeId,
+  context: CastContext,
+  typmod = -1,
+): Expr | undefined {
+  if (!canCoerce(binder.catalog, expr.type, target, context)) return undefined;
+  const typed = expr.type === unknown.oid && target !== unknown.oid ? settle(binder, expr, target) : expr;
+  if (typed.type === target && (typmod < 0 || typmod === typed.typmod)) return typed;
+  return {
+    kind: 'cast',
+    type: target,
+    typmod: typmod < 0 ? undefined : typmod,
+    args: [typed],
+    explicit: context === 'explicit',
+  };
+}
+
+export function coerce(
+  binder: Binder,
+  expr: Expr,
+  target: TypeId,
+  context: CastContext = 'implicit',
+  typmod = -1,
+  location?: number,
+): Expr {
+  const coerced = tryCoerce(binder, expr, target, context, typmod);
+  if (coerced) return coerced;
+  throw new SqlError(
+    SqlState.cannotCoerce,
+    `cannot cast type ${binder.typeName(expr)} to ${binder.typeName({ type: target })}`,
+    { location },
+  );
+}
+
+/** For the argument of a clause, such as WHERE or LIMIT. */
+export function coerceArgument(binder: Binder, expr: Expr, target: TypeId, construct: string, location?: number): Expr {
+  const coerced = tryCoerce(binder, expr, target, 'assignment');
+  if (coerced) return coerced;
+  const message = `argument of ${construct} must be type ${binder.typeName({ type: target })}, not type ${binder.typeName(expr)}`;
+  throw new SqlError(SqlState.datatypeMismatch, message, { location });
+}
+
+export const toBoolean = (binder: Binder, expr: Expr, construct: string, location?: number): Expr =>
+  coerceArgument(binder, expr, bool.oid, construct, location);
+
+export function coerceToColumn(
+  binder: Binder,
+  expr: Expr,
+  column: Column,
+  location?: number,
+  what = 'expression',
+): Expr {
+  const coerced = tryCoerce(binder, expr, column.type, 'assignment', column.typmod);
+  if (coerced) return coerced;
+  const message = `column "${column.name}" is of type ${binder.typeName(column)} but ${what} is of type ${binder.typeName(expr)}`;
+  throw new SqlError(SqlState.datatypeMismatch, message, {
+    location,
+    hint: 'You will need to rewrite or cast the expression.',
+  });
+}
+
+/** A literal that nothing gave a type is text. */
+export const orText = (binder: Binder, expr: Expr): Expr =>
+  expr.type === unknown.oid ? settle(binder, expr, text.oid) : expr;
+
+/** The type that CASE, UNION and the like settle on, or the two types that cannot be matched. */
+export function findCommonType(catalog: Catalog, types: readonly TypeId[]): TypeId | [TypeId, TypeId] {
+  const [first = text.oid, ...rest] = types.filter((type) => type !== unknown.oid);
+  let best = catalog.type(first);
+  for (const oid of rest) {
+    const type = catalog.type(oid);
+    if (type.category !== best.category) return [best.oid, oid];
+    if (!best.preferred && canCoerce(catalog, best.oid, oid) && !canCoerce(catalog, oid, best.oid)) best = type;
+  }
+  return best.oid;
+}
+
+/** Brings all to their common type. A modifier survives only if all have it. */
+export function unify(
+  binder: Binder,
+  exprs: readonly Expr[],
+  construct: string,
+  location?: number,
+): { type: TypeId; typmod?: number; args: Expr[] } {
+  const type = findCommonType(
+    binder.catalog,
+    exprs.map((expr) => expr.type),
+  );
+  if (Array.isArray(type)) {
+    const [a, b] = type.map((oid) => binder.typeName({ type: oid }));
+    throw new SqlError(SqlState.datatypeMismatch, `${construct} types ${a} and ${b} cannot be matched`, { location });
+  }
+  const args = exprs.map((expr) => coerce(binder, expr, type, 'implicit', -1, location));
+  const typmod = args[0]?.typmod;
+  return { type, typmod: args.every((arg) => arg.typmod === typmod) ? typmod : undefined, args };
+}

@@ -1,0 +1,155 @@
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { unknown } from '../../catalog/types/pseudo.ts';
+import { orderOf } from '../../catalog/types/type.ts';
+import { and, constant, type Expr, FALSE, isNull, not, or, TRUE } from '../algebra/expression.ts';
+import {
+  type Ast,
+  type AstKind,
+  type AstOf,
+  allAs,
+  as,
+  describeKind,
+  kindOf,
+  locationOf,
+  stringsOf,
+  syntaxError,
+} from './ast.ts';
+import { applyFunction, bindCall } from './calls.ts';
+import { coerce, orText, toBoolean, unify } from './coerce.ts';
+import { bindLiteral } from './literals.ts';
+import { applyOperator, bindOperator, withValue } from './operators.ts';
+import type { Scope } from './scope.ts';
+import { bindSubquery } from './subquery.ts';
+import { resolveTypeName } from './type-names.ts';
+
+const MAX_PARAMETERS = 65_535;
+
+export function bindExpression(scope: Scope, node: Ast): Expr {
+  const kind = kindOf(node);
+  const bind = BINDERS[kind] as ((scope: Scope, node: unknown) => Expr) | undefined;
+  if (!bind) throw unsupported(describeKind(kind), locationOf(node));
+  return bind(scope, as(node, kind));
+}
+
+export const bindCondition = (scope: Scope, node: Ast, construct = scope.clause.name): Expr =>
+  toBoolean(scope.binder, bindExpression(scope, node), construct, locationOf(node));
+
+const bindAll = (scope: Scope, nodes: readonly Ast[] = []): Expr[] => nodes.map((node) => bindExpression(scope, node));
+
+function bindCase(scope: Scope, { arg, args, defresult, location }: AstOf<'CaseExpr'>): Expr {
+  const { binder } = scope;
+  const build = (operand?: Expr): Expr => {
+    const whens = allAs(args, 'CaseWhen');
+    const conditions = whens.map((when) => {
+      const test = bindExpression(scope, must(when.expr));
+      return toBoolean(
+        binder,
+        operand ? applyOperator(binder, '=', [operand, test], when.location) : test,
+        'CASE/WHEN',
+        when.location,
+      );
+    });
+    const inner = scope.in({ ...scope.clause, allowsSets: false });
+    // PostgreSQL weighs the ELSE first when it picks the type.
+    const otherwise = defresult ? bindExpression(inner, defresult) : constant(unknown.oid, null);
+    const results = unify(
+      binder,
+      [otherwise, ...whens.map((when) => bindExpression(inner, must(when.result)))],
+      'CASE',
+      location,
+    );
+    return {
+      ...results,
+      kind: 'case',
+      args: [...conditions.flatMap((condition, i) => [condition, must(results.args[i + 1])]), must(results.args[0])],
+    };
+  };
+  return arg ? withValue(binder, orText(binder, bindExpression(scope, arg)), build) : build();
+}
+
+/** Keywords that are calls without parentheses, by the function that answers each. */
+const VALUE_FUNCTIONS: Readonly<Record<string, string>> = {
+  SVFOP_CURRENT_USER: 'current_user',
+  SVFOP_CURRENT_ROLE: 'current_user',
+  SVFOP_USER: 'current_user',
+  SVFOP_SESSION_USER: 'session_user',
+  SVFOP_CURRENT_CATALOG: 'current_database',
+  SVFOP_CURRENT_SCHEMA: 'current_schema',
+};
+
+const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Expr } = {
+  A_Const: (scope, node) => bindLiteral(scope, node),
+  A_Expr: (scope, node) => bindOperator(scope, node),
+  FuncCall: (scope, node) => bindCall(scope, node),
+  SubLink: (scope, node) => bindSubquery(scope, node),
+  CaseExpr: bindCase,
+
+  ColumnRef(scope, { fields = [], location }) {
+    const path = stringsOf(fields);
+    const namesRange = path.length === 1 && !scope.findColumn(must(path[0])) && scope.findRange(must(path[0]));
+    if (path.length < fields.length || namesRange) throw unsupported('a whole row as a value', location);
+    return scope.requireColumn(path, location).value;
+  },
+
+  ParamRef({ binder: { paramTypes } }, { number = 0, location }) {
+    if (!paramTypes || number < 1 || number > MAX_PARAMETERS) {
+      throw new SqlError(SqlState.undefinedParameter, `there is no parameter $${number}`, { location });
+    }
+    paramTypes.length = Math.max(paramTypes.length, number);
+    return { kind: 'param', index: number - 1, type: paramTypes[number - 1] ?? unknown.oid };
+  },
+
+  TypeCast(scope, { arg, typeName, location }) {
+    const { type, typmod } = resolveTypeName(scope.binder.env, must(typeName));
+    return coerce(scope.binder, bindExpression(scope, must(arg)), type, 'explicit', typmod, location);
+  },
+
+  BoolExpr(scope, { boolop = 'AND_EXPR', args = [] }) {
+    const terms = args.map((arg) => bindCondition(scope, arg, boolop.replace('_EXPR', '')));
+    return boolop === 'NOT_EXPR' ? not(must(terms[0])) : boolop === 'AND_EXPR' ? and(terms) : or(terms);
+  },
+
+  NullTest(scope, { arg, nulltesttype }) {
+    const test = isNull(bindExpression(scope, must(arg)));
+    return nulltesttype === 'IS_NULL' ? test : not(test);
+  },
+
+  BooleanTest(scope, { arg, booltesttype = 'IS_TRUE' }) {
+    const value = bindCondition(scope, must(arg), booltesttype.replaceAll('_', ' '));
+    const orElse = (fallback: Expr): Expr => ({ kind: 'coalesce', type: value.type, args: [value, fallback] });
+    const test = booltesttype.endsWith('UNKNOWN')
+      ? isNull(value)
+      : booltesttype.endsWith('TRUE')
+        ? orElse(FALSE)
+        : not(orElse(TRUE));
+    return booltesttype.includes('_NOT_') ? not(test) : test;
+  },
+
+  CoalesceExpr: (scope, { args, location }) => ({
+    kind: 'coalesce',
+    ...unify(scope.binder, bindAll(scope.in({ ...scope.clause, allowsSets: false }), args), 'COALESCE', location),
+  }),
+
+  MinMaxExpr(scope, { op, args, location }) {
+    const kind = op === 'IS_GREATEST' ? 'greatest' : 'least';
+    const unified = unify(scope.binder, bindAll(scope, args), kind.toUpperCase(), location);
+    orderOf(scope.binder.catalog.type(unified.type));
+    return { kind, ...unified };
+  },
+
+  CollateClause(scope, { arg, collname, location }) {
+    const name = stringsOf(collname).at(-1) ?? '';
+    if (!['C', 'POSIX', 'default', 'ucs_basic'].includes(name)) throw unsupported(`collation "${name}"`, location);
+    return bindExpression(scope, must(arg));
+  },
+
+  SQLValueFunction({ binder }, { op = 'SVFOP_USER', location }) {
+    const name = VALUE_FUNCTIONS[op];
+    if (!name) throw unsupported(op.replace('SVFOP_', ''), location);
+    return applyFunction(binder, { name }, [], location);
+  },
+
+  SetToDefault(_, { location }) {
+    throw syntaxError('DEFAULT is not allowed in this context', location);
+  },
+};

@@ -1,0 +1,228 @@
+import type { Alias, JoinExpr, RangeFunction, RangeSubselect, RangeVar } from 'libpg-query';
+import type { Env } from '../../catalog/env.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { displayName, findInSchemas, type QualifiedName } from '../../catalog/schema/names.ts';
+import { liveColumns, type Relation } from '../../catalog/schema/objects.ts';
+import { int8 } from '../../catalog/types/integer.ts';
+import { type ColumnRef, conjunctsOf, type Expr } from '../algebra/expression.ts';
+import { type JoinType, ONE_ROW, type Plan } from '../algebra/plan.ts';
+import { isLateral, outputOf } from '../algebra/walk.ts';
+import { type Ast, as, describeKind, itemsOf, kindOf, locationOf, nameOfRange, stringsOf } from './ast.ts';
+import type { Binder } from './binder.ts';
+import { bindPlainCall } from './calls.ts';
+import { unify } from './coerce.ts';
+import { columnNameOf } from './column-names.ts';
+import { bindCondition, bindExpression } from './expression.ts';
+import { applyOperator } from './operators.ts';
+import { type NamedColumn, onlyNamed, type Range, type Scope } from './scope.ts';
+import { bindSelect } from './select.ts';
+
+export interface BoundFrom {
+  readonly plan: Plan;
+  readonly ranges: readonly Range[];
+}
+
+export function requireRelation(env: Env, name: QualifiedName, location?: number): Relation {
+  const found = findInSchemas(env, 'relation', name) as Relation | undefined;
+  if (!found)
+    throw new SqlError(SqlState.undefinedTable, `relation "${displayName(name)}" does not exist`, { location });
+  if (found.name !== name.name)
+    throw new SqlError(SqlState.wrongObjectType, `"${name.name}" is an index`, { location });
+  return found;
+}
+
+/** A range over a relation's rows. */
+export function rangeOver(
+  binder: Binder,
+  relation: Relation,
+  alias = relation.name,
+): Range & { row: readonly ColumnRef[] } {
+  const row = [
+    binder.newColumn({ type: int8.oid }),
+    ...relation.columns.map((column) => binder.newColumn(column, column.name, alias)),
+  ];
+  const columns = liveColumns(relation).map(({ name, number }) => ({
+    name,
+    value: must(row[number]),
+    origin: { table: relation.oid, column: number },
+  }));
+  return { alias, columns, relation, row };
+}
+
+export const scanOf = (relation: Relation, alias: string, row: readonly ColumnRef[]): Plan => ({
+  kind: 'scan',
+  relation: relation.oid,
+  alias,
+  columns: row.map((column, number) => ({ column, number })),
+});
+
+function renamed(range: Range, alias: Alias | undefined): Range {
+  if (!alias) return range;
+  const names = stringsOf(alias.colnames);
+  if (names.length > range.columns.length) {
+    const message = `table "${alias.aliasname}" has ${range.columns.length} columns available but ${names.length} columns specified`;
+    throw new SqlError(SqlState.invalidColumnReference, message);
+  }
+  return {
+    ...range,
+    alias: alias.aliasname,
+    columns: range.columns.map((column, i) => ({ ...column, name: names[i] ?? column.name })),
+  };
+}
+
+function bindRelation({ binder }: Scope, node: RangeVar): BoundFrom {
+  const relation = requireRelation(binder.env, nameOfRange(node), node.location);
+  const range = rangeOver(binder, relation, node.alias?.aliasname);
+  return { plan: scanOf(relation, must(range.alias), range.row), ranges: [renamed(range, node.alias)] };
+}
+
+function bindDerivedTable(scope: Scope, { subquery, alias, lateral }: RangeSubselect): BoundFrom {
+  const { plan, columns } = bindSelect((lateral ? scope : scope.seeing([])).nested(), must(as(subquery, 'SelectStmt')));
+  return {
+    plan,
+    ranges: [renamed({ columns: columns.map(({ name, column, origin }) => ({ name, value: column, origin })) }, alias)],
+  };
+}
+
+function bindFunctions(scope: Scope, { functions = [], alias, ordinality, coldeflist }: RangeFunction): BoundFrom {
+  const { binder } = scope;
+  if (coldeflist) throw unsupported('a column definition list');
+  const inner = scope.in({ name: 'functions in FROM' });
+  const nodes = functions.map((item) => must(itemsOf(item)[0]));
+  const calls = nodes.map((node) => {
+    const written = as(node, 'FuncCall');
+    const call = written ? bindPlainCall(inner, written) : bindExpression(inner, node);
+    const definition = call.kind === 'call' ? binder.catalog.function(call.fn) : undefined;
+    if (definition?.kind === 'aggregate')
+      throw new SqlError(SqlState.groupingError, 'aggregate functions are not allowed in functions in FROM');
+    const outputs = definition?.columns ?? [
+      { type: call.type, name: (nodes.length === 1 && alias?.aliasname) || columnNameOf(node) },
+    ];
+    return { call, columns: outputs.map((output) => binder.newColumn(output, output.name)) };
+  });
+  const plan: Plan = {
+    kind: 'functionScan',
+    calls,
+    ordinality: ordinality ? binder.newColumn({ type: int8.oid }, 'ordinality') : undefined,
+  };
+  const columns = outputOf(plan).map((value) => ({ name: must(value.name), value }));
+  return { plan, ranges: [renamed({ alias: columnNameOf(must(nodes[0])), columns }, alias)] };
+}
+
+function checkAliases(left: readonly Range[], right: readonly Range[]): void {
+  for (const { alias, relation } of right) {
+    // Tables of one name from two schemas may stand together.
+    const clashes = (other: Range) =>
+      other.alias === alias &&
+      !(relation && other.relation?.name === alias && relation.name === alias && other.relation !== relation);
+    if (alias !== undefined && left.some(clashes))
+      throw new SqlError(SqlState.duplicateAlias, `table name "${alias}" specified more than once`);
+  }
+}
+
+/** The conditions of USING, and the columns of the join: the merged ones first. */
+function mergeColumns(binder: Binder, node: JoinExpr, left: NamedColumn[], right: NamedColumn[]) {
+  const names = node.isNatural
+    ? left.map(({ name }) => name).filter((name) => right.some((column) => column.name === name))
+    : stringsOf(node.usingClause);
+  const conjuncts: Expr[] = [];
+  const merged = names.map((name, i): NamedColumn => {
+    if (names.indexOf(name) < i)
+      throw new SqlError(SqlState.duplicateColumn, `column name "${name}" appears more than once in USING clause`);
+    const pair = [left, right].map((columns) => {
+      const column = onlyNamed(columns, name);
+      if (column) return column.value;
+      throw new SqlError(
+        SqlState.undefinedColumn,
+        `column "${name}" specified in USING clause does not exist in ${columns === left ? 'left' : 'right'} table`,
+      );
+    });
+    conjuncts.push(applyOperator(binder, '=', pair));
+    const unified = unify(binder, pair, 'JOIN/USING');
+    return {
+      name,
+      value:
+        node.jointype === 'JOIN_FULL'
+          ? { kind: 'coalesce', ...unified }
+          : must(unified.args[node.jointype === 'JOIN_RIGHT' ? 1 : 0]),
+    };
+  });
+  return {
+    conjuncts,
+    merged,
+    columns: [...merged, ...[...left, ...right].filter(({ name }) => !names.includes(name))],
+  };
+}
+
+const JOIN_TYPES: Readonly<Record<string, JoinType>> = {
+  JOIN_INNER: 'inner',
+  JOIN_LEFT: 'left',
+  JOIN_RIGHT: 'left',
+  JOIN_FULL: 'full',
+};
+
+function bindJoin(scope: Scope, node: JoinExpr): BoundFrom {
+  const left = bindItem(scope, must(node.larg));
+  const right = bindItem(scope.seeing([...scope.ranges, ...left.ranges]), must(node.rarg));
+  checkAliases(left.ranges, right.ranges);
+  const flipped = node.jointype === 'JOIN_RIGHT';
+  if ((flipped || node.jointype === 'JOIN_FULL') && isLateral(left.plan, right.plan)) {
+    throw new SqlError(
+      SqlState.invalidColumnReference,
+      'the combining JOIN type must be INNER or LEFT for a LATERAL reference',
+    );
+  }
+  const inside = [...left.ranges, ...right.ranges];
+  const using = mergeColumns(
+    scope.binder,
+    node,
+    scope.seeing(left.ranges).visibleColumns,
+    scope.seeing(right.ranges).visibleColumns,
+  );
+  const on = scope.seeing(inside).in({ name: 'JOIN conditions', liftsLiterals: true });
+  const conjuncts = node.quals ? conjunctsOf(bindCondition(on, node.quals, 'JOIN/ON')) : using.conjuncts;
+  const [first, second] = flipped ? [right, left] : [left, right];
+  const plan: Plan = {
+    kind: 'join',
+    type: must(JOIN_TYPES[node.jointype ?? 'JOIN_INNER']),
+    left: first.plan,
+    right: second.plan,
+    conjuncts,
+  };
+  const joined = renamed({ columns: using.columns }, node.alias);
+  if (node.alias) return { plan, ranges: [joined] };
+  if (node.join_using_alias) inside.push({ alias: node.join_using_alias.aliasname, columns: using.merged });
+  return {
+    plan,
+    ranges: [
+      ...inside.flatMap((range) => (range.alias === undefined ? [] : { ...range, qualifiedOnly: true })),
+      joined,
+    ],
+  };
+}
+
+/** `scope` sees the items to the left, for those that may refer to them. */
+function bindItem(scope: Scope, node: Ast): BoundFrom {
+  let item: BoundFrom;
+  if ('RangeVar' in node) item = bindRelation(scope, node.RangeVar);
+  else if ('RangeSubselect' in node) item = bindDerivedTable(scope, node.RangeSubselect);
+  else if ('RangeFunction' in node) item = bindFunctions(scope, node.RangeFunction);
+  else if ('JoinExpr' in node) return bindJoin(scope, node.JoinExpr);
+  else throw unsupported(describeKind(kindOf(node)), locationOf(node));
+  for (const { id } of outputOf(item.plan)) scope.level.columns.add(id);
+  return item;
+}
+
+/** Joins the items of a FROM list, after `first` if there is one. */
+export function bindFrom(scope: Scope, nodes: readonly Ast[] = [], first?: BoundFrom): BoundFrom {
+  let from = first;
+  for (const node of nodes) {
+    const item = bindItem(scope.seeing(from?.ranges ?? []), node);
+    checkAliases(from?.ranges ?? [], item.ranges);
+    from = from ? { plan: crossJoin(from.plan, item.plan), ranges: [...from.ranges, ...item.ranges] } : item;
+  }
+  return from ?? { plan: ONE_ROW, ranges: [] };
+}
+
+export const crossJoin = (left: Plan, right: Plan): Plan =>
+  left === ONE_ROW ? right : { kind: 'join', type: 'inner', left, right, conjuncts: [] };

@@ -1,0 +1,134 @@
+import type { A_Expr } from 'libpg-query';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { builtinsNamed } from '../../catalog/functions/function.ts';
+import { bool } from '../../catalog/types/boolean.ts';
+import { unknown } from '../../catalog/types/pseudo.ts';
+import { and, constant, type Expr, FALSE, isNull, not, or, someExpr, TRUE } from '../algebra/expression.ts';
+import { describeKind, itemsOf, stringsOf } from './ast.ts';
+import type { Binder } from './binder.ts';
+import { canCoerce, coerce, findCommonType, orText, toBoolean } from './coerce.ts';
+import { bindExpression } from './expression.ts';
+import { resolveOverload } from './overloads.ts';
+import type { Scope } from './scope.ts';
+
+export function applyOperator(binder: Binder, name: string, operands: readonly Expr[], location?: number): Expr {
+  const candidates = builtinsNamed(name).filter(({ kind }) => kind === 'operator');
+  const found = resolveOverload(
+    binder.catalog,
+    candidates,
+    operands.map(({ type }) => type),
+  );
+  if (typeof found === 'string') {
+    const signature = operands
+      .map((operand) => binder.typeName(operand))
+      .toSpliced(-1, 0, name)
+      .join(' ');
+    const hint = 'You might need to add explicit type casts.';
+    if (found === 'ambiguous')
+      throw new SqlError(SqlState.ambiguousFunction, `operator is not unique: ${signature}`, { location, hint });
+    throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${signature}`, { location, hint });
+  }
+  const { definition, returns } = found;
+  const args = operands.map((operand, i) => coerce(binder, operand, must(found.args[i])));
+  const op = definition.kind === 'operator' && definition.comparison;
+  return op
+    ? { kind: 'compare', type: returns, op, args: args as [Expr, Expr] }
+    : { kind: 'call', type: returns, fn: definition.id, args };
+}
+
+/** Lets `use` mention a value several times while it is evaluated once. */
+export function withValue(binder: Binder, value: Expr, use: (value: Expr) => Expr): Expr {
+  if (!('args' in value)) return use(value);
+  const column = binder.newColumn(value);
+  const body = use(column);
+  return { kind: 'let', type: body.type, typmod: body.typmod, column, args: [value, body] };
+}
+
+export const caseOf = (...args: Expr[]): Expr => ({ kind: 'case', type: must(args[1]).type, args });
+
+function isDistinct(binder: Binder, left: Expr, right: Expr, location?: number): Expr {
+  const isNullLiteral = (expr: Expr) => expr.kind === 'const' && expr.value === null;
+  if (isNullLiteral(left) || isNullLiteral(right))
+    return not(isNull(orText(binder, isNullLiteral(left) ? right : left)));
+  const equal = applyOperator(binder, '=', [left, right], location);
+  if (!('args' in equal)) return not(equal);
+  return withValue(binder, must(equal.args[0]), (a) =>
+    withValue(binder, must(equal.args[1]), (b) =>
+      caseOf(isNull(a), not(isNull(b)), isNull(b), TRUE, not({ ...equal, args: [a, b] } as Expr)),
+    ),
+  );
+}
+
+function nullIf(binder: Binder, left: Expr, right: Expr, location?: number): Expr {
+  const equal = applyOperator(binder, '=', [left, right], location);
+  if (!('args' in equal)) return equal;
+  // The result has the first argument's type as the operator took it.
+  return withValue(binder, must(equal.args[0]), (value) =>
+    caseOf({ ...equal, args: [value, equal.args[1]] } as Expr, constant(value.type, null), value),
+  );
+}
+
+/** As in PostgreSQL, the items that read no column are first brought to one type with the value. */
+function inList(binder: Binder, value: Expr, items: readonly Expr[], location?: number): Expr {
+  const equals = (left: Expr, item: Expr) =>
+    toBoolean(binder, applyOperator(binder, '=', [left, item], location), 'IN');
+  const readsColumn = (item: Expr) => someExpr(item, ({ kind }) => kind === 'column');
+  const fixed = items.filter((item) => !readsColumn(item));
+  const types = [...new Set([value, ...fixed].map(({ type }) => type))];
+  const common = findCommonType(binder.catalog, types);
+  if (fixed.length < 2 || Array.isArray(common) || !types.every((type) => canCoerce(binder.catalog, type, common))) {
+    return withValue(binder, value, (left) => or(items.map((item) => equals(left, item))));
+  }
+  const list = fixed.map((item) => coerce(binder, item, common));
+  const search = (left: Expr): Expr => {
+    const first = equals(left, must(list[0]));
+    if (first.kind !== 'compare') return or(list.map((item) => equals(left, item)));
+    return {
+      kind: 'in',
+      type: bool.oid,
+      args: [first.args[0], ...list.map((item) => coerce(binder, item, first.args[1].type))],
+    };
+  };
+  const typed = value.type === unknown.oid ? coerce(binder, value, common) : value;
+  if (fixed.length === items.length) return search(typed);
+  return withValue(binder, typed, (left) =>
+    or([search(left), ...items.filter(readsColumn).map((item) => equals(left, item))]),
+  );
+}
+
+export function bindOperator(scope: Scope, { kind, name, lexpr, rexpr, location }: A_Expr): Expr {
+  const { binder } = scope;
+  const operator = stringsOf(name).at(-1) ?? '';
+  const left = lexpr && bindExpression(scope, lexpr);
+  const right = () => bindExpression(scope, must(rexpr));
+  const list = () => itemsOf(rexpr).map((item) => bindExpression(scope, item));
+  switch (kind) {
+    case 'AEXPR_OP':
+    case 'AEXPR_LIKE':
+    case 'AEXPR_ILIKE':
+    case 'AEXPR_SIMILAR':
+      return applyOperator(binder, operator, left ? [left, right()] : [right()], location);
+    case 'AEXPR_DISTINCT':
+      return isDistinct(binder, must(left), right(), location);
+    case 'AEXPR_NOT_DISTINCT':
+      return not(isDistinct(binder, must(left), right(), location));
+    case 'AEXPR_NULLIF':
+      return nullIf(binder, must(left), right(), location);
+    case 'AEXPR_IN': {
+      const found = inList(binder, must(left), list(), location);
+      return operator === '=' ? found : not(found);
+    }
+    case 'AEXPR_BETWEEN':
+    case 'AEXPR_NOT_BETWEEN':
+    case 'AEXPR_BETWEEN_SYM':
+    case 'AEXPR_NOT_BETWEEN_SYM': {
+      const [low = FALSE, high = FALSE] = list();
+      const test = (op: string, bound: Expr) => applyOperator(binder, op, [must(left), bound], location);
+      const within = (from: Expr, to: Expr) => and([test('>=', from), test('<=', to)]);
+      const inside = kind.endsWith('SYM') ? or([within(low, high), within(high, low)]) : within(low, high);
+      return kind.includes('NOT') ? not(inside) : inside;
+    }
+    default:
+      throw unsupported(describeKind(String(kind).replace('AEXPR_', '')), location);
+  }
+}

@@ -1,0 +1,83 @@
+// ORDER BY and LIMIT, and the way that ORDER BY and GROUP BY refer to the select list.
+import type { SelectStmt, SortBy } from 'libpg-query';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { int8 } from '../../catalog/types/integer.ts';
+import { orderOf } from '../../catalog/types/type.ts';
+import { type Expr, sameExpr } from '../algebra/expression.ts';
+import type { Plan } from '../algebra/plan.ts';
+import { readsAny } from '../algebra/walk.ts';
+import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
+import { coerceArgument, orText } from './coerce.ts';
+import { bindExpression } from './expression.ts';
+import { type NamedColumn, onlyNamed, type Scope } from './scope.ts';
+
+export function directionOf({ sortby_dir, sortby_nulls, useOp, location }: SortBy): {
+  descending: boolean;
+  nullsFirst: boolean;
+} {
+  const operator = stringsOf(useOp).at(-1);
+  if (operator !== undefined && operator !== '<' && operator !== '>')
+    throw unsupported(`ORDER BY USING ${operator}`, location);
+  const descending = sortby_dir === 'SORTBY_DESC' || operator === '>';
+  return {
+    descending,
+    nullsFirst: sortby_nulls === 'SORTBY_NULLS_DEFAULT' ? descending : sortby_nulls === 'SORTBY_NULLS_FIRST',
+  };
+}
+
+/** A position or name in the select list, or else an expression. GROUP BY prefers an input column of that name. */
+export function bindListItem(scope: Scope, node: Ast, targets: readonly NamedColumn[]): Expr {
+  const { binder, clause } = scope;
+  const location = locationOf(node);
+  const literal = as(node, 'A_Const');
+  let value: Expr | undefined;
+  if (literal) {
+    if (!literal.ival) throw syntaxError(`non-integer constant in ${clause.name}`, location);
+    const position = literal.ival.ival ?? 0;
+    value = targets[position - 1]?.value;
+    if (!value)
+      throw new SqlError(SqlState.invalidColumnReference, `${clause.name} position ${position} is not in select list`, {
+        location,
+      });
+  }
+  const fields = as(node, 'ColumnRef')?.fields;
+  const [name] = fields?.length === 1 ? stringsOf(fields) : [];
+  if (name !== undefined && !(clause.name === 'GROUP BY' && onlyNamed(scope.visibleColumns, name, location))) {
+    const [first, ...rest] = targets.filter((target) => target.name === name);
+    if (rest.some((other) => !sameExpr(other.value, first?.value))) {
+      throw new SqlError(SqlState.ambiguousColumn, `${clause.name} "${name}" is ambiguous`, { location });
+    }
+    value = first?.value;
+  }
+  const typed = orText(binder, value ?? bindExpression(scope, node));
+  orderOf(binder.catalog.type(typed.type), clause.name === 'ORDER BY' ? 'ordering' : 'equality');
+  return typed;
+}
+
+export function bindOrderBy(scope: Scope, nodes: readonly Ast[] | undefined, targets: readonly NamedColumn[]) {
+  const inner = scope.in({ name: 'ORDER BY', allowsAggregates: true, allowsSets: true });
+  return allAs(nodes, 'SortBy').map((key) => ({
+    value: bindListItem(inner, must(key.node), targets),
+    ...directionOf(key),
+  }));
+}
+
+export function bindLimit(scope: Scope, input: Plan, { limitCount, limitOffset, limitOption }: SelectStmt): Plan {
+  if (limitOption === 'LIMIT_OPTION_WITH_TIES') throw unsupported('FETCH WITH TIES');
+  const bind = (node: Ast, name: string) => {
+    const location = locationOf(node);
+    const value = coerceArgument(scope.binder, bindExpression(scope.in({ name }), node), int8.oid, name, location);
+    if (readsAny(value, scope.level.columns))
+      throw new SqlError(SqlState.invalidColumnReference, `argument of ${name} must not contain variables`, {
+        location,
+      });
+    return value;
+  };
+  if (!limitCount && !limitOffset) return input;
+  return {
+    kind: 'limit',
+    input,
+    count: limitCount && bind(limitCount, 'LIMIT'),
+    offset: limitOffset && bind(limitOffset, 'OFFSET'),
+  };
+}

@@ -1,0 +1,62 @@
+// UNION, INTERSECT, EXCEPT and VALUES, which all bring several rows' columns to common types.
+import type { SelectStmt } from 'libpg-query';
+import { must } from '../../catalog/errors.ts';
+import { orderOf } from '../../catalog/types/type.ts';
+import type { Expr } from '../algebra/expression.ts';
+import type { Plan } from '../algebra/plan.ts';
+import { type Ast, itemsOf, locationOf, syntaxError } from './ast.ts';
+import { unify } from './coerce.ts';
+import { bindExpression } from './expression.ts';
+import { Scope } from './scope.ts';
+import { bindSelect, distinct } from './select.ts';
+import type { BoundQuery } from './targets.ts';
+
+export function rowsOfValues(lists: readonly Ast[]): Ast[][] {
+  const rows = lists.map(itemsOf);
+  const uneven = rows.find((row) => row.length !== rows[0]?.length);
+  if (uneven) throw syntaxError('VALUES lists must all be the same length', locationOf(uneven[0]));
+  return rows;
+}
+
+export function bindValues(scope: Scope, lists: readonly Ast[]): BoundQuery {
+  const inner = scope.in({ name: 'VALUES', liftsLiterals: true });
+  const cells = rowsOfValues(lists).map((row) => row.map((node) => bindExpression(inner, node)));
+  const unified = must(cells[0]).map((_, i) =>
+    unify(
+      scope.binder,
+      cells.map((row) => must(row[i])),
+      'VALUES',
+    ),
+  );
+  const columns = unified.map((type, i) => scope.binder.newColumn(type, `column${i + 1}`));
+  return {
+    plan: { kind: 'values', columns, rows: cells.map((_, row) => unified.map(({ args }) => must(args[row]))) },
+    columns: columns.map((column) => ({ name: must(column.name), column })),
+  };
+}
+
+export function bindSetOperation({ binder, parent }: Scope, node: SelectStmt): BoundQuery {
+  const name = must(node.op).replace('SETOP_', '');
+  const op = name.toLowerCase() as 'union' | 'intersect' | 'except';
+  const all = node.all === true;
+  const [left, right] = [node.larg, node.rarg].map((side) =>
+    bindSelect(new Scope(binder, parent), must(side), true),
+  ) as [BoundQuery, BoundQuery];
+  if (left.columns.length !== right.columns.length)
+    throw syntaxError(`each ${name} query must have the same number of columns`);
+
+  const valueAt = ({ columns }: BoundQuery, i: number): Expr => columns[i]?.untyped ?? must(columns[i]).column;
+  const unified = left.columns.map((_, i) => unify(binder, [valueAt(left, i), valueAt(right, i)], name));
+  if (op !== 'union') for (const { type } of unified) orderOf(binder.catalog.type(type), 'equality');
+  const inputs = [left, right].map((query, side) => {
+    const assignments = unified
+      .map(({ args }) => must(args[side]))
+      .map((value) => ({ column: binder.newColumn(value), value }));
+    const plan: Plan = { kind: 'project', input: query.plan, columns: assignments };
+    return { plan, columns: assignments.map(({ column }) => column) };
+  });
+  const columns = left.columns.map(({ name }, i) => ({ name, column: binder.newColumn(must(unified[i]), name) }));
+  const output = columns.map(({ column }) => column);
+  const plan: Plan = { kind: 'setOperation', op, all: all || op === 'union', columns: output, inputs };
+  return { plan: op === 'union' && !all ? distinct(binder, plan, output) : plan, columns };
+}

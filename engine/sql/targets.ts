@@ -1,0 +1,64 @@
+// The select list, and RETURNING.
+import { must } from '../../catalog/errors.ts';
+import { unknown } from '../../catalog/types/pseudo.ts';
+import { type ColumnRef, type Expr, sameExpr } from '../algebra/expression.ts';
+import type { Assignment, Plan } from '../algebra/plan.ts';
+import { isVolatile } from '../algebra/walk.ts';
+import { type Ast, allAs, as, stringsOf, syntaxError } from './ast.ts';
+import { orText } from './coerce.ts';
+import { columnNameOf } from './column-names.ts';
+import { bindExpression } from './expression.ts';
+import type { NamedColumn, Scope } from './scope.ts';
+
+export interface OutputColumn extends Pick<NamedColumn, 'name' | 'origin'> {
+  readonly column: ColumnRef;
+  /** The literal or parameter that it is, if that had no type. INSERT and set operations give it theirs, not text. */
+  readonly untyped?: Expr;
+}
+
+export interface BoundQuery {
+  readonly plan: Plan;
+  readonly columns: readonly OutputColumn[];
+}
+
+export function bindTargets(scope: Scope, nodes: readonly Ast[] | undefined): NamedColumn[] {
+  return allAs(nodes, 'ResTarget').flatMap(({ name, val, location }): readonly NamedColumn[] => {
+    const fields = as(val, 'ColumnRef')?.fields ?? [];
+    if (as(fields.at(-1), 'A_Star')) {
+      if (fields.length > 1) return scope.requireRange(stringsOf(fields), location).columns;
+      if (scope.ranges.length === 0) throw syntaxError('SELECT * with no tables specified is not valid', location);
+      return scope.visibleColumns;
+    }
+    const value = bindExpression(scope, must(val));
+    const origin = scope.ranges.flatMap(({ columns }) => columns).find((column) => column.value === value)?.origin;
+    return [{ name: name ?? columnNameOf(must(val)), value, origin }];
+  });
+}
+
+/** Gives each expression that a query computes a column, and the same one if it is asked for twice. */
+export class Projection {
+  readonly assignments: Assignment[] = [];
+
+  constructor(private readonly scope: Scope) {}
+
+  /** `fresh` keeps a volatile expression apart from its twins. */
+  columnFor(value: Expr, name?: string, fresh = false): ColumnRef {
+    const { binder, level } = this.scope;
+    const known = this.assignments.find((assignment) => sameExpr(assignment.value, value));
+    if (known && !(fresh && isVolatile(binder.catalog, value))) return known.column;
+    // A column of this query keeps its id, so that what is known of it, such as its order, still applies.
+    const column = value.kind === 'column' && level.columns.has(value.id) ? value : binder.newColumn(value, name);
+    this.assignments.push({ column, value });
+    return column;
+  }
+
+  /** With `leavesUntyped`, a bare parameter is not made text, so that the caller can still decide its type. */
+  outputFor({ name, value, origin }: NamedColumn, leavesUntyped = false): OutputColumn {
+    const untyped = value.type === unknown.oid ? value : undefined;
+    const typed = orText(
+      this.scope.binder,
+      leavesUntyped && untyped?.kind === 'param' ? { kind: 'const', type: unknown.oid, value: null } : value,
+    );
+    return { name, origin, untyped, column: this.columnFor(typed, name, true) };
+  }
+}

@@ -1,0 +1,42 @@
+// Turns column values into the keys of trees, and into the fragments that they belong in.
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { bucketOf, type Distribution, hashKey } from '../../catalog/schema/placement.ts';
+import { NULL_KEY } from '../../catalog/types/key.ts';
+import { type Datum, type Ordering, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
+
+export type Orders = readonly Ordering<Datum>[];
+
+export const ordersOf = (catalog: Catalog, types: readonly TypeId[]): Orders =>
+  types.map((type) => orderOf(catalog.type(type)));
+
+/** The key of `values`, which may be only a prefix of the columns. */
+export function textKeyOf(orders: Orders, values: Row): string {
+  let key = '';
+  for (let i = 0; i < values.length; i++) {
+    const value = values[i] ?? null;
+    key += value === null ? NULL_KEY : (orders[i] as Ordering<Datum>).key(value);
+  }
+  return key;
+}
+
+/** Gives the position of the fragment for the distribution columns' values. */
+export function router(distribution: Distribution, orders: Orders, fragments: number): (values: Row) => number {
+  if (fragments === 1) return () => 0;
+  const compare = (a: Datum, b: Datum) => (orders[0] as Ordering<Datum>).compare(a, b);
+  const firstWhere = (bounds: readonly Datum[], value: Value, test: (order: number) => boolean) => {
+    const position = value === null ? -1 : bounds.findIndex((bound) => test(compare(value, bound)));
+    return position < 0 ? bounds.length : position;
+  };
+  switch (distribution.kind) {
+    case 'hash':
+    case 'round_robin':
+      return (values) =>
+        bucketOf(distribution.kind === 'hash' ? hashKey(textKeyOf(orders, values)) : Number(values[0]) | 0, fragments);
+    case 'range':
+      return ([value = null]) => firstWhere(distribution.bounds, value, (order) => order < 0);
+    case 'list':
+      return ([value = null]) => firstWhere(distribution.bounds, value, (order) => order === 0);
+    default:
+      return () => 0;
+  }
+}

@@ -1,0 +1,149 @@
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { columnAt, type Index, keyColumns, type Table } from '../../catalog/schema/objects.ts';
+import { bucketOf, type Fragment, hashKey, ROW_ID, type StorageId } from '../../catalog/schema/placement.ts';
+import { int8, isIntegerType } from '../../catalog/types/integer.ts';
+import { integerKey } from '../../catalog/types/key.ts';
+import type { Row, StorageClass, TypeId, Value } from '../../catalog/types/type.ts';
+import type { Key, Projection, TreeSpec } from '../../storage/store/tree.ts';
+import { ordersOf, router, textKeyOf } from './keys.ts';
+
+export const treeName = (storage: StorageId, fragment: number): string => `t${storage}_${fragment}`;
+export const storageOfTree = (name: string): StorageId => Number.parseInt(name.slice(1), 10);
+
+export function liveStorage(catalog: Catalog): Set<StorageId | undefined> {
+  const placements = catalog.all('table').map((table) => table.placement);
+  return new Set(
+    placements.flatMap(({ rows, indexes }) => [rows, ...Object.values(indexes).flatMap((i) => [i.entries, i.guard])]),
+  );
+}
+
+export const typeOfColumn = (table: Table, number: number): TypeId =>
+  number === ROW_ID ? int8.oid : columnAt(table, number).type;
+
+/** A lone integer is SQLite's own rowid, which is its fastest key. */
+export const isIntegerKey = (types: readonly TypeId[]): boolean =>
+  types.length === 1 && isIntegerType(types[0] as TypeId);
+
+export function projectionOf(table: Table, columns: readonly number[]): Projection {
+  const added = table.columns.filter(({ number, missing }) => missing !== undefined && columns.includes(number));
+  if (added.length === 0) return { columns };
+  return { columns, missing: Object.fromEntries(added.map(({ number, missing }) => [number, missing ?? null])) };
+}
+
+export const pick = (row: Row, positions: readonly number[]): Value[] =>
+  positions.map((position) => row[position] ?? null);
+
+/** A key in one fragment's tree. */
+export interface Address {
+  readonly fragment: Fragment;
+  readonly tree: TreeSpec;
+  readonly key: Key;
+}
+
+/** An index entry or a guard. A `unique` one refuses a second row, and is what a foreign key locks. */
+export interface IndexEntry extends Address {
+  readonly index: Index;
+  readonly unique: boolean;
+  readonly row: Row;
+}
+
+/** Where each row of a table goes, and which index entries it has. All of it follows from the row alone. */
+export class TableLayout {
+  static readonly #cache = new WeakMap<Table, TableLayout>();
+  /** The index whose order the rows themselves are in, if any. */
+  readonly clusteringIndex: Index | undefined;
+  readonly hasEntries: boolean;
+  readonly #rowTrees: TreeSpec[];
+  readonly #rowKey: (row: Row) => Key;
+  readonly #route: (row: Row) => number;
+  readonly #indexes: {
+    index: Index;
+    columns: number[];
+    keyOf(values: Row): string;
+    entries?: TreeSpec[];
+    guards?: TreeSpec[];
+  }[];
+
+  static of(catalog: Catalog, table: Table): TableLayout {
+    const layout = TableLayout.#cache.get(table) ?? new TableLayout(catalog, table);
+    TableLayout.#cache.set(table, layout);
+    return layout;
+  }
+
+  private constructor(
+    catalog: Catalog,
+    readonly table: Table,
+  ) {
+    const { rows, rowKey, distribution, fragments, indexes } = table.placement;
+    const typesOf = (columns: readonly number[]) => columns.map((number) => typeOfColumn(table, number));
+    const trees = (storage: StorageId, integerKey: boolean, columns: StorageClass[]) =>
+      fragments.map(({ id }) => ({ name: treeName(storage, id), integerKey, columns }));
+
+    const integer = isIntegerKey(typesOf(rowKey));
+    const rowOrders = ordersOf(catalog, typesOf(rowKey));
+    const storageClasses = table.columns.map((column) =>
+      column.dropped ? 'packed' : catalog.type(column.type).storage,
+    );
+    this.#rowTrees = trees(rows, integer, ['integer', ...storageClasses]);
+    this.#rowKey = integer
+      ? (row) => row[rowKey[0] as number] as Key
+      : (row) => textKeyOf(rowOrders, pick(row, rowKey));
+    const route = router(distribution, ordersOf(catalog, typesOf(distribution.columns)), fragments.length);
+    this.#route = fragments.length === 1 ? () => 0 : (row) => route(pick(row, distribution.columns));
+
+    this.#indexes = table.indexes.map((index) => {
+      const { entries, guard } = indexes[index.oid] ?? {};
+      const orders = ordersOf(catalog, typesOf(keyColumns(index)));
+      return {
+        index,
+        columns: keyColumns(index),
+        keyOf: (values) => textKeyOf(orders, values),
+        entries: entries === undefined ? undefined : trees(entries, false, [integer ? 'bigint' : 'text']),
+        guards: guard === undefined ? undefined : trees(guard, false, []),
+      };
+    });
+    this.clusteringIndex = this.#indexes.find(({ entries }) => !entries)?.index;
+    this.hasEntries = this.#indexes.some(({ entries, guards }) => entries || guards);
+  }
+
+  addressOf(row: Row): Address {
+    return this.#address(this.#rowTrees, this.#route(row), this.#rowKey(row));
+  }
+
+  /** An index entry holds its row's key. Unless its own columns make it unique, its key ends with that too. */
+  entriesOf(row: Row): IndexEntry[] {
+    const position = this.#route(row);
+    const rowKey = this.#rowKey(row);
+    const found: IndexEntry[] = [];
+    for (const { index, columns, keyOf, entries, guards } of this.#indexes) {
+      if (!entries && !guards) continue;
+      const values = pick(row, columns);
+      const key = keyOf(values);
+      const unique = index.unique && !values.includes(null);
+      if (entries) {
+        const whole = unique ? key : key + (typeof rowKey === 'string' ? rowKey : integerKey(rowKey));
+        found.push({ ...this.#address(entries, position, whole), index, unique, row: [rowKey] });
+      }
+      if (guards && unique) found.push({ ...this.#guardAddress(guards, key), index, unique, row: [] });
+    }
+    return found;
+  }
+
+  /** The one key that exists exactly while some row has these values of a unique index. `row` needs only those. */
+  uniqueAddressOf(index: Index, row: Row): Address {
+    const found = this.#indexes.find((candidate) => candidate.index.oid === index.oid);
+    if (!found?.entries && !found?.guards) return this.addressOf(row);
+    const key = found.keyOf(pick(row, found.columns));
+    return found.guards
+      ? this.#guardAddress(found.guards, key)
+      : this.#address(found.entries as TreeSpec[], this.#route(row), key);
+  }
+
+  #guardAddress(guards: TreeSpec[], key: string): Address {
+    return this.#address(guards, bucketOf(hashKey(key), guards.length), key);
+  }
+
+  #address(trees: TreeSpec[], position: number, key: Key): Address {
+    return { fragment: this.table.placement.fragments[position] as Fragment, tree: trees[position] as TreeSpec, key };
+  }
+}

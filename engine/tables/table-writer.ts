@@ -1,0 +1,147 @@
+import { must } from '../../catalog/errors.ts';
+import { columnAt, type Index, keyColumns, type Table } from '../../catalog/schema/objects.ts';
+import { ROW_ID } from '../../catalog/schema/placement.ts';
+import { orderOf, type Row, type Value } from '../../catalog/types/type.ts';
+import { RowLock } from '../../storage/store/lock-modes.ts';
+import type { Timestamp } from '../../storage/store/tree.ts';
+import type { Refusal } from '../../storage/store/write.ts';
+import { type Batch, type Task, wait } from '../../storage/stream.ts';
+import type { Statement } from '../session/statement.ts';
+import { checkParents, followParentChange } from './foreign-keys.ts';
+import { type Address, type IndexEntry, TableLayout } from './layout.ts';
+import { checkRows } from './row-checks.ts';
+import { uniqueViolation } from './violations.ts';
+import { WriteSet } from './write-set.ts';
+
+/** An update, or with `now` null a delete. Both are whole stored rows. */
+export interface RowChange {
+  readonly old: Row;
+  readonly now: Row | null;
+}
+
+type Claim = readonly [index: Index | undefined, row: Row];
+
+const sameAddress = (a: Address, b: Address): boolean => a.tree === b.tree && a.key === b.key;
+
+/** The one way that rows get into and out of a table: it keeps indexes and constraints right, on every fragment. */
+export class TableWriter {
+  readonly layout: TableLayout;
+
+  constructor(
+    private readonly statement: Statement,
+    readonly table: Table,
+  ) {
+    this.layout = TableLayout.of(statement.catalog, table);
+  }
+
+  /** Gives each row its id, in position 0. */
+  *insert(rows: readonly Value[][]): Task<void> {
+    const firstId = yield* wait(this.statement.node.rowIds.take(rows.length));
+    for (const [i, row] of rows.entries()) row[ROW_ID] = firstId + i;
+    yield* checkRows(this.statement, this.table, rows);
+    yield* this.store(rows);
+    for (const key of this.table.foreignKeys) yield* checkParents(this.statement, this.table, key, rows);
+  }
+
+  /** Stores rows that already have ids, checking only uniqueness. With `only`, it adds just that index's entries. */
+  *store(rows: Batch, only?: Index): Task<void> {
+    const writes = new WriteSet<Claim>(this.table);
+    for (const row of rows) {
+      if (!only) this.#addRow(writes, row);
+      if (!this.layout.hasEntries) continue;
+      for (const entry of this.layout.entriesOf(row))
+        if (!only || entry.index.oid === only.oid) this.#addEntry(writes, entry, row);
+    }
+    yield* this.#sendClaims(writes);
+  }
+
+  /** Makes the changes whose rows are still as `snapshot` saw them, and says why each other one was not made. */
+  *change<C extends RowChange>(changes: readonly C[], snapshot?: Timestamp): Task<Map<C, Refusal>> {
+    const { layout, statement, table } = this;
+    const writes = new WriteSet<C>(table);
+    const moved = new Set<C>();
+    for (const change of changes) {
+      const { old, now } = change;
+      const from = layout.addressOf(old);
+      // A row with NULL in its key has no address. It goes on as a move, to be refused by its NOT NULL constraint.
+      if (
+        now &&
+        !table.placement.rowKey.some((number) => now[number] === null) &&
+        sameAddress(from, layout.addressOf(now))
+      ) {
+        const changesKey = table.indexes.some((index) => index.unique && this.#differ(keyColumns(index), old, now));
+        writes.add(change, from, 'change', changesKey ? RowLock.update : RowLock.noKeyUpdate, now);
+      } else {
+        writes.add(change, from, 'change', RowLock.update, null, now ?? undefined);
+        if (now) moved.add(change);
+      }
+    }
+    const refused = new Map(yield* writes.send(statement, { snapshot }));
+    const made = refused.size === 0 ? changes : changes.filter((change) => !refused.has(change));
+    // Only now is it known which new rows count: a refused one may be computed from values that are out of date.
+    yield* checkRows(
+      statement,
+      table,
+      made.flatMap(({ now }) => (now ? [now] : [])),
+    );
+    if (layout.hasEntries || moved.size > 0) yield* this.#followRows(made, moved);
+    yield* this.#followForeignKeys(made);
+    return refused;
+  }
+
+  /** Brings index entries into line, and lands the rows that left their address. Removals go first. */
+  *#followRows(changes: readonly RowChange[], moved: ReadonlySet<RowChange>): Task<void> {
+    const writes = new WriteSet<Claim>(this.table);
+    const additions: [IndexEntry, Row][] = [];
+    const same = (a: IndexEntry) => (b: IndexEntry) => sameAddress(a, b) && a.row[0] === b.row[0];
+    for (const { old, now } of changes) {
+      const before = this.layout.entriesOf(old);
+      const after = now ? this.layout.entriesOf(now) : [];
+      for (const entry of before)
+        if (!after.some(same(entry))) writes.add([entry.index, old], entry, 'put', RowLock.update);
+      for (const entry of after) if (!before.some(same(entry))) additions.push([entry, now as Row]);
+    }
+    for (const change of changes) if (moved.has(change)) this.#addRow(writes, change.now as Row);
+    for (const [entry, row] of additions) this.#addEntry(writes, entry, row);
+    yield* this.#sendClaims(writes);
+  }
+
+  *#followForeignKeys(changes: readonly RowChange[]): Task<void> {
+    const { statement, table } = this;
+    for (const reference of statement.catalog.referencesTo(table.oid)) {
+      const affected = changes.filter(
+        ({ old, now }) => !now || this.#differ(reference.key.referenced.columns, old, now),
+      );
+      if (affected.length === 0) continue;
+      statement.atEnd(function* () {
+        for (const { old, now } of affected) yield* followParentChange(statement, table, reference, old, now);
+      });
+    }
+    for (const key of table.foreignKeys) {
+      const rows = changes.flatMap(({ old, now }) => (now && this.#differ(key.columns, old, now) ? [now] : []));
+      if (rows.length > 0) yield* checkParents(statement, table, key, rows);
+    }
+  }
+
+  #addRow(writes: WriteSet<Claim>, row: Row): void {
+    const index = this.layout.clusteringIndex;
+    writes.add([index, row], this.layout.addressOf(row), index ? 'insert' : 'put', RowLock.update, row);
+  }
+
+  #addEntry(writes: WriteSet<Claim>, entry: IndexEntry, row: Row): void {
+    writes.add([entry.index, row], entry, entry.unique ? 'insert' : 'put', RowLock.update, entry.row);
+  }
+
+  *#sendClaims(writes: WriteSet<Claim>): Task<void> {
+    const [refused] = yield* writes.send(this.statement);
+    if (refused) throw uniqueViolation(this.statement, this.table, must(refused[0][0]), refused[0][1]);
+  }
+
+  #differ(columns: readonly number[], old: Row, now: Row): boolean {
+    return columns.some((number) => {
+      const [a = null, b = null] = [old[number], now[number]];
+      if (a === b || a === null || b === null) return a !== b;
+      return orderOf(this.statement.catalog.type(columnAt(this.table, number).type)).compare(a, b) !== 0;
+    });
+  }
+}

@@ -1,0 +1,71 @@
+// The errors for broken constraints, in PostgreSQL's words.
+import type { Env } from '../../catalog/env.ts';
+import { type ErrorFields, SqlError, SqlState } from '../../catalog/errors.ts';
+import {
+  columnAt,
+  type ForeignKey,
+  type Index,
+  keyColumns,
+  liveColumns,
+  type Table,
+} from '../../catalog/schema/objects.ts';
+import type { Row } from '../../catalog/types/type.ts';
+
+function valuesText(env: Env, table: Table, columns: readonly number[], row: Row): string {
+  const format = (number: number) => {
+    const value = row[number] ?? null;
+    return value === null ? 'null' : env.catalog.type(columnAt(table, number).type).format(value, env);
+  };
+  return `(${columns.map(format).join(', ')})`;
+}
+
+export const keyText = (env: Env, table: Table, columns: readonly number[], row: Row): string =>
+  `Key (${columns.map((number) => columnAt(table, number).name).join(', ')})=${valuesText(env, table, columns, row)}`;
+
+function violation(env: Env, table: Table, code: string, message: string, fields: ErrorFields): SqlError {
+  return new SqlError(code, message, { schema: env.catalog.find(table.parent)?.name, table: table.name, ...fields });
+}
+
+function failingRow(env: Env, table: Table, row: Row): string {
+  const columns = liveColumns(table).map(({ number }) => number);
+  return `Failing row contains ${valuesText(env, table, columns, row)}.`;
+}
+
+export function notNullViolation(env: Env, table: Table, column: string, row: Row): SqlError {
+  const message = `null value in column "${column}" of relation "${table.name}" violates not-null constraint`;
+  return violation(env, table, SqlState.notNullViolation, message, { column, detail: failingRow(env, table, row) });
+}
+
+export function checkViolation(env: Env, table: Table, constraint: string, row: Row): SqlError {
+  const message = `new row for relation "${table.name}" violates check constraint "${constraint}"`;
+  return violation(env, table, SqlState.checkViolation, message, { constraint, detail: failingRow(env, table, row) });
+}
+
+export function uniqueViolation(env: Env, table: Table, index: Index, row: Row): SqlError {
+  return violation(
+    env,
+    table,
+    SqlState.uniqueViolation,
+    `duplicate key value violates unique constraint "${index.name}"`,
+    {
+      constraint: index.name,
+      detail: `${keyText(env, table, keyColumns(index), row)} already exists.`,
+    },
+  );
+}
+
+export function missingParent(env: Env, table: Table, key: ForeignKey, detail: string): SqlError {
+  const message = `insert or update on table "${table.name}" violates foreign key constraint "${key.name}"`;
+  return violation(env, table, SqlState.foreignKeyViolation, message, { constraint: key.name, detail });
+}
+
+export function stillReferenced(env: Env, parent: Table, child: Table, key: ForeignKey, row: Row): SqlError {
+  const message = `update or delete on table "${parent.name}" violates foreign key constraint "${key.name}" on table "${child.name}"`;
+  return violation(env, child, SqlState.foreignKeyViolation, message, {
+    constraint: key.name,
+    detail: `${keyText(env, parent, key.referenced.columns, row)} is still referenced from table "${child.name}".`,
+  });
+}
+
+export const concurrentUpdate = (): SqlError =>
+  new SqlError(SqlState.serializationFailure, 'could not serialize access due to concurrent update');

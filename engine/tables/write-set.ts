@@ -1,0 +1,111 @@
+import type { Table } from '../../catalog/schema/objects.ts';
+import type { StoreId } from '../../catalog/schema/placement.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import { RowLock, TableLock } from '../../storage/store/lock-modes.ts';
+import type { Key, Timestamp } from '../../storage/store/tree.ts';
+import type { Refusal, RefusedKey, TreeWrite } from '../../storage/store/write.ts';
+import { type Task, wait } from '../../storage/stream.ts';
+import type { Statement } from '../session/statement.ts';
+import { type Address, storageOfTree, treeName } from './layout.ts';
+
+interface Group<Tag> {
+  readonly write: TreeWrite & { keys: Key[]; rows: (Row | null)[]; movedTo?: (Row | null)[] };
+  readonly tags: Tag[];
+}
+
+export interface SendOptions {
+  /** Rows that changed after this are refused. The statement's snapshot by default. */
+  readonly snapshot?: Timestamp;
+  /** The number to write under. The statement's own by default. */
+  readonly statement?: number;
+}
+
+/** Writes and locks on one table, sent as one request to each store. A tag tells the caller which were refused. */
+export class WriteSet<Tag> {
+  readonly #byStore = new Map<StoreId, Group<Tag>[]>();
+  #writes = false;
+
+  constructor(
+    private readonly table: Table,
+    private readonly noWait = false,
+  ) {}
+
+  /** A store does a tree's actions in the order in which each was first added. */
+  add(
+    tag: Tag,
+    { fragment, tree, key }: Address,
+    action: TreeWrite['action'],
+    mode: RowLock,
+    row: Row | null = null,
+    movedTo?: Row,
+  ): void {
+    let groups = this.#byStore.get(fragment.store);
+    if (!groups) {
+      groups = [];
+      this.#byStore.set(fragment.store, groups);
+    }
+    let group = groups.find(({ write }) => write.tree === tree && write.action === action && write.mode === mode);
+    if (!group) {
+      group = { write: { tree, action, mode, keys: [], rows: [], noWait: this.noWait }, tags: [] };
+      groups.push(group);
+    }
+    if (movedTo) {
+      group.write.movedTo ??= [];
+      group.write.movedTo[group.tags.length] = movedTo;
+    }
+    group.write.keys.push(key);
+    group.write.rows.push(row);
+    group.tags.push(tag);
+    this.#writes ||= action !== 'lock';
+  }
+
+  *send(statement: Statement, options: SendOptions = {}): Task<[Tag, Refusal][]> {
+    const mode = this.#writes ? TableLock.rowExclusive : TableLock.rowShare;
+    const lock = { table: this.table.oid, mode, asOf: statement.snapshot.timestamp };
+    const { snapshot = statement.snapshot.timestamp, statement: number = statement.number } = options;
+    const sendAll = (requests: [StoreId, TreeWrite[]][]) => {
+      const answers = requests.map(([store, writes]) => {
+        const send = () => statement.transaction.write(store, { statement: number, snapshot, lock, writes });
+        // With several under way, one that throws must not leave the others' failures unhandled.
+        return requests.length === 1 ? send() : (async () => send())();
+      });
+      return wait(
+        answers.some((answer) => answer instanceof Promise)
+          ? Promise.all(answers)
+          : (answers as (readonly RefusedKey[])[]),
+      );
+    };
+
+    const sent = [...this.#byStore];
+    const answers = yield* sendAll(sent.map(([store, groups]) => [store, groups.map(({ write }) => write)]));
+    if (this.#writes && this.table.placement.distribution.kind === 'replicated') {
+      yield* sendAll(this.#mirror(sent[0]?.[1] ?? [], answers[0] ?? []));
+    }
+    return answers.flatMap((refused, i) =>
+      refused.map((key): [Tag, Refusal] => [sent[i]?.[1][key.write]?.tags[key.index] as Tag, key]),
+    );
+  }
+
+  /** What the first fragment of a replicated table accepted, as writes to each of the others. */
+  #mirror(groups: readonly Group<Tag>[], refused: readonly RefusedKey[]): [StoreId, TreeWrite[]][] {
+    const skipped = new Set(refused.map(({ write, index }) => `${write}:${index}`));
+    return this.table.placement.fragments.slice(1).map(({ id, store }) => [
+      store,
+      groups.flatMap(({ write }, number): TreeWrite[] => {
+        if (write.action === 'lock') return [];
+        const accepted = (_: unknown, index: number) => !skipped.has(`${number}:${index}`);
+        const tree = { ...write.tree, name: treeName(storageOfTree(write.tree.name), id) };
+
+        return [
+          {
+            tree,
+            action: 'put',
+            mode: RowLock.update,
+            keys: write.keys.filter(accepted),
+            rows: write.rows.filter(accepted),
+          },
+        ];
+      }),
+    ]);
+  }
+}

@@ -1,0 +1,82 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { promisify } from 'node:util';
+import { Worker } from 'node:worker_threads';
+import Database from 'better-sqlite3';
+import { type Deferred, type Disk, type DiskFile, deferred } from '../../storage/host.ts';
+
+const fdatasync = promisify(fs.fdatasync);
+
+export function syncFolder(folder: string): void {
+  const descriptor = fs.openSync(folder, 'r');
+  try {
+    fs.fsyncSync(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+export class RealDisk implements Disk {
+  #checkpointer: Worker | undefined;
+  /** The worker answers in order. */
+  readonly #checkpoints: Deferred<boolean>[] = [];
+
+  constructor(private readonly root: string) {}
+
+  openDatabase(name: string): Database.Database {
+    return new Database(this.#create(name));
+  }
+
+  checkpoint(name: string): Promise<boolean> {
+    this.#checkpointer ??= new Worker(new URL('./checkpoint.worker.js', import.meta.url))
+      .on('message', (outcome: boolean | { code: string; message: string }) => {
+        const waiting = this.#checkpoints.shift();
+        if (typeof outcome === 'boolean') waiting?.resolve(outcome);
+        else waiting?.reject(Object.assign(new Error(), outcome));
+      })
+      .on('error', (error) => {
+        this.#checkpointer = undefined;
+        for (const waiting of this.#checkpoints.splice(0)) waiting.reject(error);
+      });
+    const done = deferred<boolean>();
+    this.#checkpoints.push(done);
+    this.#checkpointer.postMessage(path.join(this.root, name));
+    return done.promise;
+  }
+
+  openFile(name: string): DiskFile {
+    const descriptor = fs.openSync(this.#create(name), 'r+');
+    return {
+      write(bytes, offset) {
+        for (let done = 0; done < bytes.length; )
+          done += fs.writeSync(descriptor, bytes, done, bytes.length - done, offset + done);
+      },
+      truncate: (length) => fs.ftruncateSync(descriptor, length),
+      sync: () => fdatasync(descriptor),
+      close: () => fs.closeSync(descriptor),
+    };
+  }
+
+  read(name: string): Buffer {
+    return fs.readFileSync(path.join(this.root, name));
+  }
+
+  list(folder: string): string[] {
+    const full = path.join(this.root, folder);
+    return fs.existsSync(full) ? fs.readdirSync(full) : [];
+  }
+
+  remove(name: string): void {
+    fs.rmSync(path.join(this.root, name), { force: true, recursive: true });
+  }
+
+  /** Makes sure that the file exists, and that its name would survive a loss of power. */
+  #create(name: string): string {
+    const file = path.join(this.root, name);
+    if (fs.existsSync(file)) return file;
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    fs.writeFileSync(file, '');
+    for (let folder = file; folder !== this.root; folder = path.dirname(folder)) syncFolder(path.dirname(folder));
+    return file;
+  }
+}

@@ -1,0 +1,63 @@
+import { once } from 'node:events';
+import net from 'node:net';
+import type { Link, Network } from '../../engine/cluster/host.ts';
+import { ByteQueue } from './byte-queue.ts';
+
+const CONNECT_MS = 3000;
+
+function splitAddress(address: string): { host: string; port: number } {
+  const { hostname, port } = new URL(`tcp://${address}`);
+  return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) };
+}
+
+/** Frames are a length and then bytes. Those sent in one turn of the event loop leave in one write. */
+function linkOver(socket: net.Socket): Link {
+  const received = new ByteQueue();
+  const link: Link = {
+    maxFrameBytes: 0,
+    onFrame: () => {},
+    onClose: () => {},
+    close: () => socket.destroy(),
+    send(frame) {
+      if (socket.writableCorked === 0) {
+        socket.cork();
+        process.nextTick(() => socket.uncork());
+      }
+      const header = Buffer.allocUnsafe(4);
+      header.writeInt32BE(frame.length);
+      socket.write(header);
+      socket.write(frame);
+    },
+  };
+  socket.setNoDelay(true);
+  socket.on('data', (chunk) => {
+    received.push(chunk);
+    while (received.length >= 4 && !socket.destroyed) {
+      const length = received.int32At(0);
+      if (length < 0 || length > link.maxFrameBytes) socket.destroy();
+      else if (received.length >= 4 + length) link.onFrame(received.take(4 + length, 4));
+      else break;
+    }
+  });
+  socket.on('error', () => socket.destroy());
+  socket.on('close', () => link.onClose());
+  return link;
+}
+
+export const realNetwork: Network = {
+  async connect(address) {
+    const socket = net.connect(splitAddress(address));
+    await once(socket, 'connect', { signal: AbortSignal.timeout(CONNECT_MS) }).catch((error) => {
+      socket.destroy();
+      throw error;
+    });
+    return linkOver(socket);
+  },
+
+  async listen(address, accept) {
+    const server = net.createServer((socket) => accept(linkOver(socket))).listen(splitAddress(address));
+    await once(server, 'listening');
+    const { port } = server.address() as net.AddressInfo;
+    return { address: address.replace(/\d+$/, String(port)), close: () => void server.close() };
+  },
+};

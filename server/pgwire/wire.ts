@@ -1,0 +1,81 @@
+import type { Socket } from 'node:net';
+import { type Deferred, deferred } from '../../storage/host.ts';
+import type { Task, Wait } from '../../storage/stream.ts';
+import { ByteQueue } from '../host/byte-queue.ts';
+import { MessageReader, protocolViolation } from './reader.ts';
+import { MessageWriter } from './writer.ts';
+
+/** Past this much unsent output a statement waits for its client, and past this much unread input the socket is paused. */
+const HIGH_WATER_BYTES = 64 * 1024;
+
+export interface Message {
+  readonly type: string;
+  readonly body: MessageReader;
+}
+
+/** A client's socket as messages, with back-pressure in both directions. */
+export class Wire {
+  readonly out = new MessageWriter();
+  /** A longer message is refused before it is read. It is raised once the client has logged in. */
+  maxMessageBytes = 10_000;
+  /** Called when bytes arrive and no task is waiting for them. */
+  onReadable: (() => void) | undefined;
+  readonly #input = new ByteQueue();
+  #arrival: Deferred<void> | undefined;
+  #awaited = 0;
+
+  constructor(readonly socket: Socket) {
+    socket.on('data', (chunk) => {
+      this.#input.push(chunk);
+      const arrival = this.#arrival;
+      this.#arrival = undefined;
+      if (arrival) arrival.resolve();
+      else this.onReadable?.();
+      if (this.#input.length > HIGH_WATER_BYTES + this.#awaited) socket.pause();
+    });
+  }
+
+  /** The next whole message, if it has arrived. Those of the start-up phase have no type byte. */
+  poll(typed = true): Message | undefined {
+    const input = this.#input;
+    const header = typed ? 5 : 4;
+    if (input.length >= header) {
+      const length = input.int32At(header - 4);
+      if (length < 4 || length > this.maxMessageBytes) throw protocolViolation(`invalid message length ${length}`);
+      const total = length + header - 4;
+      this.#awaited = input.length < total ? total : 0;
+      if (input.length >= total) {
+        const type = typed ? String.fromCharCode(input.byteAt(0)) : '';
+        return { type, body: new MessageReader(input.take(total, header)) };
+      }
+    }
+    if (this.socket.isPaused()) this.socket.resume();
+    return undefined;
+  }
+
+  *receive(typed = true): Task<Message> {
+    for (;;) {
+      const message = this.poll(typed);
+      if (message) return message;
+      this.flush();
+      this.#arrival = deferred();
+      try {
+        yield this.#arrival.promise;
+      } finally {
+        this.#arrival = undefined;
+      }
+    }
+  }
+
+  flush(): void {
+    if (this.out.length > 0) this.socket.write(this.out.take());
+  }
+
+  /** Sends what has gathered if it is much, and gives something to wait for if the client is not keeping up. */
+  relieve(): Wait | undefined {
+    if (this.out.length >= HIGH_WATER_BYTES) this.flush();
+    return this.socket.writableLength > HIGH_WATER_BYTES
+      ? new Promise((resolve) => this.socket.once('drain', resolve))
+      : undefined;
+  }
+}

@@ -1,0 +1,137 @@
+import type { Env } from '../../catalog/env.ts';
+import { type ErrorFields, unsupported } from '../../catalog/errors.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import type { ResultColumn } from '../../engine/session/result.ts';
+
+const NO_BYTES = Buffer.alloc(0);
+const SHORT_STRING = 32;
+
+/** For each result column, 1 if the client wants it in binary. Absent means text. */
+export type Formats = readonly number[];
+
+const ERROR_FIELDS: readonly [code: string, field: keyof ErrorFields][] = [
+  ['D', 'detail'],
+  ['H', 'hint'],
+  ['W', 'context'],
+  ['s', 'schema'],
+  ['t', 'table'],
+  ['c', 'column'],
+  ['d', 'dataType'],
+  ['n', 'constraint'],
+  ['R', 'routine'],
+];
+
+/** Gathers messages to a client, so that a whole answer can leave in one write. It holds no memory while idle. */
+export class MessageWriter {
+  /** The bytes of whole messages. One that was begun and never ended is dropped. */
+  length = 0;
+  #buffer = NO_BYTES;
+  #at = 0;
+
+  take(): Buffer {
+    const bytes = this.#buffer.subarray(0, this.length);
+    this.#buffer = NO_BYTES;
+    this.length = this.#at = 0;
+    return bytes;
+  }
+
+  begin(type: string): this {
+    this.#at = this.length;
+    return this.byte(type.charCodeAt(0)).int32(0);
+  }
+
+  end(): void {
+    this.#buffer.writeInt32BE(this.#at - this.length - 1, this.length + 1);
+    this.length = this.#at;
+  }
+
+  byte(value: number): this {
+    this.#reserve(1);
+    this.#buffer[this.#at++] = value;
+    return this;
+  }
+
+  int16(value: number): this {
+    return this.byte((value >> 8) & 0xff).byte(value & 0xff);
+  }
+
+  int32(value: number): this {
+    this.#reserve(4);
+    this.#at = this.#buffer.writeInt32BE(value | 0, this.#at);
+    return this;
+  }
+
+  bytes(value: Buffer): this {
+    this.#reserve(value.length);
+    this.#at += value.copy(this.#buffer, this.#at);
+    return this;
+  }
+
+  text(value: string): this {
+    const short = value.length <= SHORT_STRING;
+    this.#reserve(short ? value.length * 3 : Buffer.byteLength(value));
+    // A call into the runtime costs more than copying a few ASCII characters here.
+    let i = 0;
+    for (; short && i < value.length && value.charCodeAt(i) < 128; i++)
+      this.#buffer[this.#at + i] = value.charCodeAt(i);
+    this.#at += i === value.length ? i : this.#buffer.write(value, this.#at);
+    return this;
+  }
+
+  string(value: string): this {
+    return this.text(value).byte(0);
+  }
+
+  rowDescription(columns: readonly ResultColumn[], formats: Formats): void {
+    this.begin('T').int16(columns.length);
+    for (const [i, { name, type, typmod = -1, origin }] of columns.entries()) {
+      const shown = type.base ?? type;
+      this.string(name)
+        .int32(origin?.table ?? 0)
+        .int16(origin?.column ?? 0);
+      this.int32(shown.oid)
+        .int16(shown.byteLength)
+        .int32(typmod)
+        .int16(formats[i] ?? 0);
+    }
+    this.end();
+  }
+
+  dataRow(env: Env, columns: readonly ResultColumn[], formats: Formats, row: Row): void {
+    this.begin('D').int16(columns.length);
+    for (let i = 0; i < columns.length; i++) {
+      const value = row[i] ?? null;
+      const { type } = columns[i] as ResultColumn;
+      this.int32(-1);
+      if (value === null) continue;
+      const start = this.#at;
+      if (formats[i] !== 1) this.text(type.format(value, env));
+      else if (type.binary) this.bytes(type.binary.write(value, env));
+      else throw unsupported(`binary output of type ${type.displayName}`);
+      this.#buffer.writeInt32BE(this.#at - start, start - 4);
+    }
+    this.end();
+  }
+
+  /** An ErrorResponse or a NoticeResponse. `sql` is the text that the location points into. */
+  report(severity: string, code: string, message: string, fields: ErrorFields, sql?: string): void {
+    this.begin(severity === 'ERROR' || severity === 'FATAL' ? 'E' : 'N');
+    const field = (tag: string, value: unknown) =>
+      value !== undefined && this.string(tag + String(value).replaceAll('\0', '\\0'));
+    field('S', severity);
+    field('V', severity);
+    field('C', code);
+    field('M', message);
+    if (sql !== undefined && (fields.location ?? -1) >= 0)
+      field('P', [...Buffer.from(sql).toString('utf8', 0, fields.location)].length + 1);
+    for (const [tag, name] of ERROR_FIELDS) field(tag, fields[name]);
+    this.byte(0).end();
+  }
+
+  #reserve(bytes: number): void {
+    if (this.#at + bytes <= this.#buffer.length) return;
+    const larger = Buffer.allocUnsafe(Math.max(256, this.#buffer.length * 4, this.#at + bytes + 64));
+    if (this.#at > 0) this.#buffer.copy(larger, 0, 0, this.#at);
+    this.#buffer = larger;
+  }
+}

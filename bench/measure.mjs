@@ -1,0 +1,29 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { startPostgres } from '../test/support/servers.mjs';
+
+export const startTunedPostgres = () =>
+  startPostgres({
+    shared_buffers: '2GB',
+    work_mem: '256MB',
+    maintenance_work_mem: '1GB',
+    max_wal_size: '8GB',
+    random_page_cost: 1.1,
+  });
+
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+/** Runs each contender in turn, several times over, so that a slow moment of the machine hits them alike. */
+export async function alternate(contenders, rounds, measure) {
+  const results = contenders.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [i, contender] of contenders.entries()) results[i].push(await measure(contender));
+  }
+  return results;
+}
+
+/** Transactions a second. */
+export async function pgbench({ url }, args) {
+  const { stdout } = await promisify(execFile)('pgbench', ['-n', ...args, url]);
+  return Number(/tps = ([\d.]+)/.exec(stdout)[1]);
+}

@@ -1,0 +1,29 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { decimal } from '../catalog/types/decimal.ts';
+import { narrow } from '../catalog/types/exact.ts';
+import { float8 } from '../catalog/types/float.ts';
+import { int8 } from '../catalog/types/integer.ts';
+import { numeric } from '../catalog/types/numeric.ts';
+import { text } from '../catalog/types/text.ts';
+
+const integers = fc.oneof(fc.integer({ min: -120, max: 120 }), fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n).map(narrow));
+
+test.each([
+  ['bigint', int8, integers],
+  ['double precision', float8, fc.double()],
+  ['numeric', numeric, fc.tuple(integers, fc.nat(4)).map(([units, scale]) => decimal(units, scale))],
+  [
+    'text',
+    text,
+    fc.string({ unit: fc.constantFrom('\x01', '\x02', 'a', 'é', '\ud7ff', '\ue000', '😀'), maxLength: 4 }),
+  ],
+])('compound keys of %s sort as their values do, in JavaScript and in UTF-8', (_, { order }, values) => {
+  const property = fc.property(values, values, values, values, (a, b, c, d) => {
+    const [left, right] = [order.key(a) + order.key(b), order.key(c) + order.key(d)];
+    const expected = Math.sign(order.compare(a, c) || order.compare(b, d));
+    expect(left < right ? -1 : Number(left > right)).toBe(expected);
+    expect(Buffer.compare(Buffer.from(left), Buffer.from(right))).toBe(expected);
+  });
+  fc.assert(property, { seed: 1, numRuns: 2000 });
+});

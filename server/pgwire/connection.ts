@@ -87,7 +87,7 @@ export class Connection {
     const idle = () => {
       this.#busy = false;
       if (this.#ending) this.#close(this.#ending);
-      else this.#wire.flush();
+      else this.#wire.flushSoon();
     };
     const fail = (error: unknown) => {
       this.#ending ??= asSqlError(this.node.host, error);

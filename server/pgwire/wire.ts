@@ -15,6 +15,7 @@ export interface Message {
 
 /** A client's socket as messages, with back-pressure in both directions. */
 export class Wire {
+  static readonly #due: Wire[] = [];
   readonly out = new MessageWriter();
   /** A longer message is refused before it is read. It is raised once the client has logged in. */
   maxMessageBytes = 10_000;
@@ -68,7 +69,19 @@ export class Wire {
   }
 
   flush(): void {
-    if (this.out.length > 0) this.socket.write(this.out.take());
+    if (this.out.length > 0 && this.socket.writable) this.socket.write(this.out.take());
+  }
+
+  /**
+   * Flushes once every client with input has been served. Waking a sleeping process is most of a write's cost, and
+   * answers that leave back to back often find their client already awake.
+   */
+  flushSoon(): void {
+    if (Wire.#due.push(this) === 1) setImmediate(Wire.#flushDue);
+  }
+
+  static #flushDue(): void {
+    for (const wire of Wire.#due.splice(0)) wire.flush();
   }
 
   /** Sends what has gathered if it is much, and gives something to wait for if the client is not keeping up. */

@@ -13,7 +13,7 @@ export interface BaseState {
   readonly latestCommit: Timestamp;
 }
 
-const CACHE_KIB = 64 * 1024;
+const CACHE_KIB = 128 * 1024;
 
 /**
  * A store's SQLite file. Its one connection stays inside a transaction between checkpoints: the log makes changes

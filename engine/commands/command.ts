@@ -52,11 +52,9 @@ export function commandFor(ast: Ast): Command {
   const node = as(ast, kind) as never;
   const columns = definition.columns?.(node);
   if (definition.run) return { columns, run: (statement, params) => definition.run(statement, node, params) };
-  return {
-    columns,
-    *onSession(session) {
-      const outcome = definition.onSession(session, node);
-      return 'tag' in outcome ? outcome : yield* outcome;
-    },
-  };
+  return { columns, onSession: (session) => asTask(definition.onSession(session, node)) };
+}
+
+function* asTask(outcome: Result | Task<Result>): Task<Result> {
+  return 'tag' in outcome ? outcome : yield* outcome;
 }

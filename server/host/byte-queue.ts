@@ -17,10 +17,10 @@ export class ByteQueue {
     return this.#front(position + 4).readInt32BE(this.#offset + position);
   }
 
-  /** Removes `count` bytes, and gives those after the first `skip`. */
-  take(count: number, skip = 0): Buffer {
+  /** Removes `count` bytes, and gives a view of those after the first `skip`. */
+  take<T>(count: number, skip: number, view: (chunk: Buffer, start: number, end: number) => T): T {
     const front = this.#front(count);
-    const bytes = front.subarray(this.#offset + skip, this.#offset + count);
+    const bytes = view(front, this.#offset + skip, this.#offset + count);
     this.#offset += count;
     this.length -= count;
     if (this.#offset === front.length) {
@@ -40,3 +40,5 @@ export class ByteQueue {
     return joined;
   }
 }
+
+export const asBuffer = (chunk: Buffer, start: number, end: number): Buffer => chunk.subarray(start, end);

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import type { Link, Network } from '../../engine/cluster/host.ts';
-import { ByteQueue } from './byte-queue.ts';
+import { asBuffer, ByteQueue } from './byte-queue.ts';
 
 const CONNECT_MS = 3000;
 
@@ -35,7 +35,7 @@ function linkOver(socket: net.Socket): Link {
     while (received.length >= 4 && !socket.destroyed) {
       const length = received.int32At(0);
       if (length < 0 || length > link.maxFrameBytes) socket.destroy();
-      else if (received.length >= 4 + length) link.onFrame(received.take(4 + length, 4));
+      else if (received.length >= 4 + length) link.onFrame(received.take(4 + length, 4, asBuffer));
       else break;
     }
   });

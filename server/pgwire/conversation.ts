@@ -36,11 +36,13 @@ export class Conversation {
       if (type === 'X') throw new SqlError(SqlState.connectionFailure, 'the client said goodbye');
       if (!'QPBDECHSdcf'.includes(type)) throw protocolViolation(`invalid frontend message type ${type.charCodeAt(0)}`);
       if (this.#skipping && type !== 'S') continue;
-      session.startClock();
-      const limit = session.settings.number('statement_timeout');
+      const runs = type === 'Q' || type === 'E';
+      if (type === 'Q' || type === 'B' || type === 'P') session.startClock();
+      const limit = runs ? session.settings.number('statement_timeout') : 0;
       const cancelTimeout = limit > 0 ? session.node.host.clock.after(limit, () => this.#timeOut()) : undefined;
       try {
-        yield* this.#handle(message);
+        const task = this.#handle(message);
+        if (task) yield* task;
       } catch (thrown) {
         const error = asSqlError(session.node.host, thrown);
         if (FATAL.includes(error.code)) throw error;
@@ -51,7 +53,7 @@ export class Conversation {
         cancelTimeout?.();
       }
       if (type === 'Q' || type === 'S') this.ready();
-      const pause = wire.relieve() ?? session.control.pace();
+      const pause = wire.relieve() ?? (runs || type === 'P' ? session.control.pace() : undefined);
       if (pause) yield pause;
     }
   }
@@ -70,23 +72,25 @@ export class Conversation {
     out.begin('Z').byte(STATUS[block]).end();
   }
 
-  *#handle({ type, body }: Message): Task<void> {
+  /** Gives a task only for the messages that may wait. */
+  #handle({ type, body }: Message): Task<void> | undefined {
+    const extended = this.#extended;
     switch (type) {
       case 'Q':
-        this.#extended.sql = undefined;
-        return yield* this.#simpleQuery(body.string());
+        extended.sql = undefined;
+        return this.#simpleQuery(body.string());
       case 'P':
-        return yield* this.#extended.parse(body);
+        return extended.parse(body);
       case 'B':
-        return this.#extended.bind(body);
+        return void extended.bind(body);
       case 'D':
-        return this.#extended.describe(body);
+        return void extended.describe(body);
       case 'E':
-        return yield* this.#extended.execute(body);
+        return extended.execute(body);
       case 'C':
-        return this.#extended.close(body);
-      case 'S':
-        if (this.session.block === 'implicit') yield* this.session.commit();
+        return void extended.close(body);
+      default:
+        return type === 'S' && this.session.block === 'implicit' ? this.session.commit() : undefined;
     }
   }
 

@@ -1,7 +1,7 @@
 // The extended query protocol: Parse, Bind, Describe, Execute and Close.
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
-import { decodeUtf8 } from '../../catalog/types/text.ts';
+
 import type { SqlType } from '../../catalog/types/type.ts';
 import { commandFor } from '../../engine/commands/command.ts';
 import { beginStatement } from '../../engine/session/execute.ts';
@@ -22,8 +22,11 @@ interface Described {
   readonly columns: readonly ResultColumn[] | undefined;
 }
 
+const ALL_TEXT: readonly number[] = [];
+
 /** One format code stands for all. */
-function expandFormats(formats: number[], count: number, what: string): number[] {
+function expandFormats(formats: number[], count: number, what: string): readonly number[] {
+  if (formats.length === 1 && formats[0] === 0) return ALL_TEXT;
   if (formats.length > 1 && formats.length !== count)
     throw protocolViolation(`bind message has ${formats.length} ${what} formats but needs ${count}`);
   if (formats.some((format) => format > 1))
@@ -85,22 +88,20 @@ export class ExtendedProtocol {
     const { sql, prepared, paramTypes, columns } = this.#statement(body.string());
     this.sql = undefined;
     const paramFormats = body.list(() => body.uint16());
-    const values = body.list(() => {
-      const length = body.int32();
-      return length === -1 ? null : body.bytes(length);
-    });
-    if (values.length !== paramTypes.length) {
+    const count = body.uint16();
+    if (count !== paramTypes.length) {
       throw protocolViolation(
-        `bind message supplies ${values.length} parameters, but the prepared statement requires ${paramTypes.length}`,
+        `bind message supplies ${count} parameters, but the prepared statement requires ${paramTypes.length}`,
       );
     }
     session.checkNotFailed(prepared);
-    const formats = expandFormats(paramFormats, values.length, 'parameter');
-    const params = values.map((bytes, i) => {
-      const type = paramTypes[i] as SqlType;
-      if (bytes === null || formats[i] !== 1) return bytes && type.parse(decodeUtf8(bytes), session);
+    const formats = expandFormats(paramFormats, count, 'parameter');
+    const params = paramTypes.map((type, i) => {
+      const length = body.int32();
+      if (length === -1) return null;
+      if (formats[i] !== 1) return type.parse(body.text(length), session);
       if (!type.binary) throw unsupported(`binary input of type ${type.displayName}`);
-      return type.binary.read(bytes, session);
+      return type.binary.read(body.bytes(length), session);
     });
     const resultFormats = expandFormats(
       body.list(() => body.uint16()),

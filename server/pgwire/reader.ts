@@ -3,11 +3,18 @@ import { decodeUtf8 } from '../../catalog/types/text.ts';
 
 export const protocolViolation = (message: string): SqlError => new SqlError(SqlState.protocolViolation, message);
 
+/** For fewer ASCII characters than this, a loop is faster than a call into the runtime. */
+const SHORT_TEXT = 12;
+
 /** Reads the fields of one message from a client. */
 export class MessageReader {
-  #at = 0;
+  private constructor(
+    private readonly body: Buffer,
+    private at: number,
+    private readonly end: number,
+  ) {}
 
-  constructor(private readonly body: Buffer) {}
+  static readonly over = (chunk: Buffer, start: number, end: number) => new MessageReader(chunk, start, end);
 
   byte(): number {
     return this.body.readUInt8(this.#advance(1));
@@ -21,17 +28,34 @@ export class MessageReader {
     return this.body.readInt32BE(this.#advance(4));
   }
 
-  bytes(length = this.body.length - this.#at): Buffer {
-    return this.body.subarray(this.#advance(length), this.#at);
+  bytes(length = this.end - this.at): Buffer {
+    return this.body.subarray(this.#advance(length), this.at);
   }
 
+  /** Text that ends with a zero byte. */
   string(): string {
-    const end = this.body.indexOf(0, this.#at);
-    if (end < 0) throw protocolViolation('invalid string in message');
-    const start = this.#advance(end + 1 - this.#at);
-    const text = this.body.toString('utf8', start, end);
+    const { body, at } = this;
+    let end = at;
+    while (end < at + SHORT_TEXT && body[end] !== 0) end++;
+    if (body[end] !== 0) end = body.indexOf(0, end);
+    if (end < 0 || end >= this.end) throw protocolViolation('invalid string in message');
+    const text = this.text(end - at);
+    this.at++;
+    return text;
+  }
+
+  text(length: number): string {
+    const { body } = this;
+    const start = this.#advance(length);
+    if (length < SHORT_TEXT) {
+      let text = '';
+      for (let i = start; i < this.at && ((body[i] as number) - 1) >>> 0 < 127; i++)
+        text += String.fromCharCode(body[i] as number);
+      if (text.length === length) return text;
+    }
+    const text = body.toString('utf8', start, this.at);
     // Invalid bytes decode to U+FFFD, so only then is the slower check needed.
-    return text.includes('\ufffd') ? decodeUtf8(this.body.subarray(start, end)) : text;
+    return text.includes('\ufffd') || text.includes('\0') ? decodeUtf8(body.subarray(start, this.at)) : text;
   }
 
   /** A count, and then that many items. */
@@ -42,9 +66,8 @@ export class MessageReader {
   }
 
   #advance(length: number): number {
-    if (length < 0 || this.#at + length > this.body.length)
-      throw protocolViolation('insufficient data left in message');
-    this.#at += length;
-    return this.#at - length;
+    if (length < 0 || this.at + length > this.end) throw protocolViolation('insufficient data left in message');
+    this.at += length;
+    return this.at - length;
   }
 }

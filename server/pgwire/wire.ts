@@ -47,7 +47,7 @@ export class Wire {
       this.#awaited = input.length < total ? total : 0;
       if (input.length >= total) {
         const type = typed ? String.fromCharCode(input.byteAt(0)) : '';
-        return { type, body: new MessageReader(input.take(total, header)) };
+        return { type, body: input.take(total, header, MessageReader.over) };
       }
     }
     if (this.socket.isPaused()) this.socket.resume();

@@ -5,6 +5,8 @@ import type { ResultColumn } from '../../engine/session/result.ts';
 
 const NO_BYTES = Buffer.alloc(0);
 const SHORT_STRING = 32;
+/** A cached plan's columns are described again for each execution. */
+const descriptions = new WeakMap<readonly ResultColumn[], Uint8Array>();
 
 /** For each result column, 1 if the client wants it in binary. Absent means text. */
 export type Formats = readonly number[];
@@ -61,9 +63,10 @@ export class MessageWriter {
     return this;
   }
 
-  bytes(value: Buffer): this {
+  bytes(value: Uint8Array): this {
     this.#reserve(value.length);
-    this.#at += value.copy(this.#buffer, this.#at);
+    this.#buffer.set(value, this.#at);
+    this.#at += value.length;
     return this;
   }
 
@@ -83,6 +86,13 @@ export class MessageWriter {
   }
 
   rowDescription(columns: readonly ResultColumn[], formats: Formats): void {
+    const known = formats.includes(1) ? undefined : descriptions.get(columns);
+    const start = this.length;
+    if (known) {
+      this.#at = start;
+      this.length = this.bytes(known).#at;
+      return;
+    }
     this.begin('T').int16(columns.length);
     for (const [i, { name, type, typmod = -1, origin }] of columns.entries()) {
       const shown = type.base ?? type;
@@ -95,6 +105,7 @@ export class MessageWriter {
         .int16(formats[i] ?? 0);
     }
     this.end();
+    if (!formats.includes(1)) descriptions.set(columns, new Uint8Array(this.#buffer.subarray(start, this.length)));
   }
 
   dataRow(env: Env, columns: readonly ResultColumn[], formats: Formats, row: Row): void {

@@ -9,3 +9,4 @@ import './numeric.ts';
 import './series.ts';
 import './session-info.ts';
 import './text.ts';
+import './system-types.ts';

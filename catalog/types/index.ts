@@ -6,3 +6,5 @@ import './integer.ts';
 import './numeric.ts';
 import './pseudo.ts';
 import './text.ts';
+import './reg.ts';
+import './system.ts';

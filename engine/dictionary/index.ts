@@ -1,3 +1,5 @@
 // Importing a file defines its tables.
 import './dsdl.ts';
 import './statistics.ts';
+import './object-names.ts';
+import './utility-functions.ts';

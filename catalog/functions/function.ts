@@ -47,6 +47,8 @@ export interface ScalarFunction extends Signature {
   readonly needsSession?: boolean;
   /** The body is a generator that may wait, and returns the result (`Task` in `storage/stream.ts`). */
   readonly waits?: boolean;
+  /** It is run by CALL, and by nothing else. */
+  readonly procedure?: boolean;
   readonly returnsSet?: boolean;
   readonly columns?: readonly { readonly name: string; readonly type: TypeId }[];
   /** Marks an operator that is its operands' `order`, which indexes and joins can use. */

@@ -1,5 +1,19 @@
 // The definitions in the catalog. They are plain data and are stored, so a change here is a change of format.
 import type { TypeId, Value } from '../types/type.ts';
+import {
+  type CompositeType,
+  type Described,
+  type Domain,
+  type EnumType,
+  type Extension,
+  inputTypes,
+  type PartitionBound,
+  type Partitioning,
+  type Routine,
+  type StoredQuery,
+  type Trigger,
+  type View,
+} from './definitions.ts';
 import type { Placement } from './placement.ts';
 
 export type Oid = number;
@@ -7,7 +21,7 @@ export type Oid = number;
 /** Objects below this are built in. */
 export const FIRST_USER_OID = 16384;
 
-export interface ObjectBase {
+export interface ObjectBase extends Described {
   readonly oid: Oid;
   readonly name: string;
   /** What it lies in and is dropped with: a schema, a database, or 0 for the whole cluster. */
@@ -32,7 +46,7 @@ export interface Schema extends ObjectBase {
   readonly kind: 'schema';
 }
 
-export interface Column {
+export interface Column extends Described {
   /** From 1, never reused. It is also the column's position in a stored row, whose position 0 is the row's id. */
   readonly number: number;
   readonly name: string;
@@ -43,33 +57,55 @@ export interface Column {
   readonly default?: string;
   /** The value in rows that were written before the column was added. */
   readonly missing?: Value;
+  /** A stored generated column's expression. */
+  readonly generated?: string;
+  readonly identity?: { readonly always: boolean; readonly sequence: Oid };
+  /** As declared. Every collation orders as "C" does. */
+  readonly collation?: string;
   readonly dropped?: boolean;
 }
 
 export interface IndexKey {
+  /** -1 for an expression. */
   readonly column: number;
+  readonly expression?: { readonly text: string; readonly type: TypeId; readonly name: string };
+  /** As declared, if it was. It changes nothing. */
+  readonly operatorClass?: string;
   readonly descending: boolean;
   readonly nullsFirst: boolean;
 }
 
-export interface Index {
+export interface Index extends Described {
   readonly oid: Oid;
   readonly name: string;
   readonly keys: readonly IndexKey[];
   readonly unique: boolean;
+  readonly nullsNotDistinct?: boolean;
+  /** A partial index's condition. */
+  readonly predicate?: string;
+  readonly include?: readonly number[];
+  /** As declared, if not `btree`. */
+  readonly method?: string;
+  readonly options?: Readonly<Record<string, string>>;
+  /** On a partition: the index of the partitioned table that this one serves. */
+  readonly inheritedFrom?: Oid;
+  readonly constraintComment?: string;
   /** Set if a constraint of the same name owns the index. */
   readonly constraint?: { readonly oid: Oid; readonly kind: 'primary' | 'unique' };
 }
 
-export interface Check {
+export interface Check extends Described {
   readonly oid: Oid;
   readonly name: string;
   readonly expression: string;
+  readonly notValid?: boolean;
+  readonly noInherit?: boolean;
+  readonly inheritedFrom?: Oid;
 }
 
 export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default';
 
-export interface ForeignKey {
+export interface ForeignKey extends Described {
   readonly oid: Oid;
   readonly name: string;
   readonly columns: readonly number[];
@@ -77,6 +113,10 @@ export interface ForeignKey {
   readonly matchFull: boolean;
   readonly onDelete: ReferentialAction;
   readonly onUpdate: ReferentialAction;
+  /** The only columns that ON DELETE SET NULL or SET DEFAULT sets. */
+  readonly deleteSets?: readonly number[];
+  readonly notValid?: boolean;
+  readonly inheritedFrom?: Oid;
 }
 
 /** A table as its statements declare it, before it has anywhere to live. */
@@ -87,6 +127,16 @@ export interface TableShape extends ObjectBase {
   readonly indexes: readonly Index[];
   readonly checks: readonly Check[];
   readonly foreignKeys: readonly ForeignKey[];
+  readonly triggers?: readonly Trigger[];
+  /** Set for a materialized view. */
+  readonly materialized?: { readonly query: StoredQuery; readonly populated: boolean };
+  /** Set for a partitioned table, which holds no rows itself. Each partition is a table, with its own fragments. */
+  readonly partitioning?: Partitioning;
+  readonly partitionOf?: { readonly table: Oid; readonly bound: PartitionBound };
+  /** A temporary table is one that lies in a session's `pg_temp_N` schema. */
+  readonly onCommit?: 'delete rows' | 'drop';
+  /** As declared. It is logged like any other. */
+  readonly unlogged?: boolean;
   /** Only the storage options that its user set. */
   readonly options: Readonly<Record<string, string>>;
 }
@@ -116,12 +166,13 @@ export interface SystemTable extends ObjectBase {
   readonly columns: readonly Column[];
 }
 
-export type Relation = Table | ForeignTable | SystemTable;
-export type CatalogObject = Role | Database | Schema | Server | Relation;
+export type UserType = EnumType | Domain | CompositeType;
+export type Relation = Table | View | ForeignTable | SystemTable;
+export type CatalogObject = UserType | Routine | Extension | Role | Database | Schema | Server | Relation;
 export type ObjectOf<K extends CatalogObject['kind']> = Extract<CatalogObject, { kind: K }>;
 
 /** Names are unique within one parent and one of these. */
-export type NameSpace = 'role' | 'database' | 'schema' | 'server' | 'relation';
+export type NameSpace = 'type' | 'routine' | 'extension' | 'role' | 'database' | 'schema' | 'server' | 'relation';
 
 export const nameKey = (space: NameSpace, parent: Oid, name: string): string => `${space}:${parent}:${name}`;
 
@@ -129,7 +180,18 @@ export const nameKey = (space: NameSpace, parent: Oid, name: string): string => 
 export function nameKeysOf(object: CatalogObject): string[] {
   switch (object.kind) {
     case 'table':
-      return [object, ...object.indexes].map(({ name }) => nameKey('relation', object.parent, name));
+      return [
+        ...[object, ...object.indexes].map(({ name }) => nameKey('relation', object.parent, name)),
+        nameKey('type', object.parent, object.name),
+      ];
+    case 'view':
+    case 'composite':
+      return [nameKey('relation', object.parent, object.name), nameKey('type', object.parent, object.name)];
+    case 'enum':
+    case 'domain':
+      return [nameKey('type', object.parent, object.name)];
+    case 'routine':
+      return [nameKey('routine', object.parent, `${object.name}(${inputTypes(object)})`)];
     case 'foreignTable':
     case 'systemTable':
       return [nameKey('relation', object.parent, object.name)];

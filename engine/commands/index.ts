@@ -1,4 +1,5 @@
 // Importing a file defines its commands.
+import './call.ts';
 import './databases.ts';
 import './drop.ts';
 import './explain.ts';

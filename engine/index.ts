@@ -2,3 +2,4 @@
 import '../catalog/index.ts';
 import './commands/index.ts';
 import './dictionary/index.ts';
+import './sequences/functions.ts';

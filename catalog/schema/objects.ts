@@ -15,6 +15,7 @@ import {
   type View,
 } from './definitions.ts';
 import type { Placement } from './placement.ts';
+import type { Sequence } from './sequence.ts';
 
 export type Oid = number;
 
@@ -167,7 +168,7 @@ export interface SystemTable extends ObjectBase {
 }
 
 export type UserType = EnumType | Domain | CompositeType;
-export type Relation = Table | View | ForeignTable | SystemTable;
+export type Relation = Table | View | Sequence | ForeignTable | SystemTable;
 export type CatalogObject = UserType | Routine | Extension | Role | Database | Schema | Server | Relation;
 export type ObjectOf<K extends CatalogObject['kind']> = Extract<CatalogObject, { kind: K }>;
 
@@ -193,6 +194,7 @@ export function nameKeysOf(object: CatalogObject): string[] {
     case 'routine':
       return [nameKey('routine', object.parent, `${object.name}(${inputTypes(object)})`)];
     case 'foreignTable':
+    case 'sequence':
     case 'systemTable':
       return [nameKey('relation', object.parent, object.name)];
     default:

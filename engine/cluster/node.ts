@@ -41,6 +41,8 @@ export class Node {
   /** Set while this node is the system store's primary. */
   authority: Authority | undefined;
   stopped = false;
+  /** Last writes, made while the stores are still open. */
+  readonly beforeStop: (() => Promise<void>)[] = [];
   readonly #services = new Map<unknown, unknown>();
   #listener: Listener | undefined;
 
@@ -105,6 +107,7 @@ export class Node {
 
   /** Call it once no client is left, so that everything committed can go to the base. */
   async stop(): Promise<void> {
+    for (const work of this.beforeStop) await work();
     this.stopped = true;
     this.#listener?.close();
     this.peers.close();

@@ -48,6 +48,8 @@ export function* dropObjects(statement: Statement, objects: readonly CatalogObje
       if (!cascade) throw stillNeeded(`${kind} ${name}`, `${child.kind} ${child.name} depends on ${kind} ${name}`);
       doomed.set(child.oid, child);
     }
+    for (const sequence of catalog.all('sequence'))
+      if (sequence.ownedBy?.table === oid) doomed.set(sequence.oid, sequence);
   }
   for (const object of [...doomed.values()].reverse()) {
     if (object.kind === 'table')
@@ -71,6 +73,7 @@ function* dropIndex(statement: Statement, table: Table, name: string, cascade: b
 
 const MISSING: Readonly<Record<string, string>> = {
   table: SqlState.undefinedTable,
+  sequence: SqlState.undefinedTable,
   index: SqlState.undefinedObject,
   schema: SqlState.invalidSchemaName,
 };

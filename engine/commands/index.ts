@@ -3,6 +3,7 @@ import './call.ts';
 import './databases.ts';
 import './drop.ts';
 import './explain.ts';
+import './sequences.ts';
 import './settings.ts';
 import './tables.ts';
 import './transaction-control.ts';

@@ -6,6 +6,7 @@ import { columnAt } from '../../catalog/schema/objects.ts';
 import { scanSqliteTable } from '../../storage/sources/sqlite-scan.ts';
 import { inBatches, wait } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
+import { positionOf } from '../sequences/values.ts';
 import type { Runner } from './frame.ts';
 
 export function compileRelationScan(catalog: Catalog, { relation: oid, columns }: PlanOf<'scan'>): Runner {
@@ -14,6 +15,12 @@ export function compileRelationScan(catalog: Catalog, { relation: oid, columns }
     const path = must(catalog.get(relation.server, 'server').options.path);
     const wanted = columns.map(({ number }) => columnAt(relation, number));
     return (frame) => scanSqliteTable(frame.env, path, relation.remoteName, wanted, frame.control.pace);
+  }
+  if (relation?.kind === 'sequence') {
+    return function* (frame) {
+      const { last, covered, called } = yield* positionOf(frame.statement, relation);
+      yield [columns.map(({ number }) => [0, last, covered, called][number] ?? null)];
+    };
   }
   const table = catalog.get(oid, 'systemTable');
   const names = columns.map(({ number }) => columnAt(table, number).name);

@@ -25,6 +25,7 @@ export class Statement implements Env {
   readonly number: number;
   readonly view: ReadView;
   #atEnd: (() => Task<void>)[] | undefined;
+  #onClose: (() => void)[] | undefined;
 
   /** Takes over the snapshot, and releases it in `close`. */
   constructor(
@@ -88,7 +89,14 @@ export class Statement implements Env {
     }
   }
 
+  /** Queues work for when the statement is over, whether or not it succeeded. */
+  onClose(work: () => void): void {
+    this.#onClose ??= [];
+    this.#onClose.push(work);
+  }
+
   close(): void {
+    if (this.#onClose) for (const work of this.#onClose.splice(0)) work();
     this.snapshot.release();
   }
 }

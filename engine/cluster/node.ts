@@ -90,6 +90,11 @@ export class Node {
     return this.call(this.map.primaryOf(store), procedure, args);
   }
 
+  /** Whether this node may read and write the store at once, as its primary. */
+  serves(id: StoreId): boolean {
+    return this.stores.has(id);
+  }
+
   store(id: StoreId): Store {
     const store = this.stores.get(id);
     if (!store) throw new SqlError(SqlState.systemError, `node ${this.name} has no copy of store ${id}`);

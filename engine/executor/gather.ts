@@ -6,6 +6,7 @@ import type { Stream } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
+import { readStore } from '../cluster/reads.ts';
 import { ordersOf, router } from '../tables/keys.ts';
 import { type BoundValues, compileBounds } from './bounds.ts';
 import { compilePlan } from './compile.ts';
@@ -49,15 +50,23 @@ export function compileGather(catalog: Catalog, plan: Gather): Runner {
   const compare = plan.order.length > 0 ? rowComparator(catalog, outputOf(plan), plan.order) : undefined;
   const remote = new RemotePlan(plan.input, plan.table);
   let local: Runner | undefined;
-  const open = (frame: Frame, fragment: Fragment): Stream => {
-    if (!frame.node.stores.has(fragment.store)) return remote.open(frame, fragment);
+  const openHere = (frame: Frame, fragment: Fragment): Stream => {
     local ??= compilePlan(catalog, plan.input);
     return local(frame.forFragment(fragment));
+  };
+  const open = (frame: Frame, fragment: Fragment, long = false): Stream => {
+    const { node, view } = frame;
+    const { store } = fragment;
+    if (!long && node.serves(store)) return openHere(frame, fragment);
+    const read = { store, view, long, joined: frame.statement.transaction.stores.has(store) };
+    return readStore(node, read, (target) =>
+      target === node.name ? openHere(frame, fragment) : remote.open(frame, fragment, target),
+    );
   };
   return (frame) => {
     const fragments = plan.fragments.length === 1 ? plan.fragments : prune(frame.node, evaluateBounds(frame));
     if (fragments.length === 1) return open(frame, fragments[0] as Fragment);
-    const streams = fragments.map((fragment) => open(frame, fragment));
+    const streams = fragments.map((fragment) => open(frame, fragment, plan.bounds.equal.length === 0));
     return compare ? mergeSorted(streams, compare, frame.control) : interleave(streams);
   };
 }

@@ -14,6 +14,7 @@ import { outerColumnsOf } from '../algebra/walk.ts';
 import { type Channel, Unreachable } from '../cluster/channel.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
+import { admitRead } from '../cluster/reads.ts';
 import { compilePlan } from './compile.ts';
 import { Control } from './control.ts';
 import { Frame, type Runner } from './frame.ts';
@@ -102,7 +103,7 @@ function* openCursor(node: Node, request: OpenRequest, visitor: Visitor, cursor:
     if (plan) visitor.plans.set(planId, compilePlan(catalog, plan));
     const run = visitor.plans.get(planId);
     if (!run) return null;
-    if (request.joined) node.store(fragment.store).active(view.transaction);
+    yield* admitRead(node, { store: fragment.store, view, joined: request.joined });
     const env = { ...request.env, catalog, settings: new Settings(request.settings) };
     cursor.stream = run(new Frame(node, env, view, cursor.control, request.params, request.outer, fragment));
   } finally {
@@ -140,16 +141,13 @@ export class RemotePlan {
     private readonly table: string,
   ) {}
 
-  *open(frame: Frame, fragment: Fragment): Stream {
+  *open(frame: Frame, fragment: Fragment, target: NodeName): Stream {
     const { node } = frame;
-    const target = node.map.primaryOf(fragment.store);
     const request = this.#request(frame, fragment);
     const send = (withPlan: boolean) =>
       wait(node.call(target, open, withPlan ? { ...request, plan: this.plan } : request));
     let done = false;
     try {
-      // A store that should be here and is not has lost its files.
-      if (target === node.name) node.store(fragment.store);
       let reply = (yield* send(!this.#sentTo.has(target))) ?? must(yield* send(true));
       this.#sentTo.add(target);
       while (!reply.done) {
@@ -167,7 +165,7 @@ export class RemotePlan {
         `fragment ${fragment.id} of table "${this.table}" is on node ${target}, which cannot be reached`,
       );
     } finally {
-      if (!done && target !== node.name) Promise.resolve(node.call(target, close, request.cursor)).catch(ignore);
+      if (!done) Promise.resolve(node.call(target, close, request.cursor)).catch(ignore);
     }
   }
 

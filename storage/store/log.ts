@@ -5,6 +5,13 @@ import { type Clock, type Deferred, type Disk, type DiskFile, deferred } from '.
 /** A record's number. The first is 0. */
 export type LogPosition = number;
 
+/** Whole records, from `from` up to but excluding `end`, framed as they are on disk. */
+export interface LogBatch {
+  readonly from: LogPosition;
+  readonly end: LogPosition;
+  readonly bytes: Buffer;
+}
+
 const HEADER_BYTES = 8;
 const SEGMENT_BYTES = 16 * 2 ** 20;
 /** Zeros are written ahead of the records, so that most syncs need not also update the file's size. */
@@ -21,11 +28,44 @@ function* recordsIn(bytes: Buffer): Generator<Buffer> {
   }
 }
 
+const segmentName = (folder: string, start: LogPosition): string => `${folder}/${String(start).padStart(16, '0')}.log`;
+
+const segmentsIn = (disk: Disk, folder: string): LogPosition[] =>
+  disk
+    .list(folder)
+    .flatMap((name) => (/^\d+\.log$/.test(name) ? Number.parseInt(name, 10) : []))
+    .sort((a, b) => a - b);
+
+export function* entriesIn<Entry>({ bytes }: LogBatch): Generator<Entry> {
+  for (const payload of recordsIn(bytes)) yield decode(payload);
+}
+
+/** Removes the records from `end` on, from a log that is closed. */
+export async function cutLog(disk: Disk, folder: string, end: LogPosition): Promise<void> {
+  for (const start of segmentsIn(disk, folder).reverse()) {
+    const name = segmentName(folder, start);
+    let [position, length] = [start, 0];
+    for (const payload of recordsIn(disk.read(name))) if (position++ < end) length += HEADER_BYTES + payload.length;
+    const file = disk.openFile(name);
+    file.truncate(length);
+    await file.sync().finally(() => file.close());
+    if (start <= end) return;
+    disk.remove(name);
+  }
+}
+
 /** An append-only log in segment files, each named by its first position. Appends that wait together share a sync. */
 export class Log<Entry> {
   /** Where the next record goes. */
   end: LogPosition = 0;
+  /** Records before these have reached the file, and the disk. */
+  written: LogPosition;
+  durable: LogPosition;
   bytesAppended = 0;
+  /** Told of each batch before it is synced, so that other copies can sync it at the same time. */
+  onWrite: ((batch: LogBatch) => void) | undefined;
+  /** How many segments `trim` leaves behind, for a copy that has to catch up. */
+  spareSegments = 0;
   readonly #segments: LogPosition[];
   #file: DiskFile;
   #offset = 0;
@@ -43,8 +83,8 @@ export class Log<Entry> {
     from: LogPosition,
     replay: (entry: Entry, position: LogPosition) => void,
   ) {
-    const starts = disk.list(folder).flatMap((name) => (/^\d+\.log$/.test(name) ? Number.parseInt(name, 10) : []));
-    this.#segments = starts.sort((a, b) => a - b);
+    const starts = segmentsIn(disk, folder);
+    this.#segments = starts;
     const needed = starts.filter((_, i) => (starts[i + 1] ?? Infinity) > from);
     this.end = Math.min(needed[0] ?? from, from);
     for (const start of needed) {
@@ -62,6 +102,14 @@ export class Log<Entry> {
     this.#file = disk.openFile(this.#nameOf(this.#segments.at(-1) as LogPosition));
     this.#file.truncate(this.#offset);
     this.#padded = this.#offset;
+    this.written = this.end;
+    // A process that crashed may have left records that only the kernel holds.
+    this.durable = from;
+  }
+
+  /** The oldest record that is still kept. */
+  get start(): LogPosition {
+    return this.#segments[0] as LogPosition;
   }
 
   append(entry: Entry): LogPosition {
@@ -72,6 +120,36 @@ export class Log<Entry> {
     this.#unwritten.push(header, payload);
     this.bytesAppended += HEADER_BYTES + payload.length;
     return this.end++;
+  }
+
+  /** Appends another copy's records, skipping those that are already here, and hands each new one to `replay`. */
+  appendBatch({ from, bytes }: LogBatch, replay: (entry: Entry, position: LogPosition) => void): void {
+    let [position, offset] = [from, 0];
+    for (const payload of recordsIn(bytes)) {
+      const start = offset;
+      offset += HEADER_BYTES + payload.length;
+      if (position++ !== this.end) continue;
+      this.#unwritten.push(bytes.subarray(start, offset));
+      this.bytesAppended += offset - start;
+      replay(decode(payload), this.end++);
+    }
+  }
+
+  /** The written records from `from` to the end of its segment, in batches of about `batchBytes`. */
+  *batchesFrom(from: LogPosition, batchBytes: number): Generator<LogBatch> {
+    let end = this.#segments.findLast((start) => start <= from);
+    if (end === undefined) throw new Error(`the log in ${this.folder} no longer has record ${from}`);
+    const segment = this.disk.read(this.#nameOf(end));
+    let [first, start, offset] = [from, 0, 0];
+    for (const payload of recordsIn(segment)) {
+      offset += HEADER_BYTES + payload.length;
+      if (++end <= from) start = offset;
+      if (offset - start < batchBytes) continue;
+      yield { from: first, end, bytes: segment.subarray(start, offset) };
+      [first, start] = [end, offset];
+    }
+    if (end <= from) throw new Error(`the log in ${this.folder} is damaged at record ${end}`);
+    if (end > first) yield { from: first, end, bytes: segment.subarray(start, offset) };
   }
 
   /** Resolves once everything appended so far is durable. After one failure, it always fails. */
@@ -85,7 +163,7 @@ export class Log<Entry> {
 
   /** Removes the segments that lie wholly before `position`. */
   trim(position: LogPosition): void {
-    while ((this.#segments[1] ?? Infinity) <= position)
+    while ((this.#segments[1 + this.spareSegments] ?? Infinity) <= position)
       this.disk.remove(this.#nameOf(this.#segments.shift() as LogPosition));
   }
 
@@ -124,7 +202,11 @@ export class Log<Entry> {
       this.#file.write(PADDING, this.#offset);
       this.#padded = this.#offset + PADDING.length;
     }
+    const from = this.written;
+    this.written = end;
+    if (end > from) this.onWrite?.({ from, end, bytes });
     await this.#file.sync();
+    this.durable = end;
     if (this.#offset < SEGMENT_BYTES) return;
     this.#file.close();
     this.#file = this.disk.openFile(this.#nameOf(end));
@@ -133,6 +215,6 @@ export class Log<Entry> {
   }
 
   #nameOf(start: LogPosition): string {
-    return `${this.folder}/${String(start).padStart(16, '0')}.log`;
+    return segmentName(this.folder, start);
   }
 }

@@ -6,7 +6,7 @@ import type { Clock, Disk } from '../host.ts';
 import type { Task } from '../stream.ts';
 import { Base, type BaseState } from './base.ts';
 import { TableLock } from './lock-modes.ts';
-import { Log, type LogPosition } from './log.ts';
+import { Log, type LogBatch, type LogPosition } from './log.ts';
 import { changesOf, type LogRecord, restoreChanges } from './records.ts';
 import { Settler } from './settler.ts';
 import { TableLocks } from './table-locks.ts';
@@ -45,7 +45,11 @@ export class Store {
   /** Called in the same step that makes a commit visible. */
   onCommit: ((transaction: StoreTransaction) => void) | undefined;
   latestCommit: Timestamp;
-  readonly #log: Log<LogRecord>;
+  readonly log: Log<LogRecord>;
+  /** With several copies: resolves once no failover can undo the records before `end`. */
+  confirm: ((end: LogPosition) => Promise<void>) | undefined;
+  /** Set while it takes no new transaction: it is a backup, or is about to become one. */
+  refusal: SqlError | undefined;
   readonly #settler: Settler;
   readonly #tableLocks = new TableLocks();
   readonly #alteredAt = new Map<Oid, Timestamp>();
@@ -64,14 +68,17 @@ export class Store {
     this.trees = new Trees(base);
     this.#settler = new Settler(this.trees);
     this.latestCommit = base.recovered.latestCommit;
-    this.#log = new Log(disk, clock, folder, base.recovered.replayFrom, (record, position) =>
+    this.log = new Log(disk, clock, folder, base.recovered.replayFrom, (record, position) =>
       this.#replay(record, position),
     );
     this.#openedAt = this.latestCommit;
   }
 
   *write({ transaction: id, joined, statement, snapshot, lock, writes }: WriteRequest): Task<WriteResult> {
-    if (!joined && !this.transactions.has(id)) this.transactions.set(id, new StoreTransaction(id));
+    if (!joined && !this.transactions.has(id)) {
+      if (this.refusal) throw this.refusal;
+      this.transactions.set(id, new StoreTransaction(id));
+    }
     const transaction = this.active(id);
     if (lock) {
       yield* this.#tableLocks.acquire(transaction, statement, lock.table, lock.mode);
@@ -101,7 +108,7 @@ export class Store {
     transaction.state = 'pending';
     transaction.decider = decider;
     const { altered } = transaction;
-    transaction.logged = this.#log.append({ kind: 'prepare', id, decider, altered, changes: changesOf(transaction) });
+    transaction.logged = this.log.append({ kind: 'prepare', id, decider, altered, changes: changesOf(transaction) });
     await this.#sync();
   }
 
@@ -124,7 +131,7 @@ export class Store {
     const { timestamp, altered } = transaction;
     const changes = changesOf(transaction);
     if (changes.length + altered.length + participants.length > 0) {
-      const logged = this.#log.append({ kind: 'commit', id, timestamp, participants, altered, changes });
+      const logged = this.log.append({ kind: 'commit', id, timestamp, participants, altered, changes });
       transaction.logged = logged;
       await this.#sync();
       if (participants.length > 0) this.decisions.set(id, { timestamp, participants, logged });
@@ -137,7 +144,7 @@ export class Store {
   finish(id: TransactionId, timestamp: Timestamp | null): Promise<void> {
     if (this.transactions.get(id)?.decider !== undefined) {
       const record = { kind: 'finish', id, timestamp } as const;
-      this.#replay(record, this.#log.append(record));
+      this.#replay(record, this.log.append(record));
     } else if (timestamp === null) this.abort(id);
     return this.#sync();
   }
@@ -148,6 +155,23 @@ export class Store {
     for (let open = this.transactions.get(id); open; open = this.transactions.get(id)) await open.released();
     if (this.trees.failure) throw this.trees.failure;
     return this.decisions.get(id)?.timestamp ?? null;
+  }
+
+  /** As a backup: logs the primary's records, and applies them just as a restart would. */
+  follow(batch: LogBatch): Promise<void> {
+    if (this.trees.failure) throw this.trees.failure;
+    try {
+      this.log.appendBatch(batch, (record, position) => this.#replay(record, position));
+    } catch (error) {
+      throw this.#fail(error);
+    }
+    return this.#syncHere();
+  }
+
+  /** Closes it as a crash would, so that the base keeps nothing that the other copies may lack. */
+  abandon(reason: SqlError): Promise<void> {
+    this.#stop(reason);
+    return this.close();
   }
 
   /** Moves up to `limit` versions to the base. True if there may be more. */
@@ -165,7 +189,7 @@ export class Store {
   }
 
   get bytesSinceCheckpoint(): number {
-    return this.#log.bytesAppended - this.#checkpointedBytes;
+    return this.log.bytesAppended - this.#checkpointedBytes;
   }
 
   /** Makes the base durable, and then trims the log to what the base lacks. */
@@ -182,7 +206,7 @@ export class Store {
     await this.#checkpoint;
     const state = this.trees.failure ? undefined : this.#baseState();
     this.trees.failure ??= new SqlError(SqlState.adminShutdown, `store ${this.id} is shutting down`);
-    const logIsWhole = await this.#log.close().then(
+    const logIsWhole = await this.log.close().then(
       () => true,
       () => false,
     );
@@ -192,14 +216,14 @@ export class Store {
   async #runCheckpoint(): Promise<void> {
     if (this.trees.failure) return;
     const state = this.#baseState();
-    this.#checkpointedBytes = this.#log.bytesAppended;
-    // The base must never point past the durable end of the log.
-    await this.#log.sync();
-    if (await this.trees.base.checkpoint(state)) this.#log.trim(state.replayFrom);
+    this.#checkpointedBytes = this.log.bytesAppended;
+    // The base must never point past the durable end of the log, nor hold what a failover could undo.
+    await this.#sync();
+    if (await this.trees.base.checkpoint(state)) this.log.trim(state.replayFrom);
   }
 
   #baseState(): BaseState {
-    let replayFrom = Math.min(this.#log.end, this.#settler.oldestLogged);
+    let replayFrom = Math.min(this.log.end, this.#settler.oldestLogged);
     for (const { logged } of [...this.transactions.values(), ...this.decisions.values()]) {
       replayFrom = Math.min(replayFrom, logged ?? Infinity);
     }
@@ -259,8 +283,15 @@ export class Store {
     transaction.rollBackTo(0);
   }
 
+  /** Resolves once all that is logged so far is durable on every in-sync copy. */
   #sync(): Promise<void> {
-    return this.#log.sync().catch((error) => {
+    if (!this.confirm) return this.#syncHere();
+    const { end } = this.log;
+    return this.#syncHere().then(() => this.confirm?.(end));
+  }
+
+  #syncHere(): Promise<void> {
+    return this.log.sync().catch((error) => {
       throw this.#fail(error);
     });
   }
@@ -269,9 +300,12 @@ export class Store {
   #fail(error: unknown): SqlError {
     const { code, message } = error as { code?: string; message: string };
     const state = code === 'ENOSPC' || code === 'SQLITE_FULL' ? SqlState.diskFull : SqlState.ioError;
-    this.trees.failure ??= new SqlError(state, `could not write to store ${this.id}: ${message}`, {
-      hint: 'Mend the disk and restart the node. No acknowledged commit is lost.',
-    });
+    const hint = 'Mend the disk and restart the node. No acknowledged commit is lost.';
+    return this.#stop(new SqlError(state, `could not write to store ${this.id}: ${message}`, { hint }));
+  }
+
+  #stop(reason: SqlError): SqlError {
+    this.trees.failure ??= reason;
     for (const transaction of this.transactions.values()) {
       transaction.doubt = this.trees.failure;
       transaction.wakeWaiters();

@@ -21,6 +21,13 @@ export interface DiskFile {
   close(): void;
 }
 
+/** A file with no name, which is gone once it is closed or the process ends. */
+export interface ScratchFile {
+  write(bytes: Buffer, offset: number): void;
+  read(offset: number, length: number): Buffer;
+  close(): void;
+}
+
 /** Names are relative to the node's data folder, with `/` between parts. Folders are made as needed. */
 export interface Disk {
   openDatabase(name: string): Database;
@@ -28,6 +35,7 @@ export interface Disk {
   checkpoint(name: string): Promise<boolean>;
   /** Creates the file if need be. Its name is durable once its first sync resolves. */
   openFile(name: string): DiskFile;
+  openScratch(): ScratchFile;
   read(name: string): Buffer;
   list(folder: string): string[];
   remove(name: string): void;

@@ -1,4 +1,5 @@
 // Importing a file defines its commands.
+import './analyze.ts';
 import './call.ts';
 import './databases.ts';
 import './drop.ts';

@@ -12,6 +12,8 @@ export class Control implements Interrupt {
   #sliceEnd = 0;
   /** While set, as during a commit, a request to stop has no effect. */
   shielded = false;
+  /** All that its tasks have written to temporary files. */
+  spilledBytes = 0;
 
   constructor(private readonly clock: Clock) {}
 

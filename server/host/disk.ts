@@ -1,9 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import Database from 'better-sqlite3';
-import { type Deferred, type Disk, type DiskFile, deferred } from '../../storage/host.ts';
+import { type Deferred, type Disk, type DiskFile, deferred, type ScratchFile } from '../../storage/host.ts';
 
 const fdatasync = promisify(fs.fdatasync);
 
@@ -14,6 +15,11 @@ export function syncFolder(folder: string): void {
   } finally {
     fs.closeSync(descriptor);
   }
+}
+
+function writeAll(descriptor: number, bytes: Buffer, offset: number): void {
+  for (let done = 0; done < bytes.length; )
+    done += fs.writeSync(descriptor, bytes, done, bytes.length - done, offset + done);
 }
 
 export class RealDisk implements Disk {
@@ -47,12 +53,24 @@ export class RealDisk implements Disk {
   openFile(name: string): DiskFile {
     const descriptor = fs.openSync(this.#create(name), 'r+');
     return {
-      write(bytes, offset) {
-        for (let done = 0; done < bytes.length; )
-          done += fs.writeSync(descriptor, bytes, done, bytes.length - done, offset + done);
-      },
+      write: (bytes, offset) => writeAll(descriptor, bytes, offset),
       truncate: (length) => fs.ftruncateSync(descriptor, length),
       sync: () => fdatasync(descriptor),
+      close: () => fs.closeSync(descriptor),
+    };
+  }
+
+  openScratch(): ScratchFile {
+    const file = path.join(this.root, `scratch-${randomUUID()}`);
+    const descriptor = fs.openSync(file, 'wx+', 0o600);
+    fs.unlinkSync(file);
+    return {
+      write: (bytes, offset) => writeAll(descriptor, bytes, offset),
+      read(offset, length) {
+        const bytes = Buffer.allocUnsafe(length);
+        if (fs.readSync(descriptor, bytes, 0, length, offset) < length) throw new Error('a scratch file ended early');
+        return bytes;
+      },
       close: () => fs.closeSync(descriptor),
     };
   }

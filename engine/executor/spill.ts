@@ -1,0 +1,97 @@
+// Temporary files, for operators whose rows do not fit in `work_mem`.
+import type { Row } from '../../catalog/types/type.ts';
+import { decode, encode } from '../../storage/codec.ts';
+import type { Disk, ScratchFile } from '../../storage/host.ts';
+import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
+import type { Control } from './control.ts';
+
+/** About what a value takes on the heap, beside the slot that holds it. */
+function valueBytes(value: unknown): number {
+  if (typeof value === 'string') return 16 + value.length;
+  if (typeof value === 'bigint') return 24;
+  if (typeof value !== 'object' || value === null) return 0;
+  if (ArrayBuffer.isView(value)) return 96 + value.byteLength;
+  return rowBytes(Array.isArray(value) ? value : Object.values(value));
+}
+
+export function rowBytes(row: readonly unknown[]): number {
+  let bytes = 48 + 8 * row.length;
+  for (const value of row) bytes += valueBytes(value);
+  return bytes;
+}
+
+/** From every sixteenth row, which is close enough for a budget. */
+export function batchBytes(batch: Batch): number {
+  let bytes = 0;
+  for (let i = 0; i < batch.length; i += 16) bytes += rowBytes(batch[i] as Row) * Math.min(16, batch.length - i);
+  return bytes;
+}
+
+/** One operator's temporary file, which holds any number of runs. Close it in a `finally`. */
+export class SpillFile {
+  #file: ScratchFile | undefined;
+  /** Written so far. */
+  bytes = 0;
+
+  constructor(
+    private readonly disk: Disk,
+    readonly control: Control,
+  ) {}
+
+  /** Each run buffers up to `bufferRows` in memory, so an operator with many open runs should keep it small. */
+  newRun(bufferRows = BATCH_ROWS): SpillRun {
+    return new SpillRun(this, bufferRows);
+  }
+
+  append(batch: Batch): Extent {
+    const bytes = encode(batch);
+    const offset = this.bytes;
+    this.#file ??= this.disk.openScratch();
+    this.#file.write(bytes, offset);
+    this.bytes += bytes.length;
+    this.control.spilledBytes += bytes.length;
+    return { offset, length: bytes.length };
+  }
+
+  read({ offset, length }: Extent): Batch {
+    return decode((this.#file as ScratchFile).read(offset, length));
+  }
+
+  close(): void {
+    this.#file?.close();
+    this.#file = undefined;
+  }
+}
+
+type Extent = Readonly<{ offset: number; length: number }>;
+
+/** Rows that come back in the order they were added, as often as needed. */
+export class SpillRun {
+  readonly #extents: Extent[] = [];
+  #buffer: Row[] = [];
+  rows = 0;
+
+  constructor(
+    private readonly file: SpillFile,
+    private readonly bufferRows: number,
+  ) {}
+
+  add(row: Row): void {
+    this.rows++;
+    if (this.#buffer.push(row) >= this.bufferRows) this.flush();
+  }
+
+  flush(): void {
+    if (this.#buffer.length > 0) this.#extents.push(this.file.append(this.#buffer));
+    this.#buffer = [];
+  }
+
+  *read(): Stream {
+    this.flush();
+    for (const extent of this.#extents) {
+      yield this.file.read(extent);
+      const pause = this.file.control.pace();
+      if (pause) yield pause;
+    }
+  }
+}

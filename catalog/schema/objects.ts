@@ -1,4 +1,5 @@
 // The definitions in the catalog. They are plain data and are stored, so a change here is a change of format.
+
 import type { TypeId, Value } from '../types/type.ts';
 import {
   type CompositeType,
@@ -14,6 +15,7 @@ import {
   type Trigger,
   type View,
 } from './definitions.ts';
+import type { ForeignTable, Server } from './foreign.ts';
 import type { Placement } from './placement.ts';
 import type { Sequence } from './sequence.ts';
 
@@ -146,20 +148,7 @@ export interface Table extends TableShape {
   readonly placement: Placement;
 }
 
-/** An attached source. */
-export interface Server extends ObjectBase {
-  readonly kind: 'server';
-  readonly wrapper: 'sqlite';
-  readonly options: Readonly<Record<string, string>>;
-}
-
-export interface ForeignTable extends ObjectBase {
-  readonly kind: 'foreignTable';
-  readonly server: Oid;
-  readonly remoteName: string;
-  readonly columns: readonly (Column & { readonly remoteName: string })[];
-  readonly estimatedRows: number;
-}
+export type { ForeignTable, Server };
 
 /** A part of the dictionary, whose rows are computed when it is read. It is built in, and never stored. */
 export interface SystemTable extends ObjectBase {

@@ -7,6 +7,7 @@ import type { Distribution, Fragment, StorageId } from '../../catalog/schema/pla
 import type { TypeId } from '../../catalog/types/type.ts';
 import type { RowLock } from '../../storage/store/lock-modes.ts';
 import type { Projection } from '../../storage/store/tree.ts';
+import type { ForeignStep } from '../sources/step.ts';
 import type { ColumnRef, Expr } from './expression.ts';
 
 export type Assignment = Readonly<{ column: ColumnRef; value: Expr }>;
@@ -42,6 +43,11 @@ type Operator<Kind extends string, Fields> = Readonly<{ kind: Kind; estimate?: E
 export type Plan =
   /** Every row of a relation. It stays as it is for the dictionary's tables and for attached ones. */
   | Operator<'scan', { relation: Oid; alias: string; columns: readonly ScanColumn[] }>
+  /** Work that involves an attached source: see `sources/step.ts`. */
+  | Operator<
+      'foreign',
+      { step: ForeignStep; columns: readonly ColumnRef[]; inputs: readonly Plan[]; args: readonly Expr[] }
+    >
   | Operator<'values', { columns: readonly ColumnRef[]; rows: readonly (readonly Expr[])[] }>
   /** Set-returning functions side by side, the shorter padded with NULL. Any other expression gives one row. */
   | Operator<

@@ -17,6 +17,7 @@ import type { KeyBounds, Plan } from './plan.ts';
 export function outputOf(plan: Plan): readonly ColumnRef[] {
   switch (plan.kind) {
     case 'values':
+    case 'foreign':
     case 'setOperation':
     case 'fragmentScan':
       return plan.columns;
@@ -68,6 +69,8 @@ export function mapPlan(
   switch (plan.kind) {
     case 'scan':
       return plan;
+    case 'foreign':
+      return patch(plan, { inputs: mapSame(plan.inputs, onInput), args: all(plan.args) });
     case 'values':
       return patch(plan, { rows: mapSame(plan.rows, all) });
     case 'functionScan':

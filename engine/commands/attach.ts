@@ -19,6 +19,8 @@ export function* attachSqliteFile(statement: Statement, name: string, path: stri
     owner,
     wrapper: 'sqlite',
     options: { path },
+    mappings: [],
+    imports: [],
   });
   const schema = catalog.named('schema', parent, name)?.oid ?? (yield* newOid(statement));
   if (!catalog.find(schema)) yield* createObject(statement, { kind: 'schema', oid: schema, name, parent, owner });
@@ -32,6 +34,12 @@ export function* attachSqliteFile(statement: Statement, name: string, path: stri
       parent: schema,
       owner,
       server,
+      origin: 'attached',
+      isView: false,
+      indexes: [],
+      foreignKeys: [],
+      checks: [],
+      options: {},
     });
   }
 

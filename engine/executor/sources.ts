@@ -1,8 +1,10 @@
 // The operators that are ordinary generators over batches, and so start a generated loop.
+
 import { unreachable } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
+import { compileForeign } from '../sources/execute.ts';
 import { compilePlan } from './compile.ts';
 import { compileFragmentScan } from './fragment-scan.ts';
 import type { Runner } from './frame.ts';
@@ -24,6 +26,8 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
   switch (plan.kind) {
     case 'scan':
       return compileRelationScan(catalog, plan);
+    case 'foreign':
+      return compileForeign(catalog, plan);
     case 'values':
       return compileValues(catalog, plan);
     case 'functionScan':

@@ -1,4 +1,5 @@
 // A physical plan as text: one operator a line, with the nodes that run it.
+
 import { unreachable } from '../../catalog/errors.ts';
 import type { NodeName } from '../../catalog/schema/placement.ts';
 import { deparse } from '../algebra/deparse.ts';
@@ -9,6 +10,7 @@ import { compileBounds } from '../executor/bounds.ts';
 import { Frame } from '../executor/frame.ts';
 import { fragmentPruner } from '../executor/gather.ts';
 import type { Statement } from '../session/statement.ts';
+import { foreignTitle } from '../sources/explain.ts';
 
 const JOIN_METHODS = { merge: 'Merge', hash: 'Hash', loop: 'Nested Loop' } as const;
 const capitalized = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
@@ -44,6 +46,8 @@ export function explainPlan(statement: Statement, root: Plan, showsCosts: boolea
       }
       case 'gather':
         return `Gather${plan.order.length > 0 ? ' Merge' : ''}: ${fragmentsOf(plan).length} of ${plan.fragments.length} fragments`;
+      case 'foreign':
+        return foreignTitle(statement, plan);
       case 'values':
         return plan.columns.length === 0 ? 'Result' : 'Values Scan';
       case 'functionScan':

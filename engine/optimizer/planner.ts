@@ -4,6 +4,7 @@ import { type Assignment, type Plan, type PlanOf, passThrough, type SortKey } fr
 import { idsOf, mapPlan, outputOf, partsOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { accumulatorOf } from '../executor/aggregate-code.ts';
+import { foreignInOrder, pushToSources, shipJoinKeys } from '../sources/planning.ts';
 import { type TableRead, tableChoices } from './access-paths.ts';
 import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';
 import { Estimates } from './estimates.ts';
@@ -30,13 +31,17 @@ export class Planner {
 
   /** The result has at least the columns in `output`. */
   optimize(plan: Plan, output: readonly ColumnRef[]): Costed {
-    return this.choices(this.#optimizeSubqueries(pruneColumns(rewrite(plan, this.env), idsOf(output)))).cheapest;
+    const logical = pushToSources(this.env, pruneColumns(rewrite(plan, this.env), idsOf(output)));
+    return shipJoinKeys(this.env, this.choices(this.#optimizeSubqueries(logical)).cheapest);
   }
 
   choices(plan: Plan): JoinInput {
     const read = this.#asTableRead(plan);
     if (read) return { ...tableChoices(this, read), read };
     switch (plan.kind) {
+      case 'foreign':
+        if (plan.inputs.length > 0) return unordered(this.#asItStands(plan));
+        return { cheapest: plan as Costed, ordered: (keys) => foreignInOrder(this.env, plan, keys) };
       case 'filter':
         return wrap(this.choices(plan.input), (input) => this.filter(input, plan.conjuncts));
       case 'project':

@@ -28,7 +28,7 @@ export function* scanSqliteTable(
       }
     };
   });
-  const list = columns.map(({ remoteName }) => quoteSqliteName(remoteName)).join(', ') || '1';
+  const list = columns.map(({ remoteName }) => quoteSqliteName(remoteName ?? '')).join(', ') || '1';
   let db: Database | undefined;
   try {
     db = openSqliteFile(path);

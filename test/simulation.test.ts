@@ -21,7 +21,8 @@ test.each(seeds)('the bank survives crashes, pauses and cuts on three nodes (see
 });
 
 test('a seed replays exactly', async () => {
-  const run = async (seed) => (await simulate({ seed, network }, (cluster) => bankUnderFaults(cluster, { rounds: 2 }))).fingerprint;
+  const run = async (seed) =>
+    (await simulate({ seed, network }, (cluster) => bankUnderFaults(cluster, { rounds: 2 }))).fingerprint;
   const first = await run(1);
   expect(await run(1)).toBe(first);
   expect(await run(2)).not.toBe(first);

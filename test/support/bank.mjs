@@ -50,8 +50,16 @@ export class Bank {
     if (this.#faults.length > 0) throw this.#faults[0];
     const [accounts, transfers] = await this.#readEverything();
     const ids = new Set(transfers.map(([id]) => id));
-    assert.deepEqual([...this.acknowledged].filter((id) => !ids.has(id)), [], 'acknowledged transfers were lost');
-    assert.deepEqual([...this.#refused].filter((id) => ids.has(id)), [], 'refused transfers committed');
+    assert.deepEqual(
+      [...this.acknowledged].filter((id) => !ids.has(id)),
+      [],
+      'acknowledged transfers were lost',
+    );
+    assert.deepEqual(
+      [...this.#refused].filter((id) => ids.has(id)),
+      [],
+      'refused transfers committed',
+    );
     const expected = Array.from({ length: this.accounts }, (_, id) => [id, OPENING_BALANCE]);
     for (const [, source, target, amount] of transfers) {
       expected[source][1] -= amount;
@@ -66,7 +74,8 @@ export class Bank {
       try {
         client = await this.connect();
         await client.rows('BEGIN ISOLATION LEVEL REPEATABLE READ');
-        const read = async (table) => (await client.rows(`SELECT * FROM ${table} ORDER BY id`)).map((row) => row.map(Number));
+        const read = async (table) =>
+          (await client.rows(`SELECT * FROM ${table} ORDER BY id`)).map((row) => row.map(Number));
         return [await read('account'), await read('transfer')];
       } catch (error) {
         if (attempt === 300 || !isExpected(error)) throw error;
@@ -102,7 +111,10 @@ export class Bank {
     this.#refused.add(id);
     await client.rows(`BEGIN ISOLATION LEVEL ${this.isolation}`);
     // In order of id, so that no time is spent on deadlocks.
-    for (const [account, change] of [[source, -amount], [target, amount]].sort(([a], [b]) => a - b))
+    for (const [account, change] of [
+      [source, -amount],
+      [target, amount],
+    ].sort(([a], [b]) => a - b))
       await client.rows(`UPDATE account SET balance = balance + ${change} WHERE id = ${account}`);
     await client.rows(`INSERT INTO transfer VALUES (${id}, ${source}, ${target}, ${amount})`);
     try {

@@ -13,7 +13,9 @@ function* simpleQuery(session, sql) {
     const result = yield* session.run(executable, []);
     try {
       const values = result.rows ? yield* collect(result.rows) : [];
-      rows = values.map((row) => result.columns.map(({ type }, i) => (row[i] === null ? null : type.format(row[i], session))));
+      rows = values.map((row) =>
+        result.columns.map(({ type }, i) => (row[i] === null ? null : type.format(row[i], session))),
+      );
     } finally {
       result.close?.();
     }

@@ -124,7 +124,8 @@ export class SimulatedDisk {
         db.close = () => {
           close();
           // The last connection to close takes a checkpoint, and removes the write-ahead file.
-          if (!process.alive || this.fault || !fs.existsSync(pathOf(name)) || fs.existsSync(`${pathOf(name)}-wal`)) return;
+          if (!process.alive || this.fault || !fs.existsSync(pathOf(name)) || fs.existsSync(`${pathOf(name)}-wal`))
+            return;
           copyOut(name);
           file.persistThrough(file.unsynced.at(-1));
         };

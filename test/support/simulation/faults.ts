@@ -43,7 +43,8 @@ export async function bankUnderFaults(cluster, { faults = Object.keys(FAULTS), r
   for (let round = 0; round < rounds; round++) {
     // A fault is worth most while commits are under way.
     const [target, deadline] = [bank.acknowledged.size + 5 + random.below(20), cluster.scheduler.now + 60_000];
-    while (bank.acknowledged.size < target && cluster.scheduler.now < deadline) await cluster.sleep(random.between(1, 20));
+    while (bank.acknowledged.size < target && cluster.scheduler.now < deadline)
+      await cluster.sleep(random.between(1, 20));
     if (bank.acknowledged.size < target) throw new Error(`no progress after a fault: ${JSON.stringify(bank.errors)}`);
     const ms = random.chance(0.15) ? 12_000 : random.between(1, 600);
     await FAULTS[random.pick(faults)](cluster, random.pick(cluster.names), ms);

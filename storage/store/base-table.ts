@@ -1,5 +1,6 @@
 import type { Database, Statement } from 'better-sqlite3';
-import type { Row, Value } from '../../catalog/types/type.ts';
+import type { Row, StorageClass, Value } from '../../catalog/types/type.ts';
+import type { ColumnCopies } from '../columns/copies.ts';
 import { formDeclaredAs, STORED_FORMS, type StoredForm } from './stored-values.ts';
 import type { ColumnFilter, Key, KeyRange, Projection, TreeSpec } from './tree.ts';
 
@@ -29,6 +30,7 @@ export class BaseTable {
     private readonly db: Database,
     /** Made by Skerry from numbers, never by a user. */
     readonly name: string,
+    private readonly copies: ColumnCopies,
   ) {
     const [key, , ...columns] = db.prepare('SELECT type FROM pragma_table_info(?)').pluck().all(name) as string[];
     this.#key = key === 'INTEGER' ? STORED_FORMS.bigint : STORED_FORMS.text;
@@ -36,10 +38,10 @@ export class BaseTable {
     this.#highest = this.keyAt({}, 0, true);
   }
 
-  static create(db: Database, { name, integerKey }: TreeSpec): BaseTable {
+  static create(db: Database, { name, integerKey }: TreeSpec, copies: ColumnCopies): BaseTable {
     const columns = `(key ${integerKey ? 'INTEGER' : 'TEXT'} PRIMARY KEY, width INTEGER)`;
     db.exec(`CREATE TABLE ${name} ${columns}${integerKey ? '' : ' WITHOUT ROWID'}`);
-    return new BaseTable(db, name);
+    return new BaseTable(db, name, copies);
   }
 
   has(key: Key): boolean {
@@ -83,7 +85,47 @@ export class BaseTable {
     return rows as Value[][];
   }
 
+  /** The storage class of each column. */
+  get classes(): StorageClass[] {
+    const classes = Object.keys(STORED_FORMS) as StorageClass[];
+    return this.#forms.flatMap((form) => classes.filter((storage) => STORED_FORMS[storage] === form));
+  }
+
+  /** A row as it was written, with no more columns than it had then. */
+  wholeRow(key: Key): Row | undefined {
+    const [, [width] = [], ...columns] = this.readColumns({ low: key, high: key }).columns;
+    return width === undefined ? undefined : columns.slice(0, width as number).map(([value = null]) => value);
+  }
+
+  /** The keys, the widths and then each column, of a range that the caller has bounded. */
+  readColumns(range: KeyRange): { columns: Value[][]; bytes: number } {
+    const [where, bound] = this.#where(range, []);
+    const forms = [this.#key, STORED_FORMS.integer, ...this.#forms];
+    let bytes = 0;
+    const columns = forms.map((form, i) => {
+      const name = ['key', 'width'][i] ?? `c${i - 2}`;
+      const from = `FROM ${this.name} ${where}`;
+      const value = form.select?.(name) ?? name;
+      let stored: unknown[];
+      // One string for a whole column crosses into JavaScript far faster than its values do. JSON would round floats.
+      if (form.declared.endsWith('BLOB')) {
+        stored = (this.#prepare(`SELECT ${value} ${from} ORDER BY key`).all(bound) as unknown[][]).flat();
+        for (const blob of stored) bytes += Buffer.isBuffer(blob) ? blob.length : 8;
+      } else {
+        const [json] = this.#prepare(
+          `SELECT json_group_array(${value}) FROM (SELECT ${name} ${from} ORDER BY key)`,
+        ).get(bound) as [string];
+        bytes += json.length;
+        stored = JSON.parse(json);
+      }
+      const { decode } = form;
+      return (decode ? stored.map((item) => (item === null ? null : decode(item))) : stored) as Value[];
+    });
+    return { columns, bytes };
+  }
+
   put(spec: TreeSpec, keys: readonly Key[], rows: readonly Row[]): void {
+    this.copies.noteChanges(this.name, keys, rows);
     for (const row of rows) if (row.length > this.#forms.length) this.#widen(spec, row.length);
     const forms = this.#forms;
     // Few distinct group sizes keep the number of prepared statements small.
@@ -106,6 +148,7 @@ export class BaseTable {
   }
 
   remove(keys: readonly Key[]): void {
+    this.copies.noteChanges(this.name, keys);
     const statement = this.#prepare(`DELETE FROM ${this.name} WHERE key = ?`);
     for (const key of keys) statement.run(key);
   }

@@ -1,4 +1,5 @@
 import type { Database } from 'better-sqlite3';
+import { ColumnCopies } from '../columns/copies.ts';
 import type { Disk } from '../host.ts';
 import { BaseTable } from './base-table.ts';
 import type { LogPosition } from './log.ts';
@@ -25,6 +26,7 @@ export class Base {
   /** By tree name. The counts are for costing, and may drift a little across a crash. */
   readonly rowCounts: Map<string, number>;
   readonly recovered: BaseState;
+  readonly columns: ColumnCopies;
 
   constructor(
     private readonly disk: Disk,
@@ -41,6 +43,7 @@ export class Base {
       CREATE TABLE IF NOT EXISTS skerry_state (
         id INTEGER PRIMARY KEY, timestamp INTEGER, replayFrom INTEGER, latestCommit INTEGER);
       CREATE TABLE IF NOT EXISTS skerry_trees (name TEXT PRIMARY KEY, row_count INTEGER)`);
+    this.columns = new ColumnCopies(this.#db);
     const state = this.#db.prepare('SELECT * FROM skerry_state').get() as BaseState | undefined;
     this.recovered = state ?? { timestamp: 0, replayFrom: 0, latestCommit: 0 };
     this.rowCounts = new Map(
@@ -51,7 +54,7 @@ export class Base {
   table(name: string): BaseTable | undefined {
     let table = this.#tables.get(name);
     if (!table && this.rowCounts.has(name)) {
-      table = new BaseTable(this.#db, name);
+      table = new BaseTable(this.#db, name, this.columns);
       this.#tables.set(name, table);
     }
     return table;
@@ -60,7 +63,7 @@ export class Base {
   tableFor(spec: TreeSpec): BaseTable {
     let table = this.table(spec.name);
     if (!table) {
-      table = BaseTable.create(this.#db, spec);
+      table = BaseTable.create(this.#db, spec, this.columns);
       this.#tables.set(spec.name, table);
       this.rowCounts.set(spec.name, 0);
     }
@@ -70,6 +73,7 @@ export class Base {
   drop(name: string): void {
     if (!this.rowCounts.delete(name)) return;
     this.#tables.delete(name);
+    this.columns.forget(name);
     this.#db.exec(`DROP TABLE ${name}`);
     this.#db.prepare('DELETE FROM skerry_trees WHERE name = ?').run(name);
   }
@@ -99,6 +103,7 @@ export class Base {
     this.#db.prepare('REPLACE INTO skerry_state VALUES (1, ?, ?, ?)').run(timestamp, replayFrom, latestCommit);
     const saveCount = this.#db.prepare('REPLACE INTO skerry_trees VALUES (?, ?)');
     for (const name of this.#tables.keys()) saveCount.run(name, this.rowCounts.get(name));
+    this.columns.save();
     this.#db.exec('COMMIT');
   }
 }

@@ -1,5 +1,5 @@
 // Reads merge the base with the delta, a bounded chunk at a time, each in one synchronous step.
-import type { Value } from '../../catalog/types/type.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Stream, type Task } from '../stream.ts';
 import type { Entry } from './delta.ts';
 import { StoreTransaction } from './transaction.ts';
@@ -42,6 +42,26 @@ export function* scan(trees: Trees, view: ReadView, request: ScanRequest, pace?:
     const pause = pace?.();
     if (pause) yield pause;
   }
+}
+
+/** What a reader sees in a range that the base does not have. Undefined if there is too much, or it would have to wait. */
+export function changesIn(
+  trees: Trees,
+  view: ReadView,
+  tree: string,
+  range: KeyRange,
+  limit: number,
+): [Key, Row | null][] | undefined {
+  const delta = trees.deltas.get(tree);
+  const entries = delta?.size ? delta.within(range, false, limit) : [];
+  if (entries.length === limit) return undefined;
+  const changes: [Key, Row | null][] = [];
+  for (const entry of entries) {
+    const version = entry.visibleTo(view);
+    if (version instanceof StoreTransaction) return undefined;
+    if (version) changes.push([entry.key, version.row]);
+  }
+  return changes;
 }
 
 const upTo = (range: KeyRange, key: Key | undefined, reverse?: boolean): KeyRange =>

@@ -176,13 +176,13 @@ export class Store {
 
   /** Moves up to `limit` versions to the base. True if there may be more. */
   settle(horizon: Timestamp, limit: number): boolean {
-    return this.#changeBase(() => this.#settler.settle(horizon, limit) === limit) ?? false;
+    return this.changeBase(() => this.#settler.settle(horizon, limit) === limit) ?? false;
   }
 
   /** Removes a tree that nothing can read any more, unless the delta still has work for it. */
   dropTree(name: string): void {
     if (this.trees.deltas.get(name)?.size) return;
-    this.#changeBase(() => {
+    this.changeBase(() => {
       this.trees.deltas.delete(name);
       this.trees.base.drop(name);
     });
@@ -230,7 +230,8 @@ export class Store {
     return { timestamp: this.trees.timestamp, replayFrom, latestCommit: this.latestCommit };
   }
 
-  #changeBase<T>(change: () => T): T | undefined {
+  /** Runs `change` unless a checkpoint is under way. If it throws, the store has failed. */
+  changeBase<T>(change: () => T): T | undefined {
     if (this.#checkpoint || this.trees.failure) return undefined;
     try {
       return change();

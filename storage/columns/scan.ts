@@ -1,0 +1,89 @@
+// Reads a tree as vectors, in key order: from segments where there are some, and from rows elsewhere.
+import type { StorageClass, Value } from '../../catalog/types/type.ts';
+import { changesIn, type Pace, scan } from '../store/read.ts';
+import type { Key, KeyRange, ReadView, ScanRequest } from '../store/tree.ts';
+import type { Trees } from '../store/trees.ts';
+import type { Wait } from '../stream.ts';
+import { Patches, transpose } from './patches.ts';
+import { KEYS, type Segment, WIDTHS } from './segment.ts';
+import { type Vector, type VectorRun, valueAt, vectorOf } from './vector.ts';
+
+export type VectorStream = Generator<VectorRun | Wait, void, void>;
+
+/** The range and the filters are both inexact here: whole segments are read or skipped. */
+export interface VectorScanRequest extends ScanRequest {
+  /** Beside the projection's columns. */
+  readonly classes: readonly StorageClass[];
+}
+
+/** With more unsettled changes than this, a segment's range is read as rows. */
+const MAX_DELTA_PATCHES = 4096;
+
+export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): VectorStream {
+  const { high } = request.range;
+  const passesEnd = (key: Key) => high !== undefined && key >= high;
+  for (let rest: KeyRange = request.range; ; ) {
+    trees.checkReadable(view.snapshot);
+    const segment = trees.base.columns.segmentFrom(request.tree, rest.low, rest.lowOpen);
+    const start = segment?.header.low;
+    if (!segment || (start !== undefined && passesEnd(start)))
+      return yield* scanRows(trees, view, { ...request, range: rest }, pace);
+
+    // A segment that was rebuilt during the scan may begin before where the scan has got to.
+    const whole = rest === request.range || rest.low === start;
+    const inGap =
+      start !== undefined && (rest.low === undefined || rest.low < start || (rest.low === start && !rest.lowOpen));
+    const end = inGap ? start : segment.header.high;
+    const runs = whole && !inGap ? runsOf(trees, view, request, segment) : undefined;
+    if (runs) yield* runs;
+    else yield* scanRows(trees, view, { ...request, range: { ...rest, high: end, highOpen: false } }, pace);
+    if (passesEnd(end)) return;
+    rest = { ...rest, low: end, lowOpen: true };
+    const pause = pace();
+    if (pause) yield pause;
+  }
+}
+
+function* scanRows(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): VectorStream {
+  for (const item of scan(trees, view, request, pace)) {
+    yield item instanceof Promise ? item : { vectors: transpose(item, request.classes), start: 0, end: item.length };
+  }
+}
+
+/** Everything is taken in one synchronous step, so base, segment and delta agree. Undefined if rows must be read. */
+function runsOf(trees: Trees, view: ReadView, request: VectorScanRequest, segment: Segment): VectorRun[] | undefined {
+  const { tree, projection, classes, filters = [] } = request;
+  const unsettled = changesIn(trees, view, tree, segment.range, MAX_DELTA_PATCHES);
+  if (!unsettled) return undefined;
+  const { rows } = segment.header;
+  const own = segment.mayMatch(filters) ? classes.map((_, i) => vectorFor(trees, request, segment, i)) : undefined;
+  if (unsettled.length + segment.changed.size === 0) return own ? [{ vectors: own, start: 0, end: rows }] : [];
+
+  for (const [key, row] of segment.changed)
+    if (row === undefined) segment.changed.set(key, trees.base.table(tree)?.wholeRow(key) ?? null);
+  const keys = trees.base.columns.vector(segment, KEYS);
+  if (unsettled.length === 0) segment.patches ??= new Patches(keys, rows, segment.changed);
+  const patches =
+    unsettled.length === 0
+      ? (segment.patches as Patches)
+      : new Patches(keys, rows, new Map([...segment.changed, ...unsettled]));
+  const changed = patches.vectors(projection, classes);
+  return patches.stretches.flatMap(({ patched, start, end }) =>
+    patched ? { vectors: changed, start, end } : own ? { vectors: own, start, end } : [],
+  );
+}
+
+/** A column that was added after some of the rows were written has its missing value in those. */
+function vectorFor({ base }: Trees, { projection, classes }: VectorScanRequest, segment: Segment, i: number): Vector {
+  const [position, storage] = [projection.columns[i] as number, classes[i] as StorageClass];
+  const { header } = segment;
+  const missing = projection.missing?.[position] ?? null;
+  if (position >= header.classes.length) return vectorOf(Array<Value>(header.rows).fill(missing), storage);
+  const vector = base.columns.vector(segment, position);
+  if (position < header.width || missing === null) return vector;
+  const widths = base.columns.vector(segment, WIDTHS).values as Int32Array;
+  return vectorOf(
+    Array.from(widths, (width, row) => (position < width ? valueAt(vector, storage, row) : missing)),
+    storage,
+  );
+}

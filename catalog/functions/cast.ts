@@ -1,4 +1,7 @@
 import type { Env } from '../env.ts';
+import { must, SqlError, SqlState } from '../errors.ts';
+import { mapArray, type SqlArray } from '../types/array.ts';
+import { compositeOf, describeFields, fieldsOf, RECORD_OID } from '../types/record.ts';
 import type { Datum, SqlType, TypeId } from '../types/type.ts';
 import type { Volatility } from './function.ts';
 
@@ -30,9 +33,51 @@ export function defineCast<S extends Datum, T extends Datum>(
   casts.set(`${source.oid}:${target.oid}`, cast as Cast);
 }
 
+/** An array is cast element by element, and a row between its own type and `record`. */
+function containerCast(source: SqlType, target: SqlType): Cast | undefined {
+  const plain = { source: source.oid, target: target.oid, context: 'implicit', volatility: 'immutable' } as const;
+  if (source.element && target.element && target.element.arrayOid === target.oid) {
+    if (source.element.oid === target.element.oid) return plain;
+    const each = findCast(source.element, target.element);
+    const convert = each?.convert;
+    return (
+      each && {
+        ...plain,
+        context: each.context,
+        volatility: each.volatility,
+        convert: convert && ((array, env) => mapArray(array as SqlArray, (item) => convert(item, env))),
+      }
+    );
+  }
+  if (source.fields && target.oid === RECORD_OID) {
+    const fields = describeFields(source.fields);
+    return {
+      ...plain,
+      convert: (row, env) => ({ fields, values: fieldsOf(source, row, env).map(({ value }) => value) }),
+    };
+  }
+  if (source.oid !== RECORD_OID || !target.fields) return undefined;
+  return { ...plain, volatility: 'stable', convert: (row, env) => toComposite(source, target, row, env) };
+}
+
+function toComposite(source: SqlType, target: SqlType, row: Datum, env: Env): Datum {
+  const given = fieldsOf(source, row, env);
+  const wanted = must(target.fields).filter(({ dropped }) => !dropped);
+  const refusal = () => new SqlError(SqlState.cannotCoerce, `cannot cast type record to ${target.displayName}`);
+  if (given.length !== wanted.length) throw refusal();
+  const values = given.map(({ type, value }, i) => {
+    const field = must(wanted[i]);
+    if (value === null || type.oid === field.type.oid) return value;
+    const cast = findCast(type, field.type);
+    if (!cast) throw refusal();
+    return cast.convert ? cast.convert(value, env) : value;
+  });
+  return compositeOf(must(target.fields), values);
+}
+
 /** The cast between two different types: a defined one, or else one through text where either is a string. */
 export function findCast(source: SqlType, target: SqlType): Cast | undefined {
-  const defined = casts.get(`${source.oid}:${target.oid}`);
+  const defined = casts.get(`${source.oid}:${target.oid}`) ?? containerCast(source, target);
   if (defined || (source.category !== 'S' && target.category !== 'S')) return defined;
   const readsSettings = (type: SqlType) => !'SNBU'.includes(type.category);
   return {

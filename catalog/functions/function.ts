@@ -1,5 +1,6 @@
 import type { Env } from '../env.ts';
 import { bool } from '../types/boolean.ts';
+import type { RecordField } from '../types/record.ts';
 import type { Datum, SqlType, TypeId, Value } from '../types/type.ts';
 
 export type Volatility = 'immutable' | 'stable' | 'volatile';
@@ -9,6 +10,8 @@ export type Comparison = '=' | '<>' | '<' | '<=' | '>' | '>=';
 export interface CallSite {
   readonly args: readonly SqlType[];
   readonly returns: SqlType;
+  /** For a function that returns `record`: its output columns, or the query's column definition list. */
+  readonly fields?: readonly RecordField[];
 }
 
 /**
@@ -36,6 +39,9 @@ interface Signature {
   readonly returns: TypeId;
   /** The last of `args` stands for one or more arguments. */
   readonly variadic?: boolean;
+  readonly argNames?: readonly (string | undefined)[];
+  /** SQL text for each of the last arguments, which a call may then leave out. */
+  readonly defaults?: readonly string[];
   /** A NULL argument gives NULL without a call. An aggregate skips the row. */
   readonly strict: boolean;
   readonly volatility: Volatility;
@@ -84,7 +90,9 @@ export function defineFunction(definition: Definition<ScalarFunction> | Definiti
 
 type ValueOf<T> = T extends SqlType<infer V> ? V : never;
 export type Values<A extends readonly SqlType[], Extra = never> = { -readonly [K in keyof A]: ValueOf<A[K]> | Extra };
-export type FunctionOptions = Partial<Pick<ScalarFunction, 'schema' | 'volatility' | 'needsSession' | 'columns'>>;
+export type FunctionOptions = Partial<
+  Pick<ScalarFunction, 'schema' | 'volatility' | 'needsSession' | 'columns' | 'strict' | 'argNames' | 'defaults'>
+>;
 
 const oidsOf = (types: readonly SqlType[]): TypeId[] => types.map((type) => type.oid);
 

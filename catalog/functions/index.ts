@@ -1,5 +1,7 @@
 // Importing a family defines its functions, operators and casts.
 import './aggregates.ts';
+import './arrays.ts';
+import './forms.ts';
 import './boolean.ts';
 import './datetime.ts';
 import './float.ts';

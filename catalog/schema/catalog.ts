@@ -1,5 +1,8 @@
 import { SqlError, SqlState } from '../errors.ts';
+import { deriveFunction, splitDerivedId } from '../functions/derived.ts';
 import { builtinFunctions, type SqlFunction } from '../functions/function.ts';
+import { arrayType } from '../types/array.ts';
+import { RECORD_ARRAY_OID, RECORD_OID, recordType } from '../types/record.ts';
 import { builtinTypes, type SqlType, type TypeId } from '../types/type.ts';
 import { builtinNamed, builtinObjects } from './builtins.ts';
 import {
@@ -88,6 +91,8 @@ export class Catalog {
   }
 
   type(oid: TypeId): SqlType {
+    if (oid === RECORD_OID) return this.derive(ownRecord);
+    if (oid === RECORD_ARRAY_OID) return arrayType(this.derive(ownRecord));
     const type = builtinTypes().get(oid);
     if (!type) throw new SqlError(SqlState.undefinedObject, `type with OID ${oid} does not exist`);
     return type;
@@ -95,6 +100,8 @@ export class Catalog {
 
   function(id: string): SqlFunction {
     const found = builtinFunctions().get(id);
+    const derived = found ? undefined : splitDerivedId(id);
+    if (derived) return deriveFunction(derived[0], this.function(derived[1]));
     if (!found) throw new SqlError(SqlState.undefinedFunction, `function ${id} does not exist`);
     return found;
   }
@@ -111,6 +118,7 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups;
 }
 
+const ownRecord = (catalog: Catalog) => recordType((oid) => catalog.type(oid));
 const byKind = (catalog: Catalog) => groupBy(catalog.objects.values(), (object) => object.kind);
 const byParent = (catalog: Catalog) => groupBy(catalog.objects.values(), (object) => object.parent);
 const referencesByTarget = (catalog: Catalog) =>

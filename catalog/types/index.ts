@@ -5,6 +5,7 @@ import './float.ts';
 import './integer.ts';
 import './numeric.ts';
 import './pseudo.ts';
+import './record.ts';
 import './text.ts';
 import './reg.ts';
 import './system.ts';

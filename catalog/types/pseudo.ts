@@ -1,5 +1,7 @@
 // Types that appear in signatures and literals, but never in a table.
+
 import { SqlError, SqlState } from '../errors.ts';
+import type { SqlArray } from './array.ts';
 import { stringType } from './text.ts';
 import { type Datum, defineType, type SqlType } from './type.ts';
 
@@ -42,3 +44,13 @@ export function definePseudoType<T extends Datum = Datum>(oid: number, name: str
 export const any = definePseudoType(2276, 'any', '"any"');
 export const anyelement = definePseudoType(2283, 'anyelement');
 export const anynonarray = definePseudoType(2776, 'anynonarray');
+
+export const anyarray = definePseudoType<SqlArray>(2277, 'anyarray');
+export const anyenum = definePseudoType(3500, 'anyenum');
+export const anyrange = definePseudoType(3831, 'anyrange');
+export const anymultirange = definePseudoType(4537, 'anymultirange');
+export const anycompatible = definePseudoType(5077, 'anycompatible');
+export const anycompatiblearray = definePseudoType<SqlArray>(5078, 'anycompatiblearray');
+export const anycompatiblenonarray = definePseudoType(5079, 'anycompatiblenonarray');
+export const anycompatiblerange = definePseudoType(5080, 'anycompatiblerange');
+export const anycompatiblemultirange = definePseudoType(4538, 'anycompatiblemultirange');

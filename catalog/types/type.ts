@@ -1,5 +1,6 @@
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
+import { arrayType } from './array.ts';
 
 /**
  * A value is plain data that is never changed once made: no classes, Maps or closures. It can therefore be
@@ -32,6 +33,13 @@ export interface TypeModifier<T> {
   apply(value: T, typmod: number, explicit: boolean): T;
 }
 
+export interface Field {
+  readonly name: string;
+  readonly type: SqlType;
+  readonly typmod?: number;
+  readonly dropped?: boolean;
+}
+
 export interface SqlType<T extends Datum = Datum> {
   readonly oid: TypeId;
   readonly arrayOid?: TypeId;
@@ -47,6 +55,13 @@ export interface SqlType<T extends Datum = Datum> {
   readonly storage: StorageClass;
   /** Set for an array type. */
   readonly element?: SqlType;
+  /** Set for a composite type. */
+  readonly fields?: readonly Field[];
+  /** Set for a range type. */
+  readonly subtype?: SqlType;
+  readonly multirangeOid?: TypeId;
+  /** Set for a multirange type. */
+  readonly range?: SqlType;
   /** Set for a domain: the type below all domains. */
   readonly base?: SqlType;
   parse(text: string, env: Env): T;
@@ -63,6 +78,7 @@ const byName = new Map<string, SqlType>();
 export function defineType<T extends Datum>(type: SqlType<T>): SqlType<T> {
   byOid.set(type.oid, type);
   byName.set(type.name, type);
+  if (type.arrayOid !== undefined) defineType(arrayType(type));
   return type;
 }
 

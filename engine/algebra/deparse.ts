@@ -1,9 +1,11 @@
 // Expressions back to SQL, in the style of PostgreSQL's `pg_get_expr`. The catalog stores this text, so binding
 // it again must give the same expression.
+
 import type { Env } from '../../catalog/env.ts';
 import { unreachable } from '../../catalog/errors.ts';
 import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
 import { describeType } from '../../catalog/types/type.ts';
+import { deparseForm } from './deparse-forms.ts';
 import type { ColumnRef, Constant, Expr, Subquery } from './expression.ts';
 import { replaceIn } from './walk.ts';
 
@@ -37,6 +39,8 @@ export function deparse(env: Env, expr: Expr, style: DeparseStyle = {}): string 
     case 'param':
       return `$${expr.index + 1}`;
     case 'call': {
+      const special = deparseForm(env.catalog, expr, text, (part) => typeText(env, part));
+      if (special) return special;
       const { kind, name, schema } = env.catalog.function(expr.fn);
       if (kind === 'operator')
         return expr.args.length === 1 ? `(${name} ${list(expr.args)})` : `(${list(expr.args, ` ${name} `)})`;

@@ -2,15 +2,18 @@ import { findCast } from '../../catalog/functions/cast.ts';
 import type { Comparison, Volatility } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { bool } from '../../catalog/types/boolean.ts';
+import type { RecordField } from '../../catalog/types/record.ts';
 import type { TypeId, Value } from '../../catalog/types/type.ts';
 import type { Plan } from './plan.ts';
 
 /** Unique within a statement, so it survives rewrites that a position would not. */
 export type ColumnId = number;
 
-interface Typed {
+export interface Typed {
   readonly type: TypeId;
   readonly typmod?: number;
+  /** For a `record` whose shape is known. */
+  readonly fields?: readonly RecordField[];
 }
 
 /** Every operand is in `args`, so one walk serves all kinds. */
@@ -109,7 +112,7 @@ export function mapArgs(expr: Expr, change: (arg: Expr) => Expr): Expr {
 export const someExpr = (expr: Expr, test: (expr: Expr) => boolean): boolean =>
   test(expr) || argsOf(expr).some((arg) => someExpr(arg, test));
 
-const DISPLAY_ONLY = new Set(['location', 'name', 'qualifier', 'typmod', 'explicit']);
+const DISPLAY_ONLY = new Set(['location', 'name', 'qualifier', 'typmod', 'fields', 'explicit']);
 
 /** Whether two expressions, or any other parts of a plan, compute the same thing. */
 export function sameExpr(a: unknown, b: unknown): boolean {

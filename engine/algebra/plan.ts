@@ -49,10 +49,16 @@ export type Plan =
       { step: ForeignStep; columns: readonly ColumnRef[]; inputs: readonly Plan[]; args: readonly Expr[] }
     >
   | Operator<'values', { columns: readonly ColumnRef[]; rows: readonly (readonly Expr[])[] }>
-  /** Set-returning functions side by side, the shorter padded with NULL. Any other expression gives one row. */
+  /**
+   * Set-returning functions side by side, the shorter padded with NULL. Any other expression gives one row. With
+   * `spreads`, a call's values are rows, and each field goes to a column.
+   */
   | Operator<
       'functionScan',
-      { calls: readonly Readonly<{ call: Expr; columns: readonly ColumnRef[] }>[]; ordinality?: ColumnRef }
+      {
+        calls: readonly Readonly<{ call: Expr; columns: readonly ColumnRef[]; spreads?: boolean }>[];
+        ordinality?: ColumnRef;
+      }
     >
   /** Keeps a row when every conjunct is true; NULL drops it. Preserves order. */
   | Operator<'filter', { input: Plan; conjuncts: readonly Expr[] }>

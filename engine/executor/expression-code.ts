@@ -56,10 +56,10 @@ export function comparisonCode(program: Program, type: TypeId, op: Comparison, l
     : `(${program.ref(order.compare)}(${left}, ${right}) ${OPERATORS[op]} 0)`;
 }
 
-function callCode(program: Program, { fn, args, type }: Call): Code {
+function callCode(program: Program, { fn, args, type, fields }: Call): Code {
   const definition = program.catalog.function(fn);
   if (definition.kind === 'aggregate') throw new Error(`${fn} is called as a function`);
-  const body = program.ref(definition.implement(callSite(program.catalog, args, type)));
+  const body = program.ref(definition.implement({ ...callSite(program.catalog, args, type), fields }));
   const fixed = definition.args.length - 1;
   const invoke = (...names: Code[]) => {
     const passed = definition.variadic ? [...names.slice(0, fixed), `[${names.slice(fixed)}]`] : names;

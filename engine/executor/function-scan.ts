@@ -1,7 +1,9 @@
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { SqlRecord } from '../../catalog/types/record.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS } from '../../storage/stream.ts';
-import type { Expr } from '../algebra/expression.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { compileExpressions } from './compile.ts';
 import type { Runner } from './frame.ts';
@@ -12,20 +14,21 @@ export function returnsSet(catalog: Catalog, expr: Expr): boolean {
   return definition.kind !== 'aggregate' && definition.returnsSet === true;
 }
 
+/** A record that describes itself must match the query's column definition list. */
+function bareRow(value: Value, columns: readonly ColumnRef[]): Row {
+  if (value === null || Array.isArray(value)) return value ?? [];
+  const { fields, values } = value as SqlRecord;
+  if (fields.length === columns.length && fields.every(({ type }, i) => type === columns[i]?.type)) return values;
+  throw new SqlError(SqlState.datatypeMismatch, 'function return row and query-specified return row do not match');
+}
+
 export function compileFunctionScan(catalog: Catalog, { calls, ordinality }: PlanOf<'functionScan'>): Runner {
   const evaluate = compileExpressions(
     catalog,
     [],
     calls.map(({ call }) => call),
   );
-  const shapes = calls.map(({ call, columns }) => {
-    const definition = call.kind === 'call' ? catalog.function(call.fn) : undefined;
-    return {
-      isSet: returnsSet(catalog, call),
-      isRow: definition?.kind === 'function' && !!definition.columns,
-      width: columns.length,
-    };
-  });
+  const shapes = calls.map(({ call, columns, spreads }) => ({ isSet: returnsSet(catalog, call), columns, spreads }));
   return function* (frame) {
     const [results = []] = yield* evaluate(frame, [[]]);
     const sources = shapes.map((shape, i) => {
@@ -36,11 +39,13 @@ export function compileFunctionScan(catalog: Catalog, { calls, ordinality }: Pla
     for (let number = 1; ; number++) {
       const row: Value[] = [];
       let live = false;
-      for (const { iterator, isRow, width } of sources) {
+      for (const { iterator, columns, spreads } of sources) {
         const { done, value = null } = iterator.next();
         live ||= !done;
-        if (!isRow) row.push(value);
-        else for (let i = 0; i < width; i++) row.push(value?.[i] ?? null);
+        if (spreads) {
+          const fields = bareRow(value, columns);
+          for (let i = 0; i < columns.length; i++) row.push(fields[i] ?? null);
+        } else row.push(value);
       }
       if (!live) break;
       if (ordinality) row.push(number);

@@ -1,7 +1,7 @@
 import type { Env } from '../../catalog/env.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
-import type { ColumnRef } from '../algebra/expression.ts';
+import type { ColumnRef, Typed } from '../algebra/expression.ts';
 
 /** A literal that the plan cache would like to become parameter `index`. */
 export interface LiftedLiteral {
@@ -26,8 +26,8 @@ export class Binder {
     this.catalog = env.catalog;
   }
 
-  newColumn({ type, typmod }: { type: TypeId; typmod?: number }, name?: string, qualifier?: string): ColumnRef {
-    return { kind: 'column', id: this.#columns++, type, typmod, name, qualifier };
+  newColumn({ type, typmod, fields }: Typed, name?: string, qualifier?: string): ColumnRef {
+    return { kind: 'column', id: this.#columns++, type, typmod, fields, name, qualifier };
   }
 
   typeName({ type }: { type: TypeId }): string {

@@ -1,39 +1,110 @@
 import type { FuncCall } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { derivedId } from '../../catalog/functions/derived.ts';
+import { FORMS } from '../../catalog/functions/forms.ts';
+import type { SqlFunction } from '../../catalog/functions/function.ts';
 import { builtinsNamed } from '../../catalog/functions/function.ts';
 import { displayName, type QualifiedName } from '../../catalog/schema/names.ts';
-import { type Call, type ColumnRef, type Expr, sameExpr } from '../algebra/expression.ts';
+import { int4 } from '../../catalog/types/integer.ts';
+import { any } from '../../catalog/types/pseudo.ts';
+import { RECORD_OID } from '../../catalog/types/record.ts';
+import { type Call, type ColumnRef, constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import { columnsIn } from '../algebra/walk.ts';
 import { returnsSet } from '../executor/function-scan.ts';
-import { allAs, qualifiedName, stringsOf } from './ast.ts';
+import { elementTypeOf } from './arrays.ts';
+import { allAs, as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { coerce, orText, tryCoerce } from './coerce.ts';
 import { bindCondition, bindExpression } from './expression.ts';
 import { directionOf } from './order.ts';
-import { resolveOverload } from './overloads.ts';
-import type { Scope } from './scope.ts';
+import { type Notation, type Overload, resolveOverload, tailType } from './overloads.ts';
+import { fieldsOfRow, form } from './rows.ts';
+import { Scope } from './scope.ts';
+import { parseExpression } from './stored-expression.ts';
+
 import { findType } from './type-names.ts';
 
-export function applyFunction(binder: Binder, name: QualifiedName, args: readonly Expr[], location?: number): Expr {
-  const candidates = builtinsNamed(name.name).filter(
+const MAX_ARGUMENTS = 100;
+
+/** The functions that a name may mean, in the order of the search path. */
+export function functionsNamed(_binder: Binder, name: QualifiedName): SqlFunction[] {
+  return builtinsNamed(name.name).filter(
     ({ kind, schema }) => kind !== 'operator' && schema === (name.schema ?? 'pg_catalog'),
   );
+}
+
+/** Puts the arguments in the parameters' order, with defaults for those left out. */
+export function callOf(binder: Binder, overload: Overload, given: readonly Expr[], spreads = false): Call {
+  const { definition, positions, actualType } = overload;
+  const { args: declared, variadic, defaults = [] } = definition;
+  const args: Expr[] = [];
+  for (const [i, arg] of given.entries()) args[must(positions[i])] = coerce(binder, arg, must(overload.args[i]));
+  const wholeTail = variadic && (spreads || args.length < declared.length);
+  for (const [i, text] of defaults.entries()) {
+    const position = declared.length - defaults.length + i;
+    if (args[position]) continue;
+    const type =
+      wholeTail && i === defaults.length - 1
+        ? tailType(binder.catalog, must(declared[position]))
+        : must(declared[position]);
+    args[position] = coerce(
+      binder,
+      bindExpression(new Scope(binder), parseExpression(text)),
+      actualType(type),
+      'assignment',
+    );
+  }
+  if (wholeTail && !elementTypeOf(binder, must(args.at(-1))))
+    throw new SqlError(SqlState.datatypeMismatch, 'VARIADIC argument must be an array');
+  const fields =
+    'columns' in definition
+      ? definition.columns?.map(({ name, type }) => ({ name, type: actualType(type) }))
+      : undefined;
+  const fn = wholeTail ? derivedId('VARIADIC', definition.id) : definition.id;
+  return { kind: 'call', type: fields ? RECORD_OID : overload.returns, fields, fn, args };
+}
+
+/** A function with output columns gives a bare row. As a value, that is a record, or its only field. */
+function asValue(call: Expr, result: Expr = call): Expr {
+  const { fields } = call;
+  if (call.kind !== 'call' || !fields || call.fn === FORMS.row || call.fn === FORMS.field) return result;
+  if (fields.length > 1) return form(FORMS.described, call, [result, constant(any.oid, fields)]);
+  return form(FORMS.field, must(fields[0]), [result, constant(int4.oid, 0), constant(any.oid, '')]);
+}
+
+/** For `value.name`, where the value has no such field. */
+export function tryUnaryFunction(scope: Scope, name: string, value: Expr, location?: number): Expr | undefined {
+  const { binder } = scope;
+  const found = resolveOverload(binder.catalog, functionsNamed(binder, { name }), [value.type]);
+  if (typeof found === 'string') return undefined;
+  return placeCall(scope, { location, funcname: [{ String: { sval: name } }] }, callOf(binder, found, [value]));
+}
+
+export function applyFunction(
+  binder: Binder,
+  name: QualifiedName,
+  args: readonly Expr[],
+  location?: number,
+  notation: Notation = {},
+): Expr {
   const found = resolveOverload(
     binder.catalog,
-    candidates,
+    functionsNamed(binder, name),
     args.map(({ type }) => type),
+    notation,
   );
-  if (typeof found !== 'string') {
-    return {
-      kind: 'call',
-      type: found.returns,
-      fn: found.definition.id,
-      args: args.map((arg, i) => coerce(binder, arg, must(found.args[i]))),
-    };
+  if (typeof found !== 'string') return callOf(binder, found, args, notation.spreads);
+  if (args.length === 1 && !notation.names) {
+    // `f(row)` may be a field of the row, and `type(value)` a cast.
+    const [arg] = args as [Expr];
+    const fields = fieldsOfRow(binder, arg);
+    const type = findType(binder.env, name);
+    const isCast = type && !(fields && type.category === 'S');
+    const other =
+      fields?.find((field) => field.name === name.name)?.value ??
+      (isCast && tryCoerce(binder, arg, type.oid, 'explicit'));
+    if (other) return other;
   }
-  const type = args.length === 1 ? findType(binder.env, name) : undefined;
-  const cast = type && tryCoerce(binder, must(args[0]), type.oid, 'explicit');
-  if (cast) return cast;
   const signature = `function ${displayName(name)}(${args.map((arg) => binder.typeName(arg)).join(', ')})`;
   const fields = { location, hint: 'You might need to add explicit type casts.' };
   if (found === 'ambiguous') throw new SqlError(SqlState.ambiguousFunction, `${signature} is not unique`, fields);
@@ -43,35 +114,47 @@ export function applyFunction(binder: Binder, name: QualifiedName, args: readonl
 /** A call as it is written, whatever kind of function it turns out to be. */
 export function bindPlainCall(scope: Scope, node: FuncCall): Expr {
   if (node.over) throw unsupported('a window function', node.location);
-  if (node.agg_within_group || node.func_variadic)
-    throw unsupported(node.func_variadic ? 'VARIADIC' : 'WITHIN GROUP', node.location);
-  const args = (node.args ?? []).map((arg) => bindExpression(scope, arg));
-  return applyFunction(scope.binder, qualifiedName(stringsOf(node.funcname)), args, node.location);
+  if (node.agg_within_group) throw unsupported('WITHIN GROUP', node.location);
+  const { args: written = [], func_variadic: spreads, location } = node;
+  if (written.length > MAX_ARGUMENTS)
+    throw new SqlError(SqlState.tooManyArguments, `cannot pass more than ${MAX_ARGUMENTS} arguments to a function`, {
+      location,
+    });
+  const names = written.map((arg) => as(arg, 'NamedArgExpr')?.name);
+  for (const [i, name] of names.entries()) {
+    if (name === undefined && names[i - 1] !== undefined)
+      throw syntaxError('positional argument cannot follow named argument', location);
+    if (name !== undefined && names.indexOf(name) < i)
+      throw syntaxError(`argument name "${name}" used more than once`, location);
+  }
+  const args = written.map((arg) => bindExpression(scope, as(arg, 'NamedArgExpr')?.arg ?? arg));
+  const notation = { names: names.at(-1) === undefined ? undefined : names, spreads };
+  return applyFunction(scope.binder, qualifiedName(stringsOf(node.funcname)), args, location, notation);
 }
 
+export const bindCall = (scope: Scope, node: FuncCall): Expr => placeCall(scope, node, bindPlainCall(scope, node));
+
 /** Aggregates and set-returning calls are evaluated by operators of their own, so each becomes a column. */
-export function bindCall(scope: Scope, node: FuncCall): Expr {
+function placeCall(scope: Scope, node: FuncCall, call: Expr): Expr {
   const { binder, level, clause } = scope;
   const { location } = node;
-  const call = bindPlainCall(scope, node);
   const name = stringsOf(node.funcname).at(-1);
   if (call.kind === 'call' && binder.catalog.function(call.fn).kind === 'aggregate')
     return bindAggregate(scope, node, call, name);
   if (node.agg_star || node.agg_distinct || node.agg_filter || node.agg_order) {
     throw new SqlError(SqlState.wrongObjectType, `${name} is not an aggregate function`, { location });
   }
-  if (!returnsSet(binder.catalog, call)) return call;
+  if (!returnsSet(binder.catalog, call)) return asValue(call);
   if (!clause.allowsSets)
     throw new SqlError(SqlState.featureNotSupported, `set-returning functions are not allowed in ${clause.name}`, {
       location,
     });
-  if (level.setCalls.some(({ column }) => columnsIn(call).has(column.id)))
-    throw unsupported('nesting set-returning functions', location);
+  const read = columnsIn(call);
+  const depth = Math.max(0, ...level.setCalls.map(({ column, depth }) => (read.has(column.id) ? depth + 1 : 0)));
   const known = level.setCalls.find(({ value }) => sameExpr(value, call));
-  if (known) return known.column;
-  const column = binder.newColumn(call, name);
-  level.setCalls.push({ column, value: call });
-  return column;
+  const column = known?.column ?? binder.newColumn(call, name);
+  if (!known) level.setCalls.push({ column, value: call, depth });
+  return asValue(call, column);
 }
 
 function bindAggregate(scope: Scope, node: FuncCall, { fn, args, type }: Call, name?: string): ColumnRef {

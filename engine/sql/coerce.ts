@@ -1,14 +1,17 @@
 // PostgreSQL's rules for bringing a value to a type (manual, "Type Conversion").
-import { located, SqlError, SqlState } from '../../catalog/errors.ts';
+
+import { located, must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { type CastContext, castApplies, findCast } from '../../catalog/functions/cast.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Column } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
+import { RECORD_OID } from '../../catalog/types/record.ts';
 import { text } from '../../catalog/types/text.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
-import { constant, type Expr } from '../algebra/expression.ts';
+import { constant, type Expr, type Typed } from '../algebra/expression.ts';
 import type { Binder } from './binder.ts';
+import { membersOfRow, rowOf } from './rows.ts';
 
 export const READS_CLOCK = /now|today|tomorrow|yesterday/i;
 
@@ -40,6 +43,23 @@ function settle(binder: Binder, expr: Expr, target: TypeId): Expr {
   );
 }
 
+/** A row constructor takes on a composite type field by field, so that its literals get their types from there. */
+function constructComposite(binder: Binder, members: readonly Expr[], target: TypeId, context: CastContext): Expr {
+  const type = binder.catalog.type(target);
+  const fields = must((type.base ?? type).fields).filter(({ dropped }) => !dropped);
+  const refusal = (detail: string) =>
+    new SqlError(SqlState.cannotCoerce, `cannot cast type record to ${type.displayName}`, { detail });
+  if (members.length !== fields.length)
+    throw refusal(`Input has too ${members.length < fields.length ? 'few' : 'many'} columns.`);
+  const named = fields.map(({ name, type, typmod }, i) => {
+    const member = must(members[i]);
+    const value = tryCoerce(binder, member, type.oid, context, typmod);
+    if (!value) throw refusal(`Cannot cast type ${binder.typeName(member)} to ${type.displayName} in column ${i + 1}.`);
+    return { name, value };
+  });
+  return coerce(binder, rowOf(named, (type.base ?? type).oid), target, context);
+}
+
 /** Undefined if no cast applies in this context. */
 export function tryCoerce(
   binder: Binder,
@@ -48,6 +68,9 @@ export function tryCoerce(
   context: CastContext,
   typmod = -1,
 ): Expr | undefined {
+  const members = expr.type === RECORD_OID ? membersOfRow(expr) : undefined;
+  if (members && (binder.catalog.type(target).base ?? binder.catalog.type(target)).fields)
+    return constructComposite(binder, members, target, context);
   if (!canCoerce(binder.catalog, expr.type, target, context)) return undefined;
   const typed = expr.type === unknown.oid && target !== unknown.oid ? settle(binder, expr, target) : expr;
   if (typed.type === target && (typmod < 0 || typmod === typed.typmod)) return typed;
@@ -110,7 +133,11 @@ export const orText = (binder: Binder, expr: Expr): Expr =>
 
 /** The type that CASE, UNION and the like settle on, or the two types that cannot be matched. */
 export function findCommonType(catalog: Catalog, types: readonly TypeId[]): TypeId | [TypeId, TypeId] {
-  const [first = text.oid, ...rest] = types.filter((type) => type !== unknown.oid);
+  // A domain survives only if every input is of it.
+  if (types[0] !== undefined && types[0] !== unknown.oid && types.every((type) => type === types[0])) return types[0];
+  const [first = text.oid, ...rest] = types.flatMap((type) =>
+    type === unknown.oid ? [] : (catalog.type(type).base?.oid ?? type),
+  );
   let best = catalog.type(first);
   for (const oid of rest) {
     const type = catalog.type(oid);
@@ -120,13 +147,21 @@ export function findCommonType(catalog: Catalog, types: readonly TypeId[]): Type
   return best.oid;
 }
 
+function commonFields(args: readonly Expr[]): Typed['fields'] {
+  const [first, ...rest] = args.filter(
+    (arg) => arg.type === RECORD_OID && (arg.kind !== 'const' || arg.value !== null),
+  );
+  const shape = ({ fields }: Typed) => String(fields?.map(({ type }) => type));
+  return first && rest.every((arg) => shape(arg) === shape(first)) ? first.fields : undefined;
+}
+
 /** Brings all to their common type. A modifier survives only if all have it. */
 export function unify(
   binder: Binder,
   exprs: readonly Expr[],
   construct: string,
   location?: number,
-): { type: TypeId; typmod?: number; args: Expr[] } {
+): Typed & { args: Expr[] } {
   const type = findCommonType(
     binder.catalog,
     exprs.map((expr) => expr.type),
@@ -137,5 +172,10 @@ export function unify(
   }
   const args = exprs.map((expr) => coerce(binder, expr, type, 'implicit', -1, location));
   const typmod = args[0]?.typmod;
-  return { type, typmod: args.every((arg) => arg.typmod === typmod) ? typmod : undefined, args };
+  return {
+    type,
+    typmod: args.every((arg) => arg.typmod === typmod) ? typmod : undefined,
+    fields: commonFields(args),
+    args,
+  };
 }

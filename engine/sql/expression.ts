@@ -2,6 +2,7 @@ import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { orderOf } from '../../catalog/types/type.ts';
 import { and, constant, type Expr, FALSE, isNull, not, or, TRUE } from '../algebra/expression.ts';
+import { bindArray } from './arrays.ts';
 import {
   type Ast,
   type AstKind,
@@ -16,8 +17,10 @@ import {
 } from './ast.ts';
 import { applyFunction, bindCall } from './calls.ts';
 import { coerce, orText, toBoolean, unify } from './coerce.ts';
+import { bindColumnRef, bindIndirection } from './indirection.ts';
 import { bindLiteral } from './literals.ts';
 import { applyOperator, bindOperator, withValue } from './operators.ts';
+import { anonymousRow, bindExpanded, nullTest } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { bindSubquery } from './subquery.ts';
 import { resolveTypeName } from './type-names.ts';
@@ -84,12 +87,11 @@ const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Exp
   SubLink: (scope, node) => bindSubquery(scope, node),
   CaseExpr: bindCase,
 
-  ColumnRef(scope, { fields = [], location }) {
-    const path = stringsOf(fields);
-    const namesRange = path.length === 1 && !scope.findColumn(must(path[0])) && scope.findRange(must(path[0]));
-    if (path.length < fields.length || namesRange) throw unsupported('a whole row as a value', location);
-    return scope.requireColumn(path, location).value;
-  },
+  ColumnRef: (scope, node) => bindColumnRef(scope, node),
+  A_ArrayExpr: (scope, node) => bindArray(scope, node),
+  RowExpr: (scope, { args }) => anonymousRow(bindExpanded(scope, args)),
+  A_Indirection: (scope, { arg, indirection = [] }) =>
+    bindIndirection(scope, bindExpression(scope, must(arg)), indirection, locationOf(arg)),
 
   ParamRef({ binder: { paramTypes } }, { number = 0, location }) {
     if (!paramTypes || number < 1 || number > MAX_PARAMETERS) {
@@ -101,7 +103,10 @@ const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Exp
 
   TypeCast(scope, { arg, typeName, location }) {
     const { type, typmod } = resolveTypeName(scope.binder.env, must(typeName));
-    return coerce(scope.binder, bindExpression(scope, must(arg)), type, 'explicit', typmod, location);
+    const array = as(arg, 'A_ArrayExpr');
+    const { base = scope.binder.catalog.type(type) } = scope.binder.catalog.type(type);
+    const value = array && base.element ? bindArray(scope, array, base, typmod) : bindExpression(scope, must(arg));
+    return coerce(scope.binder, value, type, 'explicit', typmod, location);
   },
 
   BoolExpr(scope, { boolop = 'AND_EXPR', args = [] }) {
@@ -109,10 +114,8 @@ const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Exp
     return boolop === 'NOT_EXPR' ? not(must(terms[0])) : boolop === 'AND_EXPR' ? and(terms) : or(terms);
   },
 
-  NullTest(scope, { arg, nulltesttype }) {
-    const test = isNull(bindExpression(scope, must(arg)));
-    return nulltesttype === 'IS_NULL' ? test : not(test);
-  },
+  NullTest: (scope, { arg, nulltesttype }) =>
+    nullTest(scope.binder, bindExpression(scope, must(arg)), nulltesttype === 'IS_NULL'),
 
   BooleanTest(scope, { arg, booltesttype = 'IS_TRUE' }) {
     const value = bindCondition(scope, must(arg), booltesttype.replaceAll('_', ' '));

@@ -1,18 +1,17 @@
-import type { Alias, JoinExpr, RangeFunction, RangeSubselect, RangeVar } from 'libpg-query';
+import type { Alias, JoinExpr, RangeSubselect, RangeVar } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { displayName, findInSchemas, type QualifiedName } from '../../catalog/schema/names.ts';
 import { liveColumns, type Relation } from '../../catalog/schema/objects.ts';
 import { int8 } from '../../catalog/types/integer.ts';
-import { type ColumnRef, conjunctsOf, type Expr } from '../algebra/expression.ts';
-import { type JoinType, ONE_ROW, type Plan } from '../algebra/plan.ts';
+import { type ColumnRef, conjunctsOf, type Expr, TRUE } from '../algebra/expression.ts';
+import { type JoinType, ONE_ROW, type Plan, passThrough } from '../algebra/plan.ts';
 import { isLateral, outputOf } from '../algebra/walk.ts';
-import { type Ast, as, describeKind, itemsOf, kindOf, locationOf, nameOfRange, stringsOf } from './ast.ts';
+import { type Ast, as, describeKind, kindOf, locationOf, nameOfRange, stringsOf } from './ast.ts';
 import type { Binder } from './binder.ts';
-import { bindPlainCall } from './calls.ts';
 import { unify } from './coerce.ts';
-import { columnNameOf } from './column-names.ts';
-import { bindCondition, bindExpression } from './expression.ts';
+import { bindCondition } from './expression.ts';
+import { bindFunctions } from './from-functions.ts';
 import { applyOperator } from './operators.ts';
 import { type NamedColumn, onlyNamed, type Range, type Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
@@ -46,7 +45,8 @@ export function rangeOver(
     value: must(row[number]),
     origin: { table: relation.oid, column: number },
   }));
-  return { alias, columns, relation, row };
+  const rowType = relation.kind === 'systemTable' || relation.kind === 'foreignTable' ? undefined : relation.oid;
+  return { alias, columns, relation, row, rowType };
 }
 
 export const scanOf = (relation: Relation, alias: string, row: readonly ColumnRef[]): Plan => ({
@@ -82,31 +82,6 @@ function bindDerivedTable(scope: Scope, { subquery, alias, lateral }: RangeSubse
     plan,
     ranges: [renamed({ columns: columns.map(({ name, column, origin }) => ({ name, value: column, origin })) }, alias)],
   };
-}
-
-function bindFunctions(scope: Scope, { functions = [], alias, ordinality, coldeflist }: RangeFunction): BoundFrom {
-  const { binder } = scope;
-  if (coldeflist) throw unsupported('a column definition list');
-  const inner = scope.in({ name: 'functions in FROM' });
-  const nodes = functions.map((item) => must(itemsOf(item)[0]));
-  const calls = nodes.map((node) => {
-    const written = as(node, 'FuncCall');
-    const call = written ? bindPlainCall(inner, written) : bindExpression(inner, node);
-    const definition = call.kind === 'call' ? binder.catalog.function(call.fn) : undefined;
-    if (definition?.kind === 'aggregate')
-      throw new SqlError(SqlState.groupingError, 'aggregate functions are not allowed in functions in FROM');
-    const outputs = definition?.columns ?? [
-      { type: call.type, name: (nodes.length === 1 && alias?.aliasname) || columnNameOf(node) },
-    ];
-    return { call, columns: outputs.map((output) => binder.newColumn(output, output.name)) };
-  });
-  const plan: Plan = {
-    kind: 'functionScan',
-    calls,
-    ordinality: ordinality ? binder.newColumn({ type: int8.oid }, 'ordinality') : undefined,
-  };
-  const columns = outputOf(plan).map((value) => ({ name: must(value.name), value }));
-  return { plan, ranges: [renamed({ alias: columnNameOf(must(nodes[0])), columns }, alias)] };
 }
 
 function checkAliases(left: readonly Range[], right: readonly Range[]): void {
@@ -161,9 +136,24 @@ const JOIN_TYPES: Readonly<Record<string, JoinType>> = {
   JOIN_FULL: 'full',
 };
 
+/** Gives each range of an outer join's nullable side its `presence`. A table's row id serves as it is. */
+function nullable({ binder, level }: Scope, { plan, ranges }: BoundFrom): BoundFrom {
+  const marker = binder.newColumn(TRUE);
+  level.columns.add(marker.id);
+  const marked = ranges.map((range) => {
+    const rowId = range.relation?.kind === 'table' ? range.row?.[0] : undefined;
+    return range.presence || range.alias === undefined ? range : { ...range, presence: rowId ?? marker };
+  });
+  if (!marked.some(({ presence }) => presence === marker)) return { plan, ranges: marked };
+  const columns = [...outputOf(plan).map(passThrough), { column: marker, value: TRUE }];
+  return { plan: { kind: 'project', input: plan, columns }, ranges: marked };
+}
+
 function bindJoin(scope: Scope, node: JoinExpr): BoundFrom {
-  const left = bindItem(scope, must(node.larg));
-  const right = bindItem(scope.seeing([...scope.ranges, ...left.ranges]), must(node.rarg));
+  const side = (from: BoundFrom, nullableIn: string) =>
+    node.jointype === nullableIn || node.jointype === 'JOIN_FULL' ? nullable(scope, from) : from;
+  const left = side(bindItem(scope, must(node.larg)), 'JOIN_RIGHT');
+  const right = side(bindItem(scope.seeing([...scope.ranges, ...left.ranges]), must(node.rarg)), 'JOIN_LEFT');
   checkAliases(left.ranges, right.ranges);
   const flipped = node.jointype === 'JOIN_RIGHT';
   if ((flipped || node.jointype === 'JOIN_FULL') && isLateral(left.plan, right.plan)) {
@@ -206,8 +196,10 @@ function bindItem(scope: Scope, node: Ast): BoundFrom {
   let item: BoundFrom;
   if ('RangeVar' in node) item = bindRelation(scope, node.RangeVar);
   else if ('RangeSubselect' in node) item = bindDerivedTable(scope, node.RangeSubselect);
-  else if ('RangeFunction' in node) item = bindFunctions(scope, node.RangeFunction);
-  else if ('JoinExpr' in node) return bindJoin(scope, node.JoinExpr);
+  else if ('RangeFunction' in node) {
+    const { plan, range } = bindFunctions(scope, node.RangeFunction);
+    item = { plan, ranges: [renamed(range, node.RangeFunction.alias)] };
+  } else if ('JoinExpr' in node) return bindJoin(scope, node.JoinExpr);
   else throw unsupported(describeKind(kindOf(node)), locationOf(node));
   for (const { id } of outputOf(item.plan)) scope.level.columns.add(id);
   return item;

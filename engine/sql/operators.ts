@@ -3,24 +3,26 @@ import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { builtinsNamed } from '../../catalog/functions/function.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
-import { and, constant, type Expr, FALSE, isNull, not, or, someExpr, TRUE } from '../algebra/expression.ts';
-import { describeKind, itemsOf, stringsOf } from './ast.ts';
+import type { TypeId } from '../../catalog/types/type.ts';
+import { and, constant, type Expr, isNull, not, or, someExpr, TRUE } from '../algebra/expression.ts';
+import { quantifiedOperator } from './arrays.ts';
+import type { Ast } from './ast.ts';
+import { as, describeKind, itemsOf, stringsOf } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { canCoerce, coerce, findCommonType, orText, toBoolean } from './coerce.ts';
 import { bindExpression } from './expression.ts';
+import type { Overload } from './overloads.ts';
 import { resolveOverload } from './overloads.ts';
+import { anonymousRow, bindRowMembers, compareRows, pairUp } from './rows.ts';
 import type { Scope } from './scope.ts';
+import { compareWithSubquery } from './subquery.ts';
 
-export function applyOperator(binder: Binder, name: string, operands: readonly Expr[], location?: number): Expr {
+export function resolveOperator(binder: Binder, name: string, types: readonly TypeId[], location?: number): Overload {
   const candidates = builtinsNamed(name).filter(({ kind }) => kind === 'operator');
-  const found = resolveOverload(
-    binder.catalog,
-    candidates,
-    operands.map(({ type }) => type),
-  );
+  const found = resolveOverload(binder.catalog, candidates, types);
   if (typeof found === 'string') {
-    const signature = operands
-      .map((operand) => binder.typeName(operand))
+    const signature = types
+      .map((type) => binder.typeName({ type }))
       .toSpliced(-1, 0, name)
       .join(' ');
     const hint = 'You might need to add explicit type casts.';
@@ -28,6 +30,18 @@ export function applyOperator(binder: Binder, name: string, operands: readonly E
       throw new SqlError(SqlState.ambiguousFunction, `operator is not unique: ${signature}`, { location, hint });
     throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${signature}`, { location, hint });
   }
+  // Two rows of one type compare as they are, without first becoming records.
+  const alike = types[0] === types[1] && binder.catalog.type(must(types[0])).fields;
+  return alike ? { ...found, args: types } : found;
+}
+
+export function applyOperator(binder: Binder, name: string, operands: readonly Expr[], location?: number): Expr {
+  const found = resolveOperator(
+    binder,
+    name,
+    operands.map(({ type }) => type),
+    location,
+  );
   const { definition, returns } = found;
   const args = operands.map((operand, i) => coerce(binder, operand, must(found.args[i])));
   const op = definition.kind === 'operator' && definition.comparison;
@@ -41,7 +55,7 @@ export function withValue(binder: Binder, value: Expr, use: (value: Expr) => Exp
   if (!('args' in value)) return use(value);
   const column = binder.newColumn(value);
   const body = use(column);
-  return { kind: 'let', type: body.type, typmod: body.typmod, column, args: [value, body] };
+  return { kind: 'let', type: body.type, typmod: body.typmod, fields: body.fields, column, args: [value, body] };
 }
 
 export const caseOf = (...args: Expr[]): Expr => ({ kind: 'case', type: must(args[1]).type, args });
@@ -96,10 +110,42 @@ function inList(binder: Binder, value: Expr, items: readonly Expr[], location?: 
   );
 }
 
-export function bindOperator(scope: Scope, { kind, name, lexpr, rexpr, location }: A_Expr): Expr {
+/** Undefined unless the right side is one that a row constructor is compared with field by field. */
+function bindRowOperator(
+  scope: Scope,
+  operator: string,
+  left: Expr[],
+  { kind, rexpr, location }: A_Expr,
+): Expr | undefined {
+  const { binder } = scope;
+  if (kind === 'AEXPR_IN') {
+    const tests = itemsOf(rexpr).map((item) => {
+      const members = bindRowMembers(scope, item);
+      return members
+        ? compareRows(binder, operator, left, members, location)
+        : applyOperator(binder, operator, [anonymousRow(left), bindExpression(scope, item)], location);
+    });
+    return (operator === '=' ? or : and)(tests);
+  }
+  const subquery = as(rexpr, 'SubLink');
+  if (kind === 'AEXPR_OP' && subquery?.subLinkType === 'EXPR_SUBLINK')
+    return compareWithSubquery(scope, operator, left, subquery);
+  const right = bindRowMembers(scope, rexpr);
+  if (!right || kind === 'AEXPR_NULLIF') return undefined;
+  if (kind !== 'AEXPR_DISTINCT' && kind !== 'AEXPR_NOT_DISTINCT')
+    return compareRows(binder, operator, left, right, location);
+  const differs = or(pairUp(left, right, location).map(([a, b]) => isDistinct(binder, a, b, location)));
+  return kind === 'AEXPR_DISTINCT' ? differs : not(differs);
+}
+
+export function bindOperator(scope: Scope, node: A_Expr): Expr {
+  const { kind, name, lexpr, rexpr, location } = node;
   const { binder } = scope;
   const operator = stringsOf(name).at(-1) ?? '';
-  const left = lexpr && bindExpression(scope, lexpr);
+  const members = bindRowMembers(scope, lexpr);
+  const rowTest = members && bindRowOperator(scope, operator, members, node);
+  if (rowTest) return rowTest;
+  const left = members ? anonymousRow(members) : lexpr && bindExpression(scope, lexpr);
   const right = () => bindExpression(scope, must(rexpr));
   const list = () => itemsOf(rexpr).map((item) => bindExpression(scope, item));
   switch (kind) {
@@ -108,6 +154,16 @@ export function bindOperator(scope: Scope, { kind, name, lexpr, rexpr, location 
     case 'AEXPR_ILIKE':
     case 'AEXPR_SIMILAR':
       return applyOperator(binder, operator, left ? [left, right()] : [right()], location);
+    case 'AEXPR_OP_ANY':
+    case 'AEXPR_OP_ALL':
+      return quantifiedOperator(
+        binder,
+        operator,
+        kind === 'AEXPR_OP_ANY' ? 'ANY' : 'ALL',
+        must(left),
+        right(),
+        location,
+      );
     case 'AEXPR_DISTINCT':
       return isDistinct(binder, must(left), right(), location);
     case 'AEXPR_NOT_DISTINCT':
@@ -122,9 +178,14 @@ export function bindOperator(scope: Scope, { kind, name, lexpr, rexpr, location 
     case 'AEXPR_NOT_BETWEEN':
     case 'AEXPR_BETWEEN_SYM':
     case 'AEXPR_NOT_BETWEEN_SYM': {
-      const [low = FALSE, high = FALSE] = list();
-      const test = (op: string, bound: Expr) => applyOperator(binder, op, [must(left), bound], location);
-      const within = (from: Expr, to: Expr) => and([test('>=', from), test('<=', to)]);
+      const [low, high] = itemsOf(rexpr) as [Ast, Ast];
+      const test = (op: string, bound: Ast) => {
+        const others = members && bindRowMembers(scope, bound);
+        return others
+          ? compareRows(binder, op, members, others, location)
+          : applyOperator(binder, op, [must(left), bindExpression(scope, bound)], location);
+      };
+      const within = (from: Ast, to: Ast) => and([test('>=', from), test('<=', to)]);
       const inside = kind.endsWith('SYM') ? or([within(low, high), within(high, low)]) : within(low, high);
       return kind.includes('NOT') ? not(inside) : inside;
     }

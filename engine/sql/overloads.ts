@@ -1,41 +1,106 @@
 // Picks among functions or operators of one name, by the steps of the manual's "Type Conversion" chapter.
+import { must } from '../../catalog/errors.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { any, anyelement, anynonarray, unknown } from '../../catalog/types/pseudo.ts';
+import { arrayType } from '../../catalog/types/array.ts';
+import {
+  any,
+  anyarray,
+  anycompatible,
+  anycompatiblearray,
+  anyelement,
+  anynonarray,
+  unknown,
+} from '../../catalog/types/pseudo.ts';
 import { text } from '../../catalog/types/text.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
 import { canCoerce } from './coerce.ts';
+import { bindPolymorphic, isPolymorphic } from './polymorphism.ts';
 
 export interface Overload {
   readonly definition: SqlFunction;
   /** One for each argument, with polymorphic types made actual. */
   readonly args: readonly TypeId[];
   readonly returns: TypeId;
+  /** Each argument's place among the parameters. */
+  readonly positions: readonly number[];
+  /** Makes any other type of the signature actual. */
+  actualType(declared: TypeId): TypeId;
+}
+
+/** What a call says besides its arguments' types. */
+export interface Notation {
+  /** Beside the arguments, for those passed as `name => value`. */
+  readonly names?: readonly (string | undefined)[];
+  /** The last argument is marked VARIADIC, and is the whole tail as one array. */
+  readonly spreads?: boolean;
 }
 
 interface Candidate {
   readonly definition: SqlFunction;
   readonly declared: readonly TypeId[];
+  readonly positions: readonly number[];
 }
 
-const isPolymorphic = (type: TypeId): boolean => type === anyelement.oid || type === anynonarray.oid;
+/** The type of a variadic tail that is passed as one array. */
+export function tailType(catalog: Catalog, element: TypeId): TypeId {
+  if (element === anyelement.oid || element === anynonarray.oid) return anyarray.oid;
+  return element === any.oid
+    ? any.oid
+    : element === anycompatible.oid
+      ? anycompatiblearray.oid
+      : arrayType(catalog.type(element)).oid;
+}
 
-/** Undefined if the arguments do not fit. */
+/** Lines a call's arguments up with a function's parameters, if it can be done. */
+function candidateOf(
+  catalog: Catalog,
+  definition: SqlFunction,
+  count: number,
+  { names, spreads }: Notation,
+): Candidate | undefined {
+  const { args, variadic, argNames = [], defaults = [] } = definition;
+  const required = args.length - defaults.length;
+  const expands = variadic && !spreads && count >= args.length;
+  if (count < required || (count > args.length && !expands) || (expands && names)) return undefined;
+  const positions = Array.from({ length: count }, (_, i) =>
+    names?.[i] === undefined ? i : argNames.indexOf(names[i]),
+  );
+  if (names) {
+    const given = new Set(positions);
+    if (given.has(-1) || given.size < count || args.some((_, i) => i < required && !given.has(i))) return undefined;
+  }
+  const declared = positions.map((position) => {
+    const type = args[Math.min(position, args.length - 1)] as TypeId;
+    return variadic && !expands && position === args.length - 1 ? tailType(catalog, type) : type;
+  });
+  return { definition, declared, positions };
+}
+
+/** Of those that look alike to this call, an earlier schema's hide the rest, and a fixed list hides a variadic one. */
+function withoutHidden(candidates: Candidate[]): Candidate[] {
+  const hides = ({ definition: a, declared }: Candidate, other: Candidate, earlier: boolean) =>
+    declared.every((type, i) => type === other.declared[i]) &&
+    (a.schema === other.definition.schema ? !a.variadic && other.definition.variadic : earlier);
+  return candidates.filter((candidate, i) => !candidates.some((other, j) => i !== j && hides(other, candidate, j < i)));
+}
+
+function fits(catalog: Catalog, { declared }: Candidate, actual: readonly TypeId[]): boolean {
+  const takes = (type: TypeId, i: number) =>
+    type === any.oid || isPolymorphic(type) || canCoerce(catalog, actual[i] as TypeId, type);
+  return declared.every(takes) && bindPolymorphic(catalog, declared, actual) !== undefined;
+}
+
 function instantiate(
   catalog: Catalog,
-  { definition, declared }: Candidate,
+  { definition, declared, positions }: Candidate,
   actual: readonly TypeId[],
-): Overload | undefined {
-  const elements = new Set(actual.filter((type, i) => isPolymorphic(declared[i] as TypeId) && type !== unknown.oid));
-  const [element = text.oid] = elements;
-  if (elements.size > 1 || (declared.includes(anynonarray.oid) && catalog.type(element).element)) return undefined;
-  const concrete = (type: TypeId) => (isPolymorphic(type) ? element : type);
+): Overload {
+  const actualType = must(bindPolymorphic(catalog, declared, actual));
   const args = actual.map((type, i) =>
-    declared[i] !== any.oid ? concrete(declared[i] as TypeId) : type === unknown.oid ? text.oid : type,
+    declared[i] !== any.oid ? actualType(declared[i] as TypeId) : type === unknown.oid ? text.oid : type,
   );
-  return args.every((type, i) => canCoerce(catalog, actual[i] as TypeId, type))
-    ? { definition, args, returns: concrete(definition.returns) }
-    : undefined;
+  return { definition, args, positions, actualType, returns: actualType(definition.returns) };
 }
 
 function keepBest(candidates: Candidate[], score: (declared: TypeId, position: number) => boolean): Candidate[] {
@@ -59,35 +124,38 @@ function narrowByUnknowns(catalog: Catalog, candidates: Candidate[], actual: rea
   return kept.length > 0 ? kept : candidates;
 }
 
+/** `definitions` are in the order of the search path. */
 export function resolveOverload(
   catalog: Catalog,
   definitions: readonly SqlFunction[],
-  actual: readonly TypeId[],
+  given: readonly TypeId[],
+  notation: Notation = {},
 ): Overload | 'none' | 'ambiguous' {
-  const all = definitions.flatMap((definition): Candidate[] => {
-    const { args, variadic } = definition;
-    if (variadic ? actual.length < args.length : actual.length !== args.length) return [];
-    return [
-      { definition, declared: variadic ? actual.map((_, i) => args[Math.min(i, args.length - 1)] as TypeId) : args },
-    ];
-  });
-  const known = new Set(actual.filter((type) => type !== unknown.oid));
-  const allAlike = known.size === 1 ? actual.map(() => [...known][0] as TypeId) : actual;
-  const exact = all.find(({ definition, declared }) =>
-    declared.every((type, i) => type === (definition.kind === 'operator' ? allAlike : actual)[i]),
-  );
-
-  let candidates = exact ? [exact] : all.filter((candidate) => instantiate(catalog, candidate, actual));
+  const all = definitions.flatMap((definition) => candidateOf(catalog, definition, given.length, notation) ?? []);
+  const alike = (types: readonly TypeId[]) => {
+    const known = new Set(types.filter((type) => type !== unknown.oid));
+    return known.size === 1 ? types.map(() => [...known][0] as TypeId) : types;
+  };
+  const exactly = (types: readonly TypeId[]) => {
+    const filled = definitions[0]?.kind === 'operator' ? alike(types) : types;
+    return all.filter(({ declared }) => declared.every((type, i) => type === filled[i]));
+  };
+  // From here on a domain counts as its base type.
+  const actual = given.map((type) => catalog.type(type).base?.oid ?? type);
+  let candidates = exactly(given);
+  if (candidates.length === 0 && definitions[0]?.kind === 'operator') candidates = exactly(actual);
+  if (candidates.length === 0) candidates = all.filter((candidate) => fits(catalog, candidate, given));
   if (candidates.length === 0) return 'none';
   const isPreferredFor = (declared: TypeId, type: TypeId) =>
     catalog.type(declared).preferred === true && catalog.type(declared).category === catalog.type(type).category;
   const steps = [
+    () => withoutHidden(candidates),
     () => keepBest(candidates, (declared, i) => declared === actual[i]),
     () =>
       keepBest(candidates, (declared, i) => declared === actual[i] || isPreferredFor(declared, actual[i] as TypeId)),
     () => narrowByUnknowns(catalog, candidates, actual),
-    () => candidates.filter((candidate) => instantiate(catalog, candidate, allAlike)),
+    () => candidates.filter((candidate) => fits(catalog, candidate, alike(actual))),
   ];
   for (const step of steps) if (candidates.length > 1) candidates = step();
-  return (candidates.length === 1 && instantiate(catalog, candidates[0] as Candidate, actual)) || 'ambiguous';
+  return candidates.length === 1 ? instantiate(catalog, must(candidates[0]), given) : 'ambiguous';
 }

@@ -21,14 +21,23 @@ export interface Range {
   readonly relation?: Relation;
   /** A relation's whole stored row, from position 0. */
   readonly row?: readonly ColumnRef[];
+  /** The type of its whole row, if that is not `record`. */
+  readonly rowType?: Oid;
+  /** For a function that gives one value and not a row: that value. */
+  readonly scalar?: Expr;
+  /** On the nullable side of an outer join: a column that is NULL exactly where the join found no match. */
+  readonly presence?: ColumnRef;
 }
+
+/** `depth` counts the set-returning calls nested in its arguments. Those of one depth run side by side. */
+export type SetCall = Assignment & { readonly depth: number };
 
 /** One SELECT, or one INSERT, UPDATE or DELETE. It collects the calls that are not evaluated where they are written. */
 export class QueryLevel {
   readonly columns = new Set<ColumnId>();
   readonly aggregates: AggregateCall[] = [];
   /** Set-returning calls in the select list. */
-  readonly setCalls: Assignment[] = [];
+  readonly setCalls: SetCall[] = [];
 }
 
 export interface Clause {

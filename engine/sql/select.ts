@@ -90,11 +90,12 @@ function bindSimpleSelect(outer: Scope, node: SelectStmt, leavesUntyped: boolean
     column: projection.columnFor(lift(value)),
     ...direction,
   }));
-  const calls = level.setCalls.map(({ column, value }) => ({ call: lift(value), columns: [column] }));
+  const calls = level.setCalls.map(({ column, value, depth }) => ({ call: lift(value), columns: [column], depth }));
   const conditions = having ? [lift(having)] : [];
 
   let plan = grouping ? filter(grouping.aggregate(source), conditions) : source;
-  if (calls.length > 0) plan = crossJoin(plan, { kind: 'functionScan', calls });
+  for (let depth = 0; calls.some((call) => call.depth === depth); depth++)
+    plan = crossJoin(plan, { kind: 'functionScan', calls: calls.filter((call) => call.depth === depth) });
   const { assignments } = projection;
   if (node.lockingClause) {
     if (grouping || node.distinctClause) throw unsupported('locking rows of a grouped or DISTINCT query');

@@ -1,13 +1,16 @@
 // The select list, and RETURNING.
+
 import { must } from '../../catalog/errors.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { type ColumnRef, type Expr, sameExpr } from '../algebra/expression.ts';
 import type { Assignment, Plan } from '../algebra/plan.ts';
 import { isVolatile } from '../algebra/walk.ts';
-import { type Ast, allAs, as, stringsOf, syntaxError } from './ast.ts';
+import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
 import { orText } from './coerce.ts';
 import { columnNameOf } from './column-names.ts';
 import { bindExpression } from './expression.ts';
+import { bindIndirection } from './indirection.ts';
+import { allFields } from './rows.ts';
 import type { NamedColumn, Scope } from './scope.ts';
 
 export interface OutputColumn extends Pick<NamedColumn, 'name' | 'origin'> {
@@ -21,14 +24,24 @@ export interface BoundQuery {
   readonly columns: readonly OutputColumn[];
 }
 
+/** The columns of `*`, `t.*` or `(row).*`. Undefined for any other expression. */
+export function expandStar(scope: Scope, node: Ast): readonly NamedColumn[] | undefined {
+  const { arg, indirection = [] } = as(node, 'A_Indirection') ?? {};
+  if (arg && as(indirection.at(-1), 'A_Star')) {
+    const row = bindIndirection(scope, bindExpression(scope, arg), indirection.slice(0, -1), locationOf(arg));
+    return allFields(scope.binder, row, locationOf(arg));
+  }
+  const { fields = [], location } = as(node, 'ColumnRef') ?? {};
+  if (!as(fields.at(-1), 'A_Star')) return undefined;
+  if (fields.length > 1) return scope.requireRange(stringsOf(fields), location).columns;
+  if (scope.ranges.length === 0) throw syntaxError('SELECT * with no tables specified is not valid', location);
+  return scope.visibleColumns;
+}
+
 export function bindTargets(scope: Scope, nodes: readonly Ast[] | undefined): NamedColumn[] {
-  return allAs(nodes, 'ResTarget').flatMap(({ name, val, location }): readonly NamedColumn[] => {
-    const fields = as(val, 'ColumnRef')?.fields ?? [];
-    if (as(fields.at(-1), 'A_Star')) {
-      if (fields.length > 1) return scope.requireRange(stringsOf(fields), location).columns;
-      if (scope.ranges.length === 0) throw syntaxError('SELECT * with no tables specified is not valid', location);
-      return scope.visibleColumns;
-    }
+  return allAs(nodes, 'ResTarget').flatMap(({ name, val }): readonly NamedColumn[] => {
+    const expanded = expandStar(scope, must(val));
+    if (expanded) return expanded;
     const value = bindExpression(scope, must(val));
     const origin = scope.ranges.flatMap(({ columns }) => columns).find((column) => column.value === value)?.origin;
     return [{ name: name ?? columnNameOf(must(val)), value, origin }];

@@ -2,6 +2,7 @@ import type { TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { located, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { displayName, type QualifiedName } from '../../catalog/schema/names.ts';
+import { arrayType } from '../../catalog/types/array.ts';
 import { builtinTypeNamed, type SqlType, type TypeId } from '../../catalog/types/type.ts';
 import { literalText, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 
@@ -24,12 +25,12 @@ export function resolveTypeName(
   const type = findType(env, name);
   if (!type && POSTGRES_TYPES.test(name.name)) throw unsupported(`type ${name.name}`, location);
   if (!type) throw new SqlError(SqlState.undefinedObject, `type "${displayName(name)}" does not exist`, { location });
-  if (arrayBounds) throw unsupported('an array type', location);
-  if (typmods.length === 0) return { type: type.oid, typmod: -1 };
+  const { oid } = arrayBounds ? located(location, () => arrayType(type)) : type;
+  if (typmods.length === 0) return { type: oid, typmod: -1 };
   const { modifier } = type;
   if (!modifier) throw syntaxError(`type modifier is not allowed for type "${type.name}"`, location);
   const args = typmods.map((node) => Number(literalText(node)));
   if (!args.every(Number.isInteger))
     throw syntaxError('type modifiers must be simple constants or identifiers', location);
-  return { type: type.oid, typmod: located(location, () => modifier.parse(args)) };
+  return { type: oid, typmod: located(location, () => modifier.parse(args)) };
 }

@@ -1,0 +1,126 @@
+// The functions behind SQL's special syntax for arrays and rows. They are in no schema, so nobody can call them by name.
+import type { Env } from '../env.ts';
+import { SqlError, SqlState } from '../errors.ts';
+import { arrayOf, EMPTY_ARRAY, type SqlArray } from '../types/array.ts';
+import { any } from '../types/pseudo.ts';
+import { compositeOf, fieldsOf, type RecordField, record, type SqlRecord } from '../types/record.ts';
+import type { Datum, Row, Value } from '../types/type.ts';
+import { type Body, type CallSite, defineComparisons, defineFunction } from './function.ts';
+import { elementAt, type SliceEnds, sliceOf, stackArrays, withElement, withSlice } from './subscripts.ts';
+
+export const FORM_SCHEMA = '';
+
+/** It takes `fixed` arguments, and with `variadic` then a list of more. The binder gives each call its type. */
+export function defineForm(
+  name: string,
+  fixed: number,
+  traits: { variadic?: boolean; strict?: boolean; volatility?: 'volatile' },
+  implement: (site: CallSite) => Body,
+): string {
+  const args = Array.from({ length: fixed + Number(traits.variadic ?? false) }, () => any.oid);
+  return defineFunction({
+    kind: 'function',
+    schema: FORM_SCHEMA,
+    name: `<${name}>`,
+    args,
+    returns: any.oid,
+    strict: false,
+    ...traits,
+    implement,
+  }).id;
+}
+
+/** In a slice's arguments, `false` is an end that was left out. */
+type Ends = readonly (number | false)[];
+const pairsOf = (ends: Ends): SliceEnds[] => {
+  const end = (i: number) => (ends[i] === false ? undefined : ends[i]);
+  return Array.from({ length: ends.length / 2 }, (_, i) => [end(2 * i), end(2 * i + 1)]);
+};
+
+function assignable<T>(subscripts: readonly (T | null)[]): readonly T[] {
+  if (subscripts.includes(null))
+    throw new SqlError(SqlState.nullValueNotAllowed, 'array subscript in assignment must not be null');
+  return subscripts as T[];
+}
+
+const list = { variadic: true };
+
+export const FORMS = {
+  array: defineForm('array', 0, list, () => (items: Value[]) => arrayOf(items)),
+  arrayOfArrays: defineForm(
+    'array of arrays',
+    0,
+    list,
+    () => (arrays: (SqlArray | null)[]) =>
+      stackArrays(arrays, 'multidimensional arrays must have array expressions with matching dimensions'),
+  ),
+  element: defineForm(
+    'element',
+    1,
+    { ...list, strict: true },
+    () => (array: SqlArray, at: number[]) => elementAt(array, at),
+  ),
+  slice: defineForm(
+    'slice',
+    1,
+    { ...list, strict: true },
+    () => (array: SqlArray, ends: Ends) => sliceOf(array, pairsOf(ends)),
+  ),
+  setElement: defineForm(
+    'set element',
+    2,
+    list,
+    () => (array: SqlArray | null, value: Value, at: (number | null)[]) =>
+      withElement(array ?? EMPTY_ARRAY, assignable(at), value),
+  ),
+  setSlice: defineForm(
+    'set slice',
+    2,
+    list,
+    () => (array: SqlArray | null, source: SqlArray | null, ends: (number | false | null)[]) => {
+      const pairs = pairsOf(assignable(ends));
+      return source ? withSlice(array ?? EMPTY_ARRAY, pairs, source) : array;
+    },
+  ),
+  /** Takes the fields' descriptions, and then their values. */
+  row: defineForm(
+    'row',
+    1,
+    list,
+    ({ returns: { fields: own } }) =>
+      (fields: RecordField[], values: Row) =>
+        own ? compositeOf(own, values) : { fields, values },
+  ),
+  /** Describes the bare row that a function with `columns` gives. */
+  described: defineForm('described row', 2, { strict: true }, () => (values: Row, fields: RecordField[]) => ({
+    fields,
+    values,
+  })),
+  /** Takes a row, a position in it and, for display, the field's name: empty for a function's only column. */
+  field: defineForm(
+    'field',
+    3,
+    { strict: true },
+    () => (row: Row | SqlRecord, position: number) =>
+      (Array.isArray(row) ? row : (row as SqlRecord).values)[position] ?? null,
+  ),
+  setField: defineForm(
+    'set field',
+    3,
+    {},
+    ({ returns }) =>
+      (row: Row | null, position: number, value: Value) =>
+        ((returns.base ?? returns).fields ?? []).map((_, i) => (i === position ? value : (row?.[i] ?? null))),
+  ),
+  /** `IS NULL` if the second argument is true, and otherwise `IS NOT NULL`. Each must hold for every field. */
+  rowIsNull: defineForm(
+    'row is null',
+    2,
+    {},
+    ({ args: [type = record] }) =>
+      (row: Datum | null, wanted: boolean, env: Env) =>
+        row === null ? wanted : fieldsOf(type, row, env).every(({ value }) => (value === null) === wanted),
+  ),
+} as const;
+
+defineComparisons(record);

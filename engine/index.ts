@@ -3,3 +3,4 @@ import '../catalog/index.ts';
 import './commands/index.ts';
 import './dictionary/index.ts';
 import './sequences/functions.ts';
+import './copy/copy.ts';

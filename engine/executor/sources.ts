@@ -6,6 +6,7 @@ import type { Plan } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { compileForeign } from '../sources/execute.ts';
 import { compilePlan } from './compile.ts';
+import { isFeed, runFeed } from './feed.ts';
 import { compileFragmentScan } from './fragment-scan.ts';
 import type { Runner } from './frame.ts';
 import { compileFunctionScan } from './function-scan.ts';
@@ -31,7 +32,7 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
     case 'values':
       return compileValues(catalog, plan);
     case 'functionScan':
-      return compileFunctionScan(catalog, plan);
+      return isFeed(plan) ? runFeed : compileFunctionScan(catalog, plan);
     case 'sort': {
       const input = compilePlan(catalog, plan.input);
       const compare = rowComparator(catalog, outputOf(plan), plan.keys);

@@ -6,6 +6,7 @@ import type { Settings } from '../../catalog/settings.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
+import type { CopyClient } from '../copy/channel.ts';
 import { Control } from '../executor/control.ts';
 import { as } from '../sql/ast.ts';
 import { Transaction } from '../transactions/transaction.ts';
@@ -57,6 +58,8 @@ export class Session implements Env {
   temporarySchema: Oid | undefined;
   /** Called as each transaction ends, so that its open results can be closed. */
   onTransactionEnd: (() => void) | undefined;
+  /** Absent in a session that has no client on the wire. */
+  client: CopyClient | undefined;
   #transaction: Transaction | undefined;
   #stateAtStart: SessionState;
 

@@ -26,6 +26,16 @@ function violation(env: Env, table: Table, code: string, message: string, fields
   return new SqlError(code, message, { schema: env.catalog.find(table.parent)?.name, table: table.name, ...fields });
 }
 
+const failedRows = new WeakMap<SqlError, Row>();
+
+/** The stored row that an error is about, so that COPY can name its line. */
+export const rowThatFailed = (error: SqlError): Row | undefined => failedRows.get(error);
+
+export function aboutRow(row: Row, error: SqlError): SqlError {
+  failedRows.set(error, row);
+  return error;
+}
+
 function failingRow(env: Env, table: Table, row: Row): string {
   const columns = liveColumns(table).map(({ number }) => number);
   return `Failing row contains ${valuesText(env, table, columns, row)}.`;
@@ -33,25 +43,24 @@ function failingRow(env: Env, table: Table, row: Row): string {
 
 export function notNullViolation(env: Env, table: Table, column: string, row: Row): SqlError {
   const message = `null value in column "${column}" of relation "${table.name}" violates not-null constraint`;
-  return violation(env, table, SqlState.notNullViolation, message, { column, detail: failingRow(env, table, row) });
+  return aboutRow(
+    row,
+    violation(env, table, SqlState.notNullViolation, message, { column, detail: failingRow(env, table, row) }),
+  );
 }
 
 export function checkViolation(env: Env, table: Table, constraint: string, row: Row): SqlError {
   const message = `new row for relation "${table.name}" violates check constraint "${constraint}"`;
-  return violation(env, table, SqlState.checkViolation, message, { constraint, detail: failingRow(env, table, row) });
+  return aboutRow(
+    row,
+    violation(env, table, SqlState.checkViolation, message, { constraint, detail: failingRow(env, table, row) }),
+  );
 }
 
 export function uniqueViolation(env: Env, table: Table, index: Index, row: Row): SqlError {
-  return violation(
-    env,
-    table,
-    SqlState.uniqueViolation,
-    `duplicate key value violates unique constraint "${index.name}"`,
-    {
-      constraint: index.name,
-      detail: `${keyText(env, table, keyColumns(index), row)} already exists.`,
-    },
-  );
+  const message = `duplicate key value violates unique constraint "${index.name}"`;
+  const detail = `${keyText(env, table, keyColumns(index), row)} already exists.`;
+  return aboutRow(row, violation(env, table, SqlState.uniqueViolation, message, { constraint: index.name, detail }));
 }
 
 export function missingParent(env: Env, table: Table, key: ForeignKey, detail: string): SqlError {

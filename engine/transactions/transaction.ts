@@ -119,6 +119,11 @@ export class Transaction {
     return this.#changes.map(({ change }) => change);
   }
 
+  /** Whether this transaction has changed the object's definition in `statement` or later. */
+  changedSince(oid: number, statement: number): boolean {
+    return this.#changes.some((made) => made.change[0] === oid && made.statement >= statement);
+  }
+
   noteCatalogChange(change: CatalogChange): void {
     this.#changes.push({ statement: this.#statements, change });
     this.#overlay &&= { committed: this.#overlay.committed, result: this.#overlay.result.with([change]) };

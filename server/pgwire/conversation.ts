@@ -4,6 +4,7 @@ import { asSqlError } from '../../engine/cluster/channel.ts';
 import { PlanCache } from '../../engine/session/plan-cache.ts';
 import type { Session } from '../../engine/session/session.ts';
 import type { Task } from '../../storage/stream.ts';
+import { WireCopy } from './copy.ts';
 import { ExtendedProtocol } from './extended.ts';
 import { Portal } from './portal.ts';
 import { protocolViolation } from './reader.ts';
@@ -25,6 +26,7 @@ export class Conversation {
     private readonly wire: Wire,
   ) {
     this.#extended = new ExtendedProtocol(session, wire);
+    session.client = new WireCopy(wire);
     session.onTransactionEnd = () => this.#extended.closePortals();
   }
 

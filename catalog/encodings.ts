@@ -1,0 +1,61 @@
+// The encodings that a client or a COPY file may use. Stored text is always UTF-8.
+import iconv from 'iconv-lite';
+import { SqlError, SqlState } from './errors.ts';
+import { decodeUtf8 } from './types/text.ts';
+
+/** In the order of PostgreSQL's numbers for them. After a colon is the converter's name, where it differs. */
+const ALL = `SQL_ASCII EUC_JP EUC_CN EUC_KR EUC_TW EUC_JIS_2004 UTF8 MULE_INTERNAL LATIN1 LATIN2 LATIN3 LATIN4 LATIN5
+  LATIN6 LATIN7 LATIN8 LATIN9 LATIN10 WIN1256 WIN1258 WIN866:cp866 WIN874 KOI8R WIN1251 WIN1252 ISO_8859_5 ISO_8859_6
+  ISO_8859_7 ISO_8859_8 WIN1250 WIN1253 WIN1254 WIN1255 WIN1257 KOI8U SJIS BIG5 GBK UHC:cp949 GB18030 JOHAB
+  SHIFT_JIS_2004`
+  .split(/\s+/)
+  .map((entry) => ({ name: entry.replace(/:.*/, ''), converter: entry.replace(/.*:/, '') }));
+
+export const ENCODING_NAMES = ALL.map(({ name }) => name);
+
+const plain = (name: string): string => name.toUpperCase().replace(/[^A-Z0-9]/g, '');
+const ISO_LATIN = [1, 2, 3, 4, 9, 10, 13, 14, 15, 16];
+const ALIASES: Readonly<Record<string, string>> = {
+  UNICODE: 'UTF8',
+  SHIFTJIS: 'SJIS',
+  KOI8: 'KOI8R',
+  ...Object.fromEntries(ISO_LATIN.map((part, i) => [`ISO8859${part}`, `LATIN${i + 1}`])),
+};
+
+/** PostgreSQL's name for an encoding, however it is spelled. */
+export function encodingNamed(written: string): string | undefined {
+  const wanted = plain(written).replace(/^WINDOWS/, 'WIN');
+  return ALIASES[wanted] ?? ENCODING_NAMES.find((name) => plain(name) === wanted);
+}
+
+export interface Encoding {
+  readonly name: string;
+  decode(bytes: Buffer): string;
+  /** Absent if text goes out as UTF-8. */
+  readonly encode?: (text: string) => Buffer;
+}
+
+export const UTF8: Encoding = { name: 'UTF8', decode: decodeUtf8 };
+
+/** Undefined for the few that have no converter. */
+export function findEncoding(name: string | undefined): Encoding | undefined {
+  if (name === 'UTF8' || name === 'SQL_ASCII') return UTF8;
+  const converter = ALL.find((encoding) => encoding.name === name)?.converter;
+  if (!name || !converter || !iconv.encodingExists(converter)) return undefined;
+  return {
+    name,
+    decode(bytes) {
+      const text = iconv.decode(bytes, converter);
+      if (!text.includes('\ufffd') && !text.includes('\0')) return text;
+      throw new SqlError(SqlState.characterNotInRepertoire, `invalid byte sequence for encoding "${name}"`);
+    },
+    encode(text) {
+      const bytes = iconv.encode(text, converter);
+      if (iconv.decode(bytes, converter) === text) return bytes;
+      throw new SqlError(
+        SqlState.untranslatableCharacter,
+        `character in encoding "UTF8" has no equivalent in encoding "${name}"`,
+      );
+    },
+  };
+}

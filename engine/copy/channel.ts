@@ -1,0 +1,86 @@
+// The other end of a COPY: the client, or a file on its node.
+import { type FileHandle, open } from 'node:fs/promises';
+import path from 'node:path';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { type Task, type Wait, wait } from '../../storage/stream.ts';
+
+export interface CopySource {
+  /** Undefined at the end. */
+  read(): Task<Buffer | undefined>;
+  close?(): void;
+}
+
+export interface CopySink {
+  /** Takes one row. The caller yields what it returns. */
+  write(data: string | Buffer): Wait | undefined;
+  finish(): Task<void>;
+  close?(): void;
+}
+
+export interface CopyClient {
+  copyIn(binary: boolean, columns: number): CopySource;
+  copyOut(binary: boolean, columns: number): CopySink;
+}
+
+const CHUNK_BYTES = 64 * 1024;
+const FILE_ERRORS: Readonly<Record<string, string>> = {
+  ENOENT: SqlState.undefinedFile,
+  EACCES: SqlState.insufficientPrivilege,
+  EISDIR: SqlState.wrongObjectType,
+  ENOSPC: SqlState.diskFull,
+};
+
+export class CopyFile implements CopySource, CopySink {
+  #unwritten: Buffer[] = [];
+  #unwrittenBytes = 0;
+  #failure: unknown;
+
+  private constructor(
+    private readonly name: string,
+    private readonly handle: FileHandle,
+  ) {}
+
+  static *open(name: string, mode: 'r' | 'w'): Task<CopyFile> {
+    if (mode === 'w' && !path.isAbsolute(name))
+      throw new SqlError(SqlState.invalidName, 'relative path not allowed for COPY to file');
+    return new CopyFile(name, yield* wait(CopyFile.#explained(name, open(name, mode))));
+  }
+
+  static #explained<T>(name: string, work: Promise<T>): Promise<T> {
+    return work.catch(({ code = '', message }: NodeJS.ErrnoException) => {
+      throw new SqlError(FILE_ERRORS[code] ?? SqlState.ioError, `could not use file "${name}": ${message}`, {
+        hint: "COPY uses the server's files. For the client's, use psql's \\copy.",
+      });
+    });
+  }
+
+  *read(): Task<Buffer | undefined> {
+    const reading = this.handle.read({ buffer: Buffer.allocUnsafe(CHUNK_BYTES) });
+    const { buffer, bytesRead } = yield* wait(CopyFile.#explained(this.name, reading));
+    return bytesRead === 0 ? undefined : buffer.subarray(0, bytesRead);
+  }
+
+  write(data: string | Buffer): Wait | undefined {
+    if (this.#failure) throw this.#failure;
+    this.#unwritten.push(Buffer.from(data));
+    this.#unwrittenBytes += data.length;
+    if (this.#unwrittenBytes < CHUNK_BYTES) return undefined;
+    return this.#flush().catch((error) => {
+      this.#failure = error;
+    });
+  }
+
+  *finish(): Task<void> {
+    if (this.#failure) throw this.#failure;
+    yield* wait(this.#flush());
+  }
+
+  close(): void {
+    this.handle.close().catch(() => {});
+  }
+
+  #flush(): Promise<void> {
+    this.#unwrittenBytes = 0;
+    return CopyFile.#explained(this.name, this.handle.writeFile(Buffer.concat(this.#unwritten.splice(0))));
+  }
+}

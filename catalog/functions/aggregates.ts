@@ -31,7 +31,7 @@ export function folding<T, R>(combine: (a: T, b: T) => T, finish: (total: T) => 
   };
 }
 
-function averaging<T, R>(zero: T, add: (a: T, b: T) => T, divide: (total: T, count: number) => R) {
+export function averaging<T, R>(zero: T, add: (a: T, b: T) => T, divide: (total: T, count: number) => R) {
   type State = { total: T; count: number };
   const include = (state: State, total: T, count: number) => {
     state.total = add(state.total, total);

@@ -1,6 +1,6 @@
 import { divisionByZero, outOfRange } from '../errors.ts';
 import { narrow } from '../types/exact.ts';
-import { float4, float8 } from '../types/float.ts';
+import { float4, float8, roundHalfEven } from '../types/float.ts';
 import { defineCast } from './cast.ts';
 import { defineComparisons, fn, operator } from './function.ts';
 import { INTEGER_TYPES } from './integer.ts';
@@ -10,11 +10,6 @@ export function checkFloat(result: number, mayBeInfinite: boolean, mayBeZero: bo
   if (!mayBeInfinite && Math.abs(result) === Infinity) throw outOfRange('value out of range: overflow');
   if (!mayBeZero && result === 0) throw outOfRange('value out of range: underflow');
   return result;
-}
-
-export function roundHalfEven(value: number): number {
-  const rounded = Math.round(value);
-  return rounded - value === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;
 }
 
 const infinite = (value: number): boolean => !Number.isFinite(value);

@@ -94,6 +94,9 @@ export type FunctionOptions = Partial<
   Pick<ScalarFunction, 'schema' | 'volatility' | 'needsSession' | 'columns' | 'strict' | 'argNames' | 'defaults'>
 >;
 
+export const STABLE = { volatility: 'stable' } as const;
+export const VOLATILE = { volatility: 'volatile' } as const;
+
 const oidsOf = (types: readonly SqlType[]): TypeId[] => types.map((type) => type.oid);
 
 function simple(kind: ScalarFunction['kind'], fixed: Partial<ScalarFunction>) {

@@ -1,14 +1,19 @@
 // Importing a family defines its functions, operators and casts.
 import './aggregates.ts';
 import './arrays.ts';
-import './forms.ts';
 import './boolean.ts';
+import './bytea.ts';
+import './datetime-make.ts';
+import './datetime-parts.ts';
 import './datetime.ts';
 import './float.ts';
+import './forms.ts';
 import './integer.ts';
+import './interval.ts';
 import './like.ts';
 import './numeric.ts';
 import './series.ts';
 import './session-info.ts';
-import './text.ts';
 import './system-types.ts';
+import './text.ts';
+import './uuid.ts';

@@ -13,6 +13,11 @@ defineSetting({
 
 export const DECIMAL_NUMBER = /^([+-]?)(?:(\d+)\.?(\d*)|\.(\d+))(?:e([+-]?\d+))?$/i;
 
+export function roundHalfEven(value: number): number {
+  const rounded = Math.round(value);
+  return rounded - value === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;
+}
+
 /** Reads the words for NaN and the infinities. */
 export function parseSpecialNumber(word: string): number | undefined {
   if (/^nan$/i.test(word)) return Number.NaN;

@@ -7,7 +7,8 @@ import { compareNative, defineType, fixedBinary, type Ordering } from './type.ts
 export const integerOrder: Ordering<Exact> = { compare: compareNative, key: integerKey, native: true };
 
 const INT8_LIMIT = 2n ** 63n;
-const fitsInt8 = (value: Exact): boolean => typeof value === 'number' || (value >= -INT8_LIMIT && value < INT8_LIMIT);
+export const fitsInt8 = (value: Exact): boolean =>
+  typeof value === 'number' || (value >= -INT8_LIMIT && value < INT8_LIMIT);
 const fitsInt4 = (value: Exact): boolean => value >= -2147483648 && value <= 2147483647;
 const fitsInt2 = (value: Exact): boolean => value >= -32768 && value <= 32767;
 

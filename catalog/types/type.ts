@@ -31,6 +31,8 @@ export interface TypeModifier<T> {
   describe(typmod: number): string;
   /** Fits a value to the modifier. An explicit cast may truncate where an assignment must fail. */
   apply(value: T, typmod: number, explicit: boolean): T;
+  /** Set if the modifier changes what a literal means, as in `interval '1' year`. */
+  read?(text: string, typmod: number, env: Env): T;
 }
 
 export interface Field {

@@ -27,7 +27,15 @@ export function canCoerce(
 }
 
 /** Gives an untyped literal or parameter its type. */
-function settle(binder: Binder, expr: Expr, target: TypeId): Expr {
+function settle(binder: Binder, expr: Expr, target: TypeId, typmod = -1): Expr {
+  const read = typmod < 0 ? undefined : binder.catalog.type(target).modifier?.read;
+  if (read) {
+    // A parameter is read without its modifier, so such a literal is never lifted into one.
+    const lifted =
+      expr.kind === 'param' && [...(binder.lifted?.values() ?? [])].find(({ index }) => index === expr.index);
+    const written = expr.kind === 'const' ? expr.value : lifted ? lifted.text : null;
+    if (typeof written === 'string') return constant(target, read(written, typmod, binder.env));
+  }
   if (expr.kind === 'param' && binder.paramTypes) {
     if ((binder.paramTypes[expr.index] ?? target) !== target) {
       throw new SqlError(SqlState.ambiguousParameter, `inconsistent types deduced for parameter $${expr.index + 1}`);
@@ -72,7 +80,7 @@ export function tryCoerce(
   if (members && (binder.catalog.type(target).base ?? binder.catalog.type(target)).fields)
     return constructComposite(binder, members, target, context);
   if (!canCoerce(binder.catalog, expr.type, target, context)) return undefined;
-  const typed = expr.type === unknown.oid && target !== unknown.oid ? settle(binder, expr, target) : expr;
+  const typed = expr.type === unknown.oid && target !== unknown.oid ? settle(binder, expr, target, typmod) : expr;
   if (typed.type === target && (typmod < 0 || typmod === typed.typmod)) return typed;
   return {
     kind: 'cast',

@@ -15,7 +15,7 @@ import {
   stringsOf,
   syntaxError,
 } from './ast.ts';
-import { applyFunction, bindCall } from './calls.ts';
+import { bindCall } from './calls.ts';
 import { coerce, orText, toBoolean, unify } from './coerce.ts';
 import { bindColumnRef, bindIndirection } from './indirection.ts';
 import { bindLiteral } from './literals.ts';
@@ -24,6 +24,7 @@ import { anonymousRow, bindExpanded, nullTest } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { bindSubquery } from './subquery.ts';
 import { resolveTypeName } from './type-names.ts';
+import { bindValueKeyword } from './value-keywords.ts';
 
 const MAX_PARAMETERS = 65_535;
 
@@ -69,16 +70,6 @@ function bindCase(scope: Scope, { arg, args, defresult, location }: AstOf<'CaseE
   };
   return arg ? withValue(binder, orText(binder, bindExpression(scope, arg)), build) : build();
 }
-
-/** Keywords that are calls without parentheses, by the function that answers each. */
-const VALUE_FUNCTIONS: Readonly<Record<string, string>> = {
-  SVFOP_CURRENT_USER: 'current_user',
-  SVFOP_CURRENT_ROLE: 'current_user',
-  SVFOP_USER: 'current_user',
-  SVFOP_SESSION_USER: 'session_user',
-  SVFOP_CURRENT_CATALOG: 'current_database',
-  SVFOP_CURRENT_SCHEMA: 'current_schema',
-};
 
 const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Expr } = {
   A_Const: (scope, node) => bindLiteral(scope, node),
@@ -146,11 +137,7 @@ const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Exp
     return bindExpression(scope, must(arg));
   },
 
-  SQLValueFunction({ binder }, { op = 'SVFOP_USER', location }) {
-    const name = VALUE_FUNCTIONS[op];
-    if (!name) throw unsupported(op.replace('SVFOP_', ''), location);
-    return applyFunction(binder, { name }, [], location);
-  },
+  SQLValueFunction: ({ binder }, node) => bindValueKeyword(binder, node),
 
   SetToDefault(_, { location }) {
     throw syntaxError('DEFAULT is not allowed in this context', location);

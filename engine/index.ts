@@ -4,3 +4,4 @@ import './commands/index.ts';
 import './dictionary/index.ts';
 import './sequences/functions.ts';
 import './copy/copy.ts';
+import './routines/await-placement.ts';

@@ -14,6 +14,7 @@ const counter = {
   init: () => 0,
   step: (count: number) => count + 1,
   merge: (count: number, other: number) => count + other,
+  fromTotal: (_: unknown, count: number) => count,
   final: (count: number) => count,
 };
 aggregate('count', [], int8, counter);
@@ -42,25 +43,31 @@ export function averaging<T, R>(zero: T, add: (a: T, b: T) => T, divide: (total:
     init: (): State => ({ total: zero, count: 0 }),
     step: (state: State, value: T) => include(state, value, 1),
     merge: (state: State, other: State) => include(state, other.total, other.count),
+    fromTotal: (total: T, count: number): State => ({ total: add(zero, total), count }),
     final: ({ total, count }: State) => (count === 0 ? null : divide(total, count)),
   };
 }
+
+const summing = <T, R>(add: (a: T, b: T) => T, finish: (total: T) => R) => ({
+  ...folding(add, finish),
+  fromTotal: (total: T, count: number) => (count === 0 ? null : total),
+});
 
 const same = <T>(value: T): T => value;
 const addFloat = (a: number, b: number) => checkFloat(a + b, !Number.isFinite(a) || !Number.isFinite(b), true);
 const decimalMean = (total: Decimal, count: number) => divideDecimal(total, decimal(count));
 
-aggregate('sum', [int2], int8, folding(addExact, checkInt8));
-aggregate('sum', [int4], int8, folding(addExact, checkInt8));
-aggregate('sum', [int8], numeric, folding(addExact, decimal));
-aggregate('sum', [numeric], numeric, folding(addDecimal, same));
+aggregate('sum', [int2], int8, summing(addExact, checkInt8));
+aggregate('sum', [int4], int8, summing(addExact, checkInt8));
+aggregate('sum', [int8], numeric, summing(addExact, decimal));
+aggregate('sum', [numeric], numeric, summing(addDecimal, same));
 aggregate(
   'sum',
   [float4],
   float4,
   folding((a: number, b: number) => Math.fround(addFloat(a, b)), same),
 );
-aggregate('sum', [float8], float8, folding(addFloat, same));
+aggregate('sum', [float8], float8, summing(addFloat, same));
 
 for (const type of [int2, int4, int8] as SqlType<Exact>[]) {
   aggregate(

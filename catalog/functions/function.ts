@@ -26,6 +26,8 @@ export interface Accumulator<S = unknown> {
   step(state: S, ...args: never[]): S;
   /** Without it the aggregate runs in one step, where its input has been gathered. */
   merge?(state: S, other: S): S;
+  /** For an aggregate that needs only its values' count and sum, which generated code then keeps by itself. */
+  fromTotal?(total: never, count: number): S;
   final(state: S, env: Env): Value;
 }
 

@@ -78,6 +78,8 @@ export type Plan =
         conjuncts: readonly Expr[];
         method?: 'hash' | 'merge' | 'loop';
         keys?: readonly Readonly<{ left: Expr; right: Expr }>[];
+        /** For a hash join: the same result, from a table of the left rows. */
+        buildsLeft?: true;
       }
     >
   /**
@@ -146,6 +148,8 @@ export type Plan =
         bounds: KeyBounds;
         filters: readonly Readonly<{ column: number; comparison: Comparison; value: Expr }>[];
         reverse: boolean;
+        /** Long enough to be read as vectors, from a column copy where there is one. */
+        columnar?: boolean;
       }
     >
   /**

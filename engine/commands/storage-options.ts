@@ -19,12 +19,12 @@ import { requireColumn } from './constraints.ts';
 type Options = Readonly<Record<string, string>>;
 
 const MAX_FRAGMENTS = 4096;
-const BUILT = ['distribution', 'fragments', 'bounds', 'nodes', 'colocate_with', 'cluster_by'];
+const BUILT = ['distribution', 'fragments', 'bounds', 'nodes', 'colocate_with', 'cluster_by', 'layout'];
 /** Accepted only with a value that asks for nothing. */
 const NOT_BUILT: Readonly<Record<string, RegExp>> = {
   copies: /^1$/,
   split_rows: /^0$/,
-  layout: /^(rows|auto)$/,
+
   parity: /^$/,
 };
 /** PostgreSQL's own tuning options, which dumps and tools set, and which mean nothing here. */
@@ -34,6 +34,8 @@ const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue
 
 export function checkStorageOptions(options: Options): void {
   for (const [name, value] of Object.entries(options)) {
+    if (name === 'layout' && !/^(auto|rows|columns)$/.test(value))
+      throw invalid('layout must be auto, rows or columns');
     if (NOT_BUILT[name]?.test(value) === false) throw unsupported(`${name} = ${value}`);
     if (!BUILT.includes(name) && !NOT_BUILT[name] && !IGNORED.test(name))
       throw invalid(`unrecognized parameter "${name}"`);

@@ -3,3 +3,4 @@ import './dsdl.ts';
 import './statistics.ts';
 import './object-names.ts';
 import './utility-functions.ts';
+import './column-copies.ts';

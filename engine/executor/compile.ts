@@ -6,14 +6,20 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Batch, type Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
-import type { Plan, PlanOf } from '../algebra/plan.ts';
-import { outputOf } from '../algebra/walk.ts';
+import type { Assignment, Plan, PlanOf } from '../algebra/plan.ts';
+import { isVolatile, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
+import { readsVectors } from '../columns/policy.ts';
 import { aggregateCode } from './aggregate-code.ts';
 import { conditionCode, expressionCode } from './expression-code.ts';
+import { compileVectorScan } from './fragment-scan.ts';
 import type { Frame, Runner } from './frame.ts';
 import { joinCode } from './join-code.ts';
+import { Overflow } from './join-table.ts';
+import { compileVectorGather, isLocal, lowerGather } from './local-gather.ts';
 import { type Code, Program } from './program.ts';
+import { bindKept, scaleOf, unitsCode } from './scaled.ts';
 import { compileSource, isSource } from './sources.ts';
+import { vectorScanCode } from './vector-scan.ts';
 
 /** The code for one row, whose columns are in scope when it is called. It must not `break` or `continue` a loop. */
 export type Consume = () => Code;
@@ -21,54 +27,111 @@ export type Consume = () => Code;
 export function compilePlan(catalog: Catalog, plan: Plan, output: readonly ColumnRef[] = outputOf(plan)): Runner {
   const sameColumns = (columns: readonly ColumnRef[]) =>
     columns.length === output.length && columns.every(({ id }, i) => id === output[i]?.id);
-  if (isSource(plan) && sameColumns(outputOf(plan))) return compileSource(catalog, plan);
-  if (
-    plan.kind === 'project' &&
-    plan.columns.every(({ column, value }) => value.kind === 'column' && value.id === column.id)
-  ) {
-    return compilePlan(catalog, plan.input, output);
-  }
-  const program = new Program(catalog);
+  const lowered = plan.kind === 'gather' ? lowerGather(plan) : undefined;
+  if (lowered) return compilePlan(catalog, lowered, output);
+  if (isSource(plan) && !vectorScanIn(plan) && sameColumns(outputOf(plan))) return compileSource(catalog, plan);
+  if (plan.kind === 'project' && plan.columns.every(passesThrough)) return compilePlan(catalog, plan.input, output);
+  if (!somePlan(plan, (part) => part.kind === 'join' && part.method === 'hash'))
+    return generate(new Program(catalog), plan, output);
+
+  // Every hash table is built before the first row leaves, so one that overflows can be met by starting again.
+  const repeatable = !somePlan(
+    plan,
+    (part) => WRITES.includes(part.kind) || partsOf(part).expressions.some((expr) => isVolatile(catalog, expr)),
+  );
+  const overflowed = new Set<unknown>();
+  const fused = new Set<unknown>();
+  const fuses = (join: Plan) => repeatable && !overflowed.has(join) && fused.add(join).size > 0;
+  let run = generate(new Program(catalog, fuses), plan, output);
+  return function* (frame) {
+    for (;;) {
+      try {
+        return yield* run(frame);
+      } catch (error) {
+        if (!(error instanceof Overflow) || !fused.has(error.join)) throw error;
+        overflowed.add(error.join);
+        run = generate(new Program(catalog, fuses), plan, output);
+      }
+    }
+  };
+}
+
+const WRITES: readonly string[] = ['modify', 'lock'];
+
+const passesThrough = ({ column, value }: Assignment): boolean => value.kind === 'column' && value.id === column.id;
+
+function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): Runner {
   const emit = () => `if (out.push(${program.row(output)}) === ${BATCH_ROWS}) { yield out; out = []; }`;
   const loops = plan.kind === 'join' ? joinCode(program, plan, emit) : produce(program, plan, emit);
   return program.build('function*', 'frame', `let out = []; ${loops} if (out.length > 0) yield out;`);
 }
 
+function vectorScanIn(plan: Plan): PlanOf<'fragmentScan'> | undefined {
+  const scan = plan.kind === 'gather' && isLocal(plan) ? plan.input : plan;
+  return scan.kind === 'fragmentScan' && readsVectors(scan) ? scan : undefined;
+}
+
 /** Loops over a stream. `perRow` gets the name of each of its rows. */
-export function streamCode(program: Program, plan: Plan, run: unknown, perRow: (row: Code) => Code): Code {
+export function rowsCode(program: Program, stream: Code, perRow: (row: Code) => Code): Code {
   const [batch, i, row] = [program.name('b'), program.name('i'), program.name('row')];
-  return `for (const ${batch} of ${program.withOuter(plan, `${program.ref(run)}(frame)`)}) {
+  return `for (const ${batch} of ${stream}) {
     if (${batch} instanceof Promise) yield ${batch};
     else for (let ${i} = 0; ${i} < ${batch}.length; ${i}++) { const ${row} = ${batch}[${i}]; ${program.pace()} ${perRow(row)} }
   }`;
 }
 
+export const streamCode = (program: Program, plan: Plan, run: unknown, perRow: (row: Code) => Code): Code =>
+  rowsCode(program, program.withOuter(plan, `${program.ref(run)}(frame)`), perRow);
+
+/** Brings computed columns into scope. */
+export function assignCode(program: Program, assignments: readonly Assignment[]): Code {
+  const computed = assignments.filter((assignment) => !passesThrough(assignment));
+  const values = computed.map(({ value }) => {
+    if (value.kind === 'column') return { binding: program.binding(value.id) };
+    const scale = value.kind === 'const' ? undefined : scaleOf(program, value);
+    return { scale, code: scale === undefined ? expressionCode(program, value) : unitsCode(program, value) };
+  });
+  const declarations = values.map(({ binding, scale, code }, i) => {
+    const [{ id }, name] = [(computed[i] as Assignment).column, program.name('c')];
+    if (binding) program.rebind(id, binding);
+    else bindKept(program, id, name, scale);
+    return binding ? '' : `const ${name} = ${code};`;
+  });
+  return declarations.join(' ');
+}
+
 export function produce(program: Program, plan: Plan, consume: Consume): Code {
+  const { catalog } = program;
   switch (plan.kind) {
     case 'filter':
       return produce(program, plan.input, () => `if (${conditionCode(program, plan.conjuncts)}) { ${consume()} }`);
-    case 'project': {
-      const computed = plan.columns.filter(({ column, value }) => value.kind !== 'column' || value.id !== column.id);
-      const columns = computed.map(({ column }) => column);
-      const valueAt = (i: number) => expressionCode(program, computed[i]?.value as Expr);
-      return produce(program, plan.input, () => `${program.declare(columns, valueAt)} ${consume()}`);
-    }
+    case 'project':
+      return produce(program, plan.input, () => `${assignCode(program, plan.columns)} ${consume()}`);
     case 'limit':
       return limitCode(program, plan, consume);
     case 'aggregate':
       return aggregateCode(program, plan, consume);
     case 'join':
-      // A full join emits from two places, so fusing it would double the code above it.
-      if (plan.type !== 'full') return joinCode(program, plan, consume);
+      // A join that emits from two places would double the code above it.
+      if (plan.type !== 'full' && !(plan.type === 'left' && plan.buildsLeft)) return joinCode(program, plan, consume);
+      break;
+    case 'gather':
+    case 'fragmentScan': {
+      const lowered = plan.kind === 'gather' ? lowerGather(plan) : undefined;
+      if (lowered) return produce(program, lowered, consume);
+      const scan = vectorScanIn(plan);
+      if (!scan) break;
+      const source =
+        plan.kind === 'gather' ? compileVectorGather(catalog, plan, scan) : compileVectorScan(catalog, scan);
+      return vectorScanCode(program, plan, scan.columns, source, consume);
+    }
   }
-  const run = compilePlan(program.catalog, plan);
-  return streamCode(
-    program,
-    plan,
-    run,
-    (row) => `${program.declare(outputOf(plan), (i) => `${row}[${i}]`)} ${consume()}`,
-  );
+  return readCode(program, plan, compilePlan(catalog, plan), consume);
 }
+
+/** Loops over the rows of a plan that has been compiled apart. */
+export const readCode = (program: Program, plan: Plan, run: Runner, consume: Consume): Code =>
+  streamCode(program, plan, run, (row) => `${program.declare(outputOf(plan), (i) => `${row}[${i}]`)} ${consume()}`);
 
 function rowCount(value: Value, clause: 'LIMIT' | 'OFFSET'): number {
   if (value === null) return clause === 'LIMIT' ? Infinity : 0;
@@ -79,12 +142,12 @@ function rowCount(value: Value, clause: 'LIMIT' | 'OFFSET'): number {
 }
 
 function limitCode(program: Program, plan: PlanOf<'limit'>, consume: Consume): Code {
-  const [skip, left, label] = [program.name('skip'), program.name('left'), program.name('limit')];
+  const [skip, left, label] = [program.name('skip'), program.name('left'), program.label()];
   const count = (expr: Expr | undefined, clause: string) =>
     `${program.ref(rowCount)}(${expr ? expressionCode(program, expr) : null}, '${clause}')`;
   return `let ${skip} = ${count(plan.offset, 'OFFSET')}, ${left} = ${count(plan.count, 'LIMIT')};
     ${label}: if (${left} > 0) {
-      ${produce(program, plan.input, () => `if (${skip} > 0) ${skip}--; else { ${consume()} if (--${left} === 0) break ${label}; }`)}
+      ${produce(program, plan.input, () => `if (${skip} > 0) ${skip}--; else { ${consume()} if (--${left} === 0) ${program.leave(label)} }`)}
     }`;
 }
 

@@ -6,7 +6,9 @@ import type { Comparison } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Datum, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
 import type { Call, Expr } from '../algebra/expression.ts';
+import { columnsIn, isVolatile } from '../algebra/walk.ts';
 import type { Code, Program } from './program.ts';
+import { scaledCode } from './scaled.ts';
 import { subqueryCode } from './subquery.ts';
 
 const OPERATORS: Record<Comparison, Code> = { '=': '===', '<>': '!==', '<': '<', '<=': '<=', '>': '>', '>=': '>=' };
@@ -100,7 +102,33 @@ function inCode(program: Program, value: Expr, list: readonly Expr[]): Code {
   return `((${assign}) === null ? null : ${set}.has(${program.identity(value.type, name)}) || (${set}.has(null) ? null : false))`;
 }
 
+/** Results by code, for each dictionary that one site of one execution has met. */
+function resultsFor(known: WeakMap<object, unknown[]>, words: readonly unknown[] | null): unknown[] | null {
+  if (words && !known.has(words)) known.set(words, Array(words.length).fill(undefined));
+  return words && (known.get(words) as unknown[]);
+}
+
+/** For code that reads only what `expr` does: if that is one dictionary column, it runs once for each word. */
+export function perWord(program: Program, expr: Expr, compute: () => Code): Code {
+  const [id, another] = program.isInKernel ? columnsIn(expr) : [];
+  const coded = id !== undefined && another === undefined ? program.codedBinding(id) : undefined;
+  if (!coded || id === undefined || isVolatile(program.catalog, expr)) return compute();
+  const binding = program.binding(id);
+  program.rebind(id, { code: binding.code });
+  const code = compute();
+  program.rebind(id, binding);
+  const results = program.inKernel(`${program.ref(resultsFor)}(${program.hoist('new WeakMap()')}, ${coded.words})`);
+  const value = program.variable();
+  return `(${results} !== null && (${value} = ${results}[${coded.code}]) !== undefined ? ${value}
+    : (${value} = ${code}, ${results} !== null && (${results}[${coded.code}] = ${value}), ${value}))`;
+}
+
 export function expressionCode(program: Program, expr: Expr): Code {
+  if (!('args' in expr)) return stepCode(program, expr);
+  return perWord(program, expr, () => scaledCode(program, expr) ?? stepCode(program, expr));
+}
+
+function stepCode(program: Program, expr: Expr): Code {
   const code = (part: Expr) => expressionCode(program, part);
   switch (expr.kind) {
     case 'column':

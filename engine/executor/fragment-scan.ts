@@ -3,26 +3,30 @@ import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { AFTER_PREFIX, NULL_KEY } from '../../catalog/types/key.ts';
 import { compareNative, type Datum, type Row } from '../../catalog/types/type.ts';
+import { scanVectors } from '../../storage/columns/scan.ts';
 import { lookUp, scan } from '../../storage/store/read.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
 import { BATCH_ROWS, type Stream } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
+import { ColumnBuilder } from '../columns/builder.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { isIntegerKey, treeName } from '../tables/layout.ts';
 import { type BoundValues, compileBounds } from './bounds.ts';
 import { compileValue } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
+import { classesOf, type VectorSource } from './vector-scan.ts';
 
 /** An index entry is just its row's key. */
 const ENTRY: Projection = { columns: [0] };
 
-export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>): Runner {
-  const { storage, index, projection, bounds, reverse } = plan;
+/** How a scan's bounds and filters become keys, ranges and a store's filters. */
+function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) {
+  const { index, bounds, reverse } = plan;
   const evaluateBounds = compileBounds(catalog, bounds);
   const filters = plan.filters.map((filter) => ({ ...filter, evaluate: compileValue(catalog, filter.value) }));
   const orders = ordersOf(catalog, bounds.types);
   const integer = index === undefined && isIntegerKey(bounds.types);
-  const wholeKey = index === undefined && bounds.equal.length === bounds.types.length;
+
   const [lowOpen, highOpen] = [bounds.lower?.inclusive === false, bounds.upper?.inclusive === false];
 
   const keysOf = ({ prefixes }: BoundValues): Key[] => {
@@ -40,6 +44,45 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     return { low, high: upper === undefined ? end : keyAt(upper) + (highOpen ? '' : AFTER_PREFIX), highOpen: true };
   };
 
+  return {
+    keys: (frame: Frame) => keysOf(evaluateBounds(frame)),
+    ranges(frame: Frame): KeyRange[] {
+      const values = evaluateBounds(frame);
+      return (integer ? values.prefixes.map(() => '') : keysOf(values)).map((prefix) =>
+        rangeOf(prefix as string, values),
+      );
+    },
+    filters: (frame: Frame) =>
+      filters.flatMap(({ column, comparison, evaluate }): ColumnFilter[] => {
+        const value = evaluate(frame);
+        return value === null ? [] : [{ column, comparison, value }];
+      }),
+  };
+}
+
+export function compileVectorScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>): VectorSource {
+  const requests = compileRequests(catalog, plan);
+  const [{ projection }, classes] = [plan, classesOf(catalog, plan.columns)];
+  return function* (frame) {
+    const { node, view, control } = frame;
+    const { id, store } = must(frame.fragment);
+    const tree = treeName(plan.storage, id);
+    node.service(ColumnBuilder).want(store, tree);
+    for (const range of requests.ranges(frame)) {
+      yield* scanVectors(
+        node.store(store).trees,
+        view,
+        { tree, projection, classes, range, filters: requests.filters(frame) },
+        control.pace,
+      );
+    }
+  };
+}
+
+export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>): Runner {
+  const { storage, index, projection, bounds, reverse } = plan;
+  const requests = compileRequests(catalog, plan);
+
   function* fetchRows(frame: Frame, keys: readonly Key[]): Stream {
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
@@ -54,18 +97,14 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     if (rows.length > 0) yield rows;
   }
 
-  if (wholeKey) return (frame) => fetchRows(frame, keysOf(evaluateBounds(frame)));
+  if (index === undefined && bounds.equal.length === bounds.types.length)
+    return (frame) => fetchRows(frame, requests.keys(frame));
   return function* (frame) {
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
-    const values = evaluateBounds(frame);
-    const pushed = filters.flatMap(({ column, comparison, evaluate }): ColumnFilter[] => {
-      const value = evaluate(frame);
-      return value === null ? [] : [{ column, comparison, value }];
-    });
+    const pushed = requests.filters(frame);
     const tree = treeName(index ?? storage, fragment.id);
-    for (const prefix of integer ? values.prefixes.map(() => '') : keysOf(values)) {
-      const range = rangeOf(prefix as string, values);
+    for (const range of requests.ranges(frame)) {
       if (index === undefined) {
         yield* scan(trees, frame.view, { tree, projection, range, reverse, filters: pushed }, frame.control.pace);
         continue;

@@ -1,11 +1,13 @@
-// Every join method comes down to a left row and a list of candidate right rows, so they share one inner loop.
-import type { Expr } from '../algebra/expression.ts';
+// Every method but hashing comes down to a left row and a list of candidate right rows, so they share one inner loop.
+
 import type { PlanOf } from '../algebra/plan.ts';
 import { isLateral, outputOf } from '../algebra/walk.ts';
-import { type Consume, produce, streamCode } from './compile.ts';
-import { conditionCode, expressionCode } from './expression-code.ts';
+import { type Consume, produce, readCode, streamCode } from './compile.ts';
+import { conditionCode } from './expression-code.ts';
+import { hashJoinCode } from './hash-join-code.ts';
 import { compileMergeJoin } from './merge-join.ts';
 import type { Code, Program } from './program.ts';
+import { compileSpillingJoin } from './spilling-join.ts';
 
 type Join = PlanOf<'join'>;
 
@@ -17,7 +19,9 @@ export function joinCode(program: Program, plan: Join, consume: Consume): Code {
     });
   }
   if (isLateral(plan.left, plan.right)) return lateralCode(program, plan, consume);
-  return plan.method === 'hash' ? hashCode(program, plan, consume) : loopCode(program, plan, consume);
+  if (plan.method !== 'hash') return loopCode(program, plan, consume);
+  if (program.fuses(plan)) return hashJoinCode(program, plan, consume);
+  return readCode(program, plan, compileSpillingJoin(program.catalog, plan), consume);
 }
 
 /** One turn past the last candidate emits the NULL-extended row, so the code above appears only once. */
@@ -54,67 +58,30 @@ function candidatesCode(
 
 function lateralCode(program: Program, plan: Join, consume: Consume): Code {
   return produce(program, plan.left, () => {
-    if (plan.type === 'inner')
-      return produce(program, plan.right, () => `if (${conditionCode(program, plan.conjuncts)}) { ${consume()} }`);
+    // Rows may already have left when the right side runs again, so nothing in it can start over.
+    const { fuses } = program;
+    program.fuses = () => false;
     const rows = program.name('rows');
-    const gather = produce(program, plan.right, () => `${rows}.push(${program.row(outputOf(plan.right))});`);
-    return `const ${rows} = []; ${gather} ${candidatesCode(program, plan, rows, consume)}`;
+    const code =
+      plan.type === 'inner'
+        ? produce(program, plan.right, () => `if (${conditionCode(program, plan.conjuncts)}) { ${consume()} }`)
+        : `const ${rows} = []; ${produce(program, plan.right, () => `${rows}.push(${program.row(outputOf(plan.right))});`)}
+          ${candidatesCode(program, plan, rows, consume)}`;
+    program.fuses = fuses;
+    return code;
   });
 }
 
-/** Reads the right input into memory with `keep`, and then probes it with `lookUp` for each left row. */
-function buildAndProbe(
-  program: Program,
-  plan: Join,
-  consume: Consume,
-  keep: (row: Code) => Code,
-  lookUp: (probe: (list: Code) => Code) => Code,
-): Code {
-  const [row, unmatched] = [program.name('row'), program.name('unmatched')];
+/** Reads the right input into memory, and tries all of it for each left row. */
+function loopCode(program: Program, plan: Join, consume: Consume): Code {
+  const [rows, row, unmatched] = [program.name('rows'), program.name('row'), program.name('unmatched')];
   const right = outputOf(plan.right);
-  const full = plan.type === 'full';
-  const build = produce(
-    program,
-    plan.right,
-    () => `const ${row} = ${program.row(right)}; ${full ? `${unmatched}.add(${row});` : ''} ${keep(row)}`,
-  );
-  const onMatch = full ? (match: Code) => `${unmatched}.delete(${match});` : undefined;
-  const probe = produce(program, plan.left, () =>
-    lookUp((list) => candidatesCode(program, plan, list, consume, onMatch)),
-  );
-  if (!full) return `${build} ${probe}`;
-  return `const ${unmatched} = new Set(); ${build} ${probe}
+  const read = `const ${rows} = []; ${produce(program, plan.right, () => `${rows}.push(${program.row(right)});`)}`;
+  const onMatch = plan.type === 'full' ? (match: Code) => `${unmatched}.delete(${match});` : undefined;
+  const loop = produce(program, plan.left, () => candidatesCode(program, plan, rows, consume, onMatch));
+  if (!onMatch) return `${read} ${loop}`;
+  return `${read} const ${unmatched} = new Set(${rows}); ${loop}
     for (const ${row} of ${unmatched}) {
       ${program.declare(outputOf(plan.left), () => 'null')} ${program.declare(right, (i) => `${row}[${i}]`)} ${consume()}
     }`;
-}
-
-function loopCode(program: Program, plan: Join, consume: Consume): Code {
-  const rows = program.name('rows');
-  return `const ${rows} = []; ${buildAndProbe(
-    program,
-    plan,
-    consume,
-    (row) => `${rows}.push(${row});`,
-    (probe) => probe(rows),
-  )}`;
-}
-
-function hashCode(program: Program, plan: Join, consume: Consume): Code {
-  const keys = plan.keys ?? [];
-  const table = program.name('table');
-  const types = keys.map(({ left }) => left.type);
-  /** NULL joins nothing, so a key with one in it is null. */
-  const keyCode = (values: readonly Expr[]) => {
-    const names = values.map(() => program.variable());
-    const anyNull = values.map((value, i) => `(${names[i]} = ${expressionCode(program, value)}) === null`).join(' || ');
-    return `(${anyNull} ? null : ${program.hashKey(types, names)})`;
-  };
-  const keep = (row: Code) => `{
-    const key = ${keyCode(keys.map(({ right }) => right))};
-    if (key !== null) { const list = ${table}.get(key); if (list) list.push(${row}); else ${table}.set(key, [${row}]); }
-  }`;
-  const lookUp = (probe: (list: Code) => Code) =>
-    probe(`${table}.get(${keyCode(keys.map(({ left }) => left))}) ?? ${program.ref([])}`);
-  return `const ${table} = new Map(); ${buildAndProbe(program, plan, consume, keep, lookUp)}`;
 }

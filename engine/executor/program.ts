@@ -1,5 +1,5 @@
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { NULL_KEY } from '../../catalog/types/key.ts';
+
 import { orderOf, type TypeId } from '../../catalog/types/type.ts';
 import type { ColumnId, ColumnRef } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
@@ -8,19 +8,44 @@ import { outerColumnsOf } from '../algebra/walk.ts';
 /** JavaScript source. It is made only of fixed text and numbered names: users' values and names go through `ref`. */
 export type Code = string;
 
-/** Loops offer the thread to others once in this many turns. */
-const PACE_MASK = 4095;
+/** Loops offer the thread to others once in this many turns. A kernel's count starts afresh at each call. */
+const [PACE_MASK, KERNEL_PACE_MASK] = [4095, 32_767];
 
-/** One generated function. Each column in scope is a local variable, and `frame` and `env` are at hand. */
+/** How generated code gets at a column. */
+export interface Binding {
+  /** Cheap and free of effects, so that it may be repeated. */
+  readonly code: Code;
+  /** For a numeric whose scale is known: see `scaled.ts`. */
+  readonly scaled?: { readonly units: Code; readonly scale: number };
+  /** For a column that is read through a dictionary: its words, or null if they are many, and this row's code. */
+  readonly coded?: { readonly words: Code; readonly code: Code };
+}
+
+interface Locals {
+  readonly variables: Code[];
+  readonly prelude: Code[];
+  /** The labels declared in this function, and those of enclosing ones that it leaves. */
+  readonly labels: Set<Code>;
+  readonly exits: Set<Code>;
+}
+
+const newLocals = (): Locals => ({ variables: [], prelude: [], labels: new Set(), exits: new Set() });
+
+/** One generated function, in which `frame` and `env` are at hand. */
 export class Program {
   /** Runs once, at the start of each execution. */
   readonly setup: Code[] = [];
   readonly #refs = new Map<unknown, Code>();
-  readonly #variables: Code[] = [];
-  readonly #columns = new Map<ColumnId, Code>();
+  readonly #columns = new Map<ColumnId, Binding>();
+  readonly #outermost = newLocals();
+  #locals = this.#outermost;
   #names = 0;
 
-  constructor(readonly catalog: Catalog) {}
+  constructor(
+    readonly catalog: Catalog,
+    /** Whether a hash join may be fused here. It must not if its overflow could not be met by starting again. */
+    public fuses: (join: Plan) => boolean = () => false,
+  ) {}
 
   /** A name for a value that the function closes over. */
   ref(value: unknown): Code {
@@ -37,7 +62,7 @@ export class Program {
   /** A variable that an expression may assign to. */
   variable(): Code {
     const name = this.name('t');
-    this.#variables.push(name);
+    this.#locals.variables.push(name);
     return name;
   }
 
@@ -48,14 +73,68 @@ export class Program {
     return name;
   }
 
+  binding(id: ColumnId): Binding {
+    const binding = this.#columns.get(id) ?? { code: this.hoist(`frame.outer[${id}]`) };
+    this.#columns.set(id, binding);
+    return binding;
+  }
+
   column(id: ColumnId): Code {
-    const name = this.#columns.get(id) ?? this.hoist(`frame.outer[${id}]`);
-    this.#columns.set(id, name);
+    return this.binding(id).code;
+  }
+
+  bind(column: ColumnRef, code: Code): void {
+    this.rebind(column.id, { code });
+  }
+
+  rebind(id: ColumnId, binding: Binding): void {
+    this.#columns.set(id, binding);
+  }
+
+  /** Like `binding`, without taking an unknown column for an outer one. */
+  codedBinding(id: ColumnId): Binding['coded'] {
+    return this.isInKernel ? this.#columns.get(id)?.coded : undefined;
+  }
+
+  get isInKernel(): boolean {
+    return this.#locals !== this.#outermost;
+  }
+
+  /**
+   * Puts a hot loop in a small function of its own, which V8 optimizes once and alone. In one large function, each
+   * loop that has yet to run throws away the code compiled for those before it.
+   */
+  kernel(parameters: Code, body: () => Code): { definition: Code; call(args: Code): Code } {
+    const [outer, own] = [this.#locals, newLocals()];
+    this.#locals = own;
+    const code = body();
+    this.#locals = outer;
+    const [name, exit] = [this.name('kernel'), this.name('exit')];
+    const exits = [...own.exits].map((label) => `if (${exit} === '${label}') ${this.leave(label)}`).join(' ');
+    return {
+      definition: `const ${name} = function* (${parameters}) { let ${['turns = 0', ...own.variables]}; ${own.prelude.join(' ')} ${code} };`,
+      call: (args) => `const ${exit} = yield* ${name}(${args}); ${exits}`,
+    };
+  }
+
+  /** Evaluates `code` once for each call of the current kernel. */
+  inKernel(code: Code): Code {
+    const name = this.name('v');
+    this.#locals.prelude.push(`const ${name} = ${code};`);
     return name;
   }
 
-  bind(column: ColumnRef, name: Code): void {
-    this.#columns.set(column.id, name);
+  label(): Code {
+    const label = this.name('label');
+    this.#locals.labels.add(label);
+    return label;
+  }
+
+  /** Breaks out of a labelled block, even from inside a kernel. */
+  leave(label: Code): Code {
+    if (this.#locals.labels.has(label)) return `break ${label};`;
+    this.#locals.exits.add(label);
+    return `return '${label}';`;
   }
 
   /** Brings columns into scope, with the given values. */
@@ -76,7 +155,7 @@ export class Program {
   /** Evaluates `call`, which runs a separately compiled plan, after handing over the columns that it reads. */
   withOuter(plan: Plan, call: Code): Code {
     const stores = [...outerColumnsOf(plan)].flatMap((id) => {
-      const name = this.#columns.get(id);
+      const name = this.#columns.get(id)?.code;
       return name ? `frame.outer[${id}] = ${name}` : [];
     });
     return `(${[...stores, call]})`;
@@ -84,7 +163,7 @@ export class Program {
 
   /** For the body of any loop that could run long. */
   pace(): Code {
-    return `if ((++turns & ${PACE_MASK}) === 0) { const pause = frame.control.pace(); if (pause) yield pause; }`;
+    return `if ((++turns & ${this.isInKernel ? KERNEL_PACE_MASK : PACE_MASK}) === 0) { const pause = frame.control.pace(); if (pause) yield pause; }`;
   }
 
   /** Something that `===` and Map find equal exactly for equal values, NULL included. `value` is a name. */
@@ -93,20 +172,10 @@ export class Program {
     return identity ? `(${value} === null ? null : ${this.ref(identity)}(${value}))` : value;
   }
 
-  /** The same for several values together. */
-  hashKey(types: readonly TypeId[], values: readonly Code[]): Code {
-    if (types.length === 1) return this.identity(types[0] as TypeId, values[0] as Code);
-    const parts = types.map((type, i) => {
-      const { key } = orderOf(this.catalog.type(type), 'equality');
-      return `(${values[i]} === null ? ${this.ref(NULL_KEY)} : ${this.ref(key)}(${values[i]}))`;
-    });
-    return parts.join(' + ') || '0';
-  }
-
   build<F>(keyword: 'function' | 'function*', parameters: Code, body: Code): F {
     const source = `'use strict'; const [${[...this.#refs.values()]}] = refs;
       return ${keyword} (${parameters}) {
-        const env = frame.env; let ${['turns = 0', ...this.#variables]};
+        const env = frame.env; let ${['turns = 0', ...this.#outermost.variables]};
         ${this.setup.join('\n')}
         ${body}
       };`;

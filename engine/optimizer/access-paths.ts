@@ -6,6 +6,7 @@ import type { StorageId } from '../../catalog/schema/placement.ts';
 import { COMMUTED, type ColumnRef, type Expr } from '../algebra/expression.ts';
 import { type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
 import { idsOf, readsAny } from '../algebra/walk.ts';
+import { scansColumns } from '../columns/policy.ts';
 import { projectionOf, typeOfColumn } from '../tables/layout.ts';
 import { type Choices, COST, type Costed, canShip, cheapestOf, costed, penalty } from './cost.ts';
 import type { Planner } from './planner.ts';
@@ -174,6 +175,7 @@ export function tableChoices(planner: Planner, read: TableRead): Choices {
           scan.columns.map(({ number }) => number),
         ),
         index: path.entries,
+        columnar: scansColumns(node, table, fetched),
         bounds,
         filters: filters.map(({ column, comparison, values }) => ({ column, comparison, value: values[0] as Expr })),
         reverse,

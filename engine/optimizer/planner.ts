@@ -3,7 +3,7 @@ import { type ColumnRef, type Expr, mapArgs } from '../algebra/expression.ts';
 import { type Assignment, type Plan, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
 import { idsOf, mapPlan, outputOf, partsOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
-import { accumulatorOf } from '../executor/aggregate-code.ts';
+import { accumulatorOf } from '../executor/accumulators.ts';
 import { foreignInOrder, pushToSources, shipJoinKeys } from '../sources/planning.ts';
 import { type TableRead, tableChoices } from './access-paths.ts';
 import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';

@@ -6,6 +6,7 @@ import { replaceInPlan, somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { compilePlan } from '../executor/compile.ts';
 import type { Runner } from '../executor/frame.ts';
+import { markLocalGathers } from '../executor/local-gather.ts';
 import type { Costed } from '../optimizer/cost.ts';
 import { Planner } from '../optimizer/planner.ts';
 import type { BoundStatement } from '../sql/statement.ts';
@@ -57,6 +58,7 @@ export class QueryPlan {
         )
       : bound.plan;
     this.physical = this.#planner.optimize(logical, this.#output);
+    markLocalGathers(this.physical, node);
     this.columns = resultColumns(catalog, bound);
     this.writes = somePlan(logical, ({ kind }) => kind === 'modify' || kind === 'lock');
   }

@@ -75,7 +75,7 @@ function numbersOf(
 function decimalsOf(values: readonly (Decimal | null)[]): Vector {
   const scale = values.find((value) => value !== null)?.scale ?? 0;
   const uniform = values.every((value) => value === null || value.scale === scale);
-  const units = values.map((value) => value && value.units);
+  const units = values.map((value) => value?.units ?? null);
   const scales = uniform ? null : Uint16Array.from(values, (value) => value?.scale ?? 0);
   return { ...EMPTY_VECTOR, ...numbersOf(units, 'decimal'), scale, scales };
 }

@@ -1,0 +1,129 @@
+import type { Env } from '../../catalog/env.ts';
+import { hashKey } from '../../catalog/schema/placement.ts';
+import { defineSetting } from '../../catalog/settings.ts';
+import type { Exact } from '../../catalog/types/exact.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import type { Stream } from '../../storage/stream.ts';
+import type { Frame } from './frame.ts';
+import { grown, Interner } from './key-numbers.ts';
+import { addUnits } from './scaled.ts';
+import { rowBytes, SpillFile, type SpillRun } from './spill.ts';
+
+defineSetting({
+  name: 'hash_mem_multiplier',
+  initial: '2',
+  description: 'The multiple of work_mem that one hash table may use.',
+  kind: 'real',
+  range: [1, 1000],
+});
+
+export const hashBudget = ({ settings }: Env): number =>
+  settings.number('work_mem') * 1024 * settings.number('hash_mem_multiplier');
+
+const PARTITIONS = 32;
+const FIRST_CAPACITY = 4;
+
+/**
+ * Groups, numbered from 0, each with `width` doubles in `numbers`: its keys, and then any sums and counts. Other
+ * states go in `objects`. Generated code walks a bucket as it does in a `JoinTable`.
+ */
+export class GroupTable {
+  size = 0;
+  mask = FIRST_CAPACITY - 1;
+  heads = new Int32Array(FIRST_CAPACITY);
+  /** For each group, the next in its chain and its hash. */
+  links = new Int32Array(2 * FIRST_CAPACITY);
+  numbers: Float64Array;
+  readonly objects: unknown[] = [];
+  interner = new Interner();
+  /** By position in `numbers`: what has been taken out of a sum to keep it exact. */
+  #carries: Map<number, Exact> | undefined;
+
+  constructor(
+    private readonly width: number,
+    private readonly env?: Env,
+  ) {
+    this.numbers = new Float64Array(width * FIRST_CAPACITY);
+  }
+
+  /** A new group's number, or -1 once memory is full. With no `env` it never is. */
+  add(hash: number): number {
+    const group = this.size;
+    if (group > this.mask) this.#grow();
+    if (this.interner.frozen) return -1;
+    this.links[2 * group] = this.heads[hash & this.mask] as number;
+    this.links[2 * group + 1] = hash;
+    this.heads[hash & this.mask] = ++this.size;
+    // Checked after adding, since this group's keys have already been interned.
+    if ((this.size & 1023) === 0 && this.env) this.interner.frozen = this.#bytes() > hashBudget(this.env);
+    return group;
+  }
+
+  clear(): void {
+    this.size = this.objects.length = 0;
+    this.heads.fill(0);
+    this.numbers.fill(0);
+    this.interner = new Interner();
+    this.#carries = undefined;
+  }
+
+  carry(position: number, value: Exact): void {
+    this.#carries ??= new Map();
+    this.#carries.set(position, addUnits(this.total(position), value));
+    this.numbers[position] = 0;
+  }
+
+  total(position: number): Exact {
+    return addUnits(this.numbers[position] as number, this.#carries?.get(position) ?? 0);
+  }
+
+  #bytes(): number {
+    const sample = this.objects.slice(-256);
+    const objectBytes = sample.length > 0 ? (rowBytes(sample) / sample.length) * this.objects.length : 0;
+    return this.size * (8 * this.width + 12) + objectBytes + this.interner.bytes;
+  }
+
+  #grow(): void {
+    if (this.interner.frozen) return;
+    const capacity = this.size * (this.size < 65_536 ? 4 : 2);
+    const [heads, links] = [new Int32Array(capacity), grown(this.links, 2 * capacity)];
+    this.mask = capacity - 1;
+    for (let group = 0; group < this.size; group++) {
+      const bucket = (links[2 * group + 1] as number) & this.mask;
+      links[2 * group] = heads[bucket] as number;
+      heads[bucket] = group + 1;
+    }
+    Object.assign(this, { heads, links, numbers: grown(this.numbers, this.width * capacity) });
+  }
+}
+
+/** The input rows of the groups that did not fit, by partition. Each is then aggregated alone, and may spill again. */
+export class SpilledGroups {
+  #file: SpillFile | undefined;
+  #filling: SpillRun[] = [];
+  readonly #waiting: SpillRun[] = [];
+  #round = 0;
+
+  constructor(private readonly frame: Frame) {}
+
+  add(key: string, row: Row): void {
+    this.#file ??= new SpillFile(this.frame.node.host.disk, this.frame.control);
+    const partition = hashKey(`${this.#round}${key}`) % PARTITIONS;
+    this.#filling[partition] ??= this.#file.newRun(128);
+    this.#filling[partition].add(row);
+  }
+
+  next(): Stream | undefined {
+    for (const run of this.#filling.filter(Boolean)) {
+      run.flush();
+      this.#waiting.push(run);
+    }
+    this.#filling = [];
+    this.#round++;
+    return this.#waiting.pop()?.read();
+  }
+
+  close(): void {
+    this.#file?.close();
+  }
+}

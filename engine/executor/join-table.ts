@@ -1,0 +1,86 @@
+import { hashNumber, Interner } from './key-numbers.ts';
+import { rowBytes } from './spill.ts';
+
+/** Thrown out of a generated loop whose hash table has outgrown `work_mem`, before that loop has emitted a row. */
+export class Overflow {
+  constructor(readonly join: unknown) {}
+}
+
+/** Up to this span of integer keys, a bitmap turns a probe that has no match away without touching the table. */
+const MAX_BITMAP_BITS = 2 ** 26;
+const NO_BITS = new Int32Array(0);
+const NO_ENTRIES = new Int32Array(1);
+
+/**
+ * A hash join's build side, as one array for each key and column. Generated code pushes to those, and after
+ * `finish` walks a bucket with `first` and `next`. Entries are numbered from 1 in `heads` and `next`, so 0 ends a chain.
+ */
+export class JoinTable extends Interner {
+  size = 0;
+  heads = NO_ENTRIES;
+  next = NO_ENTRIES;
+  mask = 0;
+  /** Of the first key, from `lowest` on. Empty if there is no bitmap. */
+  bits = NO_BITS;
+  lowest = 0;
+  span = 0;
+
+  constructor(
+    private readonly keys: readonly number[][],
+    private readonly columns: readonly unknown[][],
+    private readonly budget: number,
+    private readonly join: unknown,
+  ) {
+    super();
+  }
+
+  /** Call it after pushing each entry. */
+  added(): void {
+    if ((++this.size & 1023) !== 0) return;
+    const sample = this.columns.map((column) => column[this.size - 1]);
+    this.bytes += 1024 * (rowBytes(sample) - 36 + 8 * this.keys.length);
+    if (this.bytes > this.budget) throw new Overflow(this.join);
+  }
+
+  finish(): void {
+    this.frozen = true;
+    const { size, keys } = this;
+    if (size === 0) return;
+    this.mask = 2 ** (32 - Math.clz32(size + (size >> 1))) - 1;
+    const [heads, next] = [new Int32Array(this.mask + 1), new Int32Array(size + 1)];
+    // Backwards, so that each chain gives its rows in the order they came.
+    for (let entry = size - 1; entry >= 0; entry--) {
+      let hash = 0;
+      for (let k = 0; k < keys.length; k++) hash = hashNumber(hash, (keys[k] as number[])[entry] as number);
+      next[entry + 1] = heads[hash & this.mask] as number;
+      heads[hash & this.mask] = entry + 1;
+    }
+    [this.heads, this.next] = [heads, next];
+    if (size > 64) this.#buildBitmap(keys[0] as number[]);
+  }
+
+  /** False only if no entry has this first key. */
+  mayHave(key: number): boolean {
+    if (this.span === 0) return true;
+    const offset = key - this.lowest;
+    return offset >= 0 && offset < this.span && ((this.bits[offset >> 5] as number) & (1 << offset)) !== 0;
+  }
+
+  #buildBitmap(keys: readonly number[]): void {
+    let [lowest, highest] = [Infinity, -Infinity];
+    for (let i = 0; i < keys.length; i++) {
+      const key = keys[i] as number;
+      if (!Number.isInteger(key)) return;
+      if (key < lowest) lowest = key;
+      if (key > highest) highest = key;
+    }
+    const span = highest - lowest + 1;
+    if (span > Math.min(MAX_BITMAP_BITS, 2 ** 20 + 4096 * keys.length)) return;
+    const bits = new Int32Array((span + 31) >> 5);
+    for (let i = 0; i < keys.length; i++) {
+      const offset = (keys[i] as number) - lowest;
+      bits[offset >> 5] = (bits[offset >> 5] as number) | (1 << offset);
+    }
+    Object.assign(this, { bits, lowest, span });
+  }
+}

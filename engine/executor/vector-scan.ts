@@ -1,0 +1,69 @@
+// The loop over a column copy. A column is read only where it is used, so a row that a filter drops costs nothing more.
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { numericScale } from '../../catalog/types/numeric.ts';
+import type { VectorStream } from '../../storage/columns/scan.ts';
+import { isCoded, wordAt } from '../../storage/columns/vector.ts';
+import type { ColumnRef } from '../algebra/expression.ts';
+import type { PlanOf } from '../algebra/plan.ts';
+import type { Consume } from './compile.ts';
+import type { Frame } from './frame.ts';
+import type { Code, Program } from './program.ts';
+import { bindKept } from './scaled.ts';
+
+export type VectorSource = (frame: Frame) => VectorStream;
+
+/** The rows between two offers to give up the thread. */
+const STEP_ROWS = 4096;
+
+export const classesOf = (catalog: Catalog, columns: readonly ColumnRef[]) =>
+  columns.map(({ type }) => catalog.type(type).storage);
+
+function bindVector(program: Program, column: ColumnRef, vector: Code, i: Code): void {
+  const field = (name: string) => program.inKernel(`${vector}.${name}`);
+  const stored = `${field('values')}[${i}]`;
+  const { storage } = program.catalog.type(column.type);
+  if (isCoded(storage)) {
+    const words = field('words');
+    const code = `(${words} !== null ? ${words}[${stored}] : ${program.ref(wordAt)}(${vector}, ${stored}))`;
+    program.rebind(column.id, { code, coded: { words, code: stored } });
+    return;
+  }
+  const nulls = field('nulls');
+  const orNull = (value: Code) => `(${nulls} !== null && ${nulls}[${i}] === 1 ? null : ${value})`;
+  const scale =
+    storage === 'decimal' && (column.typmod ?? -1) >= 0
+      ? Math.max(0, numericScale(column.typmod as number))
+      : undefined;
+  if (storage !== 'decimal' || scale !== undefined) bindKept(program, column.id, orNull(stored), scale);
+  else {
+    const scales = field('scales');
+    program.bind(
+      column,
+      orNull(`{ units: ${stored}, scale: ${scales} === null ? ${field('scale')} : ${scales}[${i}] }`),
+    );
+  }
+}
+
+export function vectorScanCode(
+  program: Program,
+  plan: PlanOf<'fragmentScan' | 'gather'>,
+  columns: readonly ColumnRef[],
+  source: VectorSource,
+  consume: Consume,
+): Code {
+  const [run, start, i] = [program.name('run'), program.name('start'), program.name('i')];
+  const open = program.withOuter(plan, `${program.ref(source)}(frame)`);
+  const { definition, call } = program.kernel('vectors, from, to', () => {
+    for (const [position, column] of columns.entries())
+      bindVector(program, column, program.inKernel(`vectors[${position}]`), i);
+    return `for (let ${i} = from; ${i} < to; ${i}++) { ${consume()} }`;
+  });
+  return `${definition}
+    for (const ${run} of ${open}) {
+      if (${run} instanceof Promise) yield ${run};
+      else for (let ${start} = ${run}.start; ${start} < ${run}.end; ${start} += ${STEP_ROWS}) {
+        ${call(`${run}.vectors, ${start}, Math.min(${run}.end, ${start} + ${STEP_ROWS})`)}
+        const pause = frame.control.pace(); if (pause) yield pause;
+      }
+    }`;
+}

@@ -12,6 +12,7 @@ export interface SettingDefinition {
   /** Sent to the client as ParameterStatus whenever it changes. */
   readonly reported?: boolean;
   readonly readOnly?: boolean;
+  readonly superuserOnly?: boolean;
   /** Cannot change how a statement is bound, planned or evaluated, so sessions that differ in it share plans. */
   readonly planNeutral?: boolean;
   /** Checks a string setting and gives its canonical spelling, or undefined if it is invalid. */
@@ -26,6 +27,8 @@ export function defineSetting(definition: SettingDefinition): void {
 }
 
 export const settingDefinitions = (): ReadonlyMap<string, SettingDefinition> => definitions;
+
+const CUSTOM_NAME = /^(?:[\p{L}_][\p{L}\d_$]*(?:\.(?!$)|$))+$/u;
 
 const UNITS = {
   ms: { d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000, ms: 1, us: 0.001 },
@@ -61,7 +64,9 @@ function canonicalValue(definition: SettingDefinition, text: string, current: st
       return value === undefined ? undefined : value ? 'on' : 'off';
     }
     case 'enum':
-      return definition.choices?.find((choice) => choice === text.toLowerCase());
+      return [text.toLowerCase(), parseBoolean(text) ? 'on' : parseBoolean(text) === false ? 'off' : text].find(
+        (word) => definition.choices?.includes(word),
+      );
     case 'string':
       return definition.canonical ? definition.canonical(text, current) : text;
     default:
@@ -110,6 +115,8 @@ export class Settings {
     if (!definition) {
       // PostgreSQL keeps any dotted name for applications to use.
       if (!name.includes('.') || name.startsWith('skerry.')) throw unknownSetting(name);
+      if (!CUSTOM_NAME.test(name))
+        throw new SqlError(SqlState.invalidName, `invalid configuration parameter name "${name}"`);
       return this.withTrusted(name, text);
     }
     if (definition.readOnly)

@@ -1,4 +1,5 @@
 // The PostgreSQL settings that belong to no single feature.
+import { encodingNamed, findEncoding } from './encodings.ts';
 import { defineSetting, type SettingDefinition } from './settings.ts';
 
 const MAX_INT = 2 ** 31 - 1;
@@ -13,6 +14,11 @@ fixed('server_encoding', 'UTF8', 'The encoding of stored text.', { reported: tru
 fixed('integer_datetimes', 'on', 'Whether times are integers.', { reported: true });
 fixed('is_superuser', 'off', 'Whether the current role is a superuser.', { reported: true });
 fixed('session_authorization', '', 'The role that logged in.', { reported: true });
+fixed('role', 'none', 'The role that SET ROLE chose.');
+fixed('port', '0', 'The port that clients connect to.', { kind: 'integer' });
+fixed('ssl', 'off', 'Whether clients may use TLS.', { kind: 'bool' });
+fixed('max_connections', '0', 'How many clients this node serves at once.', { kind: 'integer' });
+fixed('authentication_timeout', '0', 'How long a client may take to log in.', { kind: 'integer', unit: 'ms' });
 fixed('lc_collate', 'C', 'The collation of text.');
 fixed('lc_ctype', 'C', 'The locale that classifies characters.');
 fixed('max_identifier_length', '63', 'The longest identifier, in bytes.');
@@ -32,8 +38,7 @@ defineSetting({
   kind: 'string',
   reported: true,
   planNeutral: true,
-  canonical: (text) =>
-    /^(utf-?8|unicode)$/i.test(text) ? 'UTF8' : /^sql_ascii$/i.test(text) ? 'SQL_ASCII' : undefined,
+  canonical: (text) => (findEncoding(encodingNamed(text)) ? encodingNamed(text) : undefined),
 });
 defineSetting({
   name: 'standard_conforming_strings',
@@ -64,6 +69,22 @@ defineSetting({
   kind: 'integer',
   unit: 'ms',
   range: [0, MAX_INT],
+  planNeutral: true,
+});
+defineSetting({
+  name: 'idle_session_timeout',
+  initial: '0',
+  description: 'How long a session may stay idle outside a transaction; 0 is no limit.',
+  kind: 'integer',
+  unit: 'ms',
+  range: [0, MAX_INT],
+  planNeutral: true,
+});
+defineSetting({
+  name: 'check_function_bodies',
+  initial: 'on',
+  description: "Whether CREATE FUNCTION checks the routine's body.",
+  kind: 'bool',
   planNeutral: true,
 });
 defineSetting({

@@ -5,3 +5,6 @@ import './dictionary/index.ts';
 import './sequences/functions.ts';
 import './copy/copy.ts';
 import './routines/await-placement.ts';
+import './session/activity.ts';
+import './session/notifications.ts';
+import './commands/discard.ts';

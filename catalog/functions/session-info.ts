@@ -9,7 +9,3 @@ fn('current_database', [], name, (env) => env.catalog.get(env.database, 'databas
 fn('current_user', [], name, (env) => env.catalog.get(env.user, 'role').name, stable);
 fn('session_user', [], name, (env) => env.settings.text('session_authorization'), { ...stable, needsSession: true });
 fn('current_schema', [], name, (env) => searchPath(env)[0]?.name ?? null, stable);
-fn('current_setting', [text], text, (key, env) => env.settings.show(key.toLowerCase()), {
-  ...stable,
-  needsSession: true,
-});

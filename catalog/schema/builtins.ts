@@ -1,7 +1,8 @@
 // The schemas and dictionary tables that every database has.
 import type { Env, MaybePromise } from '../env.ts';
 import type { SqlType, Value } from '../types/type.ts';
-import { type CatalogObject, nameKeysOf, type Oid, type SystemTable } from './objects.ts';
+import { defaultAcl, PREDEFINED_ROLES, PUBLIC } from './access.ts';
+import { type CatalogObject, nameKeysOf, type Oid, type Schema, type SystemTable } from './objects.ts';
 
 export const BOOTSTRAP_ROLE: Oid = 10;
 export const BUILTIN_SCHEMAS = { pg_catalog: 11, information_schema: 13000, skerry: 13001 } as const;
@@ -20,6 +21,20 @@ function add(object: CatalogObject): void {
 
 for (const [name, oid] of Object.entries(BUILTIN_SCHEMAS))
   add({ kind: 'schema', oid, name, parent: 0, owner: BOOTSTRAP_ROLE });
+
+for (const [name, oid] of Object.entries(PREDEFINED_ROLES)) {
+  const monitors =
+    name === 'pg_monitor' ? [PREDEFINED_ROLES.pg_read_all_settings, PREDEFINED_ROLES.pg_read_all_stats] : [];
+  const memberOf = monitors.map((role) => ({ role, grantor: BOOTSTRAP_ROLE, admin: false }));
+  add({ kind: 'role', oid, name, parent: 0, owner: BOOTSTRAP_ROLE, superuser: false, noLogin: true, memberOf });
+}
+
+/** The schema that a new database has. */
+export function publicSchema(oid: Oid, database: Oid): Schema {
+  const owner = PREDEFINED_ROLES.pg_database_owner;
+  const acl = [...defaultAcl('n', owner), { grantee: PUBLIC, grantor: owner, privileges: 'U', grantable: '' }];
+  return { kind: 'schema', oid, name: 'public', parent: database, owner, acl, comment: 'standard public schema' };
+}
 
 type Columns = Readonly<Record<string, SqlType>>;
 /** A column that is left out is NULL. */

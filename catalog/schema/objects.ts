@@ -1,6 +1,7 @@
 // The definitions in the catalog. They are plain data and are stored, so a change here is a change of format.
 
 import type { TypeId, Value } from '../types/type.ts';
+import type { Acl, DefaultPrivileges, Role } from './access.ts';
 import {
   type CompositeType,
   type Described,
@@ -30,19 +31,20 @@ export interface ObjectBase extends Described {
   /** What it lies in and is dropped with: a schema, a database, or 0 for the whole cluster. */
   readonly parent: Oid;
   readonly owner: Oid;
+  /** Absent while it has the default privileges of its kind. */
+  readonly acl?: Acl;
 }
 
-export interface Role extends ObjectBase {
-  readonly kind: 'role';
-  readonly superuser: boolean;
-  /** A SCRAM verifier, in PostgreSQL's text form. */
-  readonly password?: string;
-}
+export type { Role };
 
 export interface Database extends ObjectBase {
   readonly kind: 'database';
   /** What sessions start with, unless their client says otherwise. */
   readonly settings?: Readonly<Record<string, string>>;
+  readonly connectionLimit?: number;
+  readonly refusesConnections?: boolean;
+  readonly isTemplate?: boolean;
+  readonly defaultPrivileges?: readonly DefaultPrivileges[];
 }
 
 export interface Schema extends ObjectBase {
@@ -65,6 +67,7 @@ export interface Column extends Described {
   readonly identity?: { readonly always: boolean; readonly sequence: Oid };
   /** As declared. Every collation orders as "C" does. */
   readonly collation?: string;
+  readonly acl?: Acl;
   readonly dropped?: boolean;
 }
 

@@ -1,9 +1,10 @@
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { publicSchema } from '../../catalog/schema/builtins.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { sleep } from '../../storage/host.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
-import { Sessions } from '../session/session.ts';
+import { Sessions } from '../session/sessions.ts';
 import type { Statement } from '../session/statement.ts';
 import { optionsOf } from '../sql/ast.ts';
 import { createObject, newOid } from './catalog-changes.ts';
@@ -31,7 +32,7 @@ defineDdl('CreatedbStmt', 'CREATE DATABASE', function* (statement, { dbname: nam
   }
   const [oid, owner] = [yield* newOid(statement), statement.user];
   yield* createObject(statement, { kind: 'database', oid, name, parent: 0, owner });
-  yield* createObject(statement, { kind: 'schema', oid: yield* newOid(statement), name: 'public', parent: oid, owner });
+  yield* createObject(statement, publicSchema(yield* newOid(statement), oid));
 });
 
 const isInUse = defineProcedure('database.isInUse', (node, database: Oid) =>

@@ -1,11 +1,19 @@
 // SET, RESET and SHOW.
-import { unsupported } from '../../catalog/errors.ts';
+import type { VariableSetStmt } from 'libpg-query';
+import type { Env } from '../../catalog/env.ts';
+import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { fn, nullableFn } from '../../catalog/functions/function.ts';
+import { type Actor, denied, isSuperuser } from '../../catalog/schema/privileges.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { parseBoolean, type Settings, settingDefinitions } from '../../catalog/settings.ts';
+import { bool } from '../../catalog/types/boolean.ts';
 import { text } from '../../catalog/types/text.ts';
 import { inBatches } from '../../storage/stream.ts';
+import { defineDiscard } from '../session/discard.ts';
+import { identityChange, keepingIdentity } from '../session/identity.ts';
 import type { Session } from '../session/session.ts';
-import { literalText, optionsOf } from '../sql/ast.ts';
+import type { Statement } from '../session/statement.ts';
+import { as, literalText, optionsOf } from '../sql/ast.ts';
 import { defineCommand } from './command.ts';
 
 export function setTransactionMode({ transaction }: Session, mode: string, value: string): void {
@@ -13,33 +21,100 @@ export function setTransactionMode({ transaction }: Session, mode: string, value
   if (mode === 'transaction_read_only') transaction.readOnly = parseBoolean(value) === true;
 }
 
-function showSetting(session: Session, name: string): string {
+export function showSetting(session: Session, name: string): string {
   if (name === 'transaction_isolation') return session.transaction.isolation;
   if (name === 'transaction_read_only') return session.transaction.readOnly ? 'on' : 'off';
   return session.settings.show(name);
 }
 
+/** Checks that the role may change a setting, and gives the settings with that change. */
+export function withSetting(actor: Actor, settings: Settings, name: string, value: string): Settings {
+  if (settingDefinitions().get(name)?.superuserOnly && !isSuperuser(actor))
+    throw denied(`permission denied to set parameter "${name}"`);
+  return settings.with(name, value);
+}
+
+/** Without `value`, it goes back to what the session began with. */
+export function setSetting(session: Session, name: string, value: string | undefined, local: boolean): void {
+  if (name === 'role' || name === 'session_authorization')
+    session.changeSettings(identityChange(session, name, value), local);
+  else if (name.startsWith('transaction_'))
+    setTransactionMode(session, name, value ?? session.settings.text(`default_${name}`));
+  else {
+    const text = value ?? session.initialSettings.find(name) ?? '';
+    session.changeSettings((settings) => withSetting(session, settings, name, text), local);
+  }
+}
+
+function resetAll(session: Session): void {
+  session.changeSettings((settings) => keepingIdentity(settings, session.initialSettings), false);
+}
+
+const LISTS = ['search_path', 'temp_tablespaces', 'datestyle', 'restrict_nonsystem_relation_kind'];
+
+/** The value that a SET gives, as text. Undefined for DEFAULT and RESET. */
+export function settingText(
+  session: Session,
+  { kind, name: written = '', args = [] }: VariableSetStmt,
+): string | undefined {
+  const name = written.toLowerCase();
+  if (kind === 'VAR_SET_CURRENT') return showSetting(session, name);
+  if (kind !== 'VAR_SET_VALUE') return undefined;
+  // SET TIME ZONE INTERVAL '2:00' gives a cast.
+  const values = args.map((arg) => literalText(arg) ?? `INTERVAL '${literalText(as(arg, 'TypeCast')?.arg)}'`);
+  if (values.length > 1 && !LISTS.includes(name))
+    throw new SqlError(SqlState.invalidParameterValue, `SET ${name} takes only one argument`);
+  return (name === 'search_path' ? values.map(quoteIdentifier) : values).join(', ');
+}
+
 defineCommand('VariableSetStmt', {
-  onSession(session, { kind, name: written = '', args = [], is_local = false }) {
-    const name = written.toLowerCase();
-    const change = (update: (settings: Settings) => Settings) => session.changeSettings(update, is_local);
-    const values = args.map((arg) => literalText(arg) ?? '');
-    if (kind === 'VAR_RESET_ALL') change(() => session.initialSettings);
-    else if (kind === 'VAR_SET_MULTI') {
-      if (name === 'transaction snapshot') throw unsupported('SET TRANSACTION SNAPSHOT');
-      for (const [mode, value] of optionsOf(args)) {
-        if (name === 'transaction') setTransactionMode(session, mode, value);
-        else change((settings) => settings.with(`default_${mode}`, value));
-      }
-    } else if (name.startsWith('transaction_')) setTransactionMode(session, name, values.join());
-    else if (kind === 'VAR_SET_VALUE')
-      change((settings) =>
-        settings.with(name, (name === 'search_path' ? values.map(quoteIdentifier) : values).join(', ')),
-      );
-    else change((settings) => settings.with(name, session.initialSettings.find(name) ?? ''));
+  onSession(session, node) {
+    const { kind, args = [], is_local = false } = node;
+    const name = (node.name ?? '').toLowerCase();
+    if ((is_local || name === 'transaction') && session.block === 'implicit' && !session.inBatch) {
+      const message = `SET ${is_local ? 'LOCAL' : 'TRANSACTION'} can only be used in transaction blocks`;
+      session.notice({ severity: 'WARNING', code: SqlState.noActiveSqlTransaction, message });
+    }
+    if (kind === 'VAR_RESET_ALL') resetAll(session);
+    else if (kind !== 'VAR_SET_MULTI') setSetting(session, name, settingText(session, node), is_local);
+    else if (name === 'transaction snapshot') throw unsupported('SET TRANSACTION SNAPSHOT');
+    else {
+      for (const [mode, value] of optionsOf(args))
+        setSetting(session, name === 'transaction' ? mode : `default_${mode}`, value, is_local);
+    }
     return { tag: kind?.startsWith('VAR_RESET') ? 'RESET' : 'SET' };
   },
 });
+
+defineDiscard('ALL', ({ session }) => session.changeSettings(() => session.initialSettings, false));
+
+const sessionOf = (env: Env): Session => (env as Statement).session;
+const reads = { volatility: 'stable', needsSession: true } as const;
+
+fn('current_setting', [text], text, (name, env) => showSetting(sessionOf(env), name.toLowerCase()), reads);
+fn(
+  'current_setting',
+  [text, bool],
+  text,
+  (written, missingOk, env) => {
+    const name = written.toLowerCase();
+    return missingOk && env.settings.find(name) === undefined && !name.startsWith('transaction_')
+      ? null
+      : showSetting(sessionOf(env), name);
+  },
+  reads,
+);
+nullableFn(
+  'set_config',
+  [text, text, bool],
+  text,
+  (written, value, local, env) => {
+    if (written === null) throw new SqlError(SqlState.nullValueNotAllowed, 'SET requires parameter name');
+    setSetting(sessionOf(env), written.toLowerCase(), value ?? undefined, local === true);
+    return showSetting(sessionOf(env), written.toLowerCase());
+  },
+  { volatility: 'volatile', needsSession: true },
+);
 
 const shownColumns = ({ name = '' }) =>
   (name === 'all'

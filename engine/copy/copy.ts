@@ -34,7 +34,7 @@ function copiedColumns(relation: Relation, { attlist }: CopyStmt): Column[] {
 
 function clientOf({ session }: Statement): CopyClient {
   if (!session.client) throw unsupported('COPY to or from the client in this session');
-  return session.client;
+  return session.client.copy;
 }
 
 const wrongKind = (message: string, hint?: string) => new SqlError(SqlState.wrongObjectType, message, { hint });

@@ -1,4 +1,4 @@
-import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
+import { BOOTSTRAP_ROLE, publicSchema } from '../../catalog/schema/builtins.ts';
 import { FIRST_USER_OID, type Oid } from '../../catalog/schema/objects.ts';
 import { Settings } from '../../catalog/settings.ts';
 import { runTask, type Task } from '../../storage/stream.ts';
@@ -47,12 +47,6 @@ export async function bootstrap(node: Node, password: () => string): Promise<voi
       password: password(),
     });
     yield* createObject(statement, { ...owned, kind: 'database', oid: FIRST_DATABASE, name: 'postgres' });
-    yield* createObject(statement, {
-      ...owned,
-      kind: 'schema',
-      oid: FIRST_USER_OID,
-      name: 'public',
-      parent: FIRST_DATABASE,
-    });
+    yield* createObject(statement, publicSchema(FIRST_USER_OID, FIRST_DATABASE));
   });
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { must, SqlError } from '../../catalog/errors.ts';
 import type { Row, TypeId, Value } from '../../catalog/types/type.ts';
-import { syntaxError } from '../sql/ast.ts';
+import { type Ast, syntaxError } from '../sql/ast.ts';
 import { parse } from '../sql/parse.ts';
 import { type Executable, Prepared } from './prepared.ts';
 import type { QueryPlan } from './query-plan.ts';
@@ -50,11 +50,11 @@ export class PlanCache {
   }
 
   /** One statement that may have parameters. A type of 0 is to be inferred. */
-  prepare(sql: string, types: readonly TypeId[]): Prepared {
+  prepare(sql: string, types: readonly TypeId[], parsed?: readonly Ast[]): Prepared {
     const key = `${types}\0${sql}`;
     const known = this.#byText.get(key)?.[0];
     if (known) return known;
-    const [ast, another] = parse(sql);
+    const [ast, another] = parsed ?? parse(sql);
     if (another) throw syntaxError('cannot insert multiple commands into a prepared statement');
     const prepared = new Prepared(
       ast,

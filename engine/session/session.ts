@@ -6,29 +6,26 @@ import type { Settings } from '../../catalog/settings.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
-import type { CopyClient } from '../copy/channel.ts';
 import { Control } from '../executor/control.ts';
 import { as } from '../sql/ast.ts';
 import { Transaction } from '../transactions/transaction.ts';
+import type { Client } from './client.ts';
 import { execute } from './execute.ts';
+import { CURRENT_ROLE } from './identity.ts';
 import type { Executable } from './prepared.ts';
 import type { Result } from './result.ts';
+import { Sessions } from './sessions.ts';
 
 const EPOCH_MS = Date.UTC(2000, 0, 1);
 const SEVERITIES = ['debug', 'log', 'notice', 'warning', 'error'];
 
-/** The sessions on one node, by process id. */
-export class Sessions extends Map<number, Session> {
-  #lastId = 0;
+/** Runs once its transaction has committed. What it returns runs after all such work, once however many return it. */
+export type AfterCommit = () => ((session: Session) => void) | undefined;
 
-  // biome-ignore lint/complexity/noUselessConstructor: keeps the node from being taken for the map's entries.
-  constructor() {
-    super();
-  }
-
-  nextId(): number {
-    return ++this.#lastId;
-  }
+/** The newest first, so that a savepoint can share all the earlier ones. */
+interface Pending {
+  readonly work: AfterCommit;
+  readonly earlier: Pending | undefined;
 }
 
 /** What a rollback restores. */
@@ -36,6 +33,7 @@ export interface SessionState {
   readonly settings: Settings;
   /** The same without SET LOCAL, which is what a commit leaves. */
   readonly lasting: Settings;
+  readonly pending?: Pending;
 }
 
 export interface Savepoint {
@@ -59,22 +57,36 @@ export class Session implements Env {
   /** Called as each transaction ends, so that its open results can be closed. */
   onTransactionEnd: (() => void) | undefined;
   /** Absent in a session that has no client on the wire. */
-  client: CopyClient | undefined;
+  client: Client | undefined;
+  /** While a SECURITY DEFINER routine or a constraint's query runs: the role whose rights apply. */
+  definer: Oid | undefined;
+  /** The text of the running or last statement. */
+  query = '';
+  readonly startTime: number;
+  #whenClosed: (() => void)[] | undefined;
   #transaction: Transaction | undefined;
   #stateAtStart: SessionState;
 
   constructor(
     readonly node: Node,
     readonly database: Oid,
-    public user: Oid,
+    /** The role that logged in. */
+    readonly login: Oid,
     /** What RESET returns to. */
-    readonly initialSettings: Settings,
+    public initialSettings: Settings,
     private readonly onNotice: (notice: Notice) => void = () => {},
   ) {
     this.control = new Control(node.host.clock);
     this.state = this.#stateAtStart = { settings: initialSettings, lasting: initialSettings };
+    this.startClock();
+    this.startTime = this.statementTime;
     this.id = node.service(Sessions).nextId();
     node.service(Sessions).set(this.id, this);
+  }
+
+  get user(): Oid {
+    const chosen = this.state.settings.changed[CURRENT_ROLE];
+    return this.definer ?? (chosen === undefined ? this.login : Number(chosen));
   }
 
   get settings(): Settings {
@@ -106,7 +118,17 @@ export class Session implements Env {
   }
 
   changeSettings(change: (settings: Settings) => Settings, local: boolean): void {
-    this.state = { settings: change(this.settings), lasting: local ? this.state.lasting : change(this.state.lasting) };
+    const { settings, lasting } = this.state;
+    this.state = { ...this.state, settings: change(settings), lasting: local ? lasting : change(lasting) };
+  }
+
+  afterCommit(work: AfterCommit): void {
+    this.state = { ...this.state, pending: { work, earlier: this.state.pending } };
+  }
+
+  whenClosed(work: () => void): void {
+    this.#whenClosed ??= [];
+    this.#whenClosed.push(work);
   }
 
   /** Marks the arrival of a client's request. */
@@ -142,7 +164,7 @@ export class Session implements Env {
   }
 
   *commit(): Task<void> {
-    const { lasting } = this.state;
+    const { lasting, pending } = this.state;
     const transaction = this.#end();
     this.#leaveBlock(this.#stateAtStart);
     this.control.shielded = true;
@@ -150,6 +172,7 @@ export class Session implements Env {
       const committing = transaction?.commit();
       if (committing) yield* wait(committing);
       this.#leaveBlock({ settings: lasting, lasting });
+      if (pending) this.#runPending(pending);
     } finally {
       this.control.shielded = false;
     }
@@ -163,6 +186,13 @@ export class Session implements Env {
   close(): void {
     this.rollBack();
     this.node.service(Sessions).delete(this.id);
+    for (const work of this.#whenClosed?.splice(0) ?? []) work();
+  }
+
+  #runPending(newest: Pending): void {
+    const all: AfterCommit[] = [];
+    for (let next: Pending | undefined = newest; next; next = next.earlier) all.push(next.work);
+    for (const finish of new Set(all.reverse().map((work) => work()))) finish?.(this);
   }
 
   #end(): Transaction | undefined {

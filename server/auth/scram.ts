@@ -1,21 +1,7 @@
 // SCRAM-SHA-256 (RFC 5802 and RFC 7677), as PostgreSQL's clients speak it.
-import { createHash, createHmac, pbkdf2Sync, randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-
-export const MECHANISM = 'SCRAM-SHA-256';
-const ITERATIONS = 4096;
-
-const hmac = (key: Buffer, data: string): Buffer => createHmac('sha256', key).update(data).digest();
-const sha256 = (data: Buffer): Buffer => createHash('sha256').update(data).digest();
-
-/** What is stored in place of a password, in PostgreSQL's form. */
-export function makeVerifier(password: string, salt = randomBytes(16)): string {
-  const salted = pbkdf2Sync(password.normalize('NFKC'), salt, ITERATIONS, 32, 'sha256');
-  const [stored, server] = [sha256(hmac(salted, 'Client Key')), hmac(salted, 'Server Key')].map((key) =>
-    key.toString('base64'),
-  );
-  return `${MECHANISM}$${ITERATIONS}:${salt.toString('base64')}$${stored}:${server}`;
-}
+import { hmac, ITERATIONS, MECHANISM, sha256 } from '../../engine/access/passwords.ts';
 
 const DECOY_KEY = randomBytes(32);
 
@@ -27,18 +13,34 @@ function decoyVerifier(user: string): string {
 
 const malformed = () => new SqlError(SqlState.protocolViolation, 'malformed SCRAM message');
 
+/** The certificate hash that the server offered to bind the login to, and whether the client took that mechanism. */
+export interface Binding {
+  readonly endPoint: Buffer | undefined;
+  readonly chosen: boolean;
+}
+
 /** Answers the client's first message. `finish` checks its second, and gives the last answer if the password is right. */
-export function startScram(user: string, verifier: string | undefined, clientFirst: string) {
+export function startScram(
+  user: string,
+  verifier: string | undefined,
+  clientFirst: string,
+  { endPoint, chosen }: Binding,
+) {
   const [, iterations, salt, stored = '', server = ''] = (verifier ?? decoyVerifier(user)).split(/[$:]/);
-  const [, header, bare, clientNonce] = /^([ny],,)(n=[^,]*,r=([^,]+).*)$/s.exec(clientFirst) ?? [];
-  if (!header) throw malformed();
+  const [, header, bare, clientNonce] =
+    /^((?:[ny]|p=tls-server-end-point),,)(n=[^,]*,r=([^,]+).*)$/s.exec(clientFirst) ?? [];
+  if (!header || header.startsWith('p') !== chosen) throw malformed();
+  // "y" says that the client saw no offer to bind, so if there was one, someone has removed it.
+  if (endPoint && header.startsWith('y'))
+    throw new SqlError(SqlState.invalidAuthorizationSpecification, 'SCRAM channel binding negotiation error');
+  const channel = Buffer.concat([Buffer.from(header), ...(chosen && endPoint ? [endPoint] : [])]).toString('base64');
   const nonce = clientNonce + randomBytes(18).toString('base64');
   const serverFirst = `r=${nonce},s=${salt},i=${iterations}`;
 
   function finish(clientFinal: string): string | undefined {
     const [, withoutProof, proofText = ''] = /^(.*),p=([^,]*)$/s.exec(clientFinal) ?? [];
     const proof = Buffer.from(proofText, 'base64');
-    if (!`${withoutProof},`.startsWith(`c=${btoa(header ?? '')},r=${nonce},`) || proof.length !== 32) throw malformed();
+    if (!`${withoutProof},`.startsWith(`c=${channel},r=${nonce},`) || proof.length !== 32) throw malformed();
     const exchange = `${bare},${serverFirst},${withoutProof}`;
     const storedKey = Buffer.from(stored, 'base64');
     const clientKey = Buffer.from(hmac(storedKey, exchange).map((byte, i) => byte ^ (proof[i] as number)));

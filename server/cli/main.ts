@@ -18,10 +18,22 @@ function wholeNumber(text: string): number {
 }
 
 function withServerFlags(command: Command, folder: string): Command {
+  /** The lab's nodes inherit its environment, so such a flag reaches them as its variable. */
+  function passedOn(option: Option): Option {
+    command.on(`option:${option.name()}`, (value) => Object.assign(process.env, { [String(option.envVar)]: value }));
+    return option;
+  }
   return command
     .addOption(flag('--data <dir>', 'the data folder', folder))
     .addOption(flag('--host <host>', 'the address that clients connect to', '127.0.0.1'))
     .addOption(flag('--port <port>', 'the port that clients connect to', 5454))
+    .addOption(passedOn(flag('--max-connections <count>', 'how many clients a node serves at once', 2000)))
+    .addOption(passedOn(flag('--login-timeout <seconds>', 'how long a client may take to log in', 60)))
+    .addOption(passedOn(flag('--tls-cert <file>', "the server's certificate chain, as PEM")))
+    .addOption(passedOn(flag('--tls-key <file>', "the certificate's private key, as PEM")))
+    .addOption(
+      passedOn(flag('--tls-mode <mode>', 'whether clients must use TLS', 'optional').choices(['optional', 'required'])),
+    )
     .addOption(
       flag('--table-defaults <options>', 'storage options for tables that do not set them, such as "fragments = 4"'),
     )

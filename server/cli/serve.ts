@@ -1,6 +1,7 @@
 import path from 'node:path';
 import '../../engine/index.ts';
 import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
+import { makeVerifier } from '../../engine/access/passwords.ts';
 import { connectToCoordinator, EmbeddedCoordinator } from '../../engine/cluster/embedded-coordinator.ts';
 import { Node } from '../../engine/cluster/node.ts';
 import { attachSqliteFile } from '../../engine/commands/attach.ts';
@@ -9,13 +10,13 @@ import { checkStorageOptions } from '../../engine/commands/storage-options.ts';
 import { bootstrap, runAsSystem } from '../../engine/session/bootstrap.ts';
 import { as, optionsOf } from '../../engine/sql/ast.ts';
 import { loadParser, parse } from '../../engine/sql/parse.ts';
-import { makeVerifier } from '../auth/scram.ts';
 import { realHost } from '../host/index.ts';
 import { ClientListener } from '../pgwire/listener.ts';
+import { type ClientFlags, clientPolicy } from './client-policy.ts';
 import { DataFolder, UsageError } from './data-folder.ts';
 import { firstPassword, psqlCommand, untilAskedToStop } from './greeting.ts';
 
-export interface ServeOptions {
+export interface ServeOptions extends ClientFlags {
   readonly data: string;
   readonly host: string;
   readonly port: number;
@@ -69,7 +70,7 @@ async function setFirstPassword(node: Node, folder: DataFolder): Promise<void> {
 export async function serve(options: ServeOptions): Promise<void> {
   const stopRequested = untilAskedToStop();
   const folder = new DataFolder(options.data);
-  const clients = new ClientListener();
+  const clients = new ClientListener(clientPolicy(options));
   const [port] = await Promise.all([clients.listen(options.host, options.port), loadParser()]);
   const node = await startNode(folder, options);
   await setFirstPassword(node, folder);
@@ -79,7 +80,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       attachSqliteFile(statement, (schema ?? path.parse(file).name).toLowerCase(), path.resolve(file)),
     );
   }
-  clients.serve(node);
+  await clients.serve(node);
   if (process.send) process.send({ port });
   else console.log(`Skerry is ready. Connect with:\n\n  ${psqlCommand(folder, options.host, port)}\n`);
 

@@ -3,31 +3,39 @@ import type { Socket } from 'node:net';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { asSqlError } from '../../engine/cluster/channel.ts';
 import type { Node } from '../../engine/cluster/node.ts';
+import { setSetting } from '../../engine/commands/settings.ts';
+import type { CopyClient } from '../../engine/copy/channel.ts';
 import { Control } from '../../engine/executor/control.ts';
+import { sendSignal } from '../../engine/session/activity.ts';
+import type { Client, Notification } from '../../engine/session/client.ts';
 import { Session } from '../../engine/session/session.ts';
-import { deferred } from '../../storage/host.ts';
-import { runTask, type Task } from '../../storage/stream.ts';
+import { type Cancel, deferred } from '../../storage/host.ts';
+import { runTask, type Task, wait } from '../../storage/stream.ts';
+import type { ClientPolicy } from './admission.ts';
 import { Conversation } from './conversation.ts';
+import { WireCopy } from './copy.ts';
 import { open } from './startup.ts';
 import { Wire } from './wire.ts';
 
-const LOGIN_MS = 60_000;
+/** A listener that lets this much pile up is cut off, so that it cannot take the node's memory. */
+const MAX_UNSENT_BYTES = 64 * 2 ** 20;
 const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
 
 /** One client's socket, from its first byte until its session is gone. */
-export class Connection {
+export class Connection implements Client {
   readonly finished = deferred();
   readonly #wire: Wire;
-  readonly #secret = randomInt(2 ** 31);
+  readonly secret = randomInt(2 ** 31);
   #control: Control;
   #conversation: Conversation | undefined;
   #busy = false;
   #ending: SqlError | undefined;
+  #cancelIdleTimeout: Cancel | undefined;
 
   constructor(
     socket: Socket,
     private readonly node: Node,
-    private readonly all: ReadonlySet<Connection>,
+    private readonly policy: ClientPolicy,
   ) {
     this.#wire = new Wire(socket);
     this.#control = new Control(node.host.clock);
@@ -36,7 +44,37 @@ export class Connection {
     this.#run(this.#logIn());
   }
 
-  /** Stops what is running, unless that is a commit, and then closes. */
+  get isBusy(): boolean {
+    return this.#busy;
+  }
+
+  get copy(): CopyClient {
+    return new WireCopy(this.#wire);
+  }
+
+  get peer() {
+    return { address: this.#wire.socket.remoteAddress, port: this.#wire.socket.remotePort };
+  }
+
+  get local() {
+    return { address: this.#wire.socket.localAddress, port: this.#wire.socket.localPort };
+  }
+
+  get tls() {
+    return this.#wire.tls;
+  }
+
+  notify(notification: Notification): void {
+    const wire = this.#wire;
+    if (!this.#conversation || this.#ending) return;
+    if (this.#conversation.hold(notification) + wire.socket.writableLength + wire.out.length > MAX_UNSENT_BYTES)
+      this.end(new SqlError(SqlState.programLimitExceeded, 'too many notifications are waiting for this client'));
+    else if (!this.#busy) {
+      this.#conversation.sendNotifications();
+      wire.flushSoon();
+    }
+  }
+
   end(reason: SqlError): void {
     if (this.#ending) return;
     this.#ending = reason;
@@ -47,14 +85,14 @@ export class Connection {
   *#logIn(): Task<void> {
     const { node } = this;
     const { out } = this.#wire;
-    const cancelTimeout = node.host.clock.after(LOGIN_MS, () =>
+    const cancelTimeout = node.host.clock.after(this.policy.loginSeconds * 1000, () =>
       this.end(new SqlError(SqlState.queryCanceled, 'canceling authentication due to timeout')),
     );
     this.finished.promise.then(cancelTimeout);
-    const opening = yield* open(this.#wire, node);
+    const opening = yield* open(this.#wire, node, this.policy);
     cancelTimeout();
     if (opening.kind === 'cancel') {
-      for (const other of this.all) other.#cancel(opening.id, opening.secret);
+      yield* wait(sendSignal(node, { id: opening.id, secret: opening.secret }));
       throw new SqlError(SqlState.connectionFailure, 'a cancel request gets no answer');
     }
     const session = new Session(
@@ -66,19 +104,30 @@ export class Connection {
     );
     this.#control = session.control;
     this.#conversation = new Conversation(session, this.#wire);
+    session.client = this;
+    if (opening.settings.text('role') !== 'none') {
+      setSetting(session, 'role', opening.settings.text('role'), false);
+      yield* session.commit();
+      session.initialSettings = session.settings;
+    }
     this.#wire.maxMessageBytes = MAX_MESSAGE_BYTES;
     this.#wire.onReadable = () => this.#serve();
-    out.begin('K').int32(session.id).int32(this.#secret).end();
+    out.begin('K').int32(session.id).int32(this.secret).end();
     this.#conversation.ready();
   }
 
-  #cancel(id: number, secret: number): void {
-    if (this.#conversation?.session.id !== id || this.#secret !== secret) return;
-    this.#control.stop(new SqlError(SqlState.queryCanceled, 'canceling statement due to user request'));
+  #startIdleTimeout(): void {
+    const session = this.#conversation?.session;
+    const limit = session?.block === 'implicit' && session.settings.changed.idle_session_timeout;
+    if (!limit || limit === '0') return;
+    this.#cancelIdleTimeout = this.node.host.clock.after(Number(limit), () =>
+      this.end(new SqlError(SqlState.idleSessionTimeout, 'terminating connection due to idle-session timeout')),
+    );
   }
 
   #serve(): void {
     if (this.#busy || this.#ending || !this.#conversation) return;
+    this.#cancelIdleTimeout?.();
     this.#control.reset();
     this.#run(this.#conversation.drain());
   }
@@ -87,7 +136,10 @@ export class Connection {
     const idle = () => {
       this.#busy = false;
       if (this.#ending) this.#close(this.#ending);
-      else this.#wire.flushSoon();
+      else {
+        this.#wire.flushSoon();
+        this.#startIdleTimeout();
+      }
     };
     const fail = (error: unknown) => {
       this.#ending ??= asSqlError(this.node.host, error);
@@ -107,7 +159,10 @@ export class Connection {
   #close({ code, message, fields }: SqlError): void {
     const { socket, out } = this.#wire;
     if (code !== SqlState.connectionFailure) out.report('FATAL', code, message, fields);
-    if (socket.writable) socket.end(out.take(), () => socket.destroy());
+    this.#cancelIdleTimeout?.();
+    // A client that is not reading would never let the socket end.
+    if (socket.writableLength > 0) socket.destroy();
+    else if (socket.writable) socket.end(out.take(), () => socket.destroy());
     this.#conversation?.session.close();
     this.finished.resolve();
   }

@@ -1,15 +1,21 @@
+import { findEncoding } from '../../catalog/encodings.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { type Settings, settingDefinitions } from '../../catalog/settings.ts';
 import { asSqlError } from '../../engine/cluster/channel.ts';
+import type { Notification } from '../../engine/session/client.ts';
 import { PlanCache } from '../../engine/session/plan-cache.ts';
+import { Prepared } from '../../engine/session/prepared.ts';
 import type { Session } from '../../engine/session/session.ts';
+import type { Cancel } from '../../storage/host.ts';
 import type { Task } from '../../storage/stream.ts';
-import { WireCopy } from './copy.ts';
 import { ExtendedProtocol } from './extended.ts';
+import { LARGE_STATEMENT, parseLarge } from './large-statements.ts';
 import { Portal } from './portal.ts';
 import { protocolViolation } from './reader.ts';
 import type { Message, Wire } from './wire.ts';
 
+/** About what a held notification takes beyond its text. */
+const NOTIFICATION_BYTES = 64;
 const STATUS = { implicit: 0x49, explicit: 0x54, failed: 0x45 } as const;
 /** Errors that end the connection, and not just the statement. */
 const FATAL: readonly string[] = [SqlState.adminShutdown, SqlState.connectionFailure];
@@ -20,13 +26,16 @@ export class Conversation {
   /** After an error in the extended protocol, messages are dropped until the next Sync. */
   #skipping = false;
   #reported: Settings | undefined;
+  #cancelTimeout: Cancel | undefined;
+  /** Those that came during a transaction. */
+  #notifications: Notification[] | undefined;
+  #heldBytes = 0;
 
   constructor(
     readonly session: Session,
     private readonly wire: Wire,
   ) {
     this.#extended = new ExtendedProtocol(session, wire);
-    session.client = new WireCopy(wire);
     session.onTransactionEnd = () => this.#extended.closePortals();
   }
 
@@ -40,8 +49,7 @@ export class Conversation {
       if (this.#skipping && type !== 'S') continue;
       const runs = type === 'Q' || type === 'E';
       if (type === 'Q' || type === 'B' || type === 'P') session.startClock();
-      const limit = runs ? session.settings.number('statement_timeout') : 0;
-      const cancelTimeout = limit > 0 ? session.node.host.clock.after(limit, () => this.#timeOut()) : undefined;
+      if (runs) this.#startTimeout();
       try {
         const task = this.#handle(message);
         if (task) yield* task;
@@ -52,7 +60,7 @@ export class Conversation {
         session.fail();
         this.#skipping = true;
       } finally {
-        cancelTimeout?.();
+        this.#cancelTimeout?.();
       }
       if (type === 'Q' || type === 'S') this.ready();
       const pause = wire.relieve() ?? (runs || type === 'P' ? session.control.pace() : undefined);
@@ -65,13 +73,32 @@ export class Conversation {
     const { settings, block } = this.session;
     this.#skipping = false;
     if (settings !== this.#reported) {
+      const encoding = findEncoding(settings.text('client_encoding'));
+      this.wire.encoding = encoding?.encode && encoding;
       for (const [key, { name, reported }] of settingDefinitions()) {
         if (reported && settings.text(key) !== this.#reported?.text(key))
           out.begin('S').string(name).string(settings.text(key)).end();
       }
       this.#reported = settings;
     }
+    if (this.#notifications) this.sendNotifications();
     out.begin('Z').byte(STATUS[block]).end();
+  }
+
+  /** Gives how many bytes of notifications are being held. */
+  hold(notification: Notification): number {
+    this.#notifications ??= [];
+    this.#notifications.push(notification);
+    this.#heldBytes += notification.channel.length + notification.payload.length + NOTIFICATION_BYTES;
+    return this.#heldBytes;
+  }
+
+  sendNotifications(): void {
+    if (this.session.block !== 'implicit') return;
+    for (const { sender, channel, payload } of this.#notifications ?? [])
+      this.wire.out.begin('A').int32(sender).lossyString(channel).lossyString(payload).end();
+    this.#notifications = undefined;
+    this.#heldBytes = 0;
   }
 
   /** Gives a task only for the messages that may wait. */
@@ -98,11 +125,19 @@ export class Conversation {
 
   *#simpleQuery(sql: string): Task<void> {
     const { session, wire } = this;
-    this.#extended.sql = sql;
-    const statements = session.node.service(PlanCache).statementsOf(sql);
+    this.#extended.sql = session.query = sql;
+    const statements =
+      sql.length > LARGE_STATEMENT
+        ? (yield* parseLarge(sql, session.control)).map((ast) => new Prepared(ast))
+        : session.node.service(PlanCache).statementsOf(sql);
     if (statements.length === 0) wire.out.begin('I').end();
     for (const executable of statements) {
       const portal = new Portal(executable, sql);
+      if (statements.length > 1) {
+        const pause = wire.relieve() ?? session.control.pace();
+        if (pause) yield pause;
+        this.#startTimeout();
+      }
       session.inBatch = statements.length > 1;
       try {
         const { columns } = yield* portal.start(session);
@@ -119,6 +154,14 @@ export class Conversation {
         portal.close();
       }
     }
+  }
+
+  /** Each statement of a query has the whole time. */
+  #startTimeout(): void {
+    const { settings, node } = this.session;
+    const limit = settings.number('statement_timeout');
+    this.#cancelTimeout?.();
+    this.#cancelTimeout = limit > 0 ? node.host.clock.after(limit, () => this.#timeOut()) : undefined;
   }
 
   #timeOut(): void {

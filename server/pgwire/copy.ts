@@ -39,7 +39,9 @@ export class WireCopy implements CopyClient, CopySource, CopySink {
 
   write(data: string | Buffer): Wait | undefined {
     const out = this.wire.out.begin('d');
-    (typeof data === 'string' ? out.text(data) : out.bytes(data)).end();
+    // COPY has an encoding of its own, and a string is to go as UTF-8.
+    if (typeof data !== 'string') out.bytes(data).end();
+    else (out.encode ? out.bytes(Buffer.from(data)) : out.text(data)).end();
     return this.wire.relieve();
   }
 

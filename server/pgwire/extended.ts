@@ -11,6 +11,7 @@ import { resultColumns } from '../../engine/session/query-plan.ts';
 import type { ResultColumn } from '../../engine/session/result.ts';
 import type { Session } from '../../engine/session/session.ts';
 import type { Task } from '../../storage/stream.ts';
+import { LARGE_STATEMENT, parseLarge } from './large-statements.ts';
 import { Portal } from './portal.ts';
 import { type MessageReader, protocolViolation } from './reader.ts';
 import type { Wire } from './wire.ts';
@@ -57,7 +58,8 @@ export class ExtendedProtocol {
     if (name !== '' && this.#statements.has(name))
       throw new SqlError(SqlState.duplicatePreparedStatement, `prepared statement "${name}" already exists`);
     this.#statements.delete(name);
-    let prepared = session.node.service(PlanCache).prepare(sql, declared);
+    const large = sql.length > LARGE_STATEMENT ? yield* parseLarge(sql, session.control) : undefined;
+    let prepared = session.node.service(PlanCache).prepare(sql, declared, large);
     session.checkNotFailed(prepared);
     let types: readonly (number | undefined)[] = declared;
     let columns: readonly ResultColumn[] | undefined;
@@ -77,6 +79,7 @@ export class ExtendedProtocol {
       prepared = session.node.service(PlanCache).prepare(
         sql,
         paramTypes.map(({ oid }) => oid),
+        large,
       );
     this.#statements.set(name, { sql, prepared, paramTypes, columns });
     this.wire.out.begin('1').end();
@@ -99,7 +102,7 @@ export class ExtendedProtocol {
     const params = paramTypes.map((type, i) => {
       const length = body.int32();
       if (length === -1) return null;
-      if (formats[i] !== 1) return type.parse(body.text(length), session);
+      if (formats[i] !== 1 || type.category === 'S') return type.parse(body.text(length), session);
       if (!type.binary) throw unsupported(`binary input of type ${type.displayName}`);
       return type.binary.read(body.bytes(length), session);
     });
@@ -131,7 +134,7 @@ export class ExtendedProtocol {
     const { session, wire } = this;
     const portal = this.#portal(body.string());
     const limit = body.int32();
-    this.sql = portal.sql;
+    this.sql = session.query = portal.sql;
     session.checkNotFailed(portal.executable);
     if (!sameTypes((yield* portal.start(session)).columns, portal.columns)) {
       // Drivers prepare again when they see this routine's name.

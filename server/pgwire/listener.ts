@@ -2,7 +2,12 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Node } from '../../engine/cluster/node.ts';
+import { Sessions } from '../../engine/session/sessions.ts';
+import { type ClientPolicy, tooManyClients } from './admission.ts';
 import { Connection } from './connection.ts';
+
+/** Sockets that a full node still takes, for cancel requests and to say that it is full. */
+const MAX_LOGGING_IN = 1000;
 
 /** The PostgreSQL port. It is bound first, so that a busy one is reported before any data is touched. */
 export class ClientListener {
@@ -11,13 +16,16 @@ export class ClientListener {
   #node: Node | undefined;
   readonly #server = net.createServer({ noDelay: true, keepAlive: true }, (socket) => this.#accept(socket));
 
+  constructor(private readonly policy: ClientPolicy) {}
+
   /** Gives the port, which is chosen by the system if `port` is 0. */
   async listen(host: string, port: number): Promise<number> {
     await once(this.#server.listen({ host, port, backlog: 4096 }), 'listening');
     return (this.#server.address() as net.AddressInfo).port;
   }
 
-  serve(node: Node): void {
+  async serve(node: Node): Promise<void> {
+    await node.service(Sessions).reserveIds();
     this.#node = node;
     for (const socket of this.#early.splice(0)) if (!socket.destroyed) this.#accept(socket);
   }
@@ -32,7 +40,9 @@ export class ClientListener {
 
   #accept(socket: net.Socket): void {
     if (!this.#node) return void this.#early.push(socket.on('error', () => socket.destroy()));
-    const connection = new Connection(socket, this.#node, this.#connections);
+    const connection = new Connection(socket, this.#node, this.policy);
+    if (this.#connections.size >= this.policy.maxConnections + MAX_LOGGING_IN)
+      return void connection.end(tooManyClients());
     this.#connections.add(connection);
     connection.finished.promise.then(() => this.#connections.delete(connection));
   }

@@ -1,3 +1,4 @@
+import type { Encoding } from '../../catalog/encodings.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { decodeUtf8 } from '../../catalog/types/text.ts';
 
@@ -8,6 +9,9 @@ const SHORT_TEXT = 12;
 
 /** Reads the fields of one message from a client. */
 export class MessageReader {
+  /** Undefined for UTF-8. */
+  encoding: Encoding | undefined;
+
   private constructor(
     private readonly body: Buffer,
     private at: number,
@@ -53,6 +57,7 @@ export class MessageReader {
         text += String.fromCharCode(body[i] as number);
       if (text.length === length) return text;
     }
+    if (this.encoding) return this.encoding.decode(body.subarray(start, this.at));
     const text = body.toString('utf8', start, this.at);
     // Invalid bytes decode to U+FFFD, so only then is the slower check needed.
     return text.includes('\ufffd') || text.includes('\0') ? decodeUtf8(body.subarray(start, this.at)) : text;

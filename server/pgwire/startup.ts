@@ -1,11 +1,13 @@
 // From a new socket to a session: negotiation, authentication and the first settings.
-import { SqlError, SqlState } from '../../catalog/errors.ts';
-import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Database, Role } from '../../catalog/schema/objects.ts';
-import { Settings } from '../../catalog/settings.ts';
+import { parseBoolean, type Settings } from '../../catalog/settings.ts';
+import { MECHANISM } from '../../engine/access/passwords.ts';
 import type { Node } from '../../engine/cluster/node.ts';
+import { withSetting } from '../../engine/commands/settings.ts';
 import { type Task, wait } from '../../storage/stream.ts';
-import { MECHANISM, startScram } from '../auth/scram.ts';
+import { startScram } from '../auth/scram.ts';
+import { admit, type ClientPolicy, storedSettings } from './admission.ts';
 import { type MessageReader, protocolViolation } from './reader.ts';
 import type { Wire } from './wire.ts';
 
@@ -16,14 +18,15 @@ export type Opening =
   | { readonly kind: 'cancel'; readonly id: number; readonly secret: number }
   | { readonly kind: 'login'; readonly role: Role; readonly database: Database; readonly settings: Settings };
 
-export function* open(wire: Wire, node: Node): Task<Opening> {
-  for (let refusals = 0; refusals <= 2; refusals++) {
+export function* open(wire: Wire, node: Node, policy: ClientPolicy): Task<Opening> {
+  for (let requests = 0; requests <= 2; requests++) {
     const { body } = yield* wire.receive(false);
     const version = body.int32();
     if (version === CANCEL_REQUEST) return { kind: 'cancel', id: body.int32(), secret: body.int32() };
     if (version !== SSL_REQUEST && version !== GSS_REQUEST)
-      return yield* logIn(wire, node, readParameters(wire, version, body));
-    wire.socket.write('N');
+      return yield* logIn(wire, node, policy, readParameters(wire, version, body));
+    if (version === SSL_REQUEST && policy.tls && !wire.tls) wire.encrypt(policy.tls.context);
+    else wire.socket.write('N');
   }
   throw protocolViolation('too many requests for encryption');
 }
@@ -48,19 +51,26 @@ function readParameters(wire: Wire, version: number, body: MessageReader): Map<s
   return parameters;
 }
 
-function* authenticate(wire: Wire, catalog: Catalog, user: string): Task<Role> {
-  const role = catalog.named('role', 0, user) as Role | undefined;
-  function* answer(): Task<MessageReader> {
-    const { type, body } = yield* wire.receive();
-    if (type !== 'p') throw protocolViolation(`expected a SASL response, got message type ${type.charCodeAt(0)}`);
-    return body;
-  }
-  wire.out.begin('R').int32(AUTH_SASL).string(MECHANISM).byte(0).end();
-  const first = yield* answer();
-  if (first.string() !== MECHANISM) throw protocolViolation('client selected an invalid SASL authentication mechanism');
-  const scram = startScram(user, role?.password, first.bytes(first.int32()).toString());
+function* saslResponse(wire: Wire): Task<MessageReader> {
+  const { type, body } = yield* wire.receive();
+  if (type !== 'p') throw protocolViolation(`expected a SASL response, got message type ${type.charCodeAt(0)}`);
+  return body;
+}
+
+function* authenticate(wire: Wire, node: Node, user: string, endPoint: Buffer | undefined): Task<Role> {
+  const snapshot = yield* wait(node.snapshots.take());
+  snapshot.release();
+  const role = snapshot.catalog.named('role', 0, user) as Role | undefined;
+  const expired = (role?.validUntil ?? Infinity) < (node.host.clock.wallMs() - Date.UTC(2000, 0, 1)) * 1000;
+  const offered = endPoint ? [`${MECHANISM}-PLUS`, MECHANISM] : [MECHANISM];
+  wire.out.begin('R').int32(AUTH_SASL).string(offered.join('\0')).byte(0).end();
+  const first = yield* saslResponse(wire);
+  const mechanism = first.string();
+  if (!offered.includes(mechanism)) throw protocolViolation('client selected an invalid SASL authentication mechanism');
+  const binding = { endPoint, chosen: mechanism !== MECHANISM };
+  const scram = startScram(user, expired ? undefined : role?.password, first.bytes(first.int32()).toString(), binding);
   wire.out.begin('R').int32(AUTH_CONTINUE).text(scram.serverFirst).end();
-  const final = scram.finish((yield* answer()).bytes().toString());
+  const final = scram.finish((yield* saslResponse(wire)).bytes().toString());
   if (!role || final === undefined)
     throw new SqlError(SqlState.invalidPassword, `password authentication failed for user "${user}"`);
   wire.out.begin('R').int32(AUTH_FINAL).text(final).end();
@@ -76,24 +86,22 @@ function settingsInOptions(options: string): [string, string][] {
   ]);
 }
 
-function* logIn(wire: Wire, node: Node, parameters: Map<string, string>): Task<Opening> {
-  const { user, database: name = user, options = '', ...named } = Object.fromEntries(parameters);
+function* logIn(wire: Wire, node: Node, policy: ClientPolicy, parameters: Map<string, string>): Task<Opening> {
+  const { user, database: name = user, options = '', replication = 'off', ...named } = Object.fromEntries(parameters);
   if (!user)
     throw new SqlError(
       SqlState.invalidAuthorizationSpecification,
       'no PostgreSQL user name specified in startup packet',
     );
-  const snapshot = yield* wait(node.snapshots.take());
-  snapshot.release();
-  const role = yield* authenticate(wire, snapshot.catalog, user);
-  const database = node.snapshots.catalog.named('database', 0, name || user) as Database | undefined;
-  if (!database) throw new SqlError(SqlState.invalidCatalogName, `database "${name}" does not exist`);
-  let settings = new Settings({
-    ...database.settings,
-    session_authorization: user,
-    is_superuser: role.superuser ? 'on' : 'off',
-  });
+  if (policy.tlsRequired && !wire.tls)
+    throw new SqlError(SqlState.invalidAuthorizationSpecification, 'this server accepts only connections that use TLS');
+  if (parseBoolean(replication) !== false) throw unsupported('the replication protocol');
+  const role = yield* authenticate(wire, node, user, wire.tls && policy.tls?.endPoint);
+  const database = admit(node, policy, role, name || user);
+  const actor = { catalog: node.snapshots.catalog, database: database.oid, user: role.oid };
+  let settings = storedSettings(policy, role, database, wire.socket.localPort);
   for (const [key, value] of [...settingsInOptions(options), ...Object.entries(named)])
-    settings = settings.with(key.toLowerCase(), value);
+    settings =
+      key === 'role' ? settings.withTrusted(key, value) : withSetting(actor, settings, key.toLowerCase(), value);
   return { kind: 'login', role, database, settings };
 }

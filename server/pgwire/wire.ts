@@ -1,4 +1,6 @@
 import type { Socket } from 'node:net';
+import { type SecureContext, TLSSocket } from 'node:tls';
+import type { Encoding } from '../../catalog/encodings.ts';
 import { type Deferred, deferred } from '../../storage/host.ts';
 import type { Task, Wait } from '../../storage/stream.ts';
 import { ByteQueue } from '../host/byte-queue.ts';
@@ -24,16 +26,44 @@ export class Wire {
   readonly #input = new ByteQueue();
   #arrival: Deferred<void> | undefined;
   #awaited = 0;
+  #encoding: Encoding | undefined;
 
-  constructor(readonly socket: Socket) {
-    socket.on('data', (chunk) => {
-      this.#input.push(chunk);
-      const arrival = this.#arrival;
-      this.#arrival = undefined;
-      if (arrival) arrival.resolve();
-      else this.onReadable?.();
-      if (this.#input.length > HIGH_WATER_BYTES + this.#awaited) socket.pause();
-    });
+  constructor(public socket: Socket) {
+    socket.on('data', this.#onData);
+  }
+
+  readonly #onData = (chunk: Buffer): void => {
+    this.#input.push(chunk);
+    const arrival = this.#arrival;
+    this.#arrival = undefined;
+    if (arrival) arrival.resolve();
+    else this.onReadable?.();
+    if (this.#input.length > HIGH_WATER_BYTES + this.#awaited) this.socket.pause();
+  };
+
+  /** Accepts an SSLRequest. */
+  encrypt(secureContext: SecureContext): void {
+    // Anyone on the way could have added such bytes, and they would pass for the client's.
+    if (this.#input.length > 0) throw protocolViolation('received unencrypted data after SSL request');
+    const plain = this.socket.off('data', this.#onData);
+    plain.write('S');
+    this.socket = new TLSSocket(plain, { isServer: true, secureContext })
+      .on('data', this.#onData)
+      .on('error', () => this.socket.destroy())
+      .on('close', () => plain.destroy());
+  }
+
+  get tls(): { version: string; cipher: string } | undefined {
+    const { socket } = this;
+    return socket instanceof TLSSocket
+      ? { version: socket.getProtocol() ?? '', cipher: socket.getCipher()?.name }
+      : undefined;
+  }
+
+  /** Undefined for UTF-8. */
+  set encoding(encoding: Encoding | undefined) {
+    this.#encoding = encoding;
+    this.out.encode = encoding?.encode;
   }
 
   /** The next whole message, if it has arrived. Those of the start-up phase have no type byte. */
@@ -47,7 +77,9 @@ export class Wire {
       this.#awaited = input.length < total ? total : 0;
       if (input.length >= total) {
         const type = typed ? String.fromCharCode(input.byteAt(0)) : '';
-        return { type, body: input.take(total, header, MessageReader.over) };
+        const body = input.take(total, header, MessageReader.over);
+        body.encoding = this.#encoding;
+        return { type, body };
       }
     }
     if (this.socket.isPaused()) this.socket.resume();

@@ -27,6 +27,8 @@ const ERROR_FIELDS: readonly [code: string, field: keyof ErrorFields][] = [
 export class MessageWriter {
   /** The bytes of whole messages. One that was begun and never ended is dropped. */
   length = 0;
+  /** Set if the client's encoding is not UTF-8. */
+  encode: ((text: string) => Buffer) | undefined;
   #buffer = NO_BYTES;
   #at = 0;
 
@@ -71,6 +73,7 @@ export class MessageWriter {
   }
 
   text(value: string): this {
+    if (this.encode) return this.bytes(this.encode(value));
     const short = value.length <= SHORT_STRING;
     this.#reserve(short ? value.length * 3 : Buffer.byteLength(value));
     // A call into the runtime costs more than copying a few ASCII characters here.
@@ -86,7 +89,8 @@ export class MessageWriter {
   }
 
   rowDescription(columns: readonly ResultColumn[], formats: Formats): void {
-    const known = formats.includes(1) ? undefined : descriptions.get(columns);
+    const usual = !formats.includes(1) && !this.encode;
+    const known = usual ? descriptions.get(columns) : undefined;
     const start = this.length;
     if (known) {
       this.#at = start;
@@ -105,7 +109,7 @@ export class MessageWriter {
         .int16(formats[i] ?? 0);
     }
     this.end();
-    if (!formats.includes(1)) descriptions.set(columns, new Uint8Array(this.#buffer.subarray(start, this.length)));
+    if (usual) descriptions.set(columns, new Uint8Array(this.#buffer.subarray(start, this.length)));
   }
 
   dataRow(env: Env, columns: readonly ResultColumn[], formats: Formats, row: Row): void {
@@ -116,7 +120,7 @@ export class MessageWriter {
       this.int32(-1);
       if (value === null) continue;
       const start = this.#at;
-      if (formats[i] !== 1) this.text(type.format(value, env));
+      if (formats[i] !== 1 || type.category === 'S') this.text(type.format(value, env));
       else if (type.binary) this.bytes(type.binary.write(value, env));
       else throw unsupported(`binary output of type ${type.displayName}`);
       this.#buffer.writeInt32BE(this.#at - start, start - 4);
@@ -128,7 +132,7 @@ export class MessageWriter {
   report(severity: string, code: string, message: string, fields: ErrorFields, sql?: string): void {
     this.begin(severity === 'ERROR' || severity === 'FATAL' ? 'E' : 'N');
     const field = (tag: string, value: unknown) =>
-      value !== undefined && this.string(tag + String(value).replaceAll('\0', '\\0'));
+      value !== undefined && this.lossyString(tag + String(value).replaceAll('\0', '\\0'));
     field('S', severity);
     field('V', severity);
     field('C', code);
@@ -137,6 +141,15 @@ export class MessageWriter {
       field('P', [...Buffer.from(sql).toString('utf8', 0, fields.location)].length + 1);
     for (const [tag, name] of ERROR_FIELDS) field(tag, fields[name]);
     this.byte(0).end();
+  }
+
+  /** An error or a notification must reach the client even if its encoding cannot hold all of it. */
+  lossyString(value: string): this {
+    try {
+      return this.string(value);
+    } catch {
+      return this.string(value.replace(/[^\0-\x7f]/gu, '?'));
+    }
   }
 
   #reserve(bytes: number): void {

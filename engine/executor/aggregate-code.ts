@@ -4,9 +4,9 @@ import { must } from '../../catalog/errors.ts';
 import { checkFloat } from '../../catalog/functions/float.ts';
 import { float8 } from '../../catalog/types/float.ts';
 import { isIntegerType } from '../../catalog/types/integer.ts';
-import type { ColumnRef } from '../algebra/expression.ts';
+import { type ColumnRef, sameExpr } from '../algebra/expression.ts';
 import type { AggregateCall, PlanOf } from '../algebra/plan.ts';
-import { columnsIn, outputOf, partsOf } from '../algebra/walk.ts';
+import { columnsIn, isVolatile, outputOf, partsOf } from '../algebra/walk.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { accumulatorOf } from './accumulators.ts';
 import { assignCode, type Consume, produce, rowsCode } from './compile.ts';
@@ -64,10 +64,19 @@ class GroupingCode {
     const { program, plan, table } = this;
     const group = this.#group;
     let numbers = plan.groups.length;
+    const totals: { call: AggregateCall; offset: number }[] = [];
     const inline = plan.aggregates.map((call) => {
       if (!this.#mayInline(call)) return undefined;
+      // A sum and an average of the same values share their total.
+      const first = totals.find((other) =>
+        sameExpr({ ...other.call, column: 0, fn: 0 }, { ...call, column: 0, fn: 0 }),
+      );
+      const shares = first && !call.args.some((arg) => isVolatile(program.catalog, arg)) && !call.filter;
+      const offset = shares ? first.offset : numbers;
       numbers += 2;
-      return this.#inline(call, numbers - 2);
+      const state = this.#inline(call, offset);
+      if (state && !this.#isCount(call)) totals.push({ call, offset });
+      return state && shares ? { ...state, step: '' } : state;
     });
     const objects = plan.groups.length + inline.filter((state) => !state).length;
     let next = plan.groups.length;
@@ -122,6 +131,10 @@ class GroupingCode {
     return call.distinct && this.#mayInline(call) ? { ...call, distinct: false } : call;
   }
 
+  #isCount(call: AggregateCall): boolean {
+    return this.program.catalog.function(call.fn).name === 'count';
+  }
+
   #mayInline(call: AggregateCall): boolean {
     if (this.plan.step === 'final' || call.order.length > 0) return false;
     return accumulatorOf(this.program.catalog, { ...call, distinct: false }).fromTotal !== undefined;
@@ -163,7 +176,7 @@ class GroupingCode {
     const scale = arg && scaleOf(program, arg);
     bindKept(program, ARGUMENT, value, scale);
     const argument = () => (!arg ? '0' : scale === undefined ? expressionCode(program, arg) : unitsCode(program, arg));
-    if (!arg || program.catalog.function(call.fn).name === 'count') return make(argument(), '', '0');
+    if (!arg || this.#isCount(call)) return make(argument(), '', '0');
     if (arg.type === float8.oid)
       return make(
         argument(),

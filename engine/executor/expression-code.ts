@@ -7,6 +7,7 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Datum, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
 import type { Call, Expr } from '../algebra/expression.ts';
 import { columnsIn, isVolatile } from '../algebra/walk.ts';
+import { inlineArithmetic } from './inline-arithmetic.ts';
 import type { Code, Program } from './program.ts';
 import { scaledCode } from './scaled.ts';
 import { subqueryCode } from './subquery.ts';
@@ -58,14 +59,16 @@ export function comparisonCode(program: Program, type: TypeId, op: Comparison, l
     : `(${program.ref(order.compare)}(${left}, ${right}) ${OPERATORS[op]} 0)`;
 }
 
-function callCode(program: Program, { fn, args, type, fields }: Call): Code {
+function callCode(program: Program, expr: Call): Code {
+  const { fn, args, type, fields } = expr;
   const definition = program.catalog.function(fn);
   if (definition.kind === 'aggregate') throw new Error(`${fn} is called as a function`);
   const body = program.ref(definition.implement({ ...callSite(program.catalog, args, type), fields }));
   const fixed = definition.args.length - 1;
   const invoke = (...names: Code[]) => {
     const passed = definition.variadic ? [...names.slice(0, fixed), `[${names.slice(fixed)}]`] : names;
-    return `(${definition.waits ? 'yield* ' : ''}${body}(${[...passed, 'env']}))`;
+    const call = `(${definition.waits ? 'yield* ' : ''}${body}(${[...passed, 'env']}))`;
+    return definition.strict ? inlineArithmetic(program, expr, names, call) : call;
   };
   return definition.strict
     ? strictly(program, args, invoke)
@@ -134,7 +137,7 @@ function stepCode(program: Program, expr: Expr): Code {
     case 'column':
       return program.column(expr.id);
     case 'const':
-      return expr.value === null ? 'null' : program.ref(expr.value);
+      return program.constant(expr.value);
     case 'param':
       return program.hoist(`frame.params[${expr.index}]`);
     case 'call':

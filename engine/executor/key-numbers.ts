@@ -6,7 +6,7 @@ import type { Expr } from '../algebra/expression.ts';
 import { expressionCode, perWord } from './expression-code.ts';
 import type { Code, Program } from './program.ts';
 
-/** Interned numbers are negative halves, so they meet no integer. This one stands for no value at all. */
+/** Stands for no value at all. It is no integer, and so no key. */
 export const NO_KEY = -0.5;
 
 export class Interner {
@@ -19,10 +19,16 @@ export class Interner {
     this.#numbers ??= new Map();
     const known = this.#numbers.get(identity);
     if (known !== undefined || this.frozen) return known ?? NO_KEY;
-    const number = NO_KEY - 1 - this.#numbers.size;
+    const number = this.#numbers.size;
     this.#numbers.set(identity, number);
     this.bytes += 64 + (typeof identity === 'string' ? identity.length : 0);
     return number;
+  }
+
+  /** For NULL or a bigint among keys that stand for themselves. */
+  fraction(value: unknown): number {
+    const number = this.number(value);
+    return number === NO_KEY ? NO_KEY : number + 0.5;
   }
 }
 
@@ -34,7 +40,7 @@ export function keyNumberCode(program: Program, interner: Code, expr: Expr, null
   return perWord(program, expr, () => {
     const value = program.variable();
     const assign = `${value} = ${expressionCode(program, expr)}`;
-    const interned = `${nullIsKey ? '' : `${value} === null ? ${NO_KEY} : `}${interner}.number(${program.identity(expr.type, value)})`;
+    const interned = `${nullIsKey ? '' : `${value} === null ? ${NO_KEY} : `}${interner}.${isWhole(program, expr.type) ? 'fraction' : 'number'}(${program.identity(expr.type, value)})`;
     return isWhole(program, expr.type)
       ? `(typeof (${assign}) === 'number' ? ${value} : ${interned})`
       : `(${assign}, ${interned})`;

@@ -49,10 +49,15 @@ export class Program {
 
   /** A name for a value that the function closes over. */
   ref(value: unknown): Code {
-    if (Object.is(value, -0)) return '(-0)';
     const name = this.#refs.get(value) ?? this.name('r');
     this.#refs.set(value, name);
     return name;
+  }
+
+  /** A number's digits cannot be mistaken for code, and V8 folds them into the loop. */
+  constant(value: unknown): Code {
+    if (typeof value !== 'number') return value === null ? 'null' : this.ref(value);
+    return Object.is(value, -0) ? '(-0)' : `(${value})`;
   }
 
   name(prefix: string): Code {

@@ -2,44 +2,33 @@
 // `numeric(12,2)` column, generated code holds only its units: a double while that is exact, and a bigint past it.
 import type { Comparison } from '../../catalog/functions/function.ts';
 import { type Decimal, isSpecial } from '../../catalog/types/decimal.ts';
-import { type Exact, narrow, powerOfTen } from '../../catalog/types/exact.ts';
+import { addExact, type Exact, multiplyExact, powerOfTen, subtractExact } from '../../catalog/types/exact.ts';
 import { isIntegerType } from '../../catalog/types/integer.ts';
 import { numeric } from '../../catalog/types/numeric.ts';
-import type { Expr } from '../algebra/expression.ts';
+import type { Call, Expr } from '../algebra/expression.ts';
 import { expressionCode } from './expression-code.ts';
+import { wholeArithmetic } from './inline-arithmetic.ts';
 import type { Code, Program } from './program.ts';
 
-const MAX_SAFE = Number.MAX_SAFE_INTEGER;
 /** Far below where a product's scale would have to be rounded. */
 const MAX_SCALE = 100;
 
-const eitherIsNaN = (a: Exact, b: Exact): boolean => Number.isNaN(a) || Number.isNaN(b);
+/** Passes on NaN, which such a column may hold. */
+const orNaN = (operation: (a: Exact, b: Exact) => Exact) => (a: Exact, b: Exact) =>
+  Number.isNaN(a) || Number.isNaN(b) ? Number.NaN : operation(a, b);
 
-/** Unlike `addExact`, these pass on NaN, which such a column may hold. */
-export function addUnits(a: Exact, b: Exact): Exact {
-  if (typeof a === 'number' && typeof b === 'number' && !(Math.abs(a + b) > MAX_SAFE)) return a + b;
-  return eitherIsNaN(a, b) ? Number.NaN : narrow(BigInt(a) + BigInt(b));
-}
+export const addUnits = orNaN(addExact);
+const OPERATIONS = { '+': addUnits, '-': orNaN(subtractExact), '*': orNaN(multiplyExact) };
+type Operator = keyof typeof OPERATIONS;
 
-function subtractUnits(a: Exact, b: Exact): Exact {
-  if (typeof a === 'number' && typeof b === 'number' && !(Math.abs(a - b) > MAX_SAFE)) return a - b;
-  return eitherIsNaN(a, b) ? Number.NaN : narrow(BigInt(a) - BigInt(b));
-}
-
-function multiplyUnits(a: Exact, b: Exact): Exact {
-  if (typeof a === 'number' && typeof b === 'number' && !(Math.abs(a * b) > MAX_SAFE)) return a * b + 0;
-  return eitherIsNaN(a, b) ? Number.NaN : narrow(BigInt(a) * BigInt(b));
-}
+const arithmeticCode = (program: Program, operator: Operator, a: Code, b: Code): Code =>
+  wholeArithmetic(program, operator, a, b, `${program.ref(OPERATIONS[operator])}(${a}, ${b})`);
 
 export const decimalOf = (units: Exact | null, scale: number): Decimal | null =>
   units === null ? null : { units, scale: Number.isNaN(units) ? 0 : scale };
 
-const PAIR = `(${numeric.oid},${numeric.oid})`;
-const ARITHMETIC: Readonly<Record<string, typeof addUnits>> = {
-  [`+${PAIR}`]: addUnits,
-  [`-${PAIR}`]: subtractUnits,
-  [`*${PAIR}`]: multiplyUnits,
-};
+const operatorOf = ({ fn }: Call): Operator | undefined =>
+  fn.slice(1) === `(${numeric.oid},${numeric.oid})` && fn.charAt(0) in OPERATIONS ? (fn[0] as Operator) : undefined;
 
 /** The scale of every value of the expression, if it can be computed in units. */
 export function scaleOf(program: Program, expr: Expr): number | undefined {
@@ -52,18 +41,15 @@ export function scaleOf(program: Program, expr: Expr): number | undefined {
     case 'cast':
       return isIntegerType(expr.args[0].type) && (expr.typmod ?? -1) < 0 ? 0 : undefined;
     case 'call': {
-      const operation = ARITHMETIC[expr.fn];
-      const [a, b] = operation ? expr.args.map((arg) => scaleOf(program, arg)) : [];
+      const operator = operatorOf(expr);
+      const [a, b] = operator ? expr.args.map((arg) => scaleOf(program, arg)) : [];
       if (a === undefined || b === undefined || a + b > MAX_SCALE) return undefined;
-      return operation === multiplyUnits ? a + b : Math.max(a, b);
+      return operator === '*' ? a + b : Math.max(a, b);
     }
     default:
       return undefined;
   }
 }
-
-const literal = (program: Program, units: Exact): Code =>
-  typeof units === 'number' ? `(${units})` : program.ref(units);
 
 /** Evaluates two operands at the given scales, and gives NULL if either is. */
 function withUnits(
@@ -76,10 +62,11 @@ function withUnits(
   const [a = '', b = ''] = operands.map((operand) => {
     const own = scaleOf(program, operand) as number;
     const factor = powerOfTen((scale ?? own) - own);
-    if (operand.kind === 'const') return literal(program, multiplyUnits((operand.value as Decimal).units, factor));
+    if (operand.kind === 'const') return program.constant(multiplyExact((operand.value as Decimal).units, factor));
     const name = program.variable();
     checks.push(`(${name} = ${unitsCode(program, operand)}) === null`);
-    return factor === 1 ? name : `${program.ref(multiplyUnits)}(${name}, ${literal(program, factor)})`;
+    if (factor !== 1) checks.push(`(${name} = ${arithmeticCode(program, '*', name, program.constant(factor))}, false)`);
+    return name;
   });
   return `(${checks.join(' || ') || false} ? null : ${use(a, b)})`;
 }
@@ -87,22 +74,22 @@ function withUnits(
 /** The units, or NULL, of an expression that has a `scaleOf`. */
 export function unitsCode(program: Program, expr: Expr): Code {
   if (expr.kind === 'column') return program.binding(expr.id).scaled?.units as Code;
-  if (expr.kind === 'const') return literal(program, (expr.value as Decimal).units);
+  if (expr.kind === 'const') return program.constant((expr.value as Decimal).units);
   if (expr.kind === 'cast') return expressionCode(program, expr.args[0]);
   if (expr.kind !== 'call') throw new Error(`${expr.kind} has no units`);
-  const operation = ARITHMETIC[expr.fn];
-  const common = operation === multiplyUnits ? undefined : scaleOf(program, expr);
-  return withUnits(program, expr.args, common, (a, b) => `${program.ref(operation)}(${a}, ${b})`);
+  const operator = operatorOf(expr) as Operator;
+  const common = operator === '*' ? undefined : scaleOf(program, expr);
+  return withUnits(program, expr.args, common, (a, b) => arithmeticCode(program, operator, a, b));
 }
 
 /** NaN equals itself and is above every number. */
-const COMPARISONS: Record<Comparison, (a: Exact, b: Exact) => boolean> = {
-  '=': (a, b) => a === b || (Number.isNaN(a) && Number.isNaN(b)),
-  '<>': (a, b) => a !== b && !(Number.isNaN(a) && Number.isNaN(b)),
-  '<': (a, b) => a < b || (Number.isNaN(b) && !Number.isNaN(a)),
-  '<=': (a, b) => a <= b || Number.isNaN(b),
-  '>': (a, b) => a > b || (Number.isNaN(a) && !Number.isNaN(b)),
-  '>=': (a, b) => a >= b || Number.isNaN(a),
+const COMPARISONS: Record<Comparison, (a: Code, b: Code) => Code> = {
+  '=': (a, b) => `(${a} === ${b} || (${a} !== ${a} && ${b} !== ${b}))`,
+  '<>': (a, b) => `!${COMPARISONS['='](a, b)}`,
+  '<': (a, b) => `!${COMPARISONS['<='](b, a)}`,
+  '<=': (a, b) => `(${a} <= ${b} || ${b} !== ${b})`,
+  '>': (a, b) => `!${COMPARISONS['<='](a, b)}`,
+  '>=': (a, b) => COMPARISONS['<='](b, a),
 };
 
 /** Code for an arithmetic step or a comparison that can be done in units, and otherwise undefined. */
@@ -114,12 +101,7 @@ export function scaledCode(program: Program, expr: Expr): Code | undefined {
   if (expr.kind !== 'compare') return undefined;
   const [a, b] = expr.args.map((arg) => scaleOf(program, arg));
   if (a === undefined || b === undefined) return undefined;
-  return withUnits(
-    program,
-    expr.args,
-    Math.max(a, b),
-    (left, right) => `${program.ref(COMPARISONS[expr.op])}(${left}, ${right})`,
-  );
+  return withUnits(program, expr.args, Math.max(a, b), COMPARISONS[expr.op]);
 }
 
 /** A column's value in its cheapest form, for an operator that keeps it and later gives it to `bindKept`. */

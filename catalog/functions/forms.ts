@@ -1,7 +1,9 @@
 // The functions behind SQL's special syntax for arrays and rows. They are in no schema, so nobody can call them by name.
+
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { arrayOf, EMPTY_ARRAY, type SqlArray } from '../types/array.ts';
+import { addExact } from '../types/exact.ts';
 import { any } from '../types/pseudo.ts';
 import { compositeOf, fieldsOf, type RecordField, record, type SqlRecord } from '../types/record.ts';
 import type { Datum, Row, Value } from '../types/type.ts';
@@ -121,6 +123,8 @@ export const FORMS = {
       (row: Datum | null, wanted: boolean, env: Env) =>
         row === null ? wanted : fieldsOf(type, row, env).every(({ value }) => (value === null) === wanted),
   ),
+  /** A sum that cannot overflow, since it is only compared. */
+  unboundedSum: defineForm('sum', 2, { strict: true }, () => addExact),
 } as const;
 
 defineComparisons(record);

@@ -20,7 +20,7 @@ export interface CallSite {
  */
 export type Body = (...args: never[]) => Value;
 
-/** An aggregate's state is plain data, so that a node can send it on. `step` and `merge` may change it in place. */
+/** An aggregate's state is plain data, so that a node can send it on. `step` and `merge` may change their first argument in place, and nothing else: a window asks for `final` and then goes on. */
 export interface Accumulator<S = unknown> {
   init(): S;
   step(state: S, ...args: never[]): S;
@@ -57,6 +57,8 @@ export interface ScalarFunction extends Signature {
   readonly waits?: boolean;
   /** It is run by CALL, and by nothing else. */
   readonly procedure?: boolean;
+  /** It needs OVER, and its body is a `WindowBody`. */
+  readonly window?: boolean;
   readonly returnsSet?: boolean;
   readonly columns?: readonly { readonly name: string; readonly type: TypeId }[];
   /** Marks an operator that is its operands' `order`, which indexes and joins can use. */
@@ -66,6 +68,8 @@ export interface ScalarFunction extends Signature {
 
 export interface AggregateFunction extends Signature {
   readonly kind: 'aggregate';
+  /** For an ordered-set aggregate: how many of `args` come before WITHIN GROUP. Rows reach it in order. */
+  readonly directArgs?: number;
   implement(site: CallSite): Accumulator;
 }
 

@@ -16,4 +16,5 @@ import './series.ts';
 import './session-info.ts';
 import './system-types.ts';
 import './text.ts';
+import './windows.ts';
 import './uuid.ts';

@@ -9,6 +9,7 @@ import type { RowLock } from '../../storage/store/lock-modes.ts';
 import type { Projection } from '../../storage/store/tree.ts';
 import type { ForeignStep } from '../sources/step.ts';
 import type { ColumnRef, Expr } from './expression.ts';
+import type { WindowCall, WindowSpec } from './window.ts';
 
 export type Assignment = Readonly<{ column: ColumnRef; value: Expr }>;
 export type SortKey = Readonly<{ column: ColumnRef; descending: boolean; nullsFirst: boolean }>;
@@ -100,6 +101,40 @@ export type Plan =
       {
         op: 'union' | 'intersect' | 'except';
         all: boolean;
+        columns: readonly ColumnRef[];
+        inputs: readonly Readonly<{ plan: Plan; columns: readonly ColumnRef[] }>[];
+      }
+    >
+  /**
+   * Emits each input row followed by the calls' results, in the same order. The input must already be sorted by
+   * `partition` and then `order`.
+   */
+  | Operator<'window', WindowSpec & { input: Plan; calls: readonly WindowCall[] }>
+  /**
+   * Emits `input`, while each of `queries` can be read by scans of its id, there or in the others. A query runs at
+   * most once, only as far as it is read, and to its end if it `writes`.
+   */
+  | Operator<
+      'with',
+      {
+        input: Plan;
+        queries: readonly Readonly<{
+          id: number;
+          name: string;
+          plan: Plan;
+          columns: readonly ColumnRef[];
+          writes: boolean;
+        }>[];
+      }
+    >
+  /** Reads a `with` query, or a recursion's last round, by position. `outer` are the outer columns that those rows depend on. */
+  | Operator<'cteScan', { id: number; name: string; columns: readonly ColumnRef[]; outer: readonly Expr[] }>
+  /** Emits the first input, and then the second again and again, which scans the rows of the round before by `id`. */
+  | Operator<
+      'recursive',
+      {
+        id: number;
+        distinct: boolean;
         columns: readonly ColumnRef[];
         inputs: readonly Readonly<{ plan: Plan; columns: readonly ColumnRef[] }>[];
       }

@@ -1,4 +1,5 @@
 // The generic walks over plans. A new kind of operator is taught to `outputOf` and `mapPlan`, and all else follows.
+
 import { unreachable } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import {
@@ -12,6 +13,7 @@ import {
   someExpr,
 } from './expression.ts';
 import type { KeyBounds, Plan } from './plan.ts';
+import type { FrameEdge } from './window.ts';
 
 /** The columns of each row that a plan emits, in order. */
 export function outputOf(plan: Plan): readonly ColumnRef[] {
@@ -19,6 +21,8 @@ export function outputOf(plan: Plan): readonly ColumnRef[] {
     case 'values':
     case 'foreign':
     case 'setOperation':
+    case 'cteScan':
+    case 'recursive':
     case 'fragmentScan':
       return plan.columns;
     case 'scan':
@@ -30,8 +34,11 @@ export function outputOf(plan: Plan): readonly ColumnRef[] {
     case 'sort':
     case 'limit':
     case 'lock':
+    case 'with':
     case 'gather':
       return outputOf(plan.input);
+    case 'window':
+      return [...outputOf(plan.input), ...plan.calls.map(({ column }) => column)];
     case 'join':
       return plan.type === 'semi' || plan.type === 'anti'
         ? outputOf(plan.left)
@@ -66,9 +73,30 @@ export function mapPlan(
       lower: bounds.lower && valueIn(bounds.lower),
       upper: bounds.upper && valueIn(bounds.upper),
     });
+  // An input's own columns come back unchanged, and are shown so that every walk sees that they are read.
+  const byPosition = <T extends { readonly plan: Plan; readonly columns: readonly ColumnRef[] }>(item: T) =>
+    patch(item, { plan: onInput(item.plan), columns: all(item.columns) } as Partial<T>);
   switch (plan.kind) {
     case 'scan':
       return plan;
+    case 'with':
+      return patch(plan, { input: onInput(plan.input), queries: mapSame(plan.queries, byPosition) });
+    case 'cteScan':
+      return patch(plan, { outer: all(plan.outer) });
+    case 'recursive':
+      return patch(plan, { inputs: mapSame(plan.inputs, byPosition) });
+    case 'window': {
+      const inEdge = (edge: FrameEdge) => patch(edge, { args: all(edge.args) });
+      return patch(plan, {
+        input: onInput(plan.input),
+        partition: all(plan.partition),
+        order: mapSame(plan.order, valueIn),
+        frame: patch(plan.frame, { start: inEdge(plan.frame.start), end: inEdge(plan.frame.end) }),
+        calls: mapSame(plan.calls, (call) =>
+          patch(call, { args: all(call.args), filter: call.filter && onExpr(call.filter) }),
+        ),
+      });
+    }
     case 'foreign':
       return patch(plan, { inputs: mapSame(plan.inputs, onInput), args: all(plan.args) });
     case 'values':
@@ -200,6 +228,14 @@ export function outerColumnsOf(plan: Plan): ReadonlySet<ColumnId> {
   if (found.size > 0) for (const input of inputs) for (const { id } of outputOf(input)) found.delete(id);
   outerColumns.set(plan, found);
   return found;
+}
+
+export function outerReferencesOf(plan: Plan): ColumnRef[] {
+  const outer = outerColumnsOf(plan);
+  const found = new Map<ColumnId, ColumnRef>();
+  if (outer.size > 0)
+    replaceInPlan(plan, (part) => void (part.kind === 'column' && outer.has(part.id) && found.set(part.id, part)));
+  return [...found.values()];
 }
 
 export function isLateral(left: Plan, right: Plan): boolean {

@@ -6,6 +6,7 @@ import type { Plan } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { compileForeign } from '../sources/execute.ts';
 import { compilePlan } from './compile.ts';
+import { compileCteScan, compileRecursive, compileWith } from './cte.ts';
 import { isFeed, runFeed } from './feed.ts';
 import { compileFragmentScan } from './fragment-scan.ts';
 import type { Runner } from './frame.ts';
@@ -17,6 +18,7 @@ import { rowComparator } from './row-order.ts';
 import { compileSetOperation } from './set-operation.ts';
 import { sortStream } from './sort.ts';
 import { compileValues } from './values.ts';
+import { compileWindow } from './window.ts';
 
 const FUSED = ['filter', 'project', 'limit', 'aggregate', 'join'] as const;
 type Source = Exclude<Plan, { kind: (typeof FUSED)[number] }>;
@@ -38,6 +40,14 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
       const compare = rowComparator(catalog, outputOf(plan), plan.keys);
       return (frame) => sortStream(input(frame), compare, frame.control, plan.keep);
     }
+    case 'window':
+      return compileWindow(catalog, plan);
+    case 'with':
+      return compileWith(catalog, plan);
+    case 'cteScan':
+      return compileCteScan(plan);
+    case 'recursive':
+      return compileRecursive(catalog, plan);
     case 'setOperation':
       return compileSetOperation(catalog, plan);
     case 'lock':

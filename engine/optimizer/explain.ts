@@ -78,6 +78,14 @@ export function explainPlan(statement: Statement, root: Plan, showsCosts: boolea
       }
       case 'sort':
         return `Sort: ${keysText(plan.keys)}`;
+      case 'window':
+        return 'WindowAgg';
+      case 'with':
+        return `With: ${plan.queries.map(({ name }) => name).join(', ')}`;
+      case 'cteScan':
+        return `CTE Scan on ${plan.name}`;
+      case 'recursive':
+        return 'Recursive Union';
       case 'limit':
         return 'Limit';
       case 'setOperation':

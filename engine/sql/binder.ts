@@ -26,6 +26,11 @@ export class Binder {
     this.catalog = env.catalog;
   }
 
+  /** Unique in the statement, for anything that a plan refers to by number. */
+  newId(): number {
+    return this.#columns++;
+  }
+
   newColumn({ type, typmod, fields }: Typed, name?: string, qualifier?: string): ColumnRef {
     return { kind: 'column', id: this.#columns++, type, typmod, fields, name, qualifier };
   }

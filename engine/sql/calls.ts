@@ -1,5 +1,5 @@
 import type { FuncCall } from 'libpg-query';
-import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { derivedId } from '../../catalog/functions/derived.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
@@ -8,21 +8,21 @@ import { displayName, type QualifiedName } from '../../catalog/schema/names.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';
 import { RECORD_OID } from '../../catalog/types/record.ts';
-import { type Call, type ColumnRef, constant, type Expr, sameExpr } from '../algebra/expression.ts';
+import { type Call, constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import { columnsIn } from '../algebra/walk.ts';
 import { returnsSet } from '../executor/function-scan.ts';
+import { bindAggregate, bindOrderedSet } from './aggregates.ts';
 import { elementTypeOf } from './arrays.ts';
-import { allAs, as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
+import { as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
-import { coerce, orText, tryCoerce } from './coerce.ts';
-import { bindCondition, bindExpression } from './expression.ts';
-import { directionOf } from './order.ts';
+import { coerce, tryCoerce } from './coerce.ts';
+import { bindExpression } from './expression.ts';
 import { type Notation, type Overload, resolveOverload, tailType } from './overloads.ts';
 import { fieldsOfRow, form } from './rows.ts';
 import { Scope } from './scope.ts';
 import { parseExpression } from './stored-expression.ts';
-
 import { findType } from './type-names.ts';
+import { bindWindowCall } from './windows.ts';
 
 const MAX_ARGUMENTS = 100;
 
@@ -113,8 +113,6 @@ export function applyFunction(
 
 /** A call as it is written, whatever kind of function it turns out to be. */
 export function bindPlainCall(scope: Scope, node: FuncCall): Expr {
-  if (node.over) throw unsupported('a window function', node.location);
-  if (node.agg_within_group) throw unsupported('WITHIN GROUP', node.location);
   const { args: written = [], func_variadic: spreads, location } = node;
   if (written.length > MAX_ARGUMENTS)
     throw new SqlError(SqlState.tooManyArguments, `cannot pass more than ${MAX_ARGUMENTS} arguments to a function`, {
@@ -132,18 +130,29 @@ export function bindPlainCall(scope: Scope, node: FuncCall): Expr {
   return applyFunction(scope.binder, qualifiedName(stringsOf(node.funcname)), args, location, notation);
 }
 
-export const bindCall = (scope: Scope, node: FuncCall): Expr => placeCall(scope, node, bindPlainCall(scope, node));
+export const bindCall = (scope: Scope, node: FuncCall): Expr =>
+  node.agg_within_group ? bindOrderedSet(scope, node) : placeCall(scope, node, bindPlainCall(scope, node));
 
 /** Aggregates and set-returning calls are evaluated by operators of their own, so each becomes a column. */
 function placeCall(scope: Scope, node: FuncCall, call: Expr): Expr {
   const { binder, level, clause } = scope;
   const { location } = node;
   const name = stringsOf(node.funcname).at(-1);
-  if (call.kind === 'call' && binder.catalog.function(call.fn).kind === 'aggregate')
-    return bindAggregate(scope, node, call, name);
-  if (node.agg_star || node.agg_distinct || node.agg_filter || node.agg_order) {
-    throw new SqlError(SqlState.wrongObjectType, `${name} is not an aggregate function`, { location });
+  const definition = call.kind === 'call' ? binder.catalog.function(call.fn) : undefined;
+  const misused = (message: string) => new SqlError(SqlState.wrongObjectType, message, { location });
+  if (call.kind === 'call' && definition?.kind === 'aggregate') {
+    if (definition.directArgs !== undefined)
+      throw misused(`WITHIN GROUP is required for ordered-set aggregate ${name}`);
+    if (call.args.length === 0 && !node.agg_star)
+      throw misused(`${name}(*) must be used to call a parameterless aggregate function`);
+    return node.over ? bindWindowCall(scope, node, call, name) : bindAggregate(scope, node, call, name);
   }
+  if (call.kind === 'call' && definition?.kind === 'function' && definition.window) {
+    if (!node.over) throw misused(`window function ${name} requires an OVER clause`);
+    return bindWindowCall(scope, node, call, name);
+  }
+  if (node.over || node.agg_star || node.agg_distinct || node.agg_filter || node.agg_order)
+    throw misused(`${name} is not an aggregate function${node.over ? ' or a window function' : ''}`);
   if (!returnsSet(binder.catalog, call)) return asValue(call);
   if (!clause.allowsSets)
     throw new SqlError(SqlState.featureNotSupported, `set-returning functions are not allowed in ${clause.name}`, {
@@ -155,41 +164,4 @@ function placeCall(scope: Scope, node: FuncCall, call: Expr): Expr {
   const column = known?.column ?? binder.newColumn(call, name);
   if (!known) level.setCalls.push({ column, value: call, depth });
   return asValue(call, column);
-}
-
-function bindAggregate(scope: Scope, node: FuncCall, { fn, args, type }: Call, name?: string): ColumnRef {
-  const { binder } = scope;
-  const { location } = node;
-  if (args.length === 0 && !node.agg_star) {
-    throw new SqlError(SqlState.wrongObjectType, `${name}(*) must be used to call a parameterless aggregate function`, {
-      location,
-    });
-  }
-  const filter = node.agg_filter && bindCondition(scope.in({ name: 'FILTER' }), node.agg_filter);
-  const order = allAs(node.agg_order, 'SortBy').map((key) => ({
-    value: orText(binder, bindExpression(scope, must(key.node))),
-    ...directionOf(key),
-  }));
-  const read = new Set<number>();
-  for (const expr of [...args, ...order.map(({ value }) => value), ...(filter ? [filter] : [])]) columnsIn(expr, read);
-
-  // An aggregate belongs to the innermost query whose columns it reads.
-  const reads = ({ level }: Scope) =>
-    [...read].some((id) => level.columns.has(id) || level.aggregates.some(({ column }) => column.id === id));
-  let owner: Scope | undefined = scope;
-  while (owner && !reads(owner)) owner = owner.parent;
-  const { level, clause } = owner ?? scope;
-  const misplaced = (message: string) => new SqlError(SqlState.groupingError, message, { location });
-  if (!clause.allowsAggregates) throw misplaced(`aggregate functions are not allowed in ${clause.name}`);
-  if (level.aggregates.some(({ column }) => read.has(column.id)))
-    throw misplaced('aggregate function calls cannot be nested');
-  if (level.setCalls.some(({ column }) => read.has(column.id)))
-    throw unsupported('a set-returning function inside an aggregate', location);
-
-  const call = { fn, args, distinct: node.agg_distinct === true, filter, order };
-  const known = level.aggregates.find(({ column, ...other }) => sameExpr(other, call));
-  if (known) return known.column;
-  const column = binder.newColumn({ type }, name);
-  level.aggregates.push({ column, ...call });
-  return column;
 }

@@ -17,6 +17,7 @@ import {
 } from './ast.ts';
 import { bindCall } from './calls.ts';
 import { coerce, orText, toBoolean, unify } from './coerce.ts';
+import { bindGroupingCall } from './grouping.ts';
 import { bindColumnRef, bindIndirection } from './indirection.ts';
 import { bindLiteral } from './literals.ts';
 import { applyOperator, bindOperator, withValue } from './operators.ts';
@@ -77,6 +78,7 @@ const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Exp
   FuncCall: (scope, node) => bindCall(scope, node),
   SubLink: (scope, node) => bindSubquery(scope, node),
   CaseExpr: bindCase,
+  GroupingFunc: (scope, node) => bindGroupingCall(scope, node),
 
   ColumnRef: (scope, node) => bindColumnRef(scope, node),
   A_ArrayExpr: (scope, node) => bindArray(scope, node),

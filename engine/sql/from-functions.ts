@@ -51,12 +51,8 @@ function bindItem(scope: Scope, { node, definitions }: Item, soleAlias: string |
   const [written, location] = [as(node, 'FuncCall'), locationOf(node)];
   let call: Expr = written ? bindPlainCall(scope, written) : bindExpression(scope, node);
   // Binding it as an ordinary call raises the right error.
-  if (
-    written &&
-    (written.over ||
-      (call.kind === 'call' && !['function', 'operator'].includes(binder.catalog.function(call.fn).kind)))
-  )
-    bindCall(scope, written);
+  const definition = call.kind === 'call' ? binder.catalog.function(call.fn) : undefined;
+  if (written && (definition?.kind === 'aggregate' || definition?.window)) bindCall(scope, written);
   const type = binder.catalog.type(call.type);
   const composite = (type.base ?? type).fields?.map((field) => ({ ...field, type: field.type.oid }));
   const isAnonymous = call.type === RECORD_OID && !call.fields;

@@ -76,6 +76,16 @@ function bindRelation({ binder }: Scope, node: RangeVar): BoundFrom {
   return { plan: scanOf(relation, must(range.alias), range.row), ranges: [renamed(range, node.alias)] };
 }
 
+function bindWithQuery(
+  { withQueries }: Scope,
+  { schemaname, relname = '', alias, location }: RangeVar,
+): BoundFrom | undefined {
+  const found = schemaname === undefined ? withQueries?.get(relname)?.(location) : undefined;
+  if (!found) return undefined;
+  const columns = found.columns.map(({ name, column, origin }) => ({ name, value: column, origin }));
+  return { plan: found.plan, ranges: [renamed({ alias: relname, columns, hidden: found.hidden }, alias)] };
+}
+
 function bindDerivedTable(scope: Scope, { subquery, alias, lateral }: RangeSubselect): BoundFrom {
   const { plan, columns } = bindSelect((lateral ? scope : scope.seeing([])).nested(), must(as(subquery, 'SelectStmt')));
   return {
@@ -194,7 +204,7 @@ function bindJoin(scope: Scope, node: JoinExpr): BoundFrom {
 /** `scope` sees the items to the left, for those that may refer to them. */
 function bindItem(scope: Scope, node: Ast): BoundFrom {
   let item: BoundFrom;
-  if ('RangeVar' in node) item = bindRelation(scope, node.RangeVar);
+  if ('RangeVar' in node) item = bindWithQuery(scope, node.RangeVar) ?? bindRelation(scope, node.RangeVar);
   else if ('RangeSubselect' in node) item = bindDerivedTable(scope, node.RangeSubselect);
   else if ('RangeFunction' in node) {
     const { plan, range } = bindFunctions(scope, node.RangeFunction);

@@ -15,7 +15,7 @@ import { coerce, tryCoerce } from './coerce.ts';
 import { bindExpression } from './expression.ts';
 import { applyOperator } from './operators.ts';
 import { fieldsOfRow, form, noSuchField, wholeRow } from './rows.ts';
-import { onlyNamed, type Scope } from './scope.ts';
+import { columnOf, onlyNamed, type Scope } from './scope.ts';
 
 const mismatch = (message: string, location?: number) => new SqlError(SqlState.datatypeMismatch, message, { location });
 
@@ -31,8 +31,7 @@ export function bindColumnRef(scope: Scope, { fields = [], location }: ColumnRef
   } else {
     const range = scope.findRange(must(path.at(-2)), location, path.at(-3));
     // `t.f` is also `f(t)`.
-    const call =
-      range && !onlyNamed(range.columns, name, location) && tryUnaryFunction(scope, name, wholeRow(range), location);
+    const call = range && !columnOf(range, name, location) && tryUnaryFunction(scope, name, wholeRow(range), location);
     if (call) return call;
   }
   return scope.requireColumn(path, location).value;

@@ -18,7 +18,6 @@ import { type BoundQuery, bindTargets, Projection } from './targets.ts';
 type Change = InsertStmt | UpdateStmt | DeleteStmt;
 
 function targetTable({ binder }: Scope, node: Change): Table {
-  if (node.withClause) throw unsupported('WITH', node.withClause.location);
   const range = must<RangeVar>(node.relation);
   const relation = requireRelation(binder.env, nameOfRange(range), range.location);
   if (relation.kind === 'table') return relation;

@@ -1,15 +1,22 @@
 // ORDER BY and LIMIT, and the way that ORDER BY and GROUP BY refer to the select list.
+
 import type { SelectStmt, SortBy } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { RANK } from '../../catalog/functions/windows.ts';
 import { int8 } from '../../catalog/types/integer.ts';
 import { orderOf } from '../../catalog/types/type.ts';
-import { type Expr, sameExpr } from '../algebra/expression.ts';
+import { constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
-import { readsAny } from '../algebra/walk.ts';
+import { filter, passThrough, type SortKey } from '../algebra/plan.ts';
+import { idsOf, outputOf, readsAny } from '../algebra/walk.ts';
+import type { OrderKey } from '../algebra/window.ts';
 import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
+import type { Binder } from './binder.ts';
 import { coerceArgument, orText } from './coerce.ts';
 import { bindExpression } from './expression.ts';
 import { type NamedColumn, onlyNamed, type Scope } from './scope.ts';
+import { bindTemplate } from './template.ts';
+import { numbered } from './windows.ts';
 
 export function directionOf({ sortby_dir, sortby_nulls, useOp, location }: SortBy): {
   descending: boolean;
@@ -54,16 +61,39 @@ export function bindListItem(scope: Scope, node: Ast, targets: readonly NamedCol
   return typed;
 }
 
+export const COMPUTES_ANYTHING = { allowsAggregates: true, allowsSets: true, allowsWindows: true };
+
 export function bindOrderBy(scope: Scope, nodes: readonly Ast[] | undefined, targets: readonly NamedColumn[]) {
-  const inner = scope.in({ name: 'ORDER BY', allowsAggregates: true, allowsSets: true });
+  const inner = scope.in({ name: 'ORDER BY', ...COMPUTES_ANYTHING });
   return allAs(nodes, 'SortBy').map((key) => ({
     value: bindListItem(inner, must(key.node), targets),
     ...directionOf(key),
   }));
 }
 
-export function bindLimit(scope: Scope, input: Plan, { limitCount, limitOffset, limitOption }: SelectStmt): Plan {
-  if (limitOption === 'LIMIT_OPTION_WITH_TIES') throw unsupported('FETCH WITH TIES');
+/** Keeps the input's columns, and adds one for each key that is not among them. */
+export function sortedBy(binder: Binder, input: Plan, order: readonly OrderKey[]): { plan: Plan; keys: SortKey[] } {
+  if (order.length === 0) return { plan: input, keys: [] };
+  const output = outputOf(input);
+  const [present, columns] = [idsOf(output), output.map(passThrough)];
+  const keys = order.map(({ value, descending, nullsFirst }) => {
+    const column = value.kind === 'column' && present.has(value.id) ? value : binder.newColumn(value);
+    if (column !== value) columns.push({ column, value });
+    return { column, descending, nullsFirst };
+  });
+  return {
+    plan: { kind: 'sort', input: columns.length > output.length ? { kind: 'project', input, columns } : input, keys },
+    keys,
+  };
+}
+
+/** `keys` are what the input is sorted by, for WITH TIES. */
+export function bindLimit(
+  scope: Scope,
+  input: Plan,
+  { limitCount, limitOffset, limitOption }: SelectStmt,
+  keys: readonly SortKey[],
+): Plan {
   const bind = (node: Ast, name: string) => {
     const location = locationOf(node);
     const value = coerceArgument(scope.binder, bindExpression(scope.in({ name }), node), int8.oid, name, location);
@@ -74,10 +104,25 @@ export function bindLimit(scope: Scope, input: Plan, { limitCount, limitOffset, 
     return value;
   };
   if (!limitCount && !limitOffset) return input;
+  const count = limitCount && bind(limitCount, 'LIMIT');
+  const offset = limitOffset && bind(limitOffset, 'OFFSET');
+  if (limitOption !== 'LIMIT_OPTION_WITH_TIES' || !count) return { kind: 'limit', input, count, offset };
+  if (as(limitCount, 'A_Const')?.isnull)
+    throw new SqlError(
+      SqlState.invalidRowCountInLimitClause,
+      'row count cannot be null in FETCH FIRST ... WITH TIES clause',
+    );
+  const { binder } = scope;
+  const { plan, number } = numbered(binder, input, RANK, {
+    order: keys.map(({ column, ...direction }) => ({ value: column, ...direction })),
+  });
+  const values = { rank: number, count, skipped: offset ?? constant(int8.oid, 0) };
+  const tied = filter(plan, [bindTemplate(binder, 'count IS NULL OR rank - coalesce(skipped, 0) <= count', values)]);
+  // The limit is left only a count that gives no rows, or that is an error.
   return {
     kind: 'limit',
-    input,
-    count: limitCount && bind(limitCount, 'LIMIT'),
-    offset: limitOffset && bind(limitOffset, 'OFFSET'),
+    input: tied,
+    offset,
+    count: bindTemplate(binder, 'CASE WHEN count <= 0 THEN count END', values),
   };
 }

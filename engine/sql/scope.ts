@@ -1,8 +1,12 @@
+import type { WindowDef } from 'libpg-query';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid, Relation } from '../../catalog/schema/objects.ts';
 import type { ColumnId, ColumnRef, Expr } from '../algebra/expression.ts';
 import type { AggregateCall, Assignment } from '../algebra/plan.ts';
+import { idsOf, readsAny } from '../algebra/walk.ts';
+import type { WindowCall, WindowSpec } from '../algebra/window.ts';
 import type { Binder } from './binder.ts';
+import type { WithQueries } from './with.ts';
 
 export interface NamedColumn {
   readonly name: string;
@@ -18,6 +22,8 @@ export interface Range {
   readonly columns: readonly NamedColumn[];
   /** Inside a join: its columns can then be named only with its alias. */
   readonly qualifiedOnly?: boolean;
+  /** Only their names reach these, and `*` does not. */
+  readonly hidden?: readonly NamedColumn[];
   readonly relation?: Relation;
   /** A relation's whole stored row, from position 0. */
   readonly row?: readonly ColumnRef[];
@@ -38,6 +44,18 @@ export class QueryLevel {
   readonly aggregates: AggregateCall[] = [];
   /** Set-returning calls in the select list. */
   readonly setCalls: SetCall[] = [];
+  readonly windowCalls: (WindowCall & { readonly spec: WindowSpec })[] = [];
+  readonly groupingCalls: { readonly column: ColumnRef; readonly args: readonly Expr[] }[] = [];
+  /** Of ordered-set aggregates. They may read only what is grouped. */
+  readonly directArgs: Expr[] = [];
+  namedWindows: readonly WindowDef[] = [];
+
+  /** `isTop` is for the statement itself, and not a query inside it. */
+  constructor(readonly isTop = false) {}
+
+  readsAny(expr: Expr, calls: readonly { readonly column: ColumnRef }[]): boolean {
+    return calls.length > 0 && readsAny(expr, idsOf(calls.map(({ column }) => column)));
+  }
 }
 
 export interface Clause {
@@ -45,6 +63,7 @@ export interface Clause {
   readonly name: string;
   readonly allowsAggregates?: boolean;
   readonly allowsSets?: boolean;
+  readonly allowsWindows?: boolean;
   readonly forbidsSubqueries?: boolean;
   /** No literal here shapes the plan, so each may become a parameter. */
   readonly liftsLiterals?: boolean;
@@ -58,19 +77,36 @@ export class Scope {
     readonly level = new QueryLevel(),
     readonly ranges: readonly Range[] = [],
     readonly clause: Clause = { name: 'this context' },
+    readonly withQueries?: WithQueries,
   ) {}
 
   /** For a query nested in this one. */
   nested(): Scope {
-    return new Scope(this.binder, this);
+    return new Scope(this.binder, this, undefined, undefined, undefined, this.withQueries);
+  }
+
+  /** For one side of this level's set operation. */
+  sibling(): Scope {
+    return new Scope(this.binder, this.parent, undefined, undefined, undefined, this.withQueries);
+  }
+
+  naming(queries: WithQueries): Scope {
+    return new Scope(
+      this.binder,
+      this.parent,
+      this.level,
+      this.ranges,
+      this.clause,
+      new Map([...(this.withQueries ?? []), ...queries]),
+    );
   }
 
   seeing(ranges: readonly Range[]): Scope {
-    return new Scope(this.binder, this.parent, this.level, ranges, this.clause);
+    return new Scope(this.binder, this.parent, this.level, ranges, this.clause, this.withQueries);
   }
 
   in(clause: Clause): Scope {
-    return new Scope(this.binder, this.parent, this.level, this.ranges, clause);
+    return new Scope(this.binder, this.parent, this.level, this.ranges, clause, this.withQueries);
   }
 
   /** The columns that `*` stands for. */
@@ -96,14 +132,19 @@ export class Scope {
   }
 
   findColumn(name: string, location?: number): NamedColumn | undefined {
-    return onlyNamed(this.visibleColumns, name, location) ?? this.parent?.findColumn(name, location);
+    const hidden = () => this.ranges.flatMap((range) => (range.qualifiedOnly ? [] : (range.hidden ?? [])));
+    return (
+      onlyNamed(this.visibleColumns, name, location) ??
+      onlyNamed(hidden(), name, location) ??
+      this.parent?.findColumn(name, location)
+    );
   }
 
   requireColumn(path: readonly string[], location?: number): NamedColumn {
     const name = path.at(-1) ?? '';
     const qualified = path.length > 1;
     const found = qualified
-      ? onlyNamed(this.requireRange(path.slice(0, -1), location).columns, name, location)
+      ? columnOf(this.requireRange(path.slice(0, -1), location), name, location)
       : this.findColumn(name, location);
     if (found) return found;
     throw new SqlError(
@@ -113,6 +154,9 @@ export class Scope {
     );
   }
 }
+
+export const columnOf = ({ columns, hidden = [] }: Range, name: string, location?: number): NamedColumn | undefined =>
+  onlyNamed(columns, name, location) ?? onlyNamed(hidden, name, location);
 
 export function onlyNamed(columns: readonly NamedColumn[], name: string, location?: number): NamedColumn | undefined {
   const found = columns.filter((column) => column.name === name);

@@ -1,19 +1,26 @@
 import type { SelectStmt } from 'libpg-query';
-import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { ROW_NUMBER } from '../../catalog/functions/windows.ts';
+import { int8 } from '../../catalog/types/integer.ts';
 import { orderOf } from '../../catalog/types/type.ts';
-import { type ColumnRef, conjunctsOf, type Expr } from '../algebra/expression.ts';
-import { filter, type Plan, passThrough, type SortKey } from '../algebra/plan.ts';
-import { outputOf } from '../algebra/walk.ts';
+import { type ColumnRef, compare, conjunctsOf, constant, type Expr, sameExpr } from '../algebra/expression.ts';
+import { ascending, filter, type Plan, passThrough, type SortKey } from '../algebra/plan.ts';
+import { isVolatile, partsOf } from '../algebra/walk.ts';
+import type { OrderKey } from '../algebra/window.ts';
 import type { Ast } from './ast.ts';
+import { allAs } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { bindCondition } from './expression.ts';
-import { bindFrom, crossJoin } from './from.ts';
+import { bindFrom } from './from.ts';
 import { Grouping } from './grouping.ts';
-import { bindLimit, bindListItem, bindOrderBy } from './order.ts';
+import { bindLimit, bindListItem, bindOrderBy, COMPUTES_ANYTHING, sortedBy } from './order.ts';
 import { bindRowLocks } from './row-locks.ts';
-import type { Scope } from './scope.ts';
+import type { NamedColumn, Scope } from './scope.ts';
+import { SetCalls } from './set-calls.ts';
 import { bindSetOperation, bindValues } from './set-operation.ts';
 import { type BoundQuery, bindTargets, Projection } from './targets.ts';
+import { addWindows, checkNamedWindows, numbered, windowsOf } from './windows.ts';
+import { bindWith } from './with.ts';
 
 export const bindWhere = (scope: Scope, node: Ast | undefined): Expr[] =>
   node ? conjunctsOf(bindCondition(scope.in({ name: 'WHERE', liftsLiterals: true }), node)) : [];
@@ -28,9 +35,12 @@ const sorted = (input: Plan, keys: readonly SortKey[]): Plan =>
 
 /** `scope` is the query's own, and sees nothing yet. For `leavesUntyped`, see `Projection.outputFor`. */
 export function bindSelect(scope: Scope, node: SelectStmt, leavesUntyped = false): BoundQuery {
-  if (node.withClause) throw unsupported('WITH', node.withClause.location);
+  return bindWith(scope, node, (inner) => bindBody(inner, node, leavesUntyped));
+}
+
+function bindBody(scope: Scope, node: SelectStmt, leavesUntyped: boolean): BoundQuery {
   if (node.intoClause) throw unsupported('SELECT INTO');
-  if (node.windowClause) throw unsupported('WINDOW');
+
   if (node.op === 'SETOP_NONE' && !node.valuesLists) return bindSimpleSelect(scope, node, leavesUntyped);
   if (node.lockingClause) throw unsupported('locking rows of a set operation or VALUES');
   return orderResult(
@@ -59,72 +69,135 @@ function orderResult(outer: Scope, node: SelectStmt, { plan, columns }: BoundQue
       scope,
       sorted(computes ? { kind: 'project', input: plan, columns: projection.assignments } : plan, keys),
       node,
+      keys,
     ),
     columns,
   };
 }
 
+/** The first row of each run of equal `keys`, from rows that are sorted by those first. */
+function distinctOn(binder: Binder, input: Plan, keys: readonly ColumnRef[], order: readonly SortKey[]): Plan {
+  const isKey = (column: ColumnRef) => keys.includes(column);
+  const leading = order.slice(0, order.findLastIndex(({ column }) => isKey(column)) + 1);
+  const missing = keys.filter((key) => !order.some(({ column }) => column === key));
+  if (!(missing.length > 0 ? order : leading).every(({ column }) => isKey(column)))
+    throw new SqlError(
+      SqlState.invalidColumnReference,
+      'SELECT DISTINCT ON expressions must match initial ORDER BY expressions',
+    );
+  const { plan, number } = numbered(binder, sorted(input, [...order, ...missing.map(ascending)]), ROW_NUMBER, {
+    partition: keys,
+  });
+  return filter(plan, [compare('=', number, constant(int8.oid, 1))]);
+}
+
+/** A query up to its select list: the rows, and what is to be computed from each. */
+interface Selection {
+  readonly plan: Plan;
+  readonly targets: readonly NamedColumn[];
+  readonly order: readonly OrderKey[];
+  readonly distinctKeys: readonly Expr[];
+  readonly setCalls: SetCalls;
+}
+
 function bindSimpleSelect(outer: Scope, node: SelectStmt, leavesUntyped: boolean): BoundQuery {
   const { binder, level } = outer;
+  level.namedWindows = allAs(node.windowClause, 'WindowDef');
   const from = bindFrom(outer, node.fromClause);
   const scope = outer.seeing(from.ranges);
-  const targets = bindTargets(
-    scope.in({ name: 'the select list', allowsAggregates: true, allowsSets: true }),
-    node.targetList,
-  );
+  const targets = bindTargets(scope.in({ name: 'the select list', ...COMPUTES_ANYTHING }), node.targetList);
   const source = filter(from.plan, bindWhere(scope, node.whereClause));
   const having =
     node.havingClause && bindCondition(scope.in({ name: 'HAVING', allowsAggregates: true }), node.havingClause);
   const order = bindOrderBy(scope, node.sortClause, targets);
-  const keys = (node.groupClause ?? []).map((item) => bindListItem(scope.in({ name: 'GROUP BY' }), item, targets));
-  if (node.distinctClause?.some((item) => Object.keys(item).length > 0)) throw unsupported('DISTINCT ON');
+  // Plain DISTINCT is a list of one empty node.
+  const distinctKeys = (node.distinctClause ?? [])
+    .filter((item) => Object.keys(item).length > 0)
+    .map((item) => bindListItem(scope.in({ name: 'DISTINCT ON', ...COMPUTES_ANYTHING }), item, targets));
+  checkNamedWindows(scope);
+  const isGrouped = node.groupClause || having || level.aggregates.length + level.groupingCalls.length > 0;
+  const grouping = isGrouped ? new Grouping(scope, node, targets) : undefined;
 
-  const grouping = node.groupClause || having || level.aggregates.length > 0 ? new Grouping(scope, keys) : undefined;
+  const setCalls = new SetCalls(level.setCalls);
+  let plan = setCalls.expand(source, setCalls.readBy(grouping?.keys ?? []));
   const lift = (expr: Expr) => grouping?.lift(expr) ?? expr;
+  const lifted = <T extends { readonly value: Expr }>(item: T): T => ({ ...item, value: lift(item.value) });
+  const selection = {
+    targets: targets.map(lifted),
+    order: order.map(lifted),
+    distinctKeys: distinctKeys.map(lift),
+    setCalls,
+  };
+  const windows = windowsOf(scope, lift);
+  setCalls.rewrite(lift);
+  const conditions = having ? [lift(having)] : [];
+  if (grouping) plan = filter(grouping.aggregate(plan), conditions);
+  plan = setCalls.expand(plan, setCalls.readBy(windows.flatMap((window) => partsOf(window).expressions)));
+  plan = addWindows(binder, plan, windows);
+
+  if (node.lockingClause && (grouping || node.distinctClause || windows.length > 0 || level.setCalls.length > 0))
+    throw unsupported('locking rows of a query with grouping, DISTINCT, windows or set-returning functions');
+  const hasEffects = () => !setCalls.isEmpty || targets.some(({ value }) => isVolatile(binder.catalog, value));
+  const sortsFirst = node.lockingClause || (order.length > 0 && !node.distinctClause && hasEffects());
+  return sortsFirst
+    ? sortThenProject(scope, node, { ...selection, plan }, leavesUntyped)
+    : projectThenSort(scope, node, { ...selection, plan }, leavesUntyped);
+}
+
+function projectThenSort(scope: Scope, node: SelectStmt, selection: Selection, leavesUntyped: boolean): BoundQuery {
   const projection = new Projection(scope);
-  const columns = targets.map((target) =>
-    projection.outputFor({ ...target, value: lift(target.value) }, leavesUntyped),
-  );
+  const columns = selection.targets.map((target) => projection.outputFor(target, leavesUntyped));
   const selected = projection.assignments.length;
-  const sortKeys = order.map(({ value, ...direction }) => ({
-    column: projection.columnFor(lift(value)),
+  const keys = selection.order.map(({ value, ...direction }) => ({
+    column: projection.columnFor(value),
     ...direction,
   }));
-  const calls = level.setCalls.map(({ column, value, depth }) => ({ call: lift(value), columns: [column], depth }));
-  const conditions = having ? [lift(having)] : [];
-
-  let plan = grouping ? filter(grouping.aggregate(source), conditions) : source;
-  for (let depth = 0; calls.some((call) => call.depth === depth); depth++)
-    plan = crossJoin(plan, { kind: 'functionScan', calls: calls.filter((call) => call.depth === depth) });
-  const { assignments } = projection;
-  if (node.lockingClause) {
-    if (grouping || node.distinctClause) throw unsupported('locking rows of a grouped or DISTINCT query');
-    // Rows are sorted as the snapshot has them, and the select list is computed from them as they are once locked.
-    const ordering = order.map((key) => ({
-      ...key,
-      column: key.value.kind === 'column' ? key.value : binder.newColumn(key.value),
-    }));
-    const computed = ordering
-      .filter(({ column, value }) => column !== value)
-      .map(({ column, value }) => ({ column, value }));
-    if (computed.length > 0)
-      plan = { kind: 'project', input: plan, columns: [...outputOf(plan).map(passThrough), ...computed] };
-    plan = bindRowLocks(scope, node.lockingClause, source, sorted(plan, ordering));
-    return { plan: bindLimit(scope, { kind: 'project', input: plan, columns: assignments }, node), columns };
-  }
-  plan = { kind: 'project', input: plan, columns: assignments };
+  const distinctKeys = selection.distinctKeys.map((value) => projection.columnFor(value));
+  let plan: Plan = {
+    kind: 'project',
+    input: selection.setCalls.expand(selection.plan),
+    columns: projection.assignments,
+  };
+  if (distinctKeys.length > 0)
+    return { plan: bindLimit(scope, distinctOn(scope.binder, plan, distinctKeys, keys), node, keys), columns };
   if (node.distinctClause) {
-    if (assignments.length > selected) {
+    if (projection.assignments.length > selected)
       throw new SqlError(
         SqlState.invalidColumnReference,
         'for SELECT DISTINCT, ORDER BY expressions must appear in select list',
       );
-    }
     plan = distinct(
-      binder,
+      scope.binder,
       plan,
       columns.map(({ column }) => column),
     );
   }
-  return { plan: bindLimit(scope, sorted(plan, sortKeys), node), columns };
+  return { plan: bindLimit(scope, sorted(plan, keys), node, keys), columns };
+}
+
+/**
+ * As in PostgreSQL, volatile and set-returning calls run in the final order, and only for rows within the limit.
+ * Rows to lock are sorted as the snapshot has them, and the select list is computed from them once they are locked.
+ */
+function sortThenProject(
+  scope: Scope,
+  node: SelectStmt,
+  { plan: source, targets, order, setCalls }: Selection,
+  leavesUntyped: boolean,
+): BoundQuery {
+  const { binder } = scope;
+  const sortsBySet = setCalls.readBy(order.map(({ value }) => value)).length > 0;
+  let { plan, keys } = sortedBy(binder, sortsBySet ? setCalls.expand(source) : source, order);
+  if (node.lockingClause) plan = bindRowLocks(scope, node.lockingClause, source, plan);
+  const projection = new Projection(scope);
+  const columns = targets.map((target) => {
+    const key = isVolatile(binder.catalog, target.value)
+      ? order.findIndex(({ value }) => sameExpr(value, target.value))
+      : -1;
+    return projection.outputFor(key < 0 ? target : { ...target, value: must(keys[key]).column }, leavesUntyped);
+  });
+  if (node.limitOption === 'LIMIT_OPTION_WITH_TIES')
+    keys = keys.map((key) => ({ ...key, column: projection.columnFor(key.column) }));
+  plan = { kind: 'project', input: setCalls.expand(plan), columns: projection.assignments };
+  return { plan: bindLimit(scope, plan, node, keys), columns };
 }

@@ -7,7 +7,7 @@ import type { Plan } from '../algebra/plan.ts';
 import { type Ast, itemsOf, locationOf, syntaxError } from './ast.ts';
 import { unify } from './coerce.ts';
 import { bindExpression } from './expression.ts';
-import { Scope } from './scope.ts';
+import type { Scope } from './scope.ts';
 import { bindSelect, distinct } from './select.ts';
 import type { BoundQuery } from './targets.ts';
 
@@ -35,13 +35,15 @@ export function bindValues(scope: Scope, lists: readonly Ast[]): BoundQuery {
   };
 }
 
-export function bindSetOperation({ binder, parent }: Scope, node: SelectStmt): BoundQuery {
+export function bindSetOperation(scope: Scope, node: SelectStmt): BoundQuery {
+  const { binder } = scope;
   const name = must(node.op).replace('SETOP_', '');
   const op = name.toLowerCase() as 'union' | 'intersect' | 'except';
   const all = node.all === true;
-  const [left, right] = [node.larg, node.rarg].map((side) =>
-    bindSelect(new Scope(binder, parent), must(side), true),
-  ) as [BoundQuery, BoundQuery];
+  const [left, right] = [node.larg, node.rarg].map((side) => bindSelect(scope.sibling(), must(side), true)) as [
+    BoundQuery,
+    BoundQuery,
+  ];
   if (left.columns.length !== right.columns.length)
     throw syntaxError(`each ${name} query must have the same number of columns`);
 

@@ -1,9 +1,11 @@
+import type { WithClause } from 'libpg-query';
 import type { Ast } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { bindDelete, bindInsert, bindUpdate } from './modify.ts';
-import { Scope } from './scope.ts';
+import { QueryLevel, Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
 import type { BoundQuery } from './targets.ts';
+import { bindWith } from './with.ts';
 
 export interface BoundStatement extends BoundQuery {
   /** The command tag, before its row count. */
@@ -15,12 +17,22 @@ export interface BoundStatement extends BoundQuery {
 export const isQuery = (node: Ast): boolean =>
   'SelectStmt' in node || 'InsertStmt' in node || 'UpdateStmt' in node || 'DeleteStmt' in node;
 
-export function bindStatement(binder: Binder, node: Ast): BoundStatement {
-  const scope = new Scope(binder);
-  const change = (tag: string, query: BoundQuery) => ({ ...query, tag, returnsRows: query.columns.length > 0 });
+/** Any statement that gives a plan, at the top or in WITH. */
+export function bindQuery(scope: Scope, node: Ast): BoundStatement {
+  const change = <N extends { withClause?: WithClause }>(
+    tag: string,
+    statement: N,
+    bind: (scope: Scope, node: N) => BoundQuery,
+  ) => {
+    const query = bindWith(scope, statement, (inner) => bind(inner, statement));
+    return { ...query, tag, returnsRows: query.columns.length > 0 };
+  };
   if ('SelectStmt' in node) return { ...bindSelect(scope, node.SelectStmt), tag: 'SELECT', returnsRows: true };
-  if ('InsertStmt' in node) return change('INSERT 0', bindInsert(scope, node.InsertStmt));
-  if ('UpdateStmt' in node) return change('UPDATE', bindUpdate(scope, node.UpdateStmt));
-  if ('DeleteStmt' in node) return change('DELETE', bindDelete(scope, node.DeleteStmt));
+  if ('InsertStmt' in node) return change('INSERT 0', node.InsertStmt, bindInsert);
+  if ('UpdateStmt' in node) return change('UPDATE', node.UpdateStmt, bindUpdate);
+  if ('DeleteStmt' in node) return change('DELETE', node.DeleteStmt, bindDelete);
   throw new Error('not a query');
 }
+
+export const bindStatement = (binder: Binder, node: Ast): BoundStatement =>
+  bindQuery(new Scope(binder, undefined, new QueryLevel(true)), node);

@@ -1,0 +1,143 @@
+// Window functions, a partition at a time over input that is already in order.
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { WindowBody } from '../../catalog/functions/windows.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { orderOf, type Row, type Value } from '../../catalog/types/type.ts';
+import { BATCH_ROWS, type Stream } from '../../storage/stream.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
+import { ascending, type PlanOf, passThrough } from '../algebra/plan.ts';
+import { outputOf } from '../algebra/walk.ts';
+import type { FrameEdge, WindowCall } from '../algebra/window.ts';
+import { compileExpressions, compilePlan } from './compile.ts';
+import { callSite } from './expression-code.ts';
+import type { Frame, Runner } from './frame.ts';
+import { RowBuffer } from './row-buffer.ts';
+import { rowComparator } from './row-order.ts';
+import { MovingAggregate } from './window-aggregate.ts';
+import { type EdgeRule, type FrameRules, PartitionWalk } from './window-frame.ts';
+
+/** Makes, for one partition, what gives a call's value at the walk's row. Undefined means "ask again". */
+type CallFactory = (frame: Frame, rows: RowBuffer, walk: PartitionWalk) => () => Value | undefined;
+
+function compileCall(catalog: Catalog, call: WindowCall, place: (value: Expr) => number): CallFactory {
+  const definition = catalog.function(call.fn);
+  const site = callSite(catalog, call.args, call.column.type);
+  const positions = call.args.map(place);
+  if (definition.kind !== 'aggregate') {
+    const body = definition.implement(site) as WindowBody;
+    return (_, rows, walk) => {
+      const arg = (index: number, at: number) =>
+        at < 0 || at >= rows.length ? null : (rows.at(at)[positions[index] as number] ?? null);
+      return () => body(walk, arg);
+    };
+  }
+  const accumulator = definition.implement(site);
+  const filter = call.filter && place(call.filter);
+  return ({ env }, rows, walk) => {
+    const step = (state: unknown, at: number) => {
+      const row = rows.at(at);
+      if (filter !== undefined && row[filter] !== true) return state;
+      const args = positions.map((position) => row[position]);
+      return definition.strict && args.includes(null) ? state : accumulator.step(state, ...(args as never[]));
+    };
+    const moving = new MovingAggregate(accumulator, step, env);
+    return () => moving.over(walk.runs);
+  };
+}
+
+function offsetOf({ at }: FrameEdge, side: string, [offset = 0, negative]: Row): number {
+  if (offset === null) throw new SqlError(SqlState.nullValueNotAllowed, `frame ${side} offset must not be null`);
+  if (negative)
+    throw new SqlError(SqlState.invalidPrecedingOrFollowingSize, `frame ${side} offset must not be negative`);
+  return typeof offset === 'object' ? 0 : Number(offset) * (at === 'preceding' ? -1 : 1);
+}
+
+export function compileWindow(catalog: Catalog, plan: PlanOf<'window'>): Runner {
+  // Everything that the calls and frames read is computed beside the input's own columns.
+  const assignments = outputOf(plan.input).map(passThrough);
+  const width = assignments.length;
+  const place = (value: Expr): number => {
+    const known = assignments.findIndex(({ column }) => value.kind === 'column' && column.id === value.id);
+    return known >= 0
+      ? known
+      : assignments.push({ column: { kind: 'column', id: -1 - assignments.length, type: value.type }, value }) - 1;
+  };
+  const comparator = (values: readonly Expr[]) => {
+    const keys = values.map((value) => ascending(must(assignments[place(value)]).column));
+    return keys.length > 0
+      ? rowComparator(
+          catalog,
+          assignments.map(({ column }): ColumnRef => column),
+          keys,
+        )
+      : undefined;
+  };
+  const comparePartitions = comparator(plan.partition);
+  const compare = comparator(plan.order.map(({ value }) => value));
+  const { mode, exclude, start, end } = plan.frame;
+  const edges = [start, end].map((edge) => {
+    const [, , value, limit] = edge.args;
+    const evaluate = edge.args.length > 0 ? compileExpressions(catalog, [], edge.args.slice(0, 2)) : undefined;
+    if (!value || !limit) return { edge, evaluate };
+    const { descending, nullsFirst } = must(plan.order[0]);
+    const ascend = orderOf(catalog.type(value.type)).compare;
+    const compare: typeof ascend = descending ? (a, b) => ascend(b, a) : ascend;
+    return { edge, evaluate, range: { value: place(value), limit: place(limit), nullsFirst, compare } };
+  });
+  const factories = plan.calls.map((call) => compileCall(catalog, call, place));
+  const input = compilePlan(catalog, { kind: 'project', input: plan.input, columns: assignments });
+
+  return function* (frame) {
+    const edgeRules: EdgeRule[] = [];
+    for (const { edge, evaluate, range } of edges) {
+      const [values = []] = evaluate ? yield* evaluate(frame, [[]]) : [];
+      edgeRules.push({ at: edge.at, range, offset: offsetOf(edge, edge === start ? 'starting' : 'ending', values) });
+    }
+    const rules: FrameRules = { mode, exclude, compare, edges: edgeRules as [EdgeRule, EdgeRule] };
+    const rows = new RowBuffer(frame);
+    const out: Row[] = [];
+    try {
+      let first: Row | undefined;
+      for (const item of input(frame)) {
+        if (item instanceof Promise) {
+          yield item;
+          continue;
+        }
+        for (const row of item) {
+          if (first && comparePartitions && comparePartitions(first, row) !== 0)
+            yield* emitPartition(frame, rows, rules, factories, width, out);
+          if (rows.length === 0) first = row;
+          rows.add(row);
+        }
+      }
+      yield* emitPartition(frame, rows, rules, factories, width, out);
+      if (out.length > 0) yield out;
+    } finally {
+      rows.clear();
+    }
+  };
+}
+
+/** Leaves `rows` empty, and in `out` what does not fill a batch. */
+function* emitPartition(
+  frame: Frame,
+  rows: RowBuffer,
+  rules: FrameRules,
+  factories: readonly CallFactory[],
+  width: number,
+  out: Row[],
+): Stream {
+  const walk = new PartitionWalk(rows, rules);
+  const calls = factories.map((make) => make(frame, rows, walk));
+  while (walk.advance()) {
+    const row = rows.at(walk.position).slice(0, width);
+    for (let i = 0; i < calls.length; ) {
+      const value = (calls[i] as () => Value | undefined)();
+      if (value !== undefined) i = row.push(value) - width;
+      const pause = value === undefined || walk.position % 64 === 63 ? frame.control.pace() : undefined;
+      if (pause) yield pause;
+    }
+    if (out.push(row) === BATCH_ROWS) yield out.splice(0);
+  }
+  rows.clear();
+}

@@ -2,6 +2,7 @@
 // loop above, which then reads the fragments itself. It stays right if one has since moved, only slower.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { transpose } from '../../storage/columns/patches.ts';
+import { runOf } from '../../storage/columns/select.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
@@ -49,7 +50,7 @@ export function compileVectorGather(catalog: Catalog, plan: Gather, scan: PlanOf
       if (frame.node.serves(fragment.store)) yield* here(frame.forFragment(fragment));
       else {
         for (const item of compileGather(catalog, { ...plan, fragments: [fragment] })(frame)) {
-          yield item instanceof Promise ? item : { vectors: transpose(item, classes), start: 0, end: item.length };
+          yield item instanceof Promise ? item : runOf(transpose(item, classes), 0, item.length);
         }
       }
     }

@@ -53,16 +53,16 @@ export function vectorScanCode(
 ): Code {
   const [run, start, i] = [program.name('run'), program.name('start'), program.name('i')];
   const open = program.withOuter(plan, `${program.ref(source)}(frame)`);
-  const { definition, call } = program.kernel('vectors, from, to', () => {
+  const { definition, call } = program.kernel('vectors, rows, from, to', () => {
     for (const [position, column] of columns.entries())
       bindVector(program, column, program.inKernel(`vectors[${position}]`), i);
-    return `for (let ${i} = from; ${i} < to; ${i}++) { ${consume()} }`;
+    return `for (let at = from; at < to; at++) { const ${i} = rows[at]; ${consume()} }`;
   });
   return `${definition}
     for (const ${run} of ${open}) {
       if (${run} instanceof Promise) yield ${run};
       else for (let ${start} = ${run}.start; ${start} < ${run}.end; ${start} += ${STEP_ROWS}) {
-        ${call(`${run}.vectors, ${start}, Math.min(${run}.end, ${start} + ${STEP_ROWS})`)}
+        ${call(`${run}.vectors, ${run}.rows, ${start}, Math.min(${run}.end, ${start} + ${STEP_ROWS})`)}
         const pause = frame.control.pace(); if (pause) yield pause;
       }
     }`;

@@ -5,12 +5,20 @@ import { filterBelowProject } from './rules/filter-below-project.ts';
 import { filterIntoJoin } from './rules/filter-into-join.ts';
 import { foldConstants } from './rules/fold-constants.ts';
 import { mergeFilters } from './rules/merge-filters.ts';
+import { narrowComparison } from './rules/narrow-comparison.ts';
 import { topN } from './rules/top-n.ts';
 
 /** Looks at one operator, and returns the same object when it does not apply. */
 export type Rule = (plan: Plan, env: Env) => Plan;
 
-const RULES: readonly Rule[] = [foldConstants, mergeFilters, filterBelowProject, filterIntoJoin, topN];
+const RULES: readonly Rule[] = [
+  foldConstants,
+  narrowComparison,
+  mergeFilters,
+  filterBelowProject,
+  filterIntoJoin,
+  topN,
+];
 
 /** Applies the rules from the top down, each operator until none fires. `fired` collects their names. */
 export function rewrite(plan: Plan, env: Env, fired?: Set<string>): Plan {

@@ -6,7 +6,8 @@ import type { Trees } from '../store/trees.ts';
 import type { Wait } from '../stream.ts';
 import { Patches, transpose } from './patches.ts';
 import { KEYS, type Segment, WIDTHS } from './segment.ts';
-import { type Vector, type VectorRun, valueAt, vectorOf } from './vector.ts';
+import { runOf, Selector, type VectorRun } from './select.ts';
+import { type Vector, valueAt, vectorOf } from './vector.ts';
 
 export type VectorStream = Generator<VectorRun | Wait, void, void>;
 
@@ -21,6 +22,7 @@ const MAX_DELTA_PATCHES = 4096;
 
 export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): VectorStream {
   const { high } = request.range;
+  const selector = new Selector(request.projection.columns, request.classes, request.filters ?? []);
   const passesEnd = (key: Key) => high !== undefined && key >= high;
   for (let rest: KeyRange = request.range; ; ) {
     trees.checkReadable(view.snapshot);
@@ -35,8 +37,8 @@ export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRe
       start !== undefined && (rest.low === undefined || rest.low < start || (rest.low === start && !rest.lowOpen));
     const end = inGap ? start : segment.header.high;
     const runs = whole && !inGap ? runsOf(trees, view, request, segment) : undefined;
-    if (runs) yield* runs;
-    else yield* scanRows(trees, view, { ...request, range: { ...rest, high: end, highOpen: false } }, pace);
+    for (const run of runs ?? []) yield selector.narrow(run);
+    if (!runs) yield* scanRows(trees, view, { ...request, range: { ...rest, high: end, highOpen: false } }, pace);
     if (passesEnd(end)) return;
     rest = { ...rest, low: end, lowOpen: true };
     const pause = pace();
@@ -46,7 +48,7 @@ export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRe
 
 function* scanRows(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): VectorStream {
   for (const item of scan(trees, view, request, pace)) {
-    yield item instanceof Promise ? item : { vectors: transpose(item, request.classes), start: 0, end: item.length };
+    yield item instanceof Promise ? item : runOf(transpose(item, request.classes), 0, item.length);
   }
 }
 
@@ -57,7 +59,7 @@ function runsOf(trees: Trees, view: ReadView, request: VectorScanRequest, segmen
   if (!unsettled) return undefined;
   const { rows } = segment.header;
   const own = segment.mayMatch(filters) ? classes.map((_, i) => vectorFor(trees, request, segment, i)) : undefined;
-  if (unsettled.length + segment.changed.size === 0) return own ? [{ vectors: own, start: 0, end: rows }] : [];
+  if (unsettled.length + segment.changed.size === 0) return own ? [runOf(own, 0, rows)] : [];
 
   for (const [key, row] of segment.changed)
     if (row === undefined) segment.changed.set(key, trees.base.table(tree)?.wholeRow(key) ?? null);
@@ -69,7 +71,7 @@ function runsOf(trees: Trees, view: ReadView, request: VectorScanRequest, segmen
       : new Patches(keys, rows, new Map([...segment.changed, ...unsettled]));
   const changed = patches.vectors(projection, classes);
   return patches.stretches.flatMap(({ patched, start, end }) =>
-    patched ? { vectors: changed, start, end } : own ? { vectors: own, start, end } : [],
+    patched ? runOf(changed, start, end) : own ? runOf(own, start, end) : [],
   );
 }
 

@@ -8,6 +8,9 @@ export interface Vector {
   readonly values: Int32Array | Float64Array | Uint16Array | readonly (number | bigint)[];
   /** For numbers and decimals: 1 where the row is NULL. A dictionary holds its NULL like any other word. */
   readonly nulls: Uint8Array | null;
+  /** The range of `values`, if they are 32-bit integers. */
+  readonly least: number;
+  readonly greatest: number;
   /** A decimal's scale, unless the rows differ in it and `scales` has each. */
   readonly scale: number;
   readonly scales: Uint16Array | null;
@@ -26,6 +29,8 @@ const MAX_SEPARATE_WORDS = 2048;
 export const EMPTY_VECTOR: Vector = {
   values: [],
   nulls: null,
+  least: 0,
+  greatest: 0,
   scale: 0,
   scales: null,
   words: null,
@@ -51,10 +56,11 @@ export function valueAt(vector: Vector, storage: StorageClass, row: number): Val
 function numbersOf(
   values: readonly (number | bigint | null)[],
   storage: StorageClass,
-): Pick<Vector, 'values' | 'nulls'> {
+): Pick<Vector, 'values' | 'nulls' | 'least' | 'greatest'> {
   let nulls: Uint8Array | null = null;
   let small = storage !== 'float';
   let safe = true;
+  let [least, greatest] = [2 ** 31 - 1, -(2 ** 31)];
   let filler: number | bigint = 0;
   for (let i = 0; i < values.length; i++) {
     const value = values[i] as number | bigint | null;
@@ -66,10 +72,11 @@ function numbersOf(
     filler = value;
     if (typeof value === 'bigint') safe = false;
     else if ((value | 0) !== value) small = false;
+    else [least, greatest] = [Math.min(least, value), Math.max(greatest, value)];
   }
   // A NULL takes a neighbour's value, which keeps the range narrow.
   const filled = (nulls ? values.map((value) => value ?? filler) : values) as number[];
-  return { values: !safe ? filled : small ? new Int32Array(filled) : new Float64Array(filled), nulls };
+  return { values: !safe ? filled : small ? new Int32Array(filled) : new Float64Array(filled), nulls, least, greatest };
 }
 
 function decimalsOf(values: readonly (Decimal | null)[]): Vector {
@@ -104,11 +111,4 @@ export function vectorOf(values: readonly Value[], storage: StorageClass): Vecto
   if (isCoded(storage)) return codedOf(values, storage);
   if (storage === 'decimal') return decimalsOf(values as (Decimal | null)[]);
   return { ...EMPTY_VECTOR, ...numbersOf(values as (number | null)[], storage) };
-}
-
-/** Some rows of equally long vectors. */
-export interface VectorRun {
-  readonly vectors: readonly Vector[];
-  readonly start: number;
-  readonly end: number;
 }

@@ -1,4 +1,153 @@
-import { bytea } from '../types/bytea.ts';
-import { defineComparisons } from './function.ts';
+// The manual's "Binary String Functions".
+import { createHash } from 'node:crypto';
+import { SqlError, SqlState } from '../errors.ts';
+import { bytea, decodeEscapes, decodeHex, encodeEscapes } from '../types/bytea.ts';
+import { int4, int8 } from '../types/integer.ts';
+import { decodeUtf8, name, text } from '../types/text.ts';
+import { defineComparisons, fn, operator, STABLE } from './function.ts';
+import { defineSequenceFunctions } from './slicing.ts';
+import { TRIMS, trim } from './strings.ts';
+
+const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 
 defineComparisons(bytea);
+defineSequenceFunctions(bytea, {
+  length: (bytes) => bytes.length,
+  slice: (bytes, start, end) => bytes.subarray(start, end),
+  join: (...parts) => Buffer.concat(parts),
+});
+operator('||', [bytea, bytea], bytea, (a, b) => Buffer.concat([a, b]));
+fn('length', [bytea], int4, (bytes) => bytes.length);
+fn('octet_length', [bytea], int4, (bytes) => bytes.length);
+fn('bit_length', [bytea], int4, (bytes) => bytes.length * 8);
+fn('position', [bytea, bytea], int4, (bytes, part) => bytes.indexOf(part) + 1);
+fn('bit_count', [bytea], int8, (bytes) => {
+  let count = 0;
+  for (let byte of bytes) for (; byte > 0; byte &= byte - 1) count++;
+  return count;
+});
+
+for (const [alias, left, right] of TRIMS) {
+  fn(alias, [bytea, bytea], bytea, (bytes, set) =>
+    Buffer.from(trim(bytes.toString('latin1'), set.toString('latin1'), left, right), 'latin1'),
+  );
+}
+
+export function checkIndex(index: number, length: number): number {
+  if (index >= 0 && index < length) return index;
+  throw new SqlError(SqlState.arraySubscriptError, `index ${index} out of valid range, 0..${length - 1}`);
+}
+
+export function checkBit(bit: number): number {
+  if (bit !== 0 && bit !== 1) throw invalid('new bit must be 0 or 1');
+  return bit;
+}
+
+const byteWithBit = (bytes: Buffer, bit: number) => Math.floor(checkIndex(bit, bytes.length * 8) / 8);
+const withByte = (bytes: Buffer, at: number, byte: number) => Buffer.from(bytes).fill(byte & 255, at, at + 1);
+
+fn('get_byte', [bytea, int4], int4, (bytes, at) => bytes.readUInt8(checkIndex(at, bytes.length)));
+fn('set_byte', [bytea, int4, int4], bytea, (bytes, at, byte) => withByte(bytes, checkIndex(at, bytes.length), byte));
+fn(
+  'get_bit',
+  [bytea, int8],
+  int4,
+  (bytes, at) => (bytes.readUInt8(byteWithBit(bytes, Number(at))) >> (Number(at) % 8)) & 1,
+);
+fn('set_bit', [bytea, int8, int4], bytea, (bytes, at, bit) => {
+  const [index, shift] = [byteWithBit(bytes, Number(at)), Number(at) % 8];
+  return withByte(bytes, index, (bytes.readUInt8(index) & ~(1 << shift)) | (checkBit(bit) << shift));
+});
+
+fn('md5', [text], text, (value) => createHash('md5').update(value).digest('hex'));
+fn('md5', [bytea], text, (bytes) => createHash('md5').update(bytes).digest('hex'));
+for (const algorithm of ['sha224', 'sha256', 'sha384', 'sha512']) {
+  fn(algorithm, [bytea], bytea, (bytes) => createHash(algorithm).update(bytes).digest());
+}
+
+function decodeBase64(value: string): Buffer {
+  const packed = value.replace(/[ \t\r\n]/g, '');
+  const stray = /[^A-Za-z\d+/=]/u.exec(packed)?.[0];
+  if (stray) throw invalid(`invalid symbol "${stray}" found while decoding base64 sequence`);
+  const padding = packed.indexOf('=');
+  if (padding >= 0 && padding % 4 < 2) throw invalid('unexpected "=" while decoding base64 sequence');
+  if (packed.length % 4 !== 0) throw invalid('invalid base64 end sequence');
+  return Buffer.from(packed, 'base64');
+}
+
+interface Codec {
+  toText(bytes: Buffer): string;
+  toBytes(value: string): Buffer;
+}
+
+const FORMATS = new Map<string, Codec>([
+  ['hex', { toText: (bytes) => bytes.toString('hex'), toBytes: decodeHex }],
+  ['base64', { toText: (bytes) => bytes.toString('base64').replace(/.{75}[^=]/g, '$&\n'), toBytes: decodeBase64 }],
+  ['escape', { toText: (bytes) => encodeEscapes(bytes, /[\0\\\x80-\xff]/g), toBytes: decodeEscapes }],
+]);
+
+function formatNamed(format: string): Codec {
+  const codec = FORMATS.get(format.toLowerCase());
+  if (!codec) throw invalid(`unrecognized encoding: "${format}"`);
+  return codec;
+}
+
+fn('encode', [bytea, text], text, (bytes, format) => formatNamed(format).toText(bytes));
+fn('decode', [text, text], bytea, (value, format) => formatNamed(format).toBytes(value));
+
+const UTF8: Codec = { toText: decodeUtf8, toBytes: (value) => Buffer.from(value) };
+const LATIN_PARTS = [1, 2, 3, 4, 9, 10, 13, 14, 15, 16];
+
+/** The standard label of one of PostgreSQL's encodings that have a byte for each character. */
+function singleByteLabel(key: string): string | undefined {
+  const [, family, digits] = /^(latin|iso8859|win(?:dows)?|koi8[ru]?)(\d*)$/.exec(key) ?? [];
+  if (family === 'latin' || family === 'iso8859')
+    return `iso-8859-${family === 'latin' ? LATIN_PARTS[Number(digits) - 1] : digits}`;
+  if (family?.startsWith('win')) return digits === '866' ? 'ibm866' : `windows-${digits}`;
+  return family && `koi8-${family[4] ?? 'r'}`;
+}
+
+const encodings = new Map([
+  ['utf8', UTF8],
+  ['unicode', UTF8],
+  ['sqlascii', UTF8],
+]);
+
+function singleByteCodec(label: string, shown: string): Codec {
+  const all = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
+  // Web browsers read some ISO encodings as Windows ones, which put letters among the control codes.
+  const keepsControls = label.startsWith('iso');
+  const characters = [...new TextDecoder(label).decode(all, { stream: true })].map((character, byte) =>
+    byte < (keepsControls ? 0xa0 : 0x80) ? String.fromCharCode(byte) : character,
+  );
+  const bytesOf = new Map(characters.map((character, byte) => [character, byte]));
+  const untranslatable = (): never => {
+    throw new SqlError(SqlState.untranslatableCharacter, `a character has no equivalent in encoding "${shown}"`);
+  };
+  return {
+    toText: (bytes) => decodeUtf8(Buffer.from(Array.from(bytes, (byte) => characters[byte]).join(''))),
+    toBytes: (value) => Buffer.from(Array.from(value, (character) => bytesOf.get(character) ?? untranslatable())),
+  };
+}
+
+function encodingNamed(encoding: string): Codec {
+  const key = encoding.toLowerCase().replace(/[^a-z\d]/g, '');
+  try {
+    const codec = encodings.get(key) ?? singleByteCodec(singleByteLabel(key) ?? '', encoding);
+    encodings.set(key, codec);
+    return codec;
+  } catch {
+    throw invalid(`invalid encoding name "${encoding}"`);
+  }
+}
+
+fn('convert_from', [bytea, name], text, (bytes, encoding) => encodingNamed(encoding).toText(bytes), STABLE);
+fn('convert_to', [text, name], bytea, (value, encoding) => encodingNamed(encoding).toBytes(value), STABLE);
+fn(
+  'convert',
+  [bytea, name, name],
+  bytea,
+  (bytes, from, to) => encodingNamed(to).toBytes(encodingNamed(from).toText(bytes)),
+  STABLE,
+);
+fn('length', [bytea, name], int4, (bytes, encoding) => [...encodingNamed(encoding).toText(bytes)].length, STABLE);

@@ -32,7 +32,8 @@ export function floatPower(base: number, exponent: number): number {
   checkPower(base, exponent);
   if (base === 1 || (base === -1 && infinite(exponent))) return 1;
   // V8's power function misses some powers of ten by one bit.
-  const result = base === 10 && Number.isInteger(exponent) && abs(exponent) < 400 ? Number(`1e${exponent}`) : base ** exponent;
+  const result =
+    base === 10 && Number.isInteger(exponent) && abs(exponent) < 400 ? Number(`1e${exponent}`) : base ** exponent;
   const explained = infinite(base) || infinite(exponent);
   return checkFloat(result, explained, explained || base === 0);
 }
@@ -51,7 +52,8 @@ const versine = (degrees: number) => 1 - Math.cos(degrees * RADIANS_PER_DEGREE);
 const cosTo60 = (degrees: number) => 1 - versine(degrees) / versine(60) / 2;
 const sinTo90 = (degrees: number) => (degrees <= 30 ? sinTo30(degrees) : cosTo60(90 - degrees));
 const cosTo90 = (degrees: number) => (degrees <= 60 ? cosTo60(degrees) : sinTo30(90 - degrees));
-const asinOfPositive = (x: number) => (x <= 0.5 ? (Math.asin(x) / Math.asin(0.5)) * 30 : 90 - (Math.acos(x) / Math.acos(0.5)) * 60);
+const asinOfPositive = (x: number) =>
+  x <= 0.5 ? (Math.asin(x) / Math.asin(0.5)) * 30 : 90 - (Math.acos(x) / Math.acos(0.5)) * 60;
 const acosOfPositive = (x: number) => (x <= 0.5 ? 90 - asinOfPositive(x) : (Math.acos(x) / Math.acos(0.5)) * 60);
 const atanInDegrees = (radians: number) => (radians / Math.atan(1)) * 45;
 

@@ -43,13 +43,23 @@ function defineVariadic(name: string, fixed: readonly SqlType[], body: (print: P
     strict: false,
     ...STABLE,
     implement: ({ args }) =>
-      body((values, env) => values.map((value, i) => (value === null ? null : must(args[fixed.length + i]).format(value, env)))),
+      body((values, env) =>
+        values.map((value, i) => (value === null ? null : must(args[fixed.length + i]).format(value, env))),
+      ),
   });
 }
 
 defineVariadic('concat', [], (print) => (values: Value[], env: Env) => print(values, env).join(''));
-defineVariadic('concat_ws', [text], (print) => (separator: string | null, values: Value[], env: Env) =>
-  separator === null ? null : print(values, env).filter((item) => item !== null).join(separator));
+defineVariadic(
+  'concat_ws',
+  [text],
+  (print) => (separator: string | null, values: Value[], env: Env) =>
+    separator === null
+      ? null
+      : print(values, env)
+          .filter((item) => item !== null)
+          .join(separator),
+);
 
 const SPECIFIER = /%(?:%|(?:(\d+)\$)?(-*)(?:(\d+)|(\*)(?:(\d+)\$)?)?(.?))/gsu;
 const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
@@ -84,5 +94,9 @@ function format(template: string, values: readonly (string | null)[], env: Env):
 }
 
 fn('format', [text], text, (template, env) => format(template, [], env), STABLE);
-defineVariadic('format', [text], (print) => (template: string | null, values: Value[], env: Env) =>
-  template === null ? null : format(template, print(values, env), env));
+defineVariadic(
+  'format',
+  [text],
+  (print) => (template: string | null, values: Value[], env: Env) =>
+    template === null ? null : format(template, print(values, env), env),
+);

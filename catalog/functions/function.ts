@@ -64,6 +64,8 @@ export interface ScalarFunction extends Signature {
   /** Marks an operator that is its operands' `order`, which indexes and joins can use. */
   readonly comparison?: Comparison;
   implement(site: CallSite): Body;
+  /** The same body in a form that can pause, for callers that can (`stepwise.ts`). */
+  steps?(site: CallSite): (...args: never[]) => Generator<void, Value, void>;
 }
 
 export interface AggregateFunction extends Signature {

@@ -1,50 +1,94 @@
 import { LRUCache } from 'lru-cache';
 import { SqlError, SqlState } from '../errors.ts';
 import { bool } from '../types/boolean.ts';
-import { bpchar, name, text } from '../types/text.ts';
-import { fn, operator } from './function.ts';
-import { lowerAscii } from './text.ts';
+import { bytea } from '../types/bytea.ts';
+import { bpchar, characterCount, lowerAscii, name, text } from '../types/text.ts';
+import type { Datum, SqlType } from '../types/type.ts';
+import { defineFunction, fn } from './function.ts';
 
-/** Splits a pattern at each `%`. The pieces have no repetition, so matching them in turn never backtracks. */
-function compileLike(pattern: string): (value: string) => boolean {
-  const pieces = [''];
-  for (const [token] of pattern.matchAll(/\\.?|./gsu)) {
-    if (token === '\\')
-      throw new SqlError(SqlState.invalidEscapeSequence, 'LIKE pattern must not end with escape character');
-    if (token === '%') pieces.push('');
-    else
-      pieces[pieces.length - 1] +=
-        token === '_' ? '.' : `\\u{${token.codePointAt(token[0] === '\\' ? 1 : 0)?.toString(16)}}`;
+type Matcher = (value: string) => boolean;
+/** Gives the end of its first match from a position, or -1. */
+type Piece = (value: string, from: number) => number;
+
+/** `null` stands for `_`. */
+function pieceOf(characters: readonly (string | null)[], first: boolean, last: boolean): Piece {
+  if (characters.includes(null)) {
+    const source = characters.map((each) => (each === null ? '.' : `\\u{${each.codePointAt(0)?.toString(16)}}`));
+    const regex = new RegExp(source.join('') + (last ? '$' : ''), first ? 'suy' : 'sug');
+    return (value, from) => {
+      regex.lastIndex = from;
+      return regex.test(value) ? regex.lastIndex : -1;
+    };
   }
-  pieces[pieces.length - 1] += '$';
-  const matchers = pieces.flatMap((piece, i) =>
-    piece === '' || (piece === '$' && i > 0) ? [] : new RegExp(piece, i === 0 ? 'suy' : 'sug'),
-  );
-  return (value) => {
-    let position = 0;
-    for (const matcher of matchers) {
-      matcher.lastIndex = position;
-      if (!matcher.test(value)) return false;
-      position = matcher.lastIndex;
-    }
-    return true;
+  const literal = characters.join('');
+  const { length } = literal;
+  if (first) return (value) => ((last ? value === literal : value.startsWith(literal)) ? length : -1);
+  if (last) return (value, from) => (value.length - length >= from && value.endsWith(literal) ? value.length : -1);
+  return (value, from) => {
+    const at = value.indexOf(literal, from);
+    return at < 0 ? at : at + length;
   };
 }
 
-const compiled = new LRUCache<string, (value: string) => boolean>({ max: 256, memoMethod: compileLike });
-const like = (value: string, pattern: string): boolean => compiled.memo(pattern)(value);
-const likeIgnoringCase = (value: string, pattern: string): boolean => like(lowerAscii(value), lowerAscii(pattern));
-
-for (const type of [text, bpchar, name]) {
-  operator('~~', [type, text], bool, like);
-  operator('!~~', [type, text], bool, (value, pattern) => !like(value, pattern));
-  operator('~~*', [type, text], bool, likeIgnoringCase);
-  operator('!~~*', [type, text], bool, (value, pattern) => !likeIgnoringCase(value, pattern));
+/** Splits a pattern at each `%`. The pieces have no repetition, so matching them in turn never backtracks. */
+function compileLike(pattern: string): Matcher {
+  const runs: (string | null)[][] = [[]];
+  for (const [token, escaped] of pattern.matchAll(/\\(.)?|./gsu)) {
+    if (token === '\\') return danglingEscape(pattern);
+    if (token === '%') runs.push([]);
+    else runs.at(-1)?.push(token === '_' ? null : (escaped ?? token));
+  }
+  const pieces = runs.flatMap((run, i) =>
+    run.length === 0 && runs.length > 1 ? [] : pieceOf(run, i === 0, i === runs.length - 1),
+  );
+  return (value) => {
+    let position = 0;
+    for (let i = 0; i < pieces.length && position >= 0; i++) position = (pieces[i] as Piece)(value, position);
+    return position >= 0;
+  };
 }
 
+/** As in PostgreSQL, an escape at the pattern's end is an error only for a text that gets that far. */
+function danglingEscape(pattern: string): Matcher {
+  const reaches = compileLike(`${pattern.slice(0, -1)}_%`);
+  return (value) => {
+    if (!reaches(value)) return false;
+    throw new SqlError(SqlState.invalidEscapeSequence, 'LIKE pattern must not end with escape character');
+  };
+}
+
+const compiled = new LRUCache<string, Matcher>({ max: 256, memoMethod: compileLike });
+
+/** Each call in a query keeps its own last pattern, which is nearly always a constant. */
+function defineLike<T extends Datum>(symbol: string, args: readonly SqlType<T>[], spell: (value: T) => string): void {
+  for (const wanted of [true, false]) {
+    defineFunction({
+      kind: 'operator',
+      name: wanted ? symbol : `!${symbol}`,
+      args: args.map(({ oid }) => oid),
+      returns: bool.oid,
+      implement() {
+        let last: { pattern: T; matches: Matcher } | undefined;
+        return (value: T, pattern: T) => {
+          if (last?.pattern !== pattern) last = { pattern, matches: compiled.memo(spell(pattern)) };
+          return last.matches(spell(value)) === wanted;
+        };
+      },
+    });
+  }
+}
+
+const latin1 = (bytes: Buffer) => bytes.toString('latin1');
+
+for (const type of [text, bpchar, name]) {
+  defineLike('~~', [type, text], (value) => value);
+  defineLike('~~*', [type, text], lowerAscii);
+}
+defineLike('~~', [bytea, bytea], latin1);
+
 /** Rewrites a pattern that has its own ESCAPE character into one that uses the backslash. */
-fn('like_escape', [text, text], text, (pattern, escapeCharacter) => {
-  if ([...escapeCharacter].length > 1) throw new SqlError(SqlState.invalidEscapeSequence, 'invalid escape string');
+function withBackslashes(pattern: string, escapeCharacter: string): string {
+  if (characterCount(escapeCharacter) > 1) throw new SqlError(SqlState.invalidEscapeSequence, 'invalid escape string');
   let result = '';
   let escaped = false;
   for (const character of pattern) {
@@ -53,4 +97,9 @@ fn('like_escape', [text, text], text, (pattern, escapeCharacter) => {
     escaped = starts;
   }
   return result;
-});
+}
+
+fn('like_escape', [text, text], text, withBackslashes);
+fn('like_escape', [bytea, bytea], bytea, (pattern, mark) =>
+  Buffer.from(withBackslashes(latin1(pattern), latin1(mark)), 'latin1'),
+);

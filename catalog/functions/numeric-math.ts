@@ -120,7 +120,9 @@ fn('width_bucket', [numeric, numeric, numeric, int4], int4, (value, low, high, c
   checkBuckets(standIn(value), standIn(low), standIn(high), count, direction);
   if (compareDecimal(value, low) * direction < 0) return 0;
   if (compareDecimal(value, high) * direction >= 0) return checkInt4(count + 1);
-  return Number(quotient(multiplyDecimal(subtractDecimal(value, low), decimal(count)), subtractDecimal(high, low)).units) + 1;
+  return (
+    Number(quotient(multiplyDecimal(subtractDecimal(value, low), decimal(count)), subtractDecimal(high, low)).units) + 1
+  );
 });
 
 const SIZE_UNITS = ['bytes', 'kB', 'MB', 'GB', 'TB', 'PB'];
@@ -139,5 +141,8 @@ fn('pg_size_bytes', [text], int8, (size, env) => {
   const [, number = '', unit] = /^\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(\S*)\s*$/i.exec(size) ?? [];
   const power = unit === '' ? 0 : SIZE_UNITS.findIndex((name) => name.toLowerCase() === unit?.toLowerCase());
   if (power < 0) throw new SqlError(SqlState.invalidParameterValue, `invalid size: "${size}"`);
-  return int8.parse(formatDecimal(divideDecimal(multiplyDecimal(parseDecimal(number), decimal(1024 ** power)), ONE, 0)), env);
+  return int8.parse(
+    formatDecimal(divideDecimal(multiplyDecimal(parseDecimal(number), decimal(1024 ** power)), ONE, 0)),
+    env,
+  );
 });

@@ -1,13 +1,15 @@
 import { SqlError, SqlState } from '../errors.ts';
 import {
+  absDecimal,
   addDecimal,
-  type Decimal,
   decimal,
   decimalToFloat,
   divideDecimal,
   floatToDecimal,
   formatDecimal,
   isSpecial,
+  MAX_SCALE,
+  MAX_WHOLE_DIGITS,
   multiplyDecimal,
   negateDecimal,
   remainderDecimal,
@@ -23,8 +25,7 @@ import { defineComparisons, fn, operator } from './function.ts';
 import { INTEGER_TYPES } from './integer.ts';
 
 const pair = [numeric, numeric] as const;
-const absolute = (a: Decimal) => (a.units < 0 ? negateDecimal(a) : a);
-const limitScale = (scale: number) => Math.max(-2000, Math.min(scale, 2000));
+const limitScale = (scale: number) => Math.max(-MAX_WHOLE_DIGITS - 1, Math.min(scale, MAX_SCALE));
 
 defineComparisons(numeric);
 operator('+', pair, numeric, addDecimal);
@@ -34,8 +35,8 @@ operator('/', pair, numeric, (a, b) => divideDecimal(a, b));
 operator('%', pair, numeric, remainderDecimal);
 operator('-', [numeric], numeric, negateDecimal);
 operator('+', [numeric], numeric, (a) => a);
-operator('@', [numeric], numeric, absolute);
-fn('abs', [numeric], numeric, absolute);
+operator('@', [numeric], numeric, absDecimal);
+fn('abs', [numeric], numeric, absDecimal);
 fn('mod', pair, numeric, remainderDecimal);
 fn('round', [numeric], numeric, (a) => roundDecimal(a, 0));
 fn('round', [numeric, int4], numeric, (a, scale) => roundDecimal(a, limitScale(scale)));

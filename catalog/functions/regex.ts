@@ -18,7 +18,13 @@ const asOperator = { kind: 'operator' } as const;
 for (const type of [text, bpchar, name]) {
   for (const [symbol, letters] of Object.entries({ '~': '', '~*': 'i' })) {
     stepwiseFn(symbol, [type, text], bool, (value, source) => regexOf(source, letters).test(value), asOperator);
-    stepwiseFn(`!${symbol}`, [type, text], bool, (value, source) => misses(regexOf(source, letters), value), asOperator);
+    stepwiseFn(
+      `!${symbol}`,
+      [type, text],
+      bool,
+      (value, source) => misses(regexOf(source, letters), value),
+      asOperator,
+    );
   }
 }
 
@@ -62,7 +68,8 @@ function* replace(value: string, regex: Regex, replacement: string, start: numbe
   let result = '';
   let copied = 0;
   for (const match of nth > 1 ? matches.slice(nth - 1) : matches) {
-    const expand = (_: string, mark: string) => (mark === '\\' ? mark : (textOf(value, match, Number(mark) || 0) ?? ''));
+    const expand = (_: string, mark: string) =>
+      mark === '\\' ? mark : (textOf(value, match, Number(mark) || 0) ?? '');
     const inserted = isPlain ? replacement : replacement.replace(/\\([1-9&\\])/g, expand);
     checkLength(result.length + inserted.length + value.length - copied);
     result += value.slice(copied, match[0][0]) + inserted;
@@ -109,7 +116,9 @@ function withOptional<R extends Datum>(
 
 const texts = arrayType(text);
 
-withOptional('regexp_like', [text], bool, (value, source, flags: string = '') => compile(source, flags, 'regexp_like').test(value));
+withOptional('regexp_like', [text], bool, (value, source, flags: string = '') =>
+  compile(source, flags, 'regexp_like').test(value),
+);
 withOptional('regexp_match', [text], texts, function* (value, source, flags: string = '') {
   return (yield* allGroups(value, compile(source, flags, 'regexp_match'), 1))[0] ?? null;
 });
@@ -137,7 +146,15 @@ withOptional(
   'regexp_instr',
   [int4, int4, int4, text, int4],
   int4,
-  function* (value, source, start: number = 1, nth: number = 1, end: number = 0, flags: string = '', group: number = 0) {
+  function* (
+    value,
+    source,
+    start: number = 1,
+    nth: number = 1,
+    end: number = 0,
+    flags: string = '',
+    group: number = 0,
+  ) {
     if (end !== 0 && end !== 1) throw invalid(`invalid value for parameter "endoption": ${end}`);
     const span = yield* nthSpan(value, compile(source, flags, 'regexp_instr'), start, nth, group);
     return span ? characterCount(value.slice(0, span[end])) + 1 : 0;
@@ -158,7 +175,9 @@ stepwiseFn('regexp_replace', three, text, (value, source, by) => replace(value, 
 stepwiseFn('regexp_replace', [...three, text], text, (value, source, by, flags) =>
   replace(value, compile(source, flags), by, 1, flags.includes('g') ? 0 : 1),
 );
-stepwiseFn('regexp_replace', [...three, int4], text, (value, source, by, start) => replace(value, regexOf(source), by, start, 1));
+stepwiseFn('regexp_replace', [...three, int4], text, (value, source, by, start) =>
+  replace(value, regexOf(source), by, start, 1),
+);
 stepwiseFn('regexp_replace', [...three, int4, int4], text, (value, source, by, start, nth) =>
   replace(value, regexOf(source), by, start, atLeast(0, 'n', nth)),
 );
@@ -171,7 +190,15 @@ function* firstGroup(value: string, source: string): Steps<string | null> {
   return span ? value.slice(...span) : null;
 }
 
-const SIMILAR_SYMBOLS: Readonly<Record<string, string>> = { '%': '.*', _: '.', '(': '(?:', '\\': '\\\\', '.': '\\.', '^': '\\^', $: '\\$' };
+const SIMILAR_SYMBOLS: Readonly<Record<string, string>> = {
+  '%': '.*',
+  _: '.',
+  '(': '(?:',
+  '\\': '\\\\',
+  '.': '\\.',
+  '^': '\\^',
+  $: '\\$',
+};
 const SIMILAR_SEPARATORS = ['){1,1}?(', '){1,1}(?:'];
 
 /** A SIMILAR TO pattern as a regular expression. What stands between two escaped quotes becomes its only group. */
@@ -210,6 +237,8 @@ function similarToRegex(pattern: string, escapeCharacter: string): string {
 
 fn('similar_to_escape', [text], text, (pattern) => similarToRegex(pattern, '\\'));
 fn('similar_to_escape', [text, text], text, similarToRegex);
-nullableFn('similar_escape', [text, text], text, (pattern, mark) => (pattern === null ? null : similarToRegex(pattern, mark ?? '\\')));
+nullableFn('similar_escape', [text, text], text, (pattern, mark) =>
+  pattern === null ? null : similarToRegex(pattern, mark ?? '\\'),
+);
 stepwiseFn('substring', [text, text], text, firstGroup);
 stepwiseFn('substring', three, text, (value, pattern, mark) => firstGroup(value, similarToRegex(pattern, mark)));

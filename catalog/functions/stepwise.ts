@@ -15,14 +15,23 @@ export function runToEnd<T>(steps: Steps<T>): T {
 
 type Options = FunctionOptions & { kind?: 'operator' };
 
-function define(name: string, args: readonly SqlType[], returns: SqlType, body: (...args: never[]) => Steps<Value>, options: object) {
+function define(
+  name: string,
+  args: readonly SqlType[],
+  returns: SqlType,
+  body: (...args: never[]) => Steps<Value>,
+  options: object,
+) {
   defineFunction({
     kind: 'function',
     name,
     args: args.map(({ oid }) => oid),
     returns: returns.oid,
     steps: () => body,
-    implement: () => (...values) => runToEnd(body(...values)),
+    implement:
+      () =>
+      (...values) =>
+        runToEnd(body(...values)),
     ...options,
   });
 }

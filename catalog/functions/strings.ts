@@ -105,7 +105,8 @@ fn('unistr', [text], text, (value) => {
     if (!code) throw new SqlError(SqlState.syntaxError, 'invalid Unicode escape');
     if (code === '\\') return code;
     const point = Number.parseInt(code.replace(/^[uU+]/, ''), 16);
-    if (point === 0 || point > 0x10ffff) throw invalid(`invalid Unicode code point: ${point.toString(16).toUpperCase().padStart(4, '0')}`);
+    if (point === 0 || point > 0x10ffff)
+      throw invalid(`invalid Unicode code point: ${point.toString(16).toUpperCase().padStart(4, '0')}`);
     return String.fromCodePoint(point);
   });
   if (/\p{Surrogate}/u.test(result)) throw new SqlError(SqlState.syntaxError, 'invalid Unicode surrogate pair');

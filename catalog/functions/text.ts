@@ -1,15 +1,15 @@
 import type { Env } from '../env.ts';
-import { SqlError, SqlState } from '../errors.ts';
 import { int4 } from '../types/integer.ts';
 import { anynonarray } from '../types/pseudo.ts';
 import {
   bpchar,
   characterCount,
+  lowerAscii,
   name,
-  sliceCharacters,
   text,
   trimPadding,
   truncateName,
+  upperAscii,
   varchar,
 } from '../types/text.ts';
 import type { Datum, SqlType } from '../types/type.ts';
@@ -60,15 +60,5 @@ for (const alias of ['length', 'char_length', 'character_length']) {
   fn(alias, [bpchar], int4, (value) => characterCount(trimPadding(value)));
 }
 
-// The C locale knows the case of ASCII letters only.
-export const lowerAscii = (value: string): string => value.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 fn('lower', [text], text, lowerAscii);
-fn('upper', [text], text, (value) => value.replace(/[a-z]+/g, (letters) => letters.toUpperCase()));
-
-for (const alias of ['substr', 'substring']) {
-  fn(alias, [text, int4], text, (value, start) => sliceCharacters(value, Math.max(start - 1, 0)));
-  fn(alias, [text, int4, int4], text, (value, start, count) => {
-    if (count < 0) throw new SqlError(SqlState.substringError, 'negative substring length not allowed');
-    return sliceCharacters(value, Math.max(start - 1, 0), Math.max(start - 1 + count, 0));
-  });
-}
+fn('upper', [text], text, upperAscii);

@@ -167,7 +167,11 @@ export class Automaton {
       else if (includes(set, point)) targets.add(next[0] as number);
     }
     subject.budget -= 100 + 20 * reached.size;
-    const target = this.#state([...targets].sort((a, b) => a - b), point, reached.has(ACCEPT));
+    const target = this.#state(
+      [...targets].sort((a, b) => a - b),
+      point,
+      reached.has(ACCEPT),
+    );
     if (looked) return target;
     if (point < 128) state.near[point + 1] = target;
     else {
@@ -194,7 +198,9 @@ export class Automaton {
         yield;
       }
       const point = at < text.length ? (text.codePointAt(at) as number) : END_OF_TEXT;
-      state = (point < 128 ? state.near[point + 1] : state.far?.get(point)) ?? (yield* this.#advance(subject, state, at, point));
+      state =
+        (point < 128 ? state.near[point + 1] : state.far?.get(point)) ??
+        (yield* this.#advance(subject, state, at, point));
       if (state.matched && found.push(at) && firstOnly) break;
       at += point > 0xffff ? 2 : 1;
       if (state.idle) {

@@ -46,7 +46,9 @@ const CLASSES = new Map(
 );
 
 export const classNamed = (name: string): CharacterSet | undefined =>
-  CLASSES.get(name)?.match(/../gs)?.map((pair) => [pair.charCodeAt(0), pair.charCodeAt(1)] as const);
+  CLASSES.get(name)
+    ?.match(/../gs)
+    ?.map((pair) => [pair.charCodeAt(0), pair.charCodeAt(1)] as const);
 
 /** POSIX's names for ASCII characters, in runs from a first code. A slash parts the names of one character. */
 const NAME_RUNS = {

@@ -1,6 +1,13 @@
 // Parses PostgreSQL's regular expressions: advanced, extended and basic (manual, "Regular Expression Details").
 import { SqlError, SqlState } from '../errors.ts';
-import { ANY_CHARACTER, type CharacterSet, classNamed, collatingElement, complement, withBothCases } from './characters.ts';
+import {
+  ANY_CHARACTER,
+  type CharacterSet,
+  classNamed,
+  collatingElement,
+  complement,
+  withBothCases,
+} from './characters.ts';
 
 export type Preference = 'longest' | 'shortest' | undefined;
 export type Anchor = 'start' | 'end' | 'lineStart' | 'lineEnd' | 'wordStart' | 'wordEnd' | 'boundary' | 'inside';
@@ -56,7 +63,17 @@ const unbalanced = (what: string) => invalidRegex(`${what} not balanced`);
 
 const MAX_REPEAT = 255;
 const MAX_DEPTH = 250;
-const CONTROL_ESCAPES: Readonly<Record<string, number>> = { a: 7, b: 8, B: 92, e: 27, f: 12, n: 10, r: 13, t: 9, v: 11 };
+const CONTROL_ESCAPES: Readonly<Record<string, number>> = {
+  a: 7,
+  b: 8,
+  B: 92,
+  e: 27,
+  f: 12,
+  n: 10,
+  r: 13,
+  t: 9,
+  v: 11,
+};
 const CLASS_ESCAPES: Readonly<Record<string, string>> = { d: 'digit', s: 'space', w: 'word' };
 const ANCHOR_ESCAPES: Readonly<Record<string, Anchor>> = {
   A: 'start',
@@ -149,7 +166,9 @@ class Parser {
 
   #quantified(body: Pattern): Pattern {
     this.#skipComments();
-    const symbol = this.#match(this.#basic ? /\*|\\\{/y : this.options.expanded ? /[*+?]|\{\s*(?=\d)/y : /[*+?]|\{(?=\d)/y);
+    const symbol = this.#match(
+      this.#basic ? /\*|\\\{/y : this.options.expanded ? /[*+?]|\{\s*(?=\d)/y : /[*+?]|\{(?=\d)/y,
+    );
     if (!symbol) return body;
     let [min, max, fixed] = [Number(symbol === '+'), symbol === '?' ? 1 : Infinity, false];
     if (symbol.includes('{')) {
@@ -213,7 +232,8 @@ class Parser {
     const anchor = ANCHOR_ESCAPES[this.#match(/[AZmMyY]/y) ?? ''];
     if (anchor) return { kind: 'anchor', anchor };
     const digits = this.#match(/[1-9]\d*/y);
-    if (digits && (digits.length === 1 || Number(digits) <= this.groups.length)) return this.#backReference(Number(digits));
+    if (digits && (digits.length === 1 || Number(digits) <= this.groups.length))
+      return this.#backReference(Number(digits));
     this.#at -= digits?.length ?? 0;
     const escaped = this.#escape();
     return typeof escaped === 'number' ? this.#literal(escaped) : { kind: 'set', set: escaped };
@@ -229,12 +249,14 @@ class Parser {
     if (escaped === '{') throw badOperand();
     if (escaped === ')') throw unbalanced('parentheses ()');
     if (escaped === '(') return this.#group();
-    if (escaped === '<' || escaped === '>') return { kind: 'anchor', anchor: escaped === '<' ? 'wordStart' : 'wordEnd' };
+    if (escaped === '<' || escaped === '>')
+      return { kind: 'anchor', anchor: escaped === '<' ? 'wordStart' : 'wordEnd' };
     return this.#backReference(Number(escaped));
   }
 
   #plainAtom(): Pattern {
-    if (this.#eat('.')) return { kind: 'set', set: this.options.stopsAtNewline ? complement([[10, 10]]) : ANY_CHARACTER };
+    if (this.#eat('.'))
+      return { kind: 'set', set: this.options.stopsAtNewline ? complement([[10, 10]]) : ANY_CHARACTER };
     if (this.#eat('[[:<:]]')) return { kind: 'anchor', anchor: 'wordStart' };
     if (this.#eat('[[:>:]]')) return { kind: 'anchor', anchor: 'wordEnd' };
     if (this.#eat('[')) return { kind: 'set', set: this.#bracket() };
@@ -257,7 +279,8 @@ class Parser {
     const name = CLASS_ESCAPES[letter.toLowerCase()];
     const set = name && classNamed(name);
     if (set) return letter < 'a' ? complement(set) : set;
-    const control = letter === 'c' && this.#at < this.text.length ? pointOf(this.#next() ?? '') & 31 : CONTROL_ESCAPES[letter];
+    const control =
+      letter === 'c' && this.#at < this.text.length ? pointOf(this.#next() ?? '') & 31 : CONTROL_ESCAPES[letter];
     if (control === undefined) throw badEscape();
     return control;
   }
@@ -270,7 +293,8 @@ class Parser {
       const name = this.text.slice(this.#at, end);
       this.#at = end + 2;
       const found = opening === ':' ? classNamed(name) : collatingElement(name);
-      if (found === undefined) throw invalidRegex(opening === ':' ? 'invalid character class' : 'invalid collating element');
+      if (found === undefined)
+        throw invalidRegex(opening === ':' ? 'invalid character class' : 'invalid collating element');
       return opening === '=' && typeof found === 'number' ? [[found, found]] : found;
     }
     if (this.#advanced && this.#eat('\\')) {
@@ -291,7 +315,8 @@ class Parser {
       const isRange = this.#match(dash) !== undefined;
       const high = isRange ? this.#bracketItem() : low;
       if (typeof low !== 'number' && !isRange) ranges.push(...low);
-      else if (typeof low === 'number' && typeof high === 'number' && low <= high && !this.#match(dash)) ranges.push([low, high]);
+      else if (typeof low === 'number' && typeof high === 'number' && low <= high && !this.#match(dash))
+        ranges.push([low, high]);
       else throw invalidRegex('invalid character range');
     } while (!this.#eat(']'));
     const set = this.options.ignoreCase ? withBothCases(ranges) : ranges;

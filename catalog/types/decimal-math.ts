@@ -27,7 +27,8 @@ const ten = (power: number): bigint => 10n ** BigInt(power);
 const fixed = ({ units, scale }: Decimal, digits: number): bigint =>
   digits >= scale ? BigInt(units) * ten(digits - scale) : BigInt(units) / ten(scale - digits);
 
-const rounded = (value: bigint, digits: number, scale: number): Decimal => roundDecimal(decimal(narrow(value), digits), scale);
+const rounded = (value: bigint, digits: number, scale: number): Decimal =>
+  roundDecimal(decimal(narrow(value), digits), scale);
 
 /** Gives at least 16 significant digits to a result of about 10 to the `weight`, and no fewer decimals than an input. */
 const scaleFor = (weight: number, ...inputs: Decimal[]): number =>
@@ -41,7 +42,8 @@ function roughLog10(a: Decimal): number {
 function integerRoot(value: bigint): bigint {
   if (value < 2n) return value;
   const shift = BigInt(value.toString(16).length);
-  let root = shift < 8n ? BigInt(Math.ceil(Math.sqrt(Number(value)))) : (integerRoot(value >> (2n * shift)) + 1n) << shift;
+  let root =
+    shift < 8n ? BigInt(Math.ceil(Math.sqrt(Number(value)))) : (integerRoot(value >> (2n * shift)) + 1n) << shift;
   for (let next = (root + value / root) >> 1n; next < root; next = (root + value / root) >> 1n) root = next;
   return root;
 }
@@ -141,6 +143,9 @@ export function powerDecimal(base: Decimal, exponent: Decimal, whole: bigint | u
   if (rough >= MAX_EXPONENT) throw decimalOverflow();
   const scale = scaleFor(rough * Math.LOG10E, base, exponent);
   const digits = scale + GUARD + Math.ceil(Math.max(rough * Math.LOG10E, 0)) + Math.max(magnitude(exponent), 0);
-  const result = rough <= -MAX_EXPONENT ? decimal(0, scale) : expAt(multiplyDecimal(lnAt(size, rough === 0 ? 0 : digits), exponent), scale);
+  const result =
+    rough <= -MAX_EXPONENT
+      ? decimal(0, scale)
+      : expAt(multiplyDecimal(lnAt(size, rough === 0 ? 0 : digits), exponent), scale);
   return base.units < 0 && whole !== undefined && whole % 2n !== 0n ? subtractDecimal(decimal(0), result) : result;
 }

@@ -20,9 +20,9 @@ export interface Decimal {
   readonly scale: number;
 }
 
-const MAX_SCALE = 16383;
-const MAX_WHOLE_DIGITS = 131072;
-const overflow = () => outOfRange('value overflows numeric format');
+export const MAX_SCALE = 16383;
+export const MAX_WHOLE_DIGITS = 131072;
+export const decimalOverflow = () => outOfRange('value overflows numeric format');
 
 export const decimal = (units: Exact, scale = 0): Decimal => ({ units, scale });
 
@@ -42,7 +42,7 @@ export function parseDecimal(text: string): Decimal {
   const whole = match[2] ?? '';
   const fraction = match[3] ?? match[4] ?? '';
   const scale = fraction.length - Number(match[5] ?? 0);
-  if (scale > MAX_SCALE || whole.length + fraction.length - scale > MAX_WHOLE_DIGITS) throw overflow();
+  if (scale > MAX_SCALE || whole.length + fraction.length - scale > MAX_WHOLE_DIGITS) throw decimalOverflow();
   const units = parseExact(match[1] + whole + fraction);
   return scale < 0 ? decimal(multiplyExact(units, powerOfTen(-scale))) : decimal(units, scale);
 }
@@ -73,13 +73,15 @@ export function addDecimal(a: Decimal, b: Decimal): Decimal {
 
 export const negateDecimal = (a: Decimal): Decimal => decimal(negateExact(a.units), a.scale);
 
+export const absDecimal = (a: Decimal): Decimal => (a.units < 0 ? negateDecimal(a) : a);
+
 export const subtractDecimal = (a: Decimal, b: Decimal): Decimal => addDecimal(a, negateDecimal(b));
 
 export function multiplyDecimal(a: Decimal, b: Decimal): Decimal {
   if (isSpecial(a) || isSpecial(b)) return decimal(signOrSpecial(a) * signOrSpecial(b));
   const product = decimal(multiplyExact(a.units, b.units), a.scale + b.scale);
   if (typeof product.units === 'bigint' && product.units.toString(16).length > MAX_WHOLE_DIGITS / 2) {
-    if (magnitude(product) >= MAX_WHOLE_DIGITS) throw overflow();
+    if (magnitude(product) >= MAX_WHOLE_DIGITS) throw decimalOverflow();
   }
   return product.scale > MAX_SCALE ? roundDecimal(product, MAX_SCALE) : product;
 }
@@ -130,6 +132,14 @@ function rescale(a: Decimal, scale: number, divide: (a: Exact, b: Exact) => Exac
 export const roundDecimal = (a: Decimal, scale: number): Decimal => rescale(a, scale, divideRounding);
 
 export const truncateDecimal = (a: Decimal, scale: number): Decimal => rescale(a, scale, divideExact);
+
+export function withoutTrailingZeros(a: Decimal): Decimal {
+  if (a.units === 0) return decimal(0);
+  const digits = `${a.units}`;
+  let zeros = 0;
+  while (zeros < a.scale && digits[digits.length - 1 - zeros] === '0') zeros++;
+  return truncateDecimal(a, a.scale - zeros);
+}
 
 export function decimalToFloat(a: Decimal): number {
   // Dividing two exactly held doubles rounds correctly.

@@ -18,7 +18,13 @@ const onSession = { volatility: 'volatile', needsSession: true } as const;
 const clockOf = (env: Env) => Math.round(((env as Statement).node.host.clock.wallMs() - UNIX_EPOCH * 1000) * 1000);
 
 fn('clock_timestamp', [], timestamptz, clockOf, onSession);
-fn('timeofday', [], text, (env) => formatTimestamp(clockOf(env), 'Postgres, MDY', periodAt(sessionZone(env), clockOf(env))), onSession);
+fn(
+  'timeofday',
+  [],
+  text,
+  (env) => formatTimestamp(clockOf(env), 'Postgres, MDY', periodAt(sessionZone(env), clockOf(env))),
+  onSession,
+);
 
 const word = (value: bigint) => BigInt.asUintN(64, value);
 const rotate = (value: bigint, by: bigint) => word((value << by) | (value >> (64n - by)));

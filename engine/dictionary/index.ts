@@ -1,6 +1,7 @@
 // Importing a file defines its tables.
-import './dsdl.ts';
-import './statistics.ts';
-import './object-names.ts';
-import './utility-functions.ts';
+import './chance-and-clock.ts';
 import './column-copies.ts';
+import './dsdl.ts';
+import './object-names.ts';
+import './statistics.ts';
+import './utility-functions.ts';

@@ -63,7 +63,9 @@ function callCode(program: Program, expr: Call): Code {
   const { fn, args, type, fields } = expr;
   const definition = program.catalog.function(fn);
   if (definition.kind === 'aggregate') throw new Error(`${fn} is called as a function`);
-  const body = program.ref(definition.implement({ ...callSite(program.catalog, args, type), fields }));
+  const site = { ...callSite(program.catalog, args, type), fields };
+  const steps = program.mayPause ? definition.steps?.(site) : undefined;
+  const body = program.ref(steps ?? definition.implement(site));
   const fixed = definition.args.length - 1;
   const invoke = (...names: Code[]) => {
     const passed = definition.variadic ? [...names.slice(0, fixed), `[${names.slice(fixed)}]`] : names;

@@ -79,15 +79,23 @@ function spread(base: ScalarFunction, site: CallSite): Body {
   return (...args: Value[]) => {
     const items = (args[fixed.length] as SqlArray | null)?.items;
     const body = base.implement({ ...site, args: [...fixed, ...(items ?? []).map(() => element)] });
-    // A NULL array is no arguments to a function with others, as `format` has it, and otherwise gives NULL.
-    if (!items && fixed.length === 0 && !base.waits) return null;
+    // A NULL array is no arguments to `format`, and otherwise gives NULL.
+    if (!items && base.name !== 'format' && !base.waits) return null;
     return body(...(args.with(fixed.length, items ?? []) as never[]));
   };
 }
 
 export function deriveFunction(derivation: Derivation, from: SqlFunction): ScalarFunction {
   const base = from as ScalarFunction;
-  const common = { ...base, id: derivedId(derivation, base.id), variadic: false, comparison: undefined };
+  const common = {
+    ...base,
+    id: derivedId(derivation, base.id),
+    variadic: false,
+    comparison: undefined,
+    steps: undefined,
+  };
   if (derivation === 'VARIADIC') return { ...common, implement: (site) => spread(base, site) };
-  return { ...common, strict: false, implement: (site) => quantified(base, derivation === 'ANY', site) };
+  const over = (each: ScalarFunction) => (site: CallSite) => quantified(each, derivation === 'ANY', site);
+  const steps = base.steps && (over({ ...base, waits: true, implement: base.steps }) as ScalarFunction['steps']);
+  return { ...common, strict: false, implement: over(base), steps };
 }

@@ -1,10 +1,15 @@
 import { SqlError, SqlState } from '../errors.ts';
+import { timestamp, timestamptz } from '../types/datetime.ts';
+import { sessionZone } from '../types/datetime-settings.ts';
 import { addDecimal, compareDecimal, type Decimal, decimal, isSpecial } from '../types/decimal.ts';
 import { addExact, type Exact } from '../types/exact.ts';
 import { int4, int8 } from '../types/integer.ts';
+import { type Interval, interval, spanOf } from '../types/interval.ts';
 import { numeric } from '../types/numeric.ts';
+import { UTC, type Zone } from '../types/time-zone.ts';
 import type { SqlType } from '../types/type.ts';
-import { setFn } from './function.ts';
+import { addInterval } from './datetime.ts';
+import { STABLE, setFn } from './function.ts';
 
 const zeroStep = () => new SqlError(SqlState.invalidParameterValue, 'step size cannot equal zero');
 
@@ -28,3 +33,20 @@ for (const type of [int4, int8] as SqlType<Exact>[]) {
 }
 setFn('generate_series', [numeric, numeric], numeric, (start, stop) => decimalSeries(start, stop, decimal(1)));
 setFn('generate_series', [numeric, numeric, numeric], numeric, decimalSeries);
+
+function* timeSeries(start: Exact, stop: Exact, step: Interval, zone: Zone): Iterable<Exact> {
+  const span = spanOf(step);
+  if (span === 0) throw zeroStep();
+  for (let value = start; span > 0 ? value <= stop : value >= stop; value = addInterval(value, step, zone)) yield value;
+}
+
+setFn('generate_series', [timestamp, timestamp, interval], timestamp, (start, stop, step) =>
+  timeSeries(start, stop, step, UTC),
+);
+setFn(
+  'generate_series',
+  [timestamptz, timestamptz, interval],
+  timestamptz,
+  (start, stop, step, env) => timeSeries(start, stop, step, sessionZone(env)),
+  STABLE,
+);

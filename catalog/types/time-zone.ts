@@ -28,6 +28,8 @@ export interface Zone {
   readonly fixed: boolean;
   /** `seconds` counts from 2000-01-01 UTC. */
   at(seconds: number): Period;
+  /** For an abbreviation, the zone whose history it follows. */
+  readonly follows?: Zone;
   /** What an abbreviation last meant here by then, or else first meant later. */
   meaningOf?(abbreviation: string, seconds: number): Period | undefined;
 }
@@ -142,7 +144,7 @@ export function findAbbreviation(word: string): Zone | undefined {
   if (!meaning) return undefined;
   if ('offset' in meaning) return fixedZone(meaning.offset, name, meaning.daylight);
   const zone = must(findZone(meaning.zone));
-  return { name, fixed: false, at: (seconds) => zone.meaningOf?.(name, seconds) ?? zone.at(seconds) };
+  return { name, fixed: false, follows: zone, at: (seconds) => zone.meaningOf?.(name, seconds) ?? zone.at(seconds) };
 }
 
 export const unknownZone = (name: string) =>
@@ -165,6 +167,7 @@ export const periodAt = (zone: Zone, instant: Exact): Period => zone.at(Math.flo
 /** A wall-clock time that is skipped takes the offset from before the change, and a repeated one that from after. */
 export function offsetOfLocal(zone: Zone, local: Exact): number {
   const seconds = Math.floor(Number(local) / 1e6);
+  if (zone.follows) return zone.at(seconds - offsetOfLocal(zone.follows, local)).offset;
   const before = zone.at(seconds - SECONDS_PER_DAY).offset;
   if (zone.fixed) return before;
   const after = zone.at(seconds + SECONDS_PER_DAY).offset;

@@ -175,5 +175,6 @@ export function compileValue(catalog: Catalog, expr: Expr): (frame: Frame) => Va
   if (expr.kind === 'param') return (frame) => frame.params[expr.index] ?? null;
   if (expr.kind === 'column') return (frame) => frame.outer[expr.id] ?? null;
   const program = new Program(catalog);
+  program.mayPause = false;
   return program.build('function', 'frame', `return ${expressionCode(program, expr)};`);
 }

@@ -3,10 +3,13 @@ import type { Env } from '../../catalog/env.ts';
 import { must, unreachable } from '../../catalog/errors.ts';
 import { findCast } from '../../catalog/functions/cast.ts';
 import type { Comparison } from '../../catalog/functions/function.ts';
+import type { Steps } from '../../catalog/functions/stepwise.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Datum, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
+import type { Task } from '../../storage/stream.ts';
 import type { Call, Expr } from '../algebra/expression.ts';
 import { columnsIn, isVolatile } from '../algebra/walk.ts';
+import type { Control } from './control.ts';
 import { inlineArithmetic } from './inline-arithmetic.ts';
 import type { Code, Program } from './program.ts';
 import { scaledCode } from './scaled.ts';
@@ -59,6 +62,21 @@ export function comparisonCode(program: Program, type: TypeId, op: Comparison, l
     : `(${program.ref(order.compare)}(${left}, ${right}) ${OPERATORS[op]} 0)`;
 }
 
+function* resume(steps: Steps<Value>, control: Control): Task<Value> {
+  for (;;) {
+    const pause = control.pace();
+    if (pause) yield pause;
+    const step = steps.next();
+    if (step.done) return step.value;
+  }
+}
+
+/** Most calls end in their first step, and never read the clock. */
+function pacedCode(program: Program, call: Code): Code {
+  const [steps, first] = [program.variable(), program.variable()];
+  return `((${first} = (${steps} = ${call}).next()).done ? ${first}.value : yield* ${program.ref(resume)}(${steps}, frame.control))`;
+}
+
 function callCode(program: Program, expr: Call): Code {
   const { fn, args, type, fields } = expr;
   const definition = program.catalog.function(fn);
@@ -70,6 +88,7 @@ function callCode(program: Program, expr: Call): Code {
   const invoke = (...names: Code[]) => {
     const passed = definition.variadic ? [...names.slice(0, fixed), `[${names.slice(fixed)}]`] : names;
     const call = `(${definition.waits ? 'yield* ' : ''}${body}(${[...passed, 'env']}))`;
+    if (steps) return pacedCode(program, call);
     return definition.strict ? inlineArithmetic(program, expr, names, call) : call;
   };
   return definition.strict

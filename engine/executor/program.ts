@@ -35,6 +35,8 @@ const newLocals = (): Locals => ({ variables: [], prelude: [], labels: new Set()
 export class Program {
   /** Runs once, at the start of each execution. */
   readonly setup: Code[] = [];
+  /** False for a plain function, which cannot yield. */
+  mayPause = true;
   readonly #refs = new Map<unknown, Code>();
   readonly #columns = new Map<ColumnId, Binding>();
   readonly #outermost = newLocals();

@@ -116,7 +116,14 @@ function foldStep(env: Env, expr: Expr): Expr {
       if (!known || definition.needsSession) return expr;
       const fixed = definition.args.length - 1;
       const passed = definition.variadic ? [...values.slice(0, fixed), values.slice(fixed)] : values;
-      return result(definition.implement(callSite(catalog, expr.args, expr.type))(...([...passed, env] as never[])));
+      const site = { ...callSite(catalog, expr.args, expr.type), fields: expr.fields };
+      const given = [...passed, env] as never[];
+      if (!definition.steps) return result(definition.implement(site)(...given));
+      // A call that takes long is left to the executor, where it can be cancelled.
+      const step = definition
+        .steps(site)(...given)
+        .next();
+      return step.done ? result(step.value) : expr;
     }
     default:
       return expr;

@@ -31,7 +31,24 @@ export const isSpecial = ({ units }: Decimal): boolean => typeof units === 'numb
 /** Stands in for a value in float arithmetic with NaN or an infinity, where only its sign matters. */
 const signOrSpecial = (a: Decimal): number => (isSpecial(a) ? Number(a.units) : a.units > 0 ? 1 : a.units < 0 ? -1 : 0);
 
+/** Reads a short `-123.45`, which is nearly every number that is stored or loaded, without a regular expression. */
+function parsePlain(text: string): Decimal | undefined {
+  const { length } = text;
+  const start = text.charCodeAt(0) === 45 ? 1 : 0;
+  let [units, point] = [0, -1];
+  if (length > 15 || length === start) return undefined;
+  for (let i = start; i < length; i++) {
+    const digit = text.charCodeAt(i) - 48;
+    if (digit >= 0 && digit <= 9) units = units * 10 + digit;
+    else if (digit === -2 && point < 0 && i > start) point = i;
+    else return undefined;
+  }
+  return { units: start === 1 ? 0 - units : units, scale: point < 0 ? 0 : length - point - 1 };
+}
+
 export function parseDecimal(text: string): Decimal {
+  const plain = parsePlain(text);
+  if (plain) return plain;
   const word = text.trim();
   const match = DECIMAL_NUMBER.exec(word);
   if (!match) {

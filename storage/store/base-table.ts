@@ -101,24 +101,19 @@ export class BaseTable {
   readColumns(range: KeyRange): { columns: Value[][]; bytes: number } {
     const [where, bound] = this.#where(range, []);
     const forms = [this.#key, STORED_FORMS.integer, ...this.#forms];
+    const names = forms.map((_, i) => ['key', 'width'][i] ?? `c${i - 2}`);
+    const from = `FROM (SELECT * FROM ${this.name} ${where} ORDER BY key)`;
+    // One string for a whole column crosses into JavaScript far faster than its values do. JSON would round floats.
+    const asJson = forms.map(({ declared, select }, i) =>
+      declared.endsWith('BLOB') ? 'NULL' : `json_group_array(${select?.(names[i] as string) ?? names[i]})`,
+    );
+    const texts = this.#prepare(`SELECT ${asJson} ${from}`).get(bound) as (string | null)[];
     let bytes = 0;
-    const columns = forms.map((form, i) => {
-      const name = ['key', 'width'][i] ?? `c${i - 2}`;
-      const from = `FROM ${this.name} ${where}`;
-      const value = form.select?.(name) ?? name;
-      let stored: unknown[];
-      // One string for a whole column crosses into JavaScript far faster than its values do. JSON would round floats.
-      if (form.declared.endsWith('BLOB')) {
-        stored = (this.#prepare(`SELECT ${value} ${from} ORDER BY key`).all(bound) as unknown[][]).flat();
-        for (const blob of stored) bytes += Buffer.isBuffer(blob) ? blob.length : 8;
-      } else {
-        const [json] = this.#prepare(
-          `SELECT json_group_array(${value}) FROM (SELECT ${name} ${from} ORDER BY key)`,
-        ).get(bound) as [string];
-        bytes += json.length;
-        stored = JSON.parse(json);
-      }
-      const { decode } = form;
+    const columns = texts.map((json, i) => {
+      const stored: unknown[] =
+        json === null ? this.#prepare(`SELECT ${names[i]} ${from}`).all(bound).flat() : JSON.parse(json);
+      bytes += json?.length ?? stored.reduce<number>((sum, item) => sum + (Buffer.isBuffer(item) ? item.length : 8), 0);
+      const decode = forms[i]?.decode;
       return (decode ? stored.map((item) => (item === null ? null : decode(item))) : stored) as Value[];
     });
     return { columns, bytes };

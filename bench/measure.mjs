@@ -27,3 +27,17 @@ export async function pgbench({ url }, args) {
   const { stdout } = await promisify(execFile)('pgbench', ['-n', ...args, url]);
   return Number(/tps = ([\d.]+)/.exec(stdout)[1]);
 }
+
+/** Milliseconds. */
+export async function timed(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** Prints Skerry's figure beside its peer's. A ratio above 1 is in Skerry's favour. */
+export function report(name, unit, [ours, theirs], peer = 'PostgreSQL') {
+  const shown = (value) => `${value.toFixed(value < 10 ? 1 : 0)} ${unit}`.padStart(10);
+  const ratio = unit === 'tps' ? ours / theirs : theirs / ours;
+  console.log(`${name.padEnd(46)} Skerry ${shown(ours)}   ${peer} ${shown(theirs)}   ${ratio.toFixed(2)}x`);
+}

@@ -83,10 +83,10 @@ function handleOf(child, data, port, stopSignal) {
   };
 }
 
-async function startSkerry(command, { data = scratchFolder(), args = [], env = {} }) {
+async function startSkerry(command, { data = scratchFolder(), args = [], env = {}, sourceMaps = true }) {
   const child = spawn(
     process.execPath,
-    ['--enable-source-maps', SKERRY, command, '--data', data, '--port', '0', ...args],
+    [...(sourceMaps ? ['--enable-source-maps'] : []), SKERRY, command, '--data', data, '--port', '0', ...args],
     {
       env: { ...process.env, SKERRY_PASSWORD: PASSWORD, SKERRY_LOG_LEVEL: 'error', ...env },
       stdio: ['ignore', 'pipe', 'inherit'],

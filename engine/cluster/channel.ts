@@ -13,20 +13,47 @@ const MAX_FRAME_BYTES = 2 ** 30;
 type Message =
   | [kind: 'call', id: number, procedure: string, args: unknown]
   | [kind: 'result', id: number, result: unknown]
-  | [kind: 'error', id: number, error: { code: string; message: string; fields: ErrorFields }];
+  | [kind: 'error', id: number, error: { code: string; message: string; fields: ErrorFields }]
+  | [kind: 'notServing', id: number, store: string, final: boolean]
+  | [kind: 'deposed', id: number, store: string];
 
 export interface Identity {
   readonly name: string;
   readonly secret: string;
+  /** The cluster's id. Empty on links that are not between two nodes. */
+  readonly cluster?: string;
 }
 
-/** A call that got no answer. It may or may not have run. */
+/** A call that got no answer. */
 export class Unreachable extends SqlError {
   constructor(
     readonly peer: string,
     what = `node ${peer} cannot be reached`,
+    readonly mayHaveRun = true,
   ) {
     super(SqlState.systemError, what);
+  }
+}
+
+/** The node is not, or not yet, the one to ask about a store. It did nothing. */
+export class NotServing extends Unreachable {
+  constructor(
+    node: string,
+    readonly store: string,
+    /** Asking again will not help. */
+    readonly final = false,
+  ) {
+    super(node, `node ${node} ${final ? 'has lost the only copy of' : 'is not serving'} store ${store}`, false);
+  }
+}
+
+/** The node gave up its copy of a store while it was working on the request. */
+export class Deposed extends Unreachable {
+  constructor(
+    node: string,
+    readonly store: string,
+  ) {
+    super(node, `node ${node} has stopped serving store ${store}`);
   }
 }
 
@@ -35,8 +62,8 @@ export type Dispatch = (procedure: string, args: unknown, channel: Channel) => M
 /** Calls in both directions over one link, between two ends that have proved the cluster's secret to each other. */
 export class Channel {
   readonly closed = deferred();
-  /** When a frame last arrived, on the monotonic clock. */
-  heardAt: number;
+  /** Counted up by its owner, and reset by each frame that arrives. */
+  silentRounds = 0;
   readonly #calls = new Map<number, Deferred<unknown>>();
   #nextId = 0;
   #open = true;
@@ -47,7 +74,6 @@ export class Channel {
     readonly peer: string,
     private readonly dispatch: Dispatch,
   ) {
-    this.heardAt = host.clock.monotonicMs();
     link.maxFrameBytes = MAX_FRAME_BYTES;
     link.onFrame = (frame) => this.#receive(frame);
     link.onClose = () => this.close();
@@ -69,12 +95,15 @@ export class Channel {
     const cancelTimeout = host.clock.after(HANDSHAKE_MS, () => refuse('the peer did not answer in time'));
     const sign = (signer: string, own: Buffer, other: Buffer) =>
       createHmac('sha256', self.secret).update(`${signer} ${own.length}`).update(own).update(other).digest();
-    const hello = Buffer.from(`${PROTOCOL_VERSION} ${host.randomBytes(16).toString('hex')} ${self.name}`);
+    const { name, cluster = '' } = self;
+    const hello = Buffer.from(`${PROTOCOL_VERSION} ${host.randomBytes(16).toString('hex')} ${name} ${cluster}`);
     link.maxFrameBytes = HANDSHAKE_FRAME_BYTES;
     link.onClose = () => refuse('the peer closed the connection');
     link.onFrame = (peerHello) => {
-      const [version, , peer = ''] = peerHello.toString().split(' ');
+      const [version, , peer = '', peerCluster] = peerHello.toString().split(' ');
       if (Number(version) !== PROTOCOL_VERSION) return refuse('the peer speaks another version of the node protocol');
+      if (peerCluster !== cluster) return refuse('the peer belongs to another cluster');
+      link.peer = peer;
       link.onFrame = (proof) => {
         const expected = sign(side === 'dialer' ? 'listener' : 'dialer', peerHello, hello);
         if (proof.length !== expected.length || !timingSafeEqual(proof, expected))
@@ -88,7 +117,7 @@ export class Channel {
   }
 
   call(procedure: string, args: unknown): Promise<unknown> {
-    if (!this.#open) return Promise.reject(new Unreachable(this.peer));
+    if (!this.#open) return Promise.reject(new Unreachable(this.peer, undefined, false));
     const id = this.#nextId++;
     const answer = deferred<unknown>();
     this.#send(['call', id, procedure, args]);
@@ -110,13 +139,16 @@ export class Channel {
   }
 
   #receive(frame: Buffer): void {
-    this.heardAt = this.host.clock.monotonicMs();
+    if (!this.#open) return;
+    this.silentRounds = 0;
     try {
       const message = decode<Message>(frame);
       const [kind, id] = message;
       if (kind === 'call') return void this.#serve(id, message[2], message[3]);
       const call = this.#calls.get(id);
       if (kind === 'result') call?.resolve(message[2]);
+      else if (kind === 'notServing') call?.reject(new NotServing(this.peer, message[2], message[3]));
+      else if (kind === 'deposed') call?.reject(new Deposed(this.peer, message[2]));
       else call?.reject(new SqlError(message[2].code, message[2].message, message[2].fields));
       this.#calls.delete(id);
     } catch (error) {
@@ -130,6 +162,8 @@ export class Channel {
       const result = this.dispatch(procedure, args, this);
       this.#send(['result', id, result instanceof Promise ? await result : result]);
     } catch (error) {
+      if (error instanceof NotServing) return this.#send(['notServing', id, error.store, error.final]);
+      if (error instanceof Deposed) return this.#send(['deposed', id, error.store]);
       const { code, message, fields } = asSqlError(this.host, error);
       this.#send(['error', id, { code, message, fields }]);
     }

@@ -1,21 +1,35 @@
 import type { Database } from 'better-sqlite3';
-import { Channel, type Identity } from './channel.ts';
-import type { Coordinator, Versioned } from './coordinator.ts';
+import type { Cancel } from '../../storage/host.ts';
+import { Channel } from './channel.ts';
+import type { Coordinator, LeaseId, Versioned, Watcher } from './coordinator.ts';
 import type { Host, Listener } from './host.ts';
 
-type Watcher = (key: string, value: string) => void;
+export const COORDINATOR_FILE = 'coordinator.sqlite';
+/** Leases run down in ticks, and not by the clock, so that a stall of this process expires none. */
+const TICK_MS = 100;
+const REMOTE_METHODS = ['get', 'compareAndSwap', 'grantLease', 'renewLease', 'revokeLease'] as const;
 
 /** One SQLite table, in a single node or in the lab's supervisor. It does not survive the loss of its host. */
 export class EmbeddedCoordinator implements Coordinator {
   readonly #db: Database;
   readonly #watchers = new Set<Watcher>();
+  readonly #leases = new Map<LeaseId, { key: string; ms: number; leftMs: number }>();
+  #stopTicking: Cancel | undefined;
 
   constructor(private readonly host: Host) {
-    this.#db = host.disk.openDatabase('coordinator.sqlite');
+    this.#db = host.disk.openDatabase(COORDINATOR_FILE);
     this.#db.exec(`
       PRAGMA journal_mode = WAL;
       PRAGMA synchronous = FULL;
-      CREATE TABLE IF NOT EXISTS keys (key TEXT PRIMARY KEY, value TEXT NOT NULL, revision INTEGER NOT NULL)`);
+      CREATE TABLE IF NOT EXISTS keys (
+        key TEXT PRIMARY KEY, value TEXT NOT NULL, revision INTEGER NOT NULL, lease_ms INTEGER)`);
+    // Their holders may be alive, and may have renewed just before this process last ended.
+    const leased = this.#db.prepare('SELECT key, value, lease_ms FROM keys WHERE lease_ms IS NOT NULL').raw().all();
+    for (const lease of leased as [string, string, number][]) this.#startLease(...lease);
+  }
+
+  entries(): [key: string, value: string][] {
+    return this.#db.prepare('SELECT key, value FROM keys').raw().all() as [string, string][];
   }
 
   async get(key: string): Promise<Versioned | undefined> {
@@ -23,31 +37,47 @@ export class EmbeddedCoordinator implements Coordinator {
   }
 
   async compareAndSwap(key: string, revision: number, value: string): Promise<boolean> {
-    if ((this.#read(key)?.revision ?? 0) !== revision) return false;
-    this.#db.prepare('REPLACE INTO keys VALUES (?, ?, ?)').run(key, value, revision + 1);
-    for (const watcher of this.#watchers) watcher(key, value);
-    return true;
+    return this.#swap(key, revision, value, null);
   }
 
-  async watch(onChange: Watcher): Promise<void> {
-    for (const [key, value] of this.#db.prepare('SELECT key, value FROM keys').raw().all() as [string, string][])
-      onChange(key, value);
-    this.#watchers.add(onChange);
+  async watch(watcher: Watcher): Promise<void> {
+    for (const [key, value] of this.entries()) watcher(key, value);
+    this.#watchers.add(watcher);
+  }
+
+  async grantLease(key: string, value: string, ms: number): Promise<LeaseId | undefined> {
+    return this.#swap(key, 0, value, ms) ? this.#startLease(key, value, ms) : undefined;
+  }
+
+  async renewLease(id: LeaseId): Promise<boolean> {
+    const lease = this.#leases.get(id);
+    if (lease) lease.leftMs = lease.ms;
+    return lease !== undefined;
+  }
+
+  async revokeLease(id: LeaseId): Promise<void> {
+    const lease = this.#leases.get(id);
+    if (!lease) return;
+    this.#leases.delete(id);
+    this.#db.prepare('DELETE FROM keys WHERE key = ?').run(lease.key);
+    for (const watcher of this.#watchers) watcher(lease.key, undefined);
   }
 
   close(): void {
+    this.#stopTicking?.();
     this.#db.close();
   }
 
-  /** Lets other processes use it through `connectToCoordinator`. */
+  /** Lets other processes use it as a `RemoteCoordinator`. */
   serve(address: string, secret: string): Promise<Listener> {
     const dispatch = (procedure: string, args: unknown, channel: Channel) => {
-      const [key, revision, value] = args as [string, number, string];
-      if (procedure === 'get') return this.get(key);
-      if (procedure === 'compareAndSwap') return this.compareAndSwap(key, revision, value);
-      const forward: Watcher = (...change) => void channel.call('changed', change).catch(() => channel.close());
+      const method = REMOTE_METHODS.find((name) => name === procedure);
+      if (method) return Reflect.apply(this[method], this, args as unknown[]);
+      const tell = (event: string, what: unknown) => void channel.call(event, what).catch(() => channel.close());
+      const forward: Watcher = (...change) => tell('changed', change);
+      tell('listed', this.entries());
+      this.#watchers.add(forward);
       channel.closed.promise.then(() => this.#watchers.delete(forward));
-      return this.watch(forward);
     };
     return this.host.network.listen(address, (link) => {
       Channel.open(this.host, link, 'listener', { name: 'coordinator', secret }, dispatch).catch((error) =>
@@ -59,21 +89,26 @@ export class EmbeddedCoordinator implements Coordinator {
   #read(key: string): Versioned | undefined {
     return this.#db.prepare('SELECT value, revision FROM keys WHERE key = ?').get(key) as Versioned | undefined;
   }
-}
 
-export async function connectToCoordinator(host: Host, address: string, self: Identity): Promise<Coordinator> {
-  let watcher: Watcher | undefined;
-  const link = await host.network.connect(address);
-  const channel = await Channel.open(host, link, 'dialer', self, (_, change) =>
-    watcher?.(...(change as [string, string])),
-  );
-  return {
-    get: (key) => channel.call('get', [key]) as Promise<Versioned | undefined>,
-    compareAndSwap: (...args) => channel.call('compareAndSwap', args) as Promise<boolean>,
-    async watch(onChange) {
-      watcher = onChange;
-      await channel.call('watch', []);
-    },
-    close: () => channel.close(),
-  };
+  #swap(key: string, revision: number, value: string, leaseMs: number | null): boolean {
+    if ((this.#read(key)?.revision ?? 0) !== revision) return false;
+    this.#db.prepare('REPLACE INTO keys VALUES (?, ?, ?, ?)').run(key, value, revision + 1, leaseMs);
+    for (const watcher of this.#watchers) watcher(key, value);
+    return true;
+  }
+
+  #startLease(key: string, value: string, ms: number): LeaseId {
+    const id = `${key} ${value}`;
+    this.#leases.set(id, { key, ms, leftMs: ms });
+    this.#stopTicking ??= this.host.clock.after(TICK_MS, () => this.#tick());
+    return id;
+  }
+
+  #tick(): void {
+    for (const [id, lease] of this.#leases) {
+      lease.leftMs -= TICK_MS;
+      if (lease.leftMs < 0) void this.revokeLease(id);
+    }
+    this.#stopTicking = this.host.clock.after(TICK_MS, () => this.#tick());
+  }
 }

@@ -4,6 +4,7 @@ import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Channel } from './channel.ts';
 import type { Node } from './node.ts';
 import { defineProcedure } from './procedure.ts';
+import { ReadLoad } from './read-load.ts';
 
 const countsSent = new WeakMap<Channel, Map<string, number>>();
 
@@ -20,12 +21,14 @@ const heartbeat = defineProcedure('node.heartbeat', async (node, oldestSnapshot:
   if (caller) node.authority?.oldestSnapshots.set(caller.peer, oldestSnapshot);
   return {
     rowCounts: caller ? changedRowCounts(node, caller) : [],
+    reads: [...node.service(ReadLoad).own],
     time: node.authority && { moment: await node.authority.now(), horizon: node.snapshots.horizon },
   };
 });
 
 export async function sendHeartbeat(node: Node, peer: NodeName): Promise<void> {
-  const { rowCounts, time } = await node.call(peer, heartbeat, node.snapshots.oldest);
+  const { rowCounts, reads, time } = await node.call(peer, heartbeat, node.snapshots.oldest);
+  node.service(ReadLoad).reported.set(peer, new Map(reads));
   for (const [tree, rows] of rowCounts) node.remoteRowCounts.set(tree, rows);
   if (!time || peer !== node.map.primaryOf(SYSTEM_STORE)) return;
   // The catalog first: storage is dropped by comparing it with the horizon.

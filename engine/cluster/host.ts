@@ -7,6 +7,8 @@ export interface Link {
   close(): void;
   /** A longer incoming frame closes the link. */
   maxFrameBytes: number;
+  /** Who is at the other end, once it has said. */
+  peer?: string;
   onFrame: (frame: Buffer) => void;
   onClose: () => void;
 }

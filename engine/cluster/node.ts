@@ -1,25 +1,41 @@
 import type { MaybePromise } from '../../catalog/env.ts';
-import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { FIRST_USER_OID } from '../../catalog/schema/objects.ts';
 import { type NodeName, type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
-import { Store } from '../../storage/store/store.ts';
-import { Authority } from './authority.ts';
-import type { Channel } from './channel.ts';
-import { ClusterMap, type NodeRecord, type StoreRecord } from './cluster-map.ts';
-import { type Coordinator, update } from './coordinator.ts';
+import type { Store } from '../../storage/store/store.ts';
+import type { Authority } from './authority.ts';
+import { type Channel, Deposed } from './channel.ts';
+import { ClusterMap, type NodeRecord } from './cluster-map.ts';
+import { type Coordinator, persist, update } from './coordinator.ts';
 import { Counter } from './counter.ts';
 import type { Host, Listener } from './host.ts';
+import { DEFAULT_LEASE_MS, Lease } from './lease.ts';
 import { Peers } from './peers.ts';
 import { type Procedure, procedureNamed } from './procedure.ts';
+import { Copies } from './replication/copies.ts';
+import { newRecord, type StoreRecord } from './replication/store-record.ts';
+import { routeCall } from './routing.ts';
 import { Snapshots } from './snapshots.ts';
 import { startUpkeep } from './upkeep.ts';
+
+export interface ClusterOptions {
+  readonly id?: string;
+  readonly secret: string;
+  readonly listen: string;
+  /** Where other nodes connect to, if that is not `listen`. */
+  readonly advertise?: string;
+  readonly leaseMs?: number;
+  /** How long a node may be gone before its copies are made again elsewhere. */
+  readonly rebuildAfterMs?: number;
+}
+
+const DEFAULT_REBUILD_AFTER_MS = 300_000;
 
 export interface NodeOptions {
   readonly name: NodeName;
   readonly host: Host;
   readonly coordinator: Coordinator;
   /** Absent for a node that runs alone. */
-  readonly cluster?: { readonly listen: string; readonly secret: string };
+  readonly cluster?: ClusterOptions;
   /** Storage options for tables that do not set them. */
   readonly tableDefaults?: Readonly<Record<string, string>>;
 }
@@ -28,9 +44,14 @@ export interface NodeOptions {
 export class Node {
   readonly name: NodeName;
   readonly host: Host;
-  readonly map = new ClusterMap();
+  readonly map: ClusterMap;
+  /** Absent for a node that runs alone. */
+  readonly lease: Lease | undefined;
+  readonly rebuildAfterMs: number;
   readonly peers: Peers;
+  /** Those that it is the primary of. They come and go. */
   readonly stores = new Map<StoreId, Store>();
+  readonly copies = new Copies(this);
   readonly snapshots = new Snapshots(this);
   readonly oids: Counter;
   readonly rowIds: Counter;
@@ -51,9 +72,13 @@ export class Node {
     this.name = name;
     this.host = host;
     this.incarnation = `${name}:${host.randomBytes(6).toString('base64url')}`;
+    this.map = new ClusterMap(host.clock);
+    this.lease = cluster && new Lease(host, coordinator, name, cluster.leaseMs ?? DEFAULT_LEASE_MS);
+    this.rebuildAfterMs = cluster?.rebuildAfterMs ?? DEFAULT_REBUILD_AFTER_MS;
     this.oids = new Counter(coordinator, 'oids', FIRST_USER_OID + 16, 1024);
     this.rowIds = new Counter(coordinator, 'rows', 1, 2 ** 22);
-    this.peers = new Peers(host, { name, secret: cluster?.secret ?? '' }, this.map, (procedure, args, caller) =>
+    const identity = { name, secret: cluster?.secret ?? '', cluster: cluster?.id };
+    this.peers = new Peers(host, identity, this.map, (procedure, args, caller) =>
       procedureNamed(procedure).run(this, args, caller),
     );
     this.peers.onCallerGone = (caller) => this.#abortTransactionsOf(caller);
@@ -62,15 +87,25 @@ export class Node {
   static async start(options: NodeOptions): Promise<Node> {
     const node = new Node(options);
     const { name, host, coordinator, cluster } = options;
-    await node.map.follow(coordinator);
-    // The first node to start takes the system store.
-    for (const id of [SYSTEM_STORE, name]) await node.#openStore(id);
-    const system = node.stores.get(SYSTEM_STORE);
-    if (system) node.authority = await Authority.start(system, coordinator);
-    if (cluster) node.#listener = await host.network.listen(cluster.listen, (link) => node.peers.accept(link));
-    await update<NodeRecord>(coordinator, `nodes/${name}`, () => ({ address: node.#listener?.address }));
+    await persist(host, () => node.map.follow(coordinator));
+    const listening = cluster && (await host.network.listen(cluster.listen, (link) => node.peers.accept(link)));
+    node.#listener = listening;
+    const address = cluster?.advertise ?? listening?.address;
+    await persist(host, async () => {
+      await update<NodeRecord>(coordinator, `nodes/${name}`, (record) => ({ ...record, address }));
+      // The first node to start takes the system store.
+      await update<StoreRecord>(coordinator, `stores/${SYSTEM_STORE}`, (record = newRecord([name])) => record);
+    });
+    await node.lease?.acquire();
+    await node.map.changed.until(() => node.map.stores.has(SYSTEM_STORE) && node.map.nodes.has(name), 10_000);
     startUpkeep(node);
+    await node.copies.start();
     return node;
+  }
+
+  /** Under what it holds its stores. Absent while it has no lease. */
+  get term(): string | undefined {
+    return this.lease ? this.lease.term : this.incarnation;
   }
 
   /** The node's one instance of a class, made on first use. Features keep their per-node state this way. */
@@ -85,24 +120,31 @@ export class Node {
       : (this.peers.call(target, procedure.name, args) as Promise<Result>);
   }
 
-  /** Calls the store's primary. */
-  callStore<Args, Result>(store: StoreId, procedure: Procedure<Args, Result>, args: Args): MaybePromise<Result> {
-    return this.call(this.map.primaryOf(store), procedure, args);
+  /** Calls the store's primary, and waits for there to be one. `stillWanted` is asked before any repeat. */
+  callStore<Args, Result>(
+    store: StoreId,
+    procedure: Procedure<Args, Result>,
+    args: Args,
+    stillWanted?: () => boolean,
+  ): MaybePromise<Result> {
+    if (!this.lease && this.stores.has(store)) return procedure.run(this, args);
+    return routeCall(this, { store, procedure, args, stillWanted });
   }
 
   /** Whether this node may read and write the store at once, as its primary. */
   serves(id: StoreId): boolean {
-    return this.stores.has(id);
+    return this.stores.has(id) && (!this.lease || (this.lease.held && !this.copies.hasQueue));
   }
 
+  /** This node's copy, which may be a backup. Reach it through `callStore` or `readStore`, which check that. */
   store(id: StoreId): Store {
-    const store = this.stores.get(id);
-    if (!store) throw new SqlError(SqlState.systemError, `node ${this.name} has no copy of store ${id}`);
+    const store = this.stores.get(id) ?? this.copies.find(id);
+    if (!store) throw new Deposed(this.name, id);
     return store;
   }
 
   requireAuthority(): Authority {
-    if (!this.authority) throw new SqlError(SqlState.systemError, `node ${this.name} does not hand out timestamps`);
+    if (!this.authority) throw new Deposed(this.name, SYSTEM_STORE);
     return this.authority;
   }
 
@@ -116,28 +158,8 @@ export class Node {
     this.stopped = true;
     this.#listener?.close();
     this.peers.close();
-    for (const store of this.stores.values()) {
-      await store.checkpoint();
-      store.settle(this.map.nodes.size === 1 ? this.snapshots.oldest : this.snapshots.horizon, Infinity);
-      await store.close();
-    }
+    await this.copies.close(this.lease ? this.snapshots.horizon : this.snapshots.oldest);
     this.options.coordinator.close();
-  }
-
-  async #openStore(id: StoreId): Promise<void> {
-    const { disk, clock, log } = this.host;
-    const known = this.map.stores.get(id);
-    if (known && known.primary !== this.name) return;
-    if (known && !disk.list(`stores/${id}`).includes('base.sqlite')) {
-      // Serving it as empty would give shorter answers.
-      log.error(`the files of store ${id} are missing from the data folder, so its tables cannot be read`);
-      return;
-    }
-    const store = new Store(id, disk, clock);
-    const fresh: StoreRecord = { primary: this.name, epoch: 1, inSync: [this.name] };
-    const earlier = await update<StoreRecord>(this.options.coordinator, `stores/${id}`, (record = fresh) => record);
-    if ((earlier ?? fresh).primary === this.name) this.stores.set(id, store);
-    else await store.close();
   }
 
   #abortTransactionsOf({ peer }: Channel): void {

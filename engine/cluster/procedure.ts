@@ -5,6 +5,8 @@ import type { Node } from './node.ts';
 /** Something that one node asks of another. Arguments and results are plain data. */
 export interface Procedure<Args, Result> {
   readonly name: string;
+  /** It decides a transaction, so it is never sent again once it may have run. */
+  readonly commits?: boolean;
   /** `caller` is absent when a node calls itself, which is an ordinary function call. */
   run(node: Node, args: Args, caller?: Channel): MaybePromise<Result>;
 }
@@ -14,8 +16,9 @@ const procedures = new Map<string, Procedure<unknown, unknown>>();
 export function defineProcedure<Args, Result>(
   name: string,
   run: Procedure<Args, Result>['run'],
+  { commits = false } = {},
 ): Procedure<Args, Result> {
-  const procedure = { name, run };
+  const procedure = { name, run, commits };
   procedures.set(name, procedure);
   return procedure;
 }

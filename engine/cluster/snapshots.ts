@@ -2,7 +2,8 @@ import type { MaybePromise } from '../../catalog/env.ts';
 import { Catalog } from '../../catalog/schema/catalog.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
-import type { Moment } from './authority.ts';
+import type { Authority, Moment } from './authority.ts';
+import { Deposed } from './channel.ts';
 import type { Node } from './node.ts';
 import { defineProcedure } from './procedure.ts';
 
@@ -10,9 +11,16 @@ const currentMoment = defineProcedure('authority.now', (node, _: null) => node.r
 const catalogChanges = defineProcedure('authority.catalog', (node, since: number) =>
   node.requireAuthority().changesSince(since),
 );
-export const commitTimestamp = defineProcedure('authority.timestamp', (node, _: null) =>
-  node.requireAuthority().commitTimestamp(),
-);
+export const commitTimestamp = defineProcedure('authority.timestamp', (node, _: null) => {
+  const authority = node.requireAuthority();
+  const timestamp = authority.commitTimestamp();
+  if (!(timestamp instanceof Promise)) return timestamp;
+  // It waited for a new range, which may lie above that of a successor.
+  return timestamp.then((taken) => {
+    if (node.authority !== authority || !node.serves(SYSTEM_STORE)) throw new Deposed(node.name, SYSTEM_STORE);
+    return taken;
+  });
+});
 
 /** A point in time with its catalog. While anyone holds it, no store forgets what it needs. */
 export class Snapshot {
@@ -64,6 +72,12 @@ export class Snapshots {
     return moment instanceof Promise
       ? this.#takeSlowly(moment)
       : new Snapshot(moment.timestamp, this.catalog, this.#open);
+  }
+
+  /** For when this node stops handing out timestamps. */
+  inherit({ catalog, latest }: Authority): void {
+    this.#catalog = catalog;
+    this.#latest = latest;
   }
 
   async catchUp({ timestamp, catalogVersion }: Moment): Promise<void> {

@@ -15,9 +15,9 @@ const CHECKPOINT_BYTES = 32 * 2 ** 20;
 const CHECKPOINT_MS = 30_000;
 
 /** Runs `work` again `intervalMs` after each run ends, until the node stops. */
-export function repeat(node: Node, intervalMs: number, work: () => Promise<void> | void): void {
+export function repeat(node: Node, intervalMs: number, work: () => Promise<void> | void, goOn = () => true): void {
   const run = async () => {
-    if (node.stopped) return;
+    if (node.stopped || !goOn()) return;
     try {
       await work();
     } catch (error) {
@@ -39,12 +39,16 @@ export function startUpkeep(node: Node): void {
     }
   });
   repeat(node, HEARTBEAT_MS, () => node.peers.closeSilent());
-  for (const store of node.stores.values()) {
-    repeat(node, SETTLE_MS, () => settle(node, store));
-    repeat(node, HEARTBEAT_MS, recoverTransactions(node, store));
-    repeat(node, CHECKPOINT_MS, () => (store.bytesSinceCheckpoint > 0 ? store.checkpoint() : undefined));
-    if (store.id !== SYSTEM_STORE) repeat(node, 1000, dropUnusedTrees(node, store));
-  }
+}
+
+/** The background work of one copy of a store, for as long as that is open. */
+export function keepUp(node: Node, store: Store, isOpen: () => boolean): void {
+  const every = (intervalMs: number, work: () => Promise<void> | void) => repeat(node, intervalMs, work, isOpen);
+  every(SETTLE_MS, () => settle(node, store));
+  const recover = recoverTransactions(node, store);
+  every(HEARTBEAT_MS, () => (node.stores.get(store.id) === store ? recover() : undefined));
+  every(CHECKPOINT_MS, () => (store.bytesSinceCheckpoint > 0 ? store.checkpoint() : undefined));
+  if (store.id !== SYSTEM_STORE) every(1000, dropUnusedTrees(node, store));
 }
 
 async function settle(node: Node, store: Store): Promise<void> {

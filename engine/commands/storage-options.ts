@@ -11,6 +11,8 @@ import {
 } from '../../catalog/schema/placement.ts';
 import { type Datum, orderOf } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
+import { chainAt, ensureStores } from '../cluster/replication/placement.ts';
+import { storeIdOf } from '../cluster/replication/store-record.ts';
 import type { Statement } from '../session/statement.ts';
 import { qualifiedName } from '../sql/ast.ts';
 import { newOid } from './catalog-changes.ts';
@@ -18,11 +20,11 @@ import { requireColumn } from './constraints.ts';
 
 type Options = Readonly<Record<string, string>>;
 
+const DEFAULT_COPIES = 1;
 const MAX_FRAGMENTS = 4096;
-const BUILT = ['distribution', 'fragments', 'bounds', 'nodes', 'colocate_with', 'cluster_by', 'layout'];
+const BUILT = ['distribution', 'fragments', 'bounds', 'copies', 'nodes', 'colocate_with', 'cluster_by', 'layout'];
 /** Accepted only with a value that asks for nothing. */
 const NOT_BUILT: Readonly<Record<string, RegExp>> = {
-  copies: /^1$/,
   split_rows: /^0$/,
 
   parity: /^$/,
@@ -80,6 +82,15 @@ function distributionOf(statement: Statement, table: TableShape, options: Option
   return { kind, columns, bounds };
 }
 
+/** A default gives way where there are too few nodes. A table's own option does not. */
+function copiesOf(table: TableShape, options: Options, nodes: number): number {
+  const copies = Number(options.copies ?? DEFAULT_COPIES);
+  if (!Number.isInteger(copies) || copies < 1) throw invalid('copies must be a whole number from 1 up');
+  if (copies > nodes && table.options.copies !== undefined)
+    throw invalid(`${copies} copies need as many nodes, and this table can use only ${nodes}`);
+  return Math.min(copies, nodes);
+}
+
 function fragmentsOf(
   statement: Statement,
   table: TableShape,
@@ -90,7 +101,10 @@ function fragmentsOf(
   const named = options.nodes?.split(',').map((name) => name.trim());
   const stranger = named?.find((name) => !map.nodes.has(name));
   if (stranger !== undefined) throw invalid(`there is no node "${stranger}"`);
-  const nodes = [...new Set(named ?? map.nodeNames())];
+  const draining = named?.find((name) => map.nodes.get(name)?.draining);
+  if (draining !== undefined) throw invalid(`node "${draining}" has been drained`);
+  const nodes = [...new Set(named ?? map.workingNodes())];
+  const copies = copiesOf(table, options, nodes.length);
   if (options.bounds !== undefined && !('bounds' in distribution))
     throw invalid('bounds apply only to range and list distributions');
   let count = Number(options.fragments ?? 1);
@@ -116,7 +130,10 @@ function fragmentsOf(
     }
     return fragments;
   }
-  return Array.from({ length: count }, (_, id) => ({ id, store: must(nodes[id % nodes.length]) }));
+  return Array.from({ length: count }, (_, id) => ({
+    id,
+    store: storeIdOf(chainAt(nodes, id, copies), named && nodes),
+  }));
 }
 
 /** Storage is kept from `previous` wherever it still fits, so the caller can tell what must be built by what is new. */
@@ -145,6 +162,10 @@ export function* placementOf(statement: Statement, table: TableShape, previous?:
       };
 
   const { distribution, fragments } = base;
+  yield* ensureStores(
+    statement.node,
+    fragments.map(({ store }) => store),
+  );
   const indexes: Record<number, IndexStorage> = {};
   for (const index of table.indexes) {
     const spansFragments =

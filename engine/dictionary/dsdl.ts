@@ -43,13 +43,14 @@ defineSystemTable({
 defineSystemTable({
   schema: 'skerry',
   name: 'stores',
-  columns: { name: text, primary_node: text, epoch: int8, in_sync: text },
+  columns: { name: text, primary_node: text, epoch: int8, in_sync: text, wanted: text },
   rows: (env) =>
-    [...nodeOf(env).map.stores].map(([name, { primary, epoch, inSync }]) => ({
+    [...nodeOf(env).map.stores].map(([name, { primary, epoch, inSync, wanted }]) => ({
       name,
       primary_node: primary,
       epoch,
       in_sync: inSync.join(),
+      wanted: wanted.join(),
     })),
 });
 
@@ -136,18 +137,14 @@ defineSystemTable({
       for (const { id, store } of table.placement.fragments) {
         const tree = treeName(table.placement.rows, id);
         // The dictionary must still say where a fragment is while its node is down.
-        const size = await Promise.resolve(node.callStore(store, measureTree, [store, tree, view])).catch((error) => {
+        const size = await (async () => node.callStore(store, measureTree, [store, tree, view]))().catch((error) => {
           if (!(error instanceof Unreachable)) throw error;
         });
-        rows.push({
-          ...namesOf(env, table),
-          fragment: id,
-          node: node.map.primaryOf(store),
-          role: 'primary',
-          store,
-          sqlite_table: tree,
-          ...size,
-        });
+        const primary = node.map.primaryOf(store);
+        for (const holder of new Set([primary, ...(node.map.stores.get(store)?.inSync ?? [])])) {
+          const role = holder === primary ? 'primary' : 'backup';
+          rows.push({ ...namesOf(env, table), fragment: id, node: holder, role, store, sqlite_table: tree, ...size });
+        }
       }
     }
     return rows;

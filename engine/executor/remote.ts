@@ -159,11 +159,9 @@ export class RemotePlan {
       done = true;
       if (reply.rows.length > 0) yield reply.rows;
     } catch (error) {
-      if (!(error instanceof Unreachable)) throw error;
-      throw new Unreachable(
-        target,
-        `fragment ${fragment.id} of table "${this.table}" is on node ${target}, which cannot be reached`,
-      );
+      if (error instanceof Unreachable && error.constructor === Unreachable)
+        error.message = `fragment ${fragment.id} of table "${this.table}" is on node ${target}, which cannot be reached`;
+      throw error;
     } finally {
       if (!done) Promise.resolve(node.call(target, close, request.cursor)).catch(ignore);
     }

@@ -11,6 +11,7 @@ import { lookUp, scan } from '../../storage/store/read.ts';
 import type { TreeSpec } from '../../storage/store/tree.ts';
 import { collect, runTask } from '../../storage/stream.ts';
 import type { Authority } from '../cluster/authority.ts';
+import { Deposed } from '../cluster/channel.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { repeat } from '../cluster/upkeep.ts';
@@ -24,10 +25,20 @@ const HURRY_MS = 100;
 const MAX_LOGGED_AHEAD = 2 ** 16;
 const SWEEP_MS = 60_000;
 
-async function save(node: Node, counters: readonly Oid[], rows: readonly (Row | null)[]): Promise<void> {
+async function save(
+  node: Node,
+  authority: Authority,
+  counters: readonly Oid[],
+  rows: readonly (Row | null)[],
+): Promise<void> {
   const transaction = new Transaction(node, 0);
   const writes = [{ tree: TREE, action: 'put', mode: RowLock.update, keys: counters, rows }] as const;
   await transaction.write(SYSTEM_STORE, { statement: 1, snapshot: Infinity, writes });
+  // The write has followed the store to a new primary, whose own positions may be further on by now.
+  if (node.authority !== authority) {
+    transaction.abort();
+    throw new Deposed(node.name, SYSTEM_STORE);
+  }
   await transaction.commit();
 }
 
@@ -41,6 +52,7 @@ class Counter {
 
   constructor(
     private readonly node: Node,
+    private readonly authority: Authority,
     private rule: SequenceRule,
   ) {
     const { trees } = node.store(SYSTEM_STORE);
@@ -107,7 +119,7 @@ class Counter {
 
   #log({ last, called }: SequencePosition, then: () => void): Promise<void> {
     const { counter } = this.rule;
-    return this.#occupy(save(this.node, [counter], [[counter, last, called]]).then(then));
+    return this.#occupy(save(this.node, this.authority, [counter], [[counter, last, called]]).then(then));
   }
 
   #occupy(work: Promise<void>): Promise<void> {
@@ -139,7 +151,7 @@ class Counters {
     if (authority !== this.#authority) [this.#authority, this.#byId] = [authority, new Map()];
     let counter = this.#byId.get(rule.counter);
     if (!counter) {
-      counter = new Counter(this.node, rule);
+      counter = new Counter(this.node, authority, rule);
       this.#byId.set(rule.counter, counter);
     }
     return counter;
@@ -148,7 +160,8 @@ class Counters {
   /** Forgets the counters of dropped and restarted sequences, once no snapshot or open DDL can name them. */
   async #removeUnused(): Promise<void> {
     const { node } = this;
-    if (!node.authority) return;
+    const { authority } = node;
+    if (!authority) return;
     const { trees, transactions } = node.store(SYSTEM_STORE);
     const request = { tree: TREE.name, projection: { columns: [0] }, range: {} };
     const stored = (await runTask(collect(scan(trees, LATEST, request)))).flat() as Oid[];
@@ -157,7 +170,7 @@ class Counters {
     const live = new Set(catalog.all('sequence').map(({ counter }) => counter));
     const unused = stored.filter((counter) => !live.has(counter));
     for (const counter of unused) this.#byId.delete(counter);
-    if (unused.length > 0) await save(node, unused, []);
+    if (unused.length > 0) await save(node, authority, unused, []);
   }
 }
 

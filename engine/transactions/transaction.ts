@@ -59,6 +59,8 @@ export class Transaction {
   hasRead = false;
   readonly id: TransactionId;
   readonly stores = new Set<StoreId>();
+  /** In a cluster: the stores that have had one request from it, and no other since. */
+  readonly #opening: Set<StoreId> | undefined;
   #statements = 0;
   #snapshot: Snapshot | undefined;
   #changes: { readonly statement: number; readonly change: CatalogChange }[] = [];
@@ -71,6 +73,7 @@ export class Transaction {
     /** Microseconds since 2000-01-01 UTC. */
     readonly startTime: number,
   ) {
+    this.#opening = node.lease && new Set();
     this.id = `${node.incarnation}:${node.service(TransactionIds).next++}`;
   }
 
@@ -133,8 +136,12 @@ export class Transaction {
     const { statement, snapshot, lock, writes } = request;
     const joined = this.stores.has(store);
     this.stores.add(store);
+    const whole = { transaction: this.id, joined, statement, snapshot, lock, writes };
+    // Repeating a first request begins the transaction afresh, which would hide the loss of whatever came after it.
+    if (joined) this.#opening?.delete(store);
+    else this.#opening?.add(store);
     return andThen(
-      this.node.callStore(store, write, [store, { transaction: this.id, joined, statement, snapshot, lock, writes }]),
+      this.node.callStore(store, write, [store, whole], this.#opening && (() => joined || !!this.#opening?.has(store))),
       (result) => {
         if (result === 'stale') throw new StaleCatalog();
         return result;
@@ -146,6 +153,7 @@ export class Transaction {
   rollBackTo(statement: number): void {
     this.#changes = this.#changes.filter((change) => change.statement < statement);
     this.#overlay = undefined;
+    this.#opening?.clear();
     for (const store of this.stores) {
       const undo = async () => this.node.callStore(store, rollBack, [store, this.id, statement]);
       undo().catch((error) => {

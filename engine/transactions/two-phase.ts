@@ -5,7 +5,6 @@ import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Store } from '../../storage/store/store.ts';
 import type { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { Timestamp, TransactionId } from '../../storage/store/tree.ts';
-import { Unreachable } from '../cluster/channel.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { commitTimestamp } from '../cluster/snapshots.ts';
@@ -35,6 +34,7 @@ const decide = defineProcedure(
     // The commit is durable. Readers wait on the participants' pending writes, so the client need not.
     if (participants.length > 0) void announce(node, copy, id);
   },
+  { commits: true },
 );
 
 async function announce(node: Node, store: Store, id: TransactionId): Promise<void> {
@@ -63,14 +63,7 @@ export async function commitEverywhere(node: Node, id: TransactionId, stores: re
     );
     throw error;
   }
-  try {
-    await node.callStore(decider, decide, { store: decider, id, participants });
-  } catch (error) {
-    if (!(error instanceof Unreachable) || error.peer !== node.map.primaryOf(decider)) throw error;
-    throw new SqlError(SqlState.transactionResolutionUnknown, `node ${error.peer} was lost while it was committing`, {
-      detail: 'The transaction has either committed on every node or on none.',
-    });
-  }
+  await node.callStore(decider, decide, { store: decider, id, participants });
 }
 
 /** Background work that finishes commits whose messages were lost to a crash. It acts on what outlasts one round. */

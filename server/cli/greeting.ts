@@ -10,7 +10,9 @@ export function psqlCommand(folder: DataFolder, host: string, port: number): str
     ? '"$SKERRY_PASSWORD"'
     : `"$(cat ${quoteForShell(path.join(folder.path, 'password'))})"`;
   const reachable = host === '0.0.0.0' || host === '::' ? 'localhost' : host;
-  return `PGPASSWORD=${password} psql -h ${quoteForShell(reachable)} -p ${port} -U postgres`;
+  const psql = `psql -h ${quoteForShell(reachable)} -p ${port} -U postgres`;
+  // In a cluster, only the first node has the file.
+  return process.env.SKERRY_PASSWORD || folder.has('password') ? `PGPASSWORD=${password} ${psql}` : psql;
 }
 
 export const firstPassword = (folder: DataFolder): string =>

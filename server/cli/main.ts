@@ -34,6 +34,19 @@ function withServerFlags(command: Command, folder: string): Command {
     .addOption(
       passedOn(flag('--tls-mode <mode>', 'whether clients must use TLS', 'optional').choices(['optional', 'required'])),
     )
+    .addOption(passedOn(flag('--etcd <urls>', "the cluster's etcd members, with commas between them")))
+    .addOption(passedOn(flag('--etcd-prefix <prefix>', "what this cluster's keys in etcd begin with", 'skerry')))
+    .addOption(passedOn(flag('--etcd-ca <file>', "the authority that signed etcd's certificates, as PEM")))
+    .addOption(passedOn(flag('--etcd-cert <file>', 'a client certificate for etcd, as PEM')))
+    .addOption(passedOn(flag('--etcd-key <file>', "that certificate's private key, as PEM")))
+    .addOption(passedOn(flag('--etcd-user <name>', 'a user of etcd, whose password is SKERRY_ETCD_PASSWORD')))
+    .addOption(passedOn(flag('--peer-ca <file>', "the authority that signed the nodes' certificates, as PEM")))
+    .addOption(passedOn(flag('--peer-cert <file>', 'the certificate for TLS between nodes, as PEM')))
+    .addOption(passedOn(flag('--peer-key <file>', "that certificate's private key, as PEM")))
+    .addOption(passedOn(flag('--lease <seconds>', 'how long a node may be silent before others take over', 3)))
+    .addOption(
+      passedOn(flag('--rebuild-after <seconds>', 'how long a node may be gone before its copies are made again', 300)),
+    )
     .addOption(
       flag('--table-defaults <options>', 'storage options for tables that do not set them, such as "fragments = 4"'),
     )
@@ -60,12 +73,47 @@ withServerFlags(program.command('serve').description('run one node'), 'skerry-da
   )
   .addOption(flag('--node <name>', "this node's name", 'n1'))
   .addOption(flag('--advertise <host:port>', 'the address that other nodes connect to'))
+  .addOption(flag('--peer-listen <host:port>', 'where to listen for them, if not at that address'))
   .addOption(flag('--coordinator <host:port>', "the lab's supervisor").hideHelp())
   .action(async (options) => (await import('./serve.ts')).serve(options));
 
-withServerFlags(program.command('lab').description('run a cluster of separate processes on this machine'), 'skerry-lab')
+const lab = program.command('lab');
+withServerFlags(lab.description('run a cluster of separate processes on this machine'), 'skerry-lab')
   .addOption(flag('--nodes <count>', 'how many nodes to run', 3))
   .action(async (options) => (await import('../lab/supervisor.ts')).runLab(options));
+
+const askLab = async (command: string, ...args: unknown[]) =>
+  console.log(await (await import('../lab/control.ts')).askLab(lab.opts().data, command, args));
+
+for (const [command, description] of Object.entries({
+  kill: 'end a node at once, as a crash would',
+  start: 'start a node that is not running',
+  pause: 'freeze a node',
+  resume: 'let a frozen node go on',
+  isolate: 'cut a node off from the others and from the coordinator',
+  heal: 'reconnect a node that was cut off',
+})) {
+  lab
+    .command(`${command} <node>`)
+    .description(description)
+    .action((node) => askLab(command, node));
+}
+lab
+  .command('add')
+  .description('start one more node')
+  .action(() => askLab('add'));
+lab
+  .command('status')
+  .description('list the nodes and the slowed links')
+  .action(() => askLab('status'));
+lab
+  .command('link <node> <other>')
+  .description('slow the link between two nodes, or with no flag restore it')
+  .addOption(flag('--delay <ms>', 'the delay each way', 0))
+  .addOption(flag('--bandwidth <megabits>', 'the most that passes each way in a second; 0 is no limit', 0))
+  .action((node, other, { delay, bandwidth }) =>
+    askLab('link', node, other, { delayMs: delay, megabitsPerSecond: bandwidth || undefined }),
+  );
 
 function explain(error: unknown): unknown {
   const { code, syscall, address, port, message } = error as NodeJS.ErrnoException & {

@@ -1,8 +1,8 @@
 import path from 'node:path';
 import '../../engine/index.ts';
+import { SqlError } from '../../catalog/errors.ts';
 import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
 import { makeVerifier } from '../../engine/access/passwords.ts';
-import { connectToCoordinator, EmbeddedCoordinator } from '../../engine/cluster/embedded-coordinator.ts';
 import { Node } from '../../engine/cluster/node.ts';
 import { attachSqliteFile } from '../../engine/commands/attach.ts';
 import { replaceObject } from '../../engine/commands/catalog-changes.ts';
@@ -10,23 +10,19 @@ import { checkStorageOptions } from '../../engine/commands/storage-options.ts';
 import { bootstrap, runAsSystem } from '../../engine/session/bootstrap.ts';
 import { as, optionsOf } from '../../engine/sql/ast.ts';
 import { loadParser, parse } from '../../engine/sql/parse.ts';
-import { realHost } from '../host/index.ts';
+import { sleep } from '../../storage/host.ts';
 import { ClientListener } from '../pgwire/listener.ts';
 import { type ClientFlags, clientPolicy } from './client-policy.ts';
-import { DataFolder, UsageError } from './data-folder.ts';
+import { DataFolder } from './data-folder.ts';
 import { firstPassword, psqlCommand, untilAskedToStop } from './greeting.ts';
+import { type MemberFlags, membershipOf } from './membership.ts';
 
-export interface ServeOptions extends ClientFlags {
+export interface ServeOptions extends ClientFlags, MemberFlags {
   readonly data: string;
   readonly host: string;
   readonly port: number;
-  readonly node: string;
   readonly attach?: readonly string[];
   readonly tableDefaults?: string;
-  /** The lab's supervisor. */
-  readonly coordinator?: string;
-  readonly advertise?: string;
-  readonly logLevel: string;
 }
 
 function parseTableDefaults(text: string | undefined): Record<string, string> {
@@ -37,31 +33,28 @@ function parseTableDefaults(text: string | undefined): Record<string, string> {
   return options;
 }
 
-async function startNode(folder: DataFolder, options: ServeOptions): Promise<Node> {
-  const { node: name, advertise = '127.0.0.1:0' } = options;
-  if (!/^[\w-]+$/.test(name) || name === 'system')
-    throw new UsageError(`"${name}" cannot be a node's name: use letters, digits, - and _`);
-  const owner = folder.keep('node', () => name);
-  if (owner !== name) throw new UsageError(`the data folder ${folder.path} belongs to node ${owner}, not ${name}`);
-  const host = realHost(folder.path, name, options.logLevel);
-  const common = { name, host, tableDefaults: parseTableDefaults(options.tableDefaults) };
-  if (!options.coordinator) {
-    if (folder.has('stores') && !folder.has('coordinator.sqlite'))
-      throw new UsageError(`the data folder ${folder.path} is part of a cluster, and cannot run alone`);
-    return Node.start({ ...common, coordinator: new EmbeddedCoordinator(host) });
+/**
+ * Waits for the catalog, which the first node of a new cluster makes. SKERRY_PASSWORD, or else the password file of
+ * the node that made it, is the first role's password at every start.
+ */
+async function openCatalog(node: Node, folder: DataFolder): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      await bootstrap(node, () => makeVerifier(firstPassword(folder)));
+      (await node.snapshots.take()).release();
+      if (node.snapshots.catalog.objects.size > 0) return await setFirstPassword(node, folder);
+    } catch (error) {
+      if (!node.lease || !(error instanceof SqlError)) throw error;
+      if (attempt % 100 === 1) node.host.log.warn(`waiting for the system store: ${error.message}`);
+    }
+    await sleep(node.host.clock, 100);
   }
-  const secret = process.env.SKERRY_CLUSTER_SECRET;
-  if (!secret) throw new UsageError('a node of a cluster needs SKERRY_CLUSTER_SECRET');
-  const coordinator = await connectToCoordinator(host, options.coordinator, { name, secret });
-  return Node.start({ ...common, coordinator, cluster: { listen: advertise, secret } });
 }
 
-/** SKERRY_PASSWORD, or else the password file, is the first role's password at every start. */
 async function setFirstPassword(node: Node, folder: DataFolder): Promise<void> {
-  if (!node.authority) return;
+  if (node.lease && !process.env.SKERRY_PASSWORD && !folder.has('password')) return;
   const password = firstPassword(folder);
-  await bootstrap(node, () => makeVerifier(password));
-  const role = node.authority.catalog.get(BOOTSTRAP_ROLE, 'role');
+  const role = node.snapshots.catalog.get(BOOTSTRAP_ROLE, 'role');
   const salt = Buffer.from(role.password?.split(/[$:]/)[2] ?? '', 'base64');
   if (makeVerifier(password, salt) === role.password) return;
   await runAsSystem(node, (statement) => replaceObject(statement, { ...role, password: makeVerifier(password) }));
@@ -72,8 +65,15 @@ export async function serve(options: ServeOptions): Promise<void> {
   const folder = new DataFolder(options.data);
   const clients = new ClientListener(clientPolicy(options));
   const [port] = await Promise.all([clients.listen(options.host, options.port), loadParser()]);
-  const node = await startNode(folder, options);
-  await setFirstPassword(node, folder);
+  const start = async () => {
+    const tableDefaults = parseTableDefaults(options.tableDefaults);
+    const node = await Node.start({ ...(await membershipOf(folder, options)), tableDefaults });
+    await openCatalog(node, folder);
+    return node;
+  };
+  // A node may wait a long time for its cluster, and has nothing to save until then.
+  const node = await Promise.race([start(), stopRequested]);
+  if (!node) return;
   for (const target of options.attach ?? []) {
     const [, schema, file = ''] = /^(?:(\w+)=)?(.*)$/s.exec(target) ?? [];
     await runAsSystem(node, (statement) =>

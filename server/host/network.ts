@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import net from 'node:net';
+import tls from 'node:tls';
 import type { Link, Network } from '../../engine/cluster/host.ts';
 import { asBuffer, ByteQueue } from './byte-queue.ts';
 
@@ -44,10 +45,18 @@ function linkOver(socket: net.Socket): Link {
   return link;
 }
 
-export const realNetwork: Network = {
+/** PEM text. Each end checks that the other's certificate comes from `ca`, and the dialer that it names the host. */
+export interface PeerTls {
+  readonly ca: string;
+  readonly cert: string;
+  readonly key: string;
+}
+
+export const networkWith = (secure?: PeerTls): Network => ({
   async connect(address) {
-    const socket = net.connect(splitAddress(address));
-    await once(socket, 'connect', { signal: AbortSignal.timeout(CONNECT_MS) }).catch((error) => {
+    const socket = secure ? tls.connect({ ...splitAddress(address), ...secure }) : net.connect(splitAddress(address));
+    const signal = AbortSignal.timeout(CONNECT_MS);
+    await once(socket, secure ? 'secureConnect' : 'connect', { signal }).catch((error) => {
       socket.destroy();
       throw error;
     });
@@ -55,9 +64,10 @@ export const realNetwork: Network = {
   },
 
   async listen(address, accept) {
-    const server = net.createServer((socket) => accept(linkOver(socket))).listen(splitAddress(address));
-    await once(server, 'listening');
+    const onSocket = (socket: net.Socket) => accept(linkOver(socket));
+    const server = secure ? tls.createServer({ ...secure, requestCert: true }, onSocket) : net.createServer(onSocket);
+    await once(server.listen(splitAddress(address)), 'listening');
     const { port } = server.address() as net.AddressInfo;
     return { address: address.replace(/\d+$/, String(port)), close: () => void server.close() };
   },
-};
+});

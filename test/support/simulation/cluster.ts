@@ -1,8 +1,9 @@
 // Production nodes on simulated hosts, in one process. The same seed gives the same run.
 import { pino } from 'pino';
 import '../../../engine/index.ts';
-import { connectToCoordinator, EmbeddedCoordinator } from '../../../engine/cluster/embedded-coordinator.ts';
+import { EmbeddedCoordinator } from '../../../engine/cluster/embedded-coordinator.ts';
 import { Node } from '../../../engine/cluster/node.ts';
+import { RemoteCoordinator } from '../../../engine/cluster/remote-coordinator.ts';
 import { bootstrap } from '../../../engine/session/bootstrap.ts';
 import { loadParser } from '../../../engine/sql/parse.ts';
 import { SimulatedClient } from './client.ts';
@@ -21,10 +22,10 @@ export class SimulatedCluster {
   /** What nodes logged as bugs. A run with any fails. */
   bugs = [];
 
-  constructor({ seed, network, drift = 0.001, tableDefaults }) {
+  constructor({ seed, network, drift = 0.001, tableDefaults, rebuildAfterMs }) {
     this.random = new Random(seed);
     this.network = new SimulatedNetwork(this.scheduler, this.random, network);
-    Object.assign(this, { drift, tableDefaults });
+    Object.assign(this, { drift, tableDefaults, rebuildAfterMs });
   }
 
   get names() {
@@ -42,8 +43,8 @@ export class SimulatedCluster {
   async start(name) {
     const host = this.#boot(name);
     const machine = this.machines.get(name);
-    const coordinator = await connectToCoordinator(host, COORDINATOR, { name, secret: SECRET });
-    const cluster = { listen: `${name}:1`, secret: SECRET };
+    const coordinator = new RemoteCoordinator(host, COORDINATOR, { name, secret: SECRET });
+    const cluster = { listen: `${name}:1`, secret: SECRET, rebuildAfterMs: this.rebuildAfterMs };
     const node = await Node.start({ name, host, coordinator, cluster, tableDefaults: this.tableDefaults });
     await bootstrap(node, () => '');
     machine.node = node;

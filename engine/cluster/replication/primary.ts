@@ -1,0 +1,254 @@
+import { must, SqlError } from '../../../catalog/errors.ts';
+import { type NodeName, SYSTEM_STORE } from '../../../catalog/schema/placement.ts';
+import { sleep } from '../../../storage/host.ts';
+import type { LogPosition } from '../../../storage/store/log.ts';
+import type { Store } from '../../../storage/store/store.ts';
+import { Authority } from '../authority.ts';
+import { NotServing } from '../channel.ts';
+import type { Node } from '../node.ts';
+import { Signal } from '../signal.ts';
+import type { Copy, FromPrimary } from './copy.ts';
+import { Follower } from './follower.ts';
+import { reignOf, type StoreRecord, wantedNodes } from './store-record.ts';
+
+export const ROUND_MS = 250;
+/** The log that is kept for a copy that is away, in segments of 16 MB. One that needs more takes a fresh copy. */
+const SPARE_SEGMENTS = 16;
+/** How long new transactions are held back, so that the open ones can end before a handover. */
+const HANDOVER_MS = 400;
+const MAX_HANDOVER_PAUSE_MS = 30_000;
+
+/** One reign over a store: ships its log, and keeps its record in the coordinator true. */
+export class Primary {
+  readonly reign: number;
+  /** Notified when the record may need to change. */
+  readonly changed: Signal;
+  /** Settles once it serves, or has stopped trying to. */
+  readonly started: Promise<void>;
+  stopped = false;
+  announced: LogPosition = 0;
+  readonly #node: Node;
+  readonly #followers = new Map<NodeName, Follower>();
+  #handover = { notBefore: 0, pauseMs: 500 };
+
+  constructor(
+    readonly copy: Copy,
+    readonly store: Store,
+    public record: StoreRecord,
+  ) {
+    const { node } = copy;
+    this.#node = node;
+    this.reign = reignOf(record);
+    this.changed = new Signal(node.host.clock);
+    if (node.lease) {
+      store.log.onWrite = (batch) => {
+        for (const follower of this.#followers.values()) follower.offer(batch);
+      };
+      for (const name of record.inSync)
+        if (name !== node.name) this.#followers.set(name, new Follower(this, name, true));
+      this.#tend();
+      this.#govern().catch((error) => this.#giveUp(error));
+    }
+    this.started = this.#serve().catch((error) => this.#giveUp(error));
+  }
+
+  get heading(): FromPrimary {
+    return { store: this.store.id, epoch: this.record.epoch, reign: this.reign };
+  }
+
+  /** Acknowledges the commits that every copy that counts has synced. */
+  confirm(): void {
+    if (this.stopped) return;
+    let end = this.store.log.durable;
+    for (const { required, acked } of this.#followers.values()) if (required) end = Math.min(end, acked);
+    this.copy.confirmed.raise(end);
+  }
+
+  stop(): void {
+    if (this.stopped) return;
+    this.stopped = true;
+    this.#stopServing();
+    this.store.log.onWrite = undefined;
+    this.store.log.spareSegments = 0;
+    for (const follower of this.#followers.values()) follower.stop();
+    this.changed.notify();
+  }
+
+  /** The log may end in records that some backups lack. None may be seen until all have them. */
+  async #serve(): Promise<void> {
+    const { store } = this;
+    const node = this.#node;
+    this.confirm();
+    await store.confirm?.(store.log.end);
+    const authority = store.id === SYSTEM_STORE ? await Authority.start(store, node.options.coordinator) : undefined;
+    if (this.stopped) return;
+    if (authority) node.authority = authority;
+    store.refusal = undefined;
+    node.stores.set(store.id, store);
+    node.map.changed.notify();
+    if (node.lease) node.host.log.info(`this node is the primary of store ${store.id} from epoch ${this.reign}`);
+  }
+
+  #stopServing(): void {
+    const { store } = this;
+    const node = this.#node;
+    store.refusal = new NotServing(node.name, store.id);
+    if (!node.stores.delete(store.id) || store.id !== SYSTEM_STORE) return;
+    node.snapshots.inherit(must(node.authority));
+    node.authority = undefined;
+  }
+
+  #giveUp(error: unknown): void {
+    if (this.stopped) return;
+    if (!(error instanceof SqlError)) this.#node.host.log.error({ err: error }, `giving up store ${this.store.id}`);
+    this.copy.stepDown().catch(() => {});
+  }
+
+  /** Each round: counts silence, starts on the copies that are missing, and works out what the log must keep. */
+  #tend(): void {
+    if (this.stopped) return;
+    const { store, record } = this;
+    const { host, map, name: self } = this.#node;
+    this.announced = this.copy.confirmed.position;
+    for (const { logged } of [...store.transactions.values(), ...store.decisions.values()])
+      this.announced = Math.min(this.announced, logged ?? Infinity);
+    for (const [name, follower] of this.#followers) {
+      follower.tick();
+      if (follower.required || (!follower.failed && record.wanted.includes(name))) continue;
+      follower.stop();
+      this.#followers.delete(name);
+    }
+    this.#recruit();
+    const catchingUp = [...this.#followers.values()].some(({ isLive }) => !isLive);
+    const away = record.wanted.some((name) => name !== self && !record.inSync.includes(name) && map.nodes.has(name));
+    store.log.spareSegments = catchingUp ? Infinity : away ? SPARE_SEGMENTS : 0;
+    this.changed.notify();
+    host.clock.after(ROUND_MS, () => this.#tend());
+  }
+
+  #recruit(): void {
+    const { map, name: self } = this.#node;
+    for (const name of this.record.wanted) {
+      if (name === self || this.#followers.has(name) || !map.isAlive(name)) continue;
+      this.#followers.set(name, new Follower(this, name, false));
+      this.store.log.spareSegments = Infinity;
+    }
+  }
+
+  /** Makes one change of the record at a time. */
+  async #govern(): Promise<void> {
+    while (!this.stopped) {
+      const step = this.#dropLost() ?? this.#admitLive() ?? this.#replan() ?? this.#handOver();
+      await (step ?? this.changed.next());
+    }
+  }
+
+  #dropLost(): Promise<void> | undefined {
+    const { map, lease } = this.#node;
+    const { wanted, inSync } = this.record;
+    const whole = wanted.every((name) => inSync.includes(name));
+    const lost = [...this.#followers.values()].filter(
+      ({ name, required, failed, silentRounds }) =>
+        required &&
+        (failed ||
+          !map.isAlive(name) ||
+          silentRounds * ROUND_MS > must(lease).ms + ROUND_MS ||
+          (whole && !wanted.includes(name))),
+    );
+    if (lost.length === 0) return undefined;
+    for (const follower of lost) follower.stop();
+    return this.#amend(({ inSync }) => ({
+      inSync: inSync.filter((name) => !lost.some((follower) => follower.name === name)),
+    })).then(() => {
+      for (const follower of lost) follower.required = false;
+      this.confirm();
+    });
+  }
+
+  /** Commits wait for a newcomer first. It joins the set once it also has all that was acknowledged without it. */
+  #admitLive(): Promise<void> | undefined {
+    for (const follower of this.#followers.values()) {
+      const { name } = follower;
+      if (follower.failed || this.record.inSync.includes(name)) continue;
+      if (!follower.required && follower.isLive) Object.assign(follower, { required: true, silentRounds: 0 });
+      if (follower.required && follower.acked >= this.copy.confirmed.position)
+        return this.#amend(({ inSync }) => ({ inSync: [...new Set([...inSync, name])] }));
+    }
+    return undefined;
+  }
+
+  #replan(): Promise<void> | undefined {
+    const wanted = wantedNodes(this.#node.map, this.store.id, this.record, this.#node.rebuildAfterMs);
+    if (String(wanted) === String(this.record.wanted)) return undefined;
+    return this.#amend(() => ({ wanted })).then(() => this.#recruit());
+  }
+
+  /** Gives the store to a node that is preferred, or to any other if this one's disk has failed. */
+  #handOver(): Promise<void> | undefined {
+    const { name: self, map, host } = this.#node;
+    const { wanted, inSync } = this.record;
+    const broken = this.store.trees.failure !== undefined;
+    const heir = wanted.find((name) => inSync.includes(name) && map.isAlive(name) && !(broken && name === self));
+    if (heir === undefined || heir === self) return undefined;
+    if (broken) return this.#abdicate(heir);
+    if (!this.#node.serves(this.store.id) || host.clock.monotonicMs() < this.#handover.notBefore) return undefined;
+    return this.#quiesce().then((quiet) => {
+      if (this.stopped) return undefined;
+      if (quiet) return this.#abdicate(heir);
+      const { pauseMs } = this.#handover;
+      this.store.refusal = undefined;
+      this.#handover = {
+        notBefore: host.clock.monotonicMs() + pauseMs,
+        pauseMs: Math.min(2 * pauseMs, MAX_HANDOVER_PAUSE_MS),
+      };
+      return undefined;
+    });
+  }
+
+  /** A handover never aborts a transaction. If the open ones do not end soon, it is tried again later. */
+  async #quiesce(): Promise<boolean> {
+    const { store, copy } = this;
+    const { host, name } = this.#node;
+    store.refusal = new NotServing(name, store.id);
+    for (const deadline = host.clock.monotonicMs() + HANDOVER_MS; !this.stopped; await sleep(host.clock, 5)) {
+      if (store.transactions.size === 0 && copy.confirmed.position >= store.log.end) {
+        this.#stopServing();
+        return true;
+      }
+      if (host.clock.monotonicMs() > deadline) break;
+      if (store.log.written < store.log.end)
+        store.log.sync().then(
+          () => this.confirm(),
+          () => {},
+        );
+    }
+    return false;
+  }
+
+  async #abdicate(heir: NodeName): Promise<void> {
+    this.#stopServing();
+    await this.#amend(() => ({ primary: heir, term: '' }));
+    await this.copy.stepDown();
+  }
+
+  /** Tries until the change is made, or until it learns that its reign is over, in which case it throws. */
+  async #amend(change: (record: StoreRecord) => Partial<StoreRecord>): Promise<void> {
+    const { options, map, host, name } = this.#node;
+    const key = `stores/${this.store.id}`;
+    const ignoreOutage = (error: unknown) => (error instanceof SqlError ? undefined : Promise.reject(error));
+    while (!this.stopped) {
+      const found = await options.coordinator.get(key).catch(ignoreOutage);
+      if (found) {
+        const old = JSON.parse(found.value) as StoreRecord;
+        if (reignOf(old) !== this.reign || old.term !== this.record.term) break;
+        const record = { ...old, ...change(old), epoch: old.epoch + 1 };
+        if (await options.coordinator.compareAndSwap(key, found.revision, JSON.stringify(record)).catch(ignoreOutage)) {
+          this.record = record;
+          return map.noteStore(this.store.id, record);
+        }
+      }
+      await sleep(host.clock, 50);
+    }
+    throw new NotServing(name, this.store.id);
+  }
+}

@@ -1,0 +1,72 @@
+// What the coordinator holds about a store, and what follows from it.
+import { type NodeName, type StoreId, SYSTEM_STORE } from '../../../catalog/schema/placement.ts';
+import type { LogPosition } from '../../../storage/store/log.ts';
+import type { ClusterMap } from '../cluster-map.ts';
+
+/** One primary's time in office. The records from `start` on are its own. */
+export interface Reign {
+  readonly epoch: number;
+  readonly start: LogPosition;
+}
+
+export interface StoreRecord {
+  /** Rises with every change of this record. */
+  readonly epoch: number;
+  readonly primary: NodeName;
+  /** The primary's lease term. The store is vacant once that has ended. */
+  readonly term: string;
+  /** The nodes that have every acknowledged commit. Only they may become primary. */
+  readonly inSync: readonly NodeName[];
+  /** The nodes that should have a copy, the preferred primary first. */
+  readonly wanted: readonly NodeName[];
+  /** The latest ones, oldest first. Empty until the store is first served. */
+  readonly reigns: readonly Reign[];
+}
+
+export const REIGNS_KEPT = 64;
+
+export const newRecord = (wanted: readonly NodeName[]): StoreRecord => ({
+  epoch: 0,
+  primary: wanted[0] as NodeName,
+  term: '',
+  inSync: [],
+  wanted,
+  reigns: [],
+});
+
+export const reignOf = (record: StoreRecord): number => record.reigns.at(-1)?.epoch ?? 0;
+
+/** `n1+n2` has copies on n1 and n2. `n1+n2@n1+n2+n4` may also be rebuilt on n4, and on no other node. */
+export const storeIdOf = (home: readonly NodeName[], allowed?: readonly NodeName[]): StoreId =>
+  home.join('+') + (allowed && home.length > 1 ? `@${allowed.join('+')}` : '');
+
+export function parseStoreId(store: StoreId): { home: NodeName[]; allowed?: NodeName[] } {
+  const [home = [], allowed] = store.split('@').map((names) => names.split('+'));
+  return { home, allowed };
+}
+
+/** Where a log that followed `reign` and ends at `end` stops agreeing with the primary's. Undefined if unknown. */
+export function commonEnd(reigns: readonly Reign[], reign: number, end: LogPosition): LogPosition | undefined {
+  if (!reigns.some(({ epoch }) => epoch === reign)) return undefined;
+  return Math.min(end, ...reigns.filter(({ epoch }) => epoch > reign).map(({ start }) => start));
+}
+
+/** A store's home nodes, with a stand-in for each that is draining or has been gone for `rebuildAfterMs`. */
+export function wantedNodes(map: ClusterMap, store: StoreId, record: StoreRecord, rebuildAfterMs: number): NodeName[] {
+  const working = map.workingNodes();
+  if (store === SYSTEM_STORE)
+    return [...new Set([...record.wanted.filter((node) => working.includes(node)), ...working])];
+  const isFit = (node: NodeName) =>
+    !map.nodes.get(node)?.draining &&
+    (map.isAlive(node) || (record.wanted.includes(node) && map.absentMs(node) < rebuildAfterMs));
+  const { home, allowed } = parseStoreId(store);
+  const after = working.indexOf(home.at(-1) as NodeName) + 1;
+  const ring = [...working.slice(after), ...working.slice(0, after)];
+  const standIns = [...new Set([...record.wanted, ...ring])].filter(
+    (node) => !home.includes(node) && isFit(node) && (allowed?.includes(node) ?? true),
+  );
+  const wanted = home.flatMap((node) =>
+    isFit(node) ? node : (standIns.shift() ?? (map.nodes.get(node)?.draining ? [] : node)),
+  );
+  return wanted.length > 0 ? wanted : [...record.wanted];
+}

@@ -22,10 +22,10 @@ export class SimulatedCluster {
   /** What nodes logged as bugs. A run with any fails. */
   bugs = [];
 
-  constructor({ seed, network, drift = 0.001, tableDefaults, rebuildAfterMs }) {
+  constructor({ seed, network, drift = 0.001, tableDefaults, leaseMs, rebuildAfterMs }) {
     this.random = new Random(seed);
     this.network = new SimulatedNetwork(this.scheduler, this.random, network);
-    Object.assign(this, { drift, tableDefaults, rebuildAfterMs });
+    Object.assign(this, { drift, tableDefaults, times: { leaseMs, rebuildAfterMs } });
   }
 
   get names() {
@@ -36,7 +36,29 @@ export class SimulatedCluster {
   disk = (name) => this.machines.get(name).disk;
 
   async startCoordinator() {
-    await new EmbeddedCoordinator(this.#boot('coordinator')).serve(COORDINATOR, SECRET);
+    this.coordinator = new EmbeddedCoordinator(this.#boot('coordinator'));
+    await this.coordinator.serve(COORDINATOR, SECRET);
+  }
+
+  /** It syncs each write, and this disk keeps a database only when that is closed. */
+  async stopCoordinator() {
+    this.coordinator.close();
+    this.crash('coordinator');
+  }
+
+  /** Tries `work` on a new client until it no longer throws. */
+  async eventually(work, timeoutMs = 60_000) {
+    for (const deadline = this.scheduler.now + timeoutMs; ; await this.sleep(100)) {
+      let client;
+      try {
+        client = await this.connect();
+        return await work(client);
+      } catch (error) {
+        if (this.scheduler.now > deadline) throw error;
+      } finally {
+        await client?.end();
+      }
+    }
   }
 
   /** Starts a new node, or a dead one on its old disk. */
@@ -44,7 +66,7 @@ export class SimulatedCluster {
     const host = this.#boot(name);
     const machine = this.machines.get(name);
     const coordinator = new RemoteCoordinator(host, COORDINATOR, { name, secret: SECRET });
-    const cluster = { listen: `${name}:1`, secret: SECRET, rebuildAfterMs: this.rebuildAfterMs };
+    const cluster = { listen: `${name}:1`, secret: SECRET, ...this.times };
     const node = await Node.start({ name, host, coordinator, cluster, tableDefaults: this.tableDefaults });
     await bootstrap(node, () => '');
     machine.node = node;

@@ -34,6 +34,12 @@ export type KeyBounds = Readonly<{
   upper?: Readonly<{ value: Expr; inclusive: boolean }>;
 }>;
 
+export type ChangeCase = Readonly<{
+  when: Expr;
+  action: 'insert' | 'update' | 'delete' | 'nothing';
+  values: readonly Expr[];
+}>;
+
 export type JoinType = 'inner' | 'left' | 'full' | 'semi' | 'anti';
 
 /** The optimizer's guesses, for EXPLAIN. */
@@ -158,13 +164,23 @@ export type Plan =
   | Operator<
       'modify',
       {
-        action: 'insert' | 'update' | 'delete';
+        action: 'insert' | 'update' | 'delete' | 'merge';
         input: Plan;
         table: Oid;
         row: readonly ColumnRef[];
         values: readonly Expr[];
         recheck: readonly Expr[];
         result: readonly ColumnRef[];
+        /** For MERGE, which joins on `recheck`, and for ON CONFLICT DO UPDATE. The first that applies is taken. */
+        cases?: readonly ChangeCase[];
+        /**
+         * ON CONFLICT. `rival` finds the stored row that has the key of the `excluded` one. `cases` then read that
+         * row as `result`, which has one more column at its end: 0 if the row is new.
+         */
+        conflict?: Readonly<{
+          excluded: readonly ColumnRef[];
+          arbiters: readonly Readonly<{ index: Oid; rival: Expr }>[];
+        }>;
       }
     >
   /**

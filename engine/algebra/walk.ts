@@ -144,7 +144,19 @@ export function mapPlan(
     case 'lock':
       return patch(plan, { input: onInput(plan.input), recheck: all(plan.recheck) });
     case 'modify':
-      return patch(plan, { input: onInput(plan.input), values: all(plan.values), recheck: all(plan.recheck) });
+      return patch(plan, {
+        input: onInput(plan.input),
+        values: all(plan.values),
+        recheck: all(plan.recheck),
+        cases:
+          plan.cases &&
+          mapSame(plan.cases, (item) => patch(item, { when: onExpr(item.when), values: all(item.values) })),
+        conflict:
+          plan.conflict &&
+          patch(plan.conflict, {
+            arbiters: mapSame(plan.conflict.arbiters, (item) => patch(item, { rival: onExpr(item.rival) })),
+          }),
+      });
     case 'fragmentScan':
       return patch(plan, { bounds: inBounds(plan.bounds), filters: mapSame(plan.filters, valueIn) });
     case 'gather':
@@ -226,6 +238,8 @@ export function outerColumnsOf(plan: Plan): ReadonlySet<ColumnId> {
   for (const expr of expressions) columnsIn(expr, found);
   for (const input of inputs) for (const id of outerColumnsOf(input)) found.add(id);
   if (found.size > 0) for (const input of inputs) for (const { id } of outputOf(input)) found.delete(id);
+  if (plan.kind === 'modify' && plan.conflict)
+    for (const { id } of [...plan.result, ...plan.conflict.excluded]) found.delete(id);
   outerColumns.set(plan, found);
   return found;
 }

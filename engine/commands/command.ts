@@ -1,8 +1,10 @@
 // Statements that are not plans. Each file beside this one defines some, and `index.ts` imports them all.
+
 import { unsupported } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import { checkWritable } from '../session/execute.ts';
+import type { Executable } from '../session/prepared.ts';
 import type { Result, ResultColumn } from '../session/result.ts';
 import type { Session } from '../session/session.ts';
 import type { Statement } from '../session/statement.ts';
@@ -10,15 +12,15 @@ import { type Ast, type AstKind, type AstOf, as, describeKind, kindOf } from '..
 
 type Definition<N> = {
   /** The columns that it returns, which a client may ask for before it runs. */
-  columns?(node: N): readonly ResultColumn[];
+  columns?(node: N, session?: Session): readonly ResultColumn[] | undefined;
 } & (
-  | { run(statement: Statement, node: N, params: Row): Task<Result>; onSession?: undefined }
+  | { run(statement: Statement, node: N, params: Row, executable: Executable): Task<Result>; onSession?: undefined }
   /** Takes no snapshot, so it may come before the isolation level is fixed, and works with other nodes down. */
   | { onSession(session: Session, node: N): Task<Result> | Result; run?: undefined }
 );
 
 export type Command = { readonly columns?: readonly ResultColumn[] } & (
-  | { run(statement: Statement, params: Row): Task<Result>; onSession?: undefined }
+  | { run(statement: Statement, params: Row, executable: Executable): Task<Result>; onSession?: undefined }
   | { onSession(session: Session): Task<Result> }
 );
 
@@ -45,13 +47,14 @@ export function defineDdl<K extends AstKind>(
   });
 }
 
-export function commandFor(ast: Ast): Command {
+export function commandFor(ast: Ast, session?: Session): Command {
   const kind = kindOf(ast);
   const definition = definitions.get(kind);
   if (!definition) throw unsupported(describeKind(kind));
   const node = as(ast, kind) as never;
-  const columns = definition.columns?.(node);
-  if (definition.run) return { columns, run: (statement, params) => definition.run(statement, node, params) };
+  const columns = definition.columns?.(node, session);
+  if (definition.run)
+    return { columns, run: (statement, params, executable) => definition.run(statement, node, params, executable) };
   return { columns, onSession: (session) => asTask(definition.onSession(session, node)) };
 }
 

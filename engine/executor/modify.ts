@@ -20,7 +20,7 @@ import { positionsOf } from './row-order.ts';
 /** Tries to write or lock the table row in each input row, and gives an output row or a refusal for each. */
 type Attempt = (rows: Batch, snapshot?: Timestamp) => Task<(Row | Refusal)[]>;
 
-function* eachBatch(input: Stream, handle: (rows: Batch) => Task<Batch>): Stream {
+export function* eachBatch(input: Stream, handle: (rows: Batch) => Task<Batch>): Stream {
   for (const item of input) {
     const out = item instanceof Promise ? item : yield* handle(item);
     if (out instanceof Promise || out.length > 0) yield out;

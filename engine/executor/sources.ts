@@ -12,11 +12,13 @@ import { compileFragmentScan } from './fragment-scan.ts';
 import type { Runner } from './frame.ts';
 import { compileFunctionScan } from './function-scan.ts';
 import { compileGather } from './gather.ts';
+import { compileMerge } from './merge.ts';
 import { compileLock, compileModify } from './modify.ts';
 import { compileRelationScan } from './relation-scan.ts';
 import { rowComparator } from './row-order.ts';
 import { compileSetOperation } from './set-operation.ts';
 import { sortStream } from './sort.ts';
+import { compileUpsert } from './upsert.ts';
 import { compileValues } from './values.ts';
 import { compileWindow } from './window.ts';
 
@@ -53,7 +55,7 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
     case 'lock':
       return compileLock(catalog, plan);
     case 'modify':
-      return compileModify(catalog, plan);
+      return (plan.conflict ? compileUpsert : plan.action === 'merge' ? compileMerge : compileModify)(catalog, plan);
     case 'fragmentScan':
       return compileFragmentScan(catalog, plan);
     case 'gather':

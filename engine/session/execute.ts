@@ -51,7 +51,7 @@ export function* execute(session: Session, executable: Executable, params: Row, 
     let result: Result | undefined;
     try {
       result = yield* command
-        ? command.run(statement, params)
+        ? command.run(statement, params, executable)
         : runPlan(statement, ...executable.resolve(statement, params));
       return result;
     } catch (error) {

@@ -13,6 +13,8 @@ export interface ResultColumn {
 export interface Result {
   readonly columns?: readonly ResultColumn[];
   readonly rows?: Stream;
+  /** From a binary cursor: a simple query then sends the rows in binary. */
+  readonly binary?: boolean;
   /** A function if it depends on how many rows were sent. */
   readonly tag: string | ((rowsSent: number) => string);
   /** Must be called once the rows are no longer wanted. */

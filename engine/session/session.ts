@@ -10,8 +10,10 @@ import { Control } from '../executor/control.ts';
 import { as } from '../sql/ast.ts';
 import { Transaction } from '../transactions/transaction.ts';
 import type { Client } from './client.ts';
+import type { Cursors } from './cursors.ts';
 import { execute } from './execute.ts';
 import { CURRENT_ROLE } from './identity.ts';
+import { NamedStatements } from './named-statements.ts';
 import type { Executable } from './prepared.ts';
 import type { Result } from './result.ts';
 import { Sessions } from './sessions.ts';
@@ -63,6 +65,9 @@ export class Session implements Env {
   /** The text of the running or last statement. */
   query = '';
   readonly startTime: number;
+  readonly statements = new NamedStatements();
+  /** Absent until the first is declared. */
+  cursors: Cursors | undefined;
   #whenClosed: (() => void)[] | undefined;
   #transaction: Transaction | undefined;
   #stateAtStart: SessionState;
@@ -157,6 +162,7 @@ export class Session implements Env {
     if (this.block === 'implicit') this.rollBack();
     else {
       this.block = 'failed';
+      this.cursors?.rollBackTo(savepoint?.statement ?? 0);
       if (savepoint) this.#transaction?.rollBackTo(savepoint.statement);
       else this.#end()?.abort();
       this.state = savepoint?.state ?? this.#stateAtStart;
@@ -164,6 +170,7 @@ export class Session implements Env {
   }
 
   *commit(): Task<void> {
+    if (this.cursors?.byName.size) yield* this.#holdCursors(this.cursors);
     const { lasting, pending } = this.state;
     const transaction = this.#end();
     this.#leaveBlock(this.#stateAtStart);
@@ -185,8 +192,18 @@ export class Session implements Env {
 
   close(): void {
     this.rollBack();
+    this.cursors?.closeWhere(() => true);
     this.node.service(Sessions).delete(this.id);
     for (const work of this.#whenClosed?.splice(0) ?? []) work();
+  }
+
+  *#holdCursors(cursors: Cursors): Task<void> {
+    try {
+      yield* cursors.beforeCommit();
+    } catch (error) {
+      this.rollBack();
+      throw error;
+    }
   }
 
   #runPending(newest: Pending): void {
@@ -198,6 +215,7 @@ export class Session implements Env {
   #end(): Transaction | undefined {
     const transaction = this.#transaction;
     this.#transaction = undefined;
+    this.cursors?.rollBackTo(0);
     this.onTransactionEnd?.();
     return transaction;
   }

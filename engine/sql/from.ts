@@ -3,8 +3,9 @@ import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { displayName, findInSchemas, type QualifiedName } from '../../catalog/schema/names.ts';
 import { liveColumns, type Relation } from '../../catalog/schema/objects.ts';
-import { int8 } from '../../catalog/types/integer.ts';
-import { type ColumnRef, conjunctsOf, type Expr, TRUE } from '../algebra/expression.ts';
+import { int8, oid } from '../../catalog/types/integer.ts';
+import { tid } from '../../catalog/types/system.ts';
+import { type ColumnRef, conjunctsOf, constant, type Expr, TRUE } from '../algebra/expression.ts';
 import { type JoinType, ONE_ROW, type Plan, passThrough } from '../algebra/plan.ts';
 import { isLateral, outputOf } from '../algebra/walk.ts';
 import { type Ast, as, describeKind, kindOf, locationOf, nameOfRange, stringsOf } from './ast.ts';
@@ -46,7 +47,12 @@ export function rangeOver(
     origin: { table: relation.oid, column: number },
   }));
   const rowType = relation.kind === 'systemTable' || relation.kind === 'foreignTable' ? undefined : relation.oid;
-  return { alias, columns, relation, row, rowType };
+  const system = [
+    { name: 'ctid', value: { ...must(row[0]), type: tid.oid, name: 'ctid', qualifier: alias } },
+    { name: 'tableoid', value: constant(oid.oid, relation.oid) },
+  ];
+  const hidden = relation.kind === 'table' ? system : relation.kind === 'systemTable' ? system.slice(1) : undefined;
+  return { alias, columns, hidden, relation, row, rowType };
 }
 
 export const scanOf = (relation: Relation, alias: string, row: readonly ColumnRef[]): Plan => ({

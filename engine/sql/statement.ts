@@ -1,6 +1,10 @@
 import type { WithClause } from 'libpg-query';
+import type { Oid } from '../../catalog/schema/objects.ts';
 import type { Ast } from './ast.ts';
+import { as } from './ast.ts';
 import type { Binder } from './binder.ts';
+import { bindCursorQuery } from './cursors.ts';
+import { bindMerge } from './merge.ts';
 import { bindDelete, bindInsert, bindUpdate } from './modify.ts';
 import { QueryLevel, Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
@@ -11,11 +15,13 @@ export interface BoundStatement extends BoundQuery {
   /** The command tag, before its row count. */
   readonly tag: string;
   readonly returnsRows: boolean;
+  /** For a cursor: its last columns are the ids of the current rows of these tables. */
+  readonly rowsOf?: readonly Oid[];
 }
 
 /** Whether a statement becomes a plan. All others are commands. */
 export const isQuery = (node: Ast): boolean =>
-  'SelectStmt' in node || 'InsertStmt' in node || 'UpdateStmt' in node || 'DeleteStmt' in node;
+  'SelectStmt' in node || 'InsertStmt' in node || 'UpdateStmt' in node || 'DeleteStmt' in node || 'MergeStmt' in node;
 
 /** Any statement that gives a plan, at the top or in WITH. */
 export function bindQuery(scope: Scope, node: Ast): BoundStatement {
@@ -31,6 +37,9 @@ export function bindQuery(scope: Scope, node: Ast): BoundStatement {
   if ('InsertStmt' in node) return change('INSERT 0', node.InsertStmt, bindInsert);
   if ('UpdateStmt' in node) return change('UPDATE', node.UpdateStmt, bindUpdate);
   if ('DeleteStmt' in node) return change('DELETE', node.DeleteStmt, bindDelete);
+  if ('MergeStmt' in node) return change('MERGE', node.MergeStmt, bindMerge);
+  const declared = as(as(node, 'DeclareCursorStmt')?.query, 'SelectStmt');
+  if (declared) return { ...bindCursorQuery(scope, declared), tag: 'DECLARE CURSOR', returnsRows: false };
   throw new Error('not a query');
 }
 

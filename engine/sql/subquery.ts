@@ -24,7 +24,7 @@ function bindInner(scope: Scope, { subselect, location }: SubLink): { plan: Plan
 }
 
 /** A second row is an error, so there is no need to read past it. */
-function scalar(plan: Plan, column: ColumnRef): Expr {
+export function scalarSubquery(plan: Plan, column: ColumnRef): Expr {
   const { type, typmod, fields } = column;
   return {
     kind: 'subquery',
@@ -47,7 +47,12 @@ function collected(binder: Binder, input: Plan, element: ColumnRef): Expr {
     groups: [],
     aggregates: [{ column, fn, args, distinct: false, order: [] }],
   };
-  return { kind: 'coalesce', type, typmod: element.typmod, args: [scalar(plan, column), constant(type, EMPTY_ARRAY)] };
+  return {
+    kind: 'coalesce',
+    type,
+    typmod: element.typmod,
+    args: [scalarSubquery(plan, column), constant(type, EMPTY_ARRAY)],
+  };
 }
 
 /** A subquery of any number of columns, as a record. It is NULL if there is no row. */
@@ -55,7 +60,7 @@ export function bindRowSubquery(scope: Scope, node: SubLink): Expr {
   const { plan, columns } = bindInner(scope, node);
   const value = anonymousRow(columns);
   const column = scope.binder.newColumn(value);
-  return scalar({ kind: 'project', input: plan, columns: [{ column, value }] }, column);
+  return scalarSubquery({ kind: 'project', input: plan, columns: [{ column, value }] }, column);
 }
 
 function checkWidth(found: number, wanted: number, location?: number): void {
@@ -86,7 +91,7 @@ export function bindSubquery(scope: Scope, node: SubLink): Expr {
   if (!testexpr) {
     const [column] = columns;
     if (!column || columns.length > 1) throw syntaxError('subquery must return only one column', location);
-    return subLinkType === 'ARRAY_SUBLINK' ? collected(binder, plan, column) : scalar(plan, column);
+    return subLinkType === 'ARRAY_SUBLINK' ? collected(binder, plan, column) : scalarSubquery(plan, column);
   }
   const operands = bindRowMembers(scope, testexpr) ?? [bindExpression(scope, testexpr)];
   checkWidth(columns.length, operands.length, location);

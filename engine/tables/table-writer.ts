@@ -34,23 +34,42 @@ export class TableWriter {
     this.layout = TableLayout.of(statement.catalog, table);
   }
 
-  /** Gives each row its id, in position 0. */
   *insert(rows: readonly Value[][]): Task<void> {
+    yield* this.add(yield* this.prepare(rows));
+  }
+
+  /** The first half of an insert. It completes and checks each row in place, and gives those that are to be added. */
+  *prepare(rows: readonly Value[][]): Task<Batch> {
     const firstId = yield* wait(this.statement.node.rowIds.take(rows.length));
     for (const [i, row] of rows.entries()) row[ROW_ID] = firstId + i;
     yield* checkRows(this.statement, this.table, rows);
-    yield* this.store(rows);
+    return rows;
+  }
+
+  /** The second half. The caller has already taken the rows' keys in the `claimed` indexes. */
+  *add(rows: Batch, claimed?: readonly Index[]): Task<void> {
+    yield* this.store(rows, undefined, claimed);
     for (const key of this.table.foreignKeys) yield* checkParents(this.statement, this.table, key, rows);
   }
 
+  /** Where a row would claim its key in a unique index, and with what. Undefined if it would not. */
+  uniqueKeyOf(index: Index, row: Row): (Address & { readonly row: Row }) | undefined {
+    const entry = this.layout.hasEntries
+      ? this.layout.entriesOf(row).findLast((other) => other.unique && other.index.oid === index.oid)
+      : undefined;
+    return (
+      entry ?? (index.oid === this.layout.clusteringIndex?.oid ? { ...this.layout.addressOf(row), row } : undefined)
+    );
+  }
+
   /** Stores rows that already have ids, checking only uniqueness. With `only`, it adds just that index's entries. */
-  *store(rows: Batch, only?: Index): Task<void> {
+  *store(rows: Batch, only?: Index, claimed?: readonly Index[]): Task<void> {
     const writes = new WriteSet<Claim>(this.table);
     for (const row of rows) {
-      if (!only) this.#addRow(writes, row);
+      if (!only) this.#addRow(writes, row, claimed);
       if (!this.layout.hasEntries) continue;
       for (const entry of this.layout.entriesOf(row))
-        if (!only || entry.index.oid === only.oid) this.#addEntry(writes, entry, row);
+        if (!only || entry.index.oid === only.oid) this.#addEntry(writes, entry, row, claimed);
     }
     yield* this.#sendClaims(writes);
   }
@@ -123,13 +142,25 @@ export class TableWriter {
     }
   }
 
-  #addRow(writes: WriteSet<Claim>, row: Row): void {
+  #addRow(writes: WriteSet<Claim>, row: Row, claimed?: readonly Index[]): void {
     const index = this.layout.clusteringIndex;
-    writes.add([index, row], this.layout.addressOf(row), index ? 'insert' : 'put', RowLock.update, row);
+    writes.add(
+      [index, row],
+      this.layout.addressOf(row),
+      index && !claimed?.includes(index) ? 'insert' : 'put',
+      RowLock.update,
+      row,
+    );
   }
 
-  #addEntry(writes: WriteSet<Claim>, entry: IndexEntry, row: Row): void {
-    writes.add([entry.index, row], entry, entry.unique ? 'insert' : 'put', RowLock.update, entry.row);
+  #addEntry(writes: WriteSet<Claim>, entry: IndexEntry, row: Row, claimed?: readonly Index[]): void {
+    writes.add(
+      [entry.index, row],
+      entry,
+      entry.unique && !claimed?.includes(entry.index) ? 'insert' : 'put',
+      RowLock.update,
+      entry.row,
+    );
   }
 
   *#sendClaims(writes: WriteSet<Claim>): Task<void> {

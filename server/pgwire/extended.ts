@@ -1,12 +1,12 @@
 // The extended query protocol: Parse, Bind, Describe, Execute and Close.
-import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import { unknown } from '../../catalog/types/pseudo.ts';
 
-import type { SqlType } from '../../catalog/types/type.ts';
+import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { quoteIdentifier } from '../../catalog/schema/quote.ts';
+import { unknown } from '../../catalog/types/pseudo.ts';
 import { commandFor } from '../../engine/commands/command.ts';
 import { beginStatement } from '../../engine/session/execute.ts';
+import { checkResultUnchanged, settledTypes } from '../../engine/session/named-statements.ts';
 import { PlanCache } from '../../engine/session/plan-cache.ts';
-import type { Prepared } from '../../engine/session/prepared.ts';
 import { resultColumns } from '../../engine/session/query-plan.ts';
 import type { ResultColumn } from '../../engine/session/result.ts';
 import type { Session } from '../../engine/session/session.ts';
@@ -15,13 +15,6 @@ import { LARGE_STATEMENT, parseLarge } from './large-statements.ts';
 import { Portal } from './portal.ts';
 import { type MessageReader, protocolViolation } from './reader.ts';
 import type { Wire } from './wire.ts';
-
-interface Described {
-  readonly sql: string;
-  readonly prepared: Prepared;
-  readonly paramTypes: readonly SqlType[];
-  readonly columns: readonly ResultColumn[] | undefined;
-}
 
 const ALL_TEXT: readonly number[] = [];
 
@@ -35,13 +28,10 @@ function expandFormats(formats: number[], count: number, what: string): readonly
   return formats.length === 1 ? Array(count).fill(formats[0]) : formats;
 }
 
-const sameTypes = (a: readonly ResultColumn[] = [], b: readonly ResultColumn[] = []): boolean =>
-  a.length === b.length && a.every(({ type }, i) => type.oid === b[i]?.type.oid);
-
 export class ExtendedProtocol {
   /** The text that an error's position would refer to. */
   sql: string | undefined;
-  readonly #statements = new Map<string, Described>();
+
   readonly #portals = new Map<string, Portal>();
 
   constructor(
@@ -55,25 +45,20 @@ export class ExtendedProtocol {
     const sql = body.string();
     this.sql = sql;
     const declared = body.list(() => body.int32() >>> 0).map((type) => (type === unknown.oid ? 0 : type));
-    if (name !== '' && this.#statements.has(name))
-      throw new SqlError(SqlState.duplicatePreparedStatement, `prepared statement "${name}" already exists`);
-    this.#statements.delete(name);
+    if (name !== '') session.statements.requireFree(name);
+    session.statements.delete(name);
     const large = sql.length > LARGE_STATEMENT ? yield* parseLarge(sql, session.control) : undefined;
     let prepared = session.node.service(PlanCache).prepare(sql, declared, large);
     session.checkNotFailed(prepared);
     let types: readonly (number | undefined)[] = declared;
     let columns: readonly ResultColumn[] | undefined;
-    if (prepared.isQuery) {
+    if (prepared.isQuery || (prepared.ast && 'DeclareCursorStmt' in prepared.ast)) {
       const statement = yield* beginStatement(session);
       statement.close();
       const { bound, paramTypes } = prepared.bind(statement);
       [types, columns] = [paramTypes, resultColumns(statement.catalog, bound)];
-    } else if (prepared.ast) columns = commandFor(prepared.ast).columns;
-    const paramTypes = Array.from(types, (type, i) => {
-      if (!type)
-        throw new SqlError(SqlState.indeterminateDatatype, `could not determine data type of parameter $${i + 1}`);
-      return session.catalog.type(type);
-    });
+    } else if (prepared.ast) columns = commandFor(prepared.ast, session).columns;
+    const paramTypes = settledTypes(session, types);
     // The client now relies on these types, so they must not be inferred afresh when a table changes.
     if (name !== '')
       prepared = session.node.service(PlanCache).prepare(
@@ -81,14 +66,16 @@ export class ExtendedProtocol {
         paramTypes.map(({ oid }) => oid),
         large,
       );
-    this.#statements.set(name, { sql, prepared, paramTypes, columns });
+    session.statements.set(name, { sql, prepared, paramTypes, columns, preparedAt: session.statementTime });
     this.wire.out.begin('1').end();
   }
 
   bind(body: MessageReader): void {
     const { session } = this;
     const name = body.string();
-    const { sql, prepared, paramTypes, columns } = this.#statement(body.string());
+    const { sql, prepared, paramTypes, columns: described } = session.statements.require(body.string());
+    // What FETCH returns depends on the cursor that now has the name.
+    const columns = prepared.ast && !prepared.isQuery ? commandFor(prepared.ast, session).columns : described;
     this.sql = undefined;
     const paramFormats = body.list(() => body.uint16());
     const count = body.uint16();
@@ -120,7 +107,7 @@ export class ExtendedProtocol {
 
   describe(body: MessageReader): void {
     const { out } = this.wire;
-    const target = body.byte() === 0x53 ? this.#statement(body.string()) : this.#portal(body.string());
+    const target = body.byte() === 0x53 ? this.session.statements.require(body.string()) : this.#portal(body.string());
     if ('paramTypes' in target) {
       out.begin('t').int16(target.paramTypes.length);
       for (const { oid } of target.paramTypes) out.int32(oid);
@@ -132,16 +119,12 @@ export class ExtendedProtocol {
 
   *execute(body: MessageReader): Task<void> {
     const { session, wire } = this;
-    const portal = this.#portal(body.string());
+    const name = body.string();
     const limit = body.int32();
+    const portal = this.#portal(name, limit);
     this.sql = session.query = portal.sql;
     session.checkNotFailed(portal.executable);
-    if (!sameTypes((yield* portal.start(session)).columns, portal.columns)) {
-      // Drivers prepare again when they see this routine's name.
-      throw new SqlError(SqlState.featureNotSupported, 'cached plan must not change result type', {
-        routine: 'RevalidateCachedQuery',
-      });
-    }
+    checkResultUnchanged((yield* portal.start(session)).columns, portal.columns);
     const tag = yield* portal.send(session, wire, limit);
     if (tag) wire.out.begin('C').string(tag).end();
     else wire.out.begin(tag === undefined ? 's' : 'I').end();
@@ -150,7 +133,8 @@ export class ExtendedProtocol {
   close(body: MessageReader): void {
     const [isStatement, name] = [body.byte() === 0x53, body.string()];
     if (!isStatement) this.#portals.get(name)?.close();
-    (isStatement ? this.#statements : this.#portals).delete(name);
+    if (!isStatement) this.session.cursors?.closeWhere((cursor) => cursor.name === name);
+    (isStatement ? this.session.statements : this.#portals).delete(name);
     this.wire.out.begin('3').end();
   }
 
@@ -160,14 +144,17 @@ export class ExtendedProtocol {
     this.#portals.clear();
   }
 
-  #statement(name: string): Described {
-    const statement = this.#statements.get(name);
-    if (!statement) throw new SqlError(SqlState.invalidSqlStatementName, `prepared statement "${name}" does not exist`);
-    return statement;
+  /** A cursor is a portal too. */
+  #cursorPortal(name: string, limit: number): Portal | undefined {
+    const cursor = this.session.cursors?.byName.get(name);
+    if (!cursor) return undefined;
+    const sql = `FETCH ${limit > 0 ? limit : 'ALL'} FROM ${quoteIdentifier(name)}`;
+    const formats = cursor.columns.map(() => Number(cursor.options.binary));
+    return new Portal(this.session.node.service(PlanCache).prepare(sql, []), sql, [], formats, cursor.columns);
   }
 
-  #portal(name: string): Portal {
-    const portal = this.#portals.get(name);
+  #portal(name: string, limit = 0): Portal {
+    const portal = this.#portals.get(name) ?? this.#cursorPortal(name, limit);
     if (!portal) throw new SqlError(SqlState.invalidCursorName, `portal "${name}" does not exist`);
     return portal;
   }

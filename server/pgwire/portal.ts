@@ -17,13 +17,14 @@ export class Portal {
     readonly executable: Executable,
     readonly sql: string,
     private readonly params: Row = [],
-    readonly formats: Formats = [],
+    public formats: Formats = [],
     /** What the client has been told to expect. */
     readonly columns?: readonly ResultColumn[],
   ) {}
 
   *start(session: Session): Task<Result> {
     this.#result ??= yield* session.run(this.executable, this.params);
+    if (this.#result.binary && !this.columns) this.formats = this.#result.columns?.map(() => 1) ?? [];
     return this.#result;
   }
 

@@ -1,0 +1,180 @@
+// INSERT ... ON CONFLICT. A row first claims its keys in the arbiter indexes, which waits for any open transaction
+// that has written them. If it gets them all it is inserted. Otherwise the row that holds one is found and updated,
+// and if that has changed in the meantime, it all starts again.
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Index } from '../../catalog/schema/objects.ts';
+import type { SqlRecord } from '../../catalog/types/record.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
+import { RowLock } from '../../storage/store/lock-modes.ts';
+import type { Timestamp } from '../../storage/store/tree.ts';
+import type { Refusal } from '../../storage/store/write.ts';
+import { type Batch, type Task, wait } from '../../storage/stream.ts';
+import type { PlanOf } from '../algebra/plan.ts';
+import { outputOf } from '../algebra/walk.ts';
+import type { Address } from '../tables/layout.ts';
+import { TableWriter } from '../tables/table-writer.ts';
+import { concurrentUpdate } from '../tables/violations.ts';
+import { WriteSet } from '../tables/write-set.ts';
+import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
+import { Frame, type Runner } from './frame.ts';
+import { eachBatch } from './modify.ts';
+
+interface Arbiter {
+  readonly index: Index;
+  readonly findRival: Evaluator;
+}
+
+interface Rules {
+  readonly arbiters: readonly Arbiter[];
+  /** Both read the stored row and then the proposed one. */
+  readonly update?: { readonly applies: Evaluator; readonly evaluate: Evaluator };
+}
+
+interface Claim {
+  readonly row: Row;
+  readonly arbiter: Arbiter;
+  readonly address: Address;
+}
+
+/** The last column of the result: like PostgreSQL's `xmax`, it is 0 for a new row. */
+const [INSERTED, UPDATED] = [0, 1];
+
+class Upsert {
+  /** By proposed row. One that was skipped has no entry. */
+  readonly results = new Map<Row, Row>();
+  readonly #isolated: boolean;
+
+  constructor(
+    private readonly frame: Frame,
+    private readonly writer: TableWriter,
+    private readonly rules: Rules,
+  ) {
+    this.#isolated = frame.statement.transaction.isolation !== 'read committed';
+  }
+
+  *run(rows: Batch): Task<void> {
+    for (let [pending, isRetry] = [rows, false]; pending.length > 0; isRetry = true) {
+      const conflicts = yield* this.#insertFree(pending);
+      if (conflicts.length === 0 || (!this.rules.update && !this.#isolated)) return;
+      const latest = isRetry && !this.#isolated ? yield* wait(this.frame.node.snapshots.take()) : undefined;
+      try {
+        pending = yield* this.#resolve(conflicts, latest?.timestamp ?? this.frame.view.snapshot, isRetry);
+      } finally {
+        latest?.release();
+      }
+      const pause = this.frame.control.pace();
+      if (pause) yield pause;
+    }
+  }
+
+  /** Inserts the rows that get all their keys, and gives a refused claim for each of the others. */
+  *#insertFree(rows: Batch): Task<Claim[]> {
+    const { writer, rules } = this;
+    const { statement } = this.frame;
+    const writes = new WriteSet<Claim>(writer.table);
+    const claims = rows.flatMap((row) =>
+      rules.arbiters.flatMap((arbiter) => {
+        const address = writer.uniqueKeyOf(arbiter.index, row);
+        if (!address) return [];
+        const claim = { row, arbiter, address };
+        writes.add(claim, address, 'insert', RowLock.update, address.row);
+        return claim;
+      }),
+    );
+    const refused = new Set((yield* writes.send(statement)).map(([claim]) => claim));
+    const conflicts = new Map(claims.flatMap((claim) => (refused.has(claim) ? [[claim.row, claim] as const] : [])));
+    const unused = claims.filter((claim) => conflicts.has(claim.row) && !refused.has(claim));
+    if (unused.length > 0) {
+      const releases = new WriteSet<Claim>(writer.table);
+      for (const claim of unused) releases.add(claim, claim.address, 'put', RowLock.update);
+      yield* releases.send(statement);
+    }
+    const free = rows.filter((row) => !conflicts.has(row));
+    if (free.length > 0)
+      yield* writer.add(
+        free,
+        rules.arbiters.map(({ index }) => index),
+      );
+    for (const row of free) this.results.set(row, [...row, INSERTED]);
+    return [...conflicts.values()];
+  }
+
+  /** Gives the rows that must start again. */
+  *#resolve(conflicts: readonly Claim[], snapshot: Timestamp, isRetry: boolean): Task<Row[]> {
+    const { frame, writer } = this;
+    const { statement } = frame;
+    // Under a later number, the statement's own rows can be seen.
+    const view = { ...frame.view, snapshot, statement: statement.transaction.nextStatement() };
+    const reader = new Frame(frame.node, statement, view, frame.control, frame.params);
+    const { update } = this.rules;
+    const again: Row[] = [];
+    const changes: { row: Row; old: Row; now: Row }[] = [];
+    const locks = new WriteSet<{ row: Row }>(writer.table);
+    for (const { row, arbiter } of conflicts) {
+      const rival = (yield* arbiter.findRival(reader, [row]))[0]?.[0] as SqlRecord | null;
+      if (!rival && this.#isolated && isRetry) throw concurrentUpdate();
+      if (!rival) again.push(row);
+      if (!rival || !update) continue;
+      const both = [rival.values.concat(row)];
+      if ((yield* update.applies(frame, both))[0]?.[0] === true)
+        changes.push({ row, old: rival.values, now: must((yield* update.evaluate(frame, both))[0]) });
+      else locks.add({ row }, writer.layout.addressOf(rival.values), 'lock', RowLock.noKeyUpdate);
+    }
+    const refused = new Map<{ row: Row }, Refusal>([
+      ...(yield* locks.send(statement, { snapshot })),
+      ...(yield* writer.change(changes, snapshot)),
+    ]);
+    for (const change of changes) if (!refused.has(change)) this.results.set(change.row, [...change.now, UPDATED]);
+    for (const [{ row }, { kind }] of refused) {
+      if (kind === 'rewritten') {
+        const hint =
+          'Ensure that no rows proposed for insertion within the same command have duplicate constrained values.';
+        throw new SqlError(
+          SqlState.cardinalityViolation,
+          'ON CONFLICT DO UPDATE command cannot affect row a second time',
+          { hint },
+        );
+      }
+      if (kind === 'changed' && this.#isolated) throw concurrentUpdate();
+      if (kind === 'changed') again.push(row);
+    }
+    return again;
+  }
+}
+
+export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
+  const table = catalog.get(plan.table, 'table');
+  const { excluded, arbiters } = must(plan.conflict);
+  const input = compilePlan(catalog, plan.input);
+  const propose = compileExpressions(catalog, outputOf(plan.input), plan.values);
+  const both = [...plan.result.slice(0, excluded.length), ...excluded];
+  const [update] = must(plan.cases);
+  const rules: Rules = {
+    arbiters: arbiters.map(({ index, rival }) => ({
+      index: must(table.indexes.find(({ oid }) => oid === index)),
+      findRival: compileExpressions(catalog, excluded, [rival]),
+    })),
+    update: update && {
+      applies: compileExpressions(catalog, both, [update.when]),
+      evaluate: compileExpressions(catalog, both, update.values),
+    },
+  };
+  // A row that loses one key must not keep another from a later row, and triggers can see the order of rows.
+  const inTurn = arbiters.length > 1 || !!table.triggers?.length;
+
+  function* handle(frame: Frame, writer: TableWriter, rows: Batch): Task<Batch> {
+    const proposed = yield* propose(frame, rows);
+    const upsert = new Upsert(frame, writer, rules);
+    for (const group of inTurn ? proposed.map((row): Value[][] => [row]) : [proposed])
+      yield* upsert.run(yield* writer.prepare(group));
+    return rows.flatMap((row, i) => {
+      const result = upsert.results.get(proposed[i] as Row);
+      return result ? [row.concat(result)] : [];
+    });
+  }
+  return (frame) => {
+    const writer = new TableWriter(frame.statement, table);
+    return eachBatch(input(frame), (rows) => handle(frame, writer, rows));
+  };
+}

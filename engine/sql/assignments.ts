@@ -1,0 +1,128 @@
+// The column list of INSERT and the SET list of UPDATE, whose targets may be parts of columns.
+import type { MultiAssignRef, ResTarget } from 'libpg-query';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { type Column, findColumn, liveColumns, type Relation } from '../../catalog/schema/objects.ts';
+import { int8 } from '../../catalog/types/integer.ts';
+import { constant, type Expr } from '../algebra/expression.ts';
+import { type Ast, allAs, as, locationOf, syntaxError } from './ast.ts';
+import { coerceToColumn } from './coerce.ts';
+import { bindExpression } from './expression.ts';
+import { assignPart } from './indirection.ts';
+import { allFields } from './rows.ts';
+import type { Scope } from './scope.ts';
+import { defaultOf } from './stored-expression.ts';
+import { bindRowSubquery } from './subquery.ts';
+import { expandStar } from './targets.ts';
+
+export interface Target {
+  readonly column: Column;
+  /** Subscripts and field names, if only a part is assigned. */
+  readonly indirection?: readonly Ast[];
+}
+
+/** `value` is absent for DEFAULT. */
+export interface Given {
+  readonly value?: Expr;
+  readonly location?: number;
+}
+
+function targetsOf(
+  relation: Relation,
+  nodes: readonly ResTarget[],
+  twice: (name: string, location?: number) => SqlError,
+): Target[] {
+  return nodes.map(({ name = '', indirection, location }, i) => {
+    const column = findColumn(relation, name);
+    if (!column)
+      throw new SqlError(SqlState.undefinedColumn, `column "${name}" of relation "${relation.name}" does not exist`, {
+        location,
+      });
+    if (nodes.slice(0, i).some((other) => other.name === name && !(indirection && other.indirection)))
+      throw twice(name, location);
+    return { column, indirection };
+  });
+}
+
+const bindGiven = (scope: Scope, node: Ast): Given => ({
+  value: 'SetToDefault' in node ? undefined : bindExpression(scope, node),
+  location: locationOf(node),
+});
+
+export const bindGivenList = (scope: Scope, nodes: readonly Ast[]): Given[] =>
+  nodes.flatMap((node): Given | readonly Given[] => expandStar(scope, node) ?? bindGiven(scope, node));
+
+/** Each assigned column's new value. A part is replaced within `old`, or within NULL if there is no old row. */
+export function assign(
+  scope: Scope,
+  targets: readonly Target[],
+  given: readonly Given[],
+  old?: readonly Expr[],
+): Map<Column, Expr> {
+  const { binder } = scope;
+  const values = new Map<Column, Expr>();
+  for (const [i, { value, location }] of given.entries()) {
+    const { column, indirection } = must(targets[i]);
+    if (indirection) {
+      if (!value) throw unsupported('setting an array element or a field to DEFAULT', location);
+      const whole = values.get(column) ??
+        old?.[column.number] ?? { ...constant(column.type, null), typmod: column.typmod };
+      values.set(column, assignPart(scope, column.name, whole, indirection, value, location));
+    } else values.set(column, value ? coerceToColumn(binder, value, column, location) : defaultOf(binder, column));
+  }
+  return values;
+}
+
+export function insertTargets(relation: Relation, nodes: readonly Ast[] | undefined): Target[] {
+  const twice = (name: string, location?: number) =>
+    new SqlError(SqlState.duplicateColumn, `column "${name}" specified more than once`, { location });
+  return nodes
+    ? targetsOf(relation, allAs(nodes, 'ResTarget'), twice)
+    : liveColumns(relation).map((column) => ({ column }));
+}
+
+/** Without a column list, trailing columns may be left out. */
+export function checkInsertCount(count: number, targets: readonly Target[], isListed: boolean): void {
+  if (count > targets.length) throw syntaxError('INSERT has more expressions than target columns');
+  if (isListed && count < targets.length) throw syntaxError('INSERT has more target columns than expressions');
+}
+
+/** A whole stored row, which has no id yet. */
+export const insertedRow = ({ binder }: Scope, relation: Relation, values: ReadonlyMap<Column, Expr>): Expr[] => [
+  constant(int8.oid, null),
+  ...relation.columns.map((column) => values.get(column) ?? defaultOf(binder, column)),
+];
+
+/** The values of `SET (a, b) = ...`. */
+function bindSeveral(scope: Scope, { source, ncolumns }: MultiAssignRef, once: (value: Expr) => Expr): Given[] {
+  const [row, subquery, location] = [as(source, 'RowExpr'), as(source, 'SubLink'), locationOf(source)];
+  if (!row && subquery?.subLinkType !== 'EXPR_SUBLINK')
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      'source for a multiple-column UPDATE item must be a sub-SELECT or ROW() expression',
+      { location },
+    );
+  const given = subquery
+    ? allFields(scope.binder, once(bindRowSubquery(scope, subquery)))
+    : bindGivenList(scope, row?.args ?? []);
+  if (given.length !== ncolumns) throw syntaxError('number of columns does not match number of values', location);
+  return given;
+}
+
+/** The whole stored row after a SET list. `once` gets a subquery that several columns read. */
+export function updatedRow(
+  outer: Scope,
+  relation: Relation,
+  list: readonly Ast[] | undefined,
+  old: readonly Expr[],
+  once = (value: Expr) => value,
+): Expr[] {
+  const scope = outer.in({ name: 'UPDATE', liftsLiterals: true });
+  const nodes = allAs(list, 'ResTarget');
+  const given = nodes.flatMap(({ val }) => {
+    const several = as(val, 'MultiAssignRef');
+    return !several ? bindGiven(scope, must(val)) : several.colno === 1 ? bindSeveral(scope, several, once) : [];
+  });
+  const targets = targetsOf(relation, nodes, (name) => syntaxError(`multiple assignments to same column "${name}"`));
+  const values = assign(scope, targets, given, old);
+  return old.map((value, number) => values.get(relation.columns[number - 1] as Column) ?? value);
+}

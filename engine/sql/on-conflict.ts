@@ -1,0 +1,97 @@
+import type { InferClause, OnConflictClause } from 'libpg-query';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Index, Table } from '../../catalog/schema/objects.ts';
+import { and, type ColumnRef, compare, conjunctsOf, type Expr, isNull, or, sameExpr } from '../algebra/expression.ts';
+import { filter, type PlanOf } from '../algebra/plan.ts';
+import { updatedRow } from './assignments.ts';
+import { allAs, syntaxError } from './ast.ts';
+import { bindExpression } from './expression.ts';
+import { rangeOver, scanOf } from './from.ts';
+import { anonymousRow } from './rows.ts';
+import type { Range, Scope } from './scope.ts';
+import { bindWhere } from './select.ts';
+import { parseExpression } from './stored-expression.ts';
+import { scalarSubquery } from './subquery.ts';
+
+type RowRange = Range & { readonly row: readonly ColumnRef[] };
+
+/** An index's keys and predicate, over one row. */
+function termsOf(outer: Scope, range: RowRange, { keys, predicate }: Index): { keys: Expr[]; conditions: Expr[] } {
+  const bind = (text: string) => bindExpression(outer.seeing([range]), parseExpression(text));
+  return {
+    keys: keys.map(({ column, expression }) => (expression ? bind(expression.text) : must(range.row[column]))),
+    conditions: predicate ? conjunctsOf(bind(predicate)) : [],
+  };
+}
+
+function inferArbiters(outer: Scope, table: Table, target: RowRange, infer: InferClause): Index[] {
+  const { conname, indexElems, whereClause, location } = infer;
+  if (conname !== undefined) {
+    const index = table.indexes.find(({ name, constraint }) => constraint && name === conname);
+    if (index) return [index];
+    if ([...table.checks, ...table.foreignKeys].some(({ name }) => name === conname))
+      throw new SqlError(SqlState.wrongObjectType, 'constraint in ON CONFLICT clause has no associated index');
+    throw new SqlError(SqlState.undefinedObject, `constraint "${conname}" for table "${table.name}" does not exist`);
+  }
+  const scope = outer.seeing([target]).in({ name: 'index expressions', forbidsSubqueries: true });
+  const wanted = allAs(indexElems, 'IndexElem').map(({ name, expr, ordering, nulls_ordering }) => {
+    if (ordering !== 'SORTBY_DEFAULT' || nulls_ordering !== 'SORTBY_NULLS_DEFAULT')
+      throw new SqlError(
+        SqlState.invalidColumnReference,
+        'ASC/DESC and NULLS FIRST/LAST are not allowed in ON CONFLICT clause',
+        { location },
+      );
+    return expr ? bindExpression(scope, expr) : scope.requireColumn([must(name)], location).value;
+  });
+  const known = whereClause ? conjunctsOf(bindExpression(scope, whereClause)) : [];
+  const within = (all: readonly Expr[]) => (expr: Expr) => all.some((other) => sameExpr(other, expr));
+  const found = table.indexes.filter((index) => {
+    const { keys, conditions } = termsOf(outer, target, index);
+    return index.unique && keys.every(within(wanted)) && wanted.every(within(keys)) && conditions.every(within(known));
+  });
+  if (found.length > 0) return found;
+  throw new SqlError(
+    SqlState.invalidColumnReference,
+    'there is no unique or exclusion constraint matching the ON CONFLICT specification',
+  );
+}
+
+/** A subquery for the stored row that has the same key as `proposed`. */
+function rivalOf(scope: Scope, table: Table, index: Index, proposed: RowRange): Expr {
+  const stored = rangeOver(scope.binder, table);
+  const { keys, conditions } = termsOf(scope, stored, index);
+  const equalities = termsOf(scope, proposed, index).keys.map((value, i) => {
+    const equal = compare('=', must(keys[i]), value);
+    return index.nullsNotDistinct ? or([equal, and(equal.args.map(isNull))]) : equal;
+  });
+  const value = anonymousRow(stored.row);
+  const column = scope.binder.newColumn(value);
+  const input = filter(scanOf(table, table.name, stored.row), [...conditions, ...equalities]);
+  return scalarSubquery({ kind: 'project', input, columns: [{ column, value }] }, column);
+}
+
+/** `target` is the row as it is stored, under the statement's name for the table. */
+export function bindOnConflict(
+  outer: Scope,
+  table: Table,
+  target: RowRange,
+  node: OnConflictClause,
+): Pick<PlanOf<'modify'>, 'conflict' | 'cases'> {
+  const { action, infer, targetList, whereClause, location } = node;
+  const updates = action === 'ONCONFLICT_UPDATE';
+  if (updates && !infer)
+    throw syntaxError('ON CONFLICT DO UPDATE requires inference specification or constraint name', location);
+  const indexes = infer ? inferArbiters(outer, table, target, infer) : table.indexes.filter(({ unique }) => unique);
+  if (indexes.some(({ constraint }) => constraint && 'deferrable' in constraint && constraint.deferrable))
+    throw new SqlError(
+      SqlState.objectNotInPrerequisiteState,
+      'ON CONFLICT does not support deferrable unique constraints as arbiters',
+    );
+  const excluded = rangeOver(outer.binder, table, 'excluded');
+  const arbiters = indexes.map((index) => ({ index: index.oid, rival: rivalOf(outer, table, index, excluded) }));
+  const conflict = { excluded: excluded.row, arbiters };
+  if (!updates) return { conflict, cases: [] };
+  const scope = outer.seeing([target, { ...excluded, hidden: undefined }]);
+  const values = updatedRow(scope, table, targetList, target.row);
+  return { conflict, cases: [{ action: 'update', when: and(bindWhere(scope, whereClause)), values }] };
+}

@@ -92,3 +92,24 @@ test('joins and groups that outgrow work_mem give the same answers, skewed keys 
     expect(await client.rows(sql), sql).toEqual(expected);
   }
 });
+
+test('threads that share a scan give the answer of one thread, report errors, and can be cancelled', async () => {
+  await client.query(`RESET ALL; CREATE TABLE wide (id int PRIMARY KEY, word text, price numeric(8, 2));
+    INSERT INTO wide SELECT n, 'w' || n % 9, n % 1000 / 4.0 FROM generate_series(1, 300000) n`);
+  await client.query('CALL skerry.await_placement()');
+  await client.query('UPDATE wide SET price = 1 WHERE id % 5000 = 0');
+  const sql = `SELECT w.word, flag, count(*), sum(w.price), min(day) FROM wide w LEFT JOIN by_columns c ON c.id = w.id % 50000
+    GROUP BY 1, 2 ORDER BY 1, 2`;
+  await client.query('SET max_parallel_workers_per_gather = 0');
+  const expected = await client.rows(sql);
+  await client.query('RESET ALL');
+  // The helper thread starts with the first of these, and joins in once it is ready.
+  for (let round = 0; round < 12; round++) expect(await client.rows(sql)).toEqual(expected);
+  await expect(client.query('SELECT sum(1 / (id - 290000)) FROM wide')).rejects.toMatchObject({ code: '22012' });
+  await client.query("SET statement_timeout = '50ms'");
+  await expect(client.query('SELECT max(md5(repeat(id::text, 999))) FROM wide')).rejects.toMatchObject({
+    code: '57014',
+  });
+  await client.query('RESET ALL');
+  expect(await client.rows(sql)).toEqual(expected);
+});

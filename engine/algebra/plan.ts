@@ -201,6 +201,8 @@ export type Plan =
         reverse: boolean;
         /** Long enough to be read as vectors, from a column copy where there is one. */
         columnar?: boolean;
+        /** In a plan that threads share: its rows are handed to it, and `storage` only tells it from the others. */
+        fed?: true;
       }
     >
   /**

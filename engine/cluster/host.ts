@@ -1,3 +1,4 @@
+import type { MessagePort } from 'node:worker_threads';
 import type { Logger } from 'pino';
 import type { Clock, Disk } from '../../storage/host.ts';
 
@@ -23,11 +24,17 @@ export interface Network {
   listen(address: string, accept: (link: Link) => void): Promise<Listener>;
 }
 
+export interface Threads {
+  /** Gives a task to up to `most` helper threads that are free, and returns a port to each. Closing one ends its task. */
+  start(task: unknown, most: number): MessagePort[];
+}
+
 /** Everything outside a node. A simulated cluster runs the same code on hosts of its own making. */
 export interface Host {
   readonly clock: Clock;
   readonly disk: Disk;
   readonly network: Network;
   readonly log: Logger;
+  readonly threads?: Threads;
   randomBytes(length: number): Buffer;
 }

@@ -9,7 +9,7 @@ import type { AggregateCall, PlanOf } from '../algebra/plan.ts';
 import { columnsIn, isVolatile, outputOf, partsOf } from '../algebra/walk.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { accumulatorOf } from './accumulators.ts';
-import { assignCode, type Consume, produce, rowsCode } from './compile.ts';
+import { assignCode, type Consume, rowsCode } from './compile.ts';
 import { expressionCode } from './expression-code.ts';
 import { GroupTable, SpilledGroups } from './group-table.ts';
 import { hashCode, keyNumberCode } from './key-numbers.ts';
@@ -209,10 +209,16 @@ class GroupingCode {
   }
 }
 
-export function aggregateCode(program: Program, plan: PlanOf<'aggregate'>, consume: Consume): Code {
+/** `input` gives the loop over the plan's input. */
+export function aggregateCode(
+  program: Program,
+  plan: PlanOf<'aggregate'>,
+  input: (add: Consume) => Code,
+  consume: Consume,
+): Code {
   const grouping = new GroupingCode(program, plan);
   if (plan.groups.length === 0) {
-    const read = produce(program, plan.input, () => grouping.add(''));
+    const read = input(() => grouping.add(''));
     return `${grouping.create()} ${read} ${grouping.emit(consume)}`;
   }
   const [spilled, groups] = [program.name('spilled'), plan.groups.map(({ column }) => column)];
@@ -233,7 +239,7 @@ export function aggregateCode(program: Program, plan: PlanOf<'aggregate'>, consu
     const key = `${program.ref(textKeyOf)}(${program.ref(orders)}, ${program.row(groups)})`;
     return grouping.add(`${spilled}.add(${key}, [${forms.map(({ code }) => code)}]);`);
   };
-  const first = produce(program, plan.input, () => `${assignCode(program, plan.groups)} ${add()}`);
+  const first = input(() => `${assignCode(program, plan.groups)} ${add()}`);
   const partition = program.name('partition');
   const again = rowsCode(program, partition, (row) => {
     for (const [i, { id }] of kept.entries()) bindKept(program, id, `${row}[${i}]`, forms[i]?.scale);

@@ -6,16 +6,17 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Batch, type Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
-import type { Assignment, Plan, PlanOf } from '../algebra/plan.ts';
+import { type Assignment, type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { isVolatile, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
 import { readsVectors } from '../columns/policy.ts';
+import { compileShared } from '../threads/share.ts';
+import { splitForThreads } from '../threads/split.ts';
 import { aggregateCode } from './aggregate-code.ts';
 import { conditionCode, expressionCode } from './expression-code.ts';
-import { compileVectorScan } from './fragment-scan.ts';
 import type { Frame, Runner } from './frame.ts';
 import { joinCode } from './join-code.ts';
 import { Overflow } from './join-table.ts';
-import { compileVectorGather, isLocal, lowerGather } from './local-gather.ts';
+import { isLocal, lowerGather } from './local-gather.ts';
 import { type Code, Program } from './program.ts';
 import { bindKept, scaleOf, unitsCode } from './scaled.ts';
 import { compileSource, isSource } from './sources.ts';
@@ -68,7 +69,7 @@ function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): R
 
 function vectorScanIn(plan: Plan): PlanOf<'fragmentScan'> | undefined {
   const scan = plan.kind === 'gather' && isLocal(plan) ? plan.input : plan;
-  return scan.kind === 'fragmentScan' && readsVectors(scan) ? scan : undefined;
+  return scan.kind === 'fragmentScan' && (scan.fed || readsVectors(scan)) ? scan : undefined;
 }
 
 /** Loops over a stream. `perRow` gets the name of each of its rows. */
@@ -109,8 +110,14 @@ export function produce(program: Program, plan: Plan, consume: Consume): Code {
       return produce(program, plan.input, () => `${assignCode(program, plan.columns)} ${consume()}`);
     case 'limit':
       return limitCode(program, plan, consume);
-    case 'aggregate':
-      return aggregateCode(program, plan, consume);
+    case 'aggregate': {
+      const split = splitForThreads(catalog, plan);
+      if (!split) return aggregateCode(program, plan, (add) => produce(program, plan.input, add), consume);
+      const partials = (use: Consume) => readCode(program, plan, compileShared(catalog, split), use);
+      if (plan.step === 'partial') return partials(consume);
+      const groups = plan.groups.map(({ column }) => passThrough(column));
+      return aggregateCode(program, { ...plan, input: split.plan, groups, step: 'final' }, partials, consume);
+    }
     case 'join':
       // A join that emits from two places would double the code above it.
       if (plan.type !== 'full' && !(plan.type === 'left' && plan.buildsLeft)) return joinCode(program, plan, consume);
@@ -120,10 +127,7 @@ export function produce(program: Program, plan: Plan, consume: Consume): Code {
       const lowered = plan.kind === 'gather' ? lowerGather(plan) : undefined;
       if (lowered) return produce(program, lowered, consume);
       const scan = vectorScanIn(plan);
-      if (!scan) break;
-      const source =
-        plan.kind === 'gather' ? compileVectorGather(catalog, plan, scan) : compileVectorScan(catalog, scan);
-      return vectorScanCode(program, plan, scan.columns, source, consume);
+      if (scan) return vectorScanCode(program, plan, scan, consume);
     }
   }
   return readCode(program, plan, compilePlan(catalog, plan), consume);

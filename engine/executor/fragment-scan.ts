@@ -14,7 +14,7 @@ import { isIntegerKey, treeName } from '../tables/layout.ts';
 import { type BoundValues, compileBounds } from './bounds.ts';
 import { compileValue } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
-import { classesOf, type VectorSource } from './vector-scan.ts';
+import { classesOf, type SegmentSource } from './vector-scan.ts';
 
 /** An index entry is just its row's key. */
 const ENTRY: Projection = { columns: [0] };
@@ -60,7 +60,7 @@ function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) {
   };
 }
 
-export function compileVectorScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>): VectorSource {
+export function compileSegmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>): SegmentSource {
   const requests = compileRequests(catalog, plan);
   const [{ projection }, classes] = [plan, classesOf(catalog, plan.columns)];
   return function* (frame) {
@@ -78,6 +78,9 @@ export function compileVectorScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>
     }
   };
 }
+
+export const compileFilters = (catalog: Catalog, plan: PlanOf<'fragmentScan'>) =>
+  compileRequests(catalog, plan).filters;
 
 export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>): Runner {
   const { storage, index, projection, bounds, reverse } = plan;

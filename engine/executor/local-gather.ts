@@ -1,15 +1,18 @@
 // A gather whose fragments were all on this node when it was planned is no boundary: the filters below it join the
 // loop above, which then reads the fragments itself. It stays right if one has since moved, only slower.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { transpose } from '../../storage/columns/patches.ts';
-import { runOf } from '../../storage/columns/select.ts';
+import type { StorageClass } from '../../catalog/types/type.ts';
+import { rowsAsVectors, type SegmentStream } from '../../storage/columns/scan.ts';
+import type { Stream } from '../../storage/stream.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
+import { readsVectors } from '../columns/policy.ts';
 import { compileBounds } from './bounds.ts';
-import { compileVectorScan } from './fragment-scan.ts';
+import { compileSegmentScan } from './fragment-scan.ts';
 import { compileGather, fragmentPruner } from './gather.ts';
-import { classesOf, type VectorSource } from './vector-scan.ts';
+import { compileSource } from './sources.ts';
+import { classesOf, type SegmentSource } from './vector-scan.ts';
 
 type Gather = PlanOf<'gather'>;
 
@@ -40,19 +43,26 @@ export function lowerGather(plan: Gather): Plan | undefined {
 
 export const isLocal = (plan: Gather): boolean => local.has(plan) && plan.order.length === 0;
 
-export function compileVectorGather(catalog: Catalog, plan: Gather, scan: PlanOf<'fragmentScan'>): VectorSource {
+function* asVectors(rows: Stream, classes: readonly StorageClass[]): SegmentStream {
+  for (const item of rows) yield item instanceof Promise ? item : rowsAsVectors(item, classes);
+}
+
+/** For a scan, or a local gather directly over one. */
+export function compileSegmentSource(catalog: Catalog, plan: PlanOf<'gather' | 'fragmentScan'>): SegmentSource {
+  const scan = (plan.kind === 'gather' ? plan.input : plan) as PlanOf<'fragmentScan'>;
+  const classes = classesOf(catalog, scan.columns);
+  if (!readsVectors(scan)) {
+    const run = compileSource(catalog, plan);
+    return (frame) => asVectors(run(frame), classes);
+  }
+  const here = compileSegmentScan(catalog, scan);
+  if (plan.kind !== 'gather') return here;
   const evaluateBounds = compileBounds(catalog, plan.bounds);
   const prune = fragmentPruner(catalog, plan);
-  const here = compileVectorScan(catalog, scan);
-  const classes = classesOf(catalog, scan.columns);
   return function* (frame) {
     for (const fragment of plan.fragments.length === 1 ? plan.fragments : prune(frame.node, evaluateBounds(frame))) {
       if (frame.node.serves(fragment.store)) yield* here(frame.forFragment(fragment));
-      else {
-        for (const item of compileGather(catalog, { ...plan, fragments: [fragment] })(frame)) {
-          yield item instanceof Promise ? item : runOf(transpose(item, classes), 0, item.length);
-        }
-      }
+      else yield* asVectors(compileGather(catalog, { ...plan, fragments: [fragment] })(frame), classes);
     }
   };
 }

@@ -1,16 +1,48 @@
 // The loop over a column copy. A column is read only where it is used, so a row that a filter drops costs nothing more.
+
+import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { numericScale } from '../../catalog/types/numeric.ts';
-import type { VectorStream } from '../../storage/columns/scan.ts';
+import type { SegmentStream } from '../../storage/columns/scan.ts';
+import { Selector, type VectorRun } from '../../storage/columns/select.ts';
 import { isCoded, wordAt } from '../../storage/columns/vector.ts';
+import type { Wait } from '../../storage/stream.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import type { Consume } from './compile.ts';
-import type { Frame } from './frame.ts';
+import { compileFilters } from './fragment-scan.ts';
+import { Frame } from './frame.ts';
+import { compileSegmentSource } from './local-gather.ts';
 import type { Code, Program } from './program.ts';
 import { bindKept } from './scaled.ts';
 
-export type VectorSource = (frame: Frame) => VectorStream;
+export type SegmentSource = (frame: Frame) => SegmentStream;
+
+const feeds = new WeakMap<Frame, (scan: number) => SegmentStream>();
+
+/** A frame like this one, in which each scan that is `fed` reads what `open` gives for its number. */
+export function feedScans(
+  { node, env, view, control, params, outer }: Frame,
+  open: (scan: number) => SegmentStream,
+): Frame {
+  const frame = new Frame(node, env, view, control, params, outer);
+  feeds.set(frame, open);
+  return frame;
+}
+
+function compileRuns(catalog: Catalog, plan: PlanOf<'fragmentScan' | 'gather'>, scan: PlanOf<'fragmentScan'>) {
+  const source: SegmentSource = scan.fed
+    ? (frame) => must(feeds.get(frame))(scan.storage)
+    : compileSegmentSource(catalog, plan);
+  const [filters, classes] = [compileFilters(catalog, scan), classesOf(catalog, scan.columns)];
+  return function* (frame: Frame): Generator<VectorRun | Wait> {
+    const selector = new Selector(scan.projection.columns, classes, filters(frame));
+    for (const item of source(frame)) {
+      if (item instanceof Promise) yield item;
+      else for (const stretch of item) yield selector.narrow(stretch);
+    }
+  };
+}
 
 /** The rows between two offers to give up the thread. */
 const STEP_ROWS = 4096;
@@ -47,14 +79,13 @@ function bindVector(program: Program, column: ColumnRef, vector: Code, i: Code):
 export function vectorScanCode(
   program: Program,
   plan: PlanOf<'fragmentScan' | 'gather'>,
-  columns: readonly ColumnRef[],
-  source: VectorSource,
+  scan: PlanOf<'fragmentScan'>,
   consume: Consume,
 ): Code {
   const [run, start, i] = [program.name('run'), program.name('start'), program.name('i')];
-  const open = program.withOuter(plan, `${program.ref(source)}(frame)`);
+  const open = program.withOuter(plan, `${program.ref(compileRuns(program.catalog, plan, scan))}(frame)`);
   const { definition, call } = program.kernel('vectors, rows, from, to', () => {
-    for (const [position, column] of columns.entries())
+    for (const [position, column] of scan.columns.entries())
       bindVector(program, column, program.inKernel(`vectors[${position}]`), i);
     return `for (let at = from; at < to; at++) { const ${i} = rows[at]; ${consume()} }`;
   });

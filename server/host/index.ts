@@ -4,9 +4,17 @@ import type { Host } from '../../engine/cluster/host.ts';
 import { realClock } from './clock.ts';
 import { RealDisk } from './disk.ts';
 import { networkWith } from './network.ts';
+import { RealThreads } from './threads.ts';
 
 /** `folder` is an absolute path. Logs go to standard error, leaving standard output to what a user is told. */
 export function realHost(folder: string, name: string, level: string): Host {
   const log = pino({ level, base: { node: name } }, process.stderr);
-  return { clock: realClock, disk: new RealDisk(folder), network: networkWith(), log, randomBytes };
+  return {
+    clock: realClock,
+    disk: new RealDisk(folder),
+    network: networkWith(),
+    log,
+    threads: new RealThreads(folder, log),
+    randomBytes,
+  };
 }

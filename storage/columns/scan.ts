@@ -3,13 +3,21 @@ import type { StorageClass, Value } from '../../catalog/types/type.ts';
 import { changesIn, type Pace, scan } from '../store/read.ts';
 import type { Key, KeyRange, ReadView, ScanRequest } from '../store/tree.ts';
 import type { Trees } from '../store/trees.ts';
-import type { Wait } from '../stream.ts';
+import type { Batch, Wait } from '../stream.ts';
 import { Patches, transpose } from './patches.ts';
 import { KEYS, type Segment, WIDTHS } from './segment.ts';
-import { runOf, Selector, type VectorRun } from './select.ts';
+
 import { type Vector, valueAt, vectorOf } from './vector.ts';
 
-export type VectorStream = Generator<VectorRun | Wait, void, void>;
+/** One segment's rows, or one chunk's, in order. */
+export type Stretches = readonly Readonly<{ vectors: readonly Vector[]; start: number; end: number }>[];
+export type SegmentStream = Generator<Stretches | Wait, void, void>;
+
+export const rowsAsVectors = (rows: Batch, classes: readonly StorageClass[]): Stretches => [
+  runOf(transpose(rows, classes), 0, rows.length),
+];
+
+const runOf = (vectors: readonly Vector[], start: number, end: number) => ({ vectors, start, end });
 
 /** The range and the filters are both inexact here: whole segments are read or skipped. */
 export interface VectorScanRequest extends ScanRequest {
@@ -20,9 +28,9 @@ export interface VectorScanRequest extends ScanRequest {
 /** With more unsettled changes than this, a segment's range is read as rows. */
 const MAX_DELTA_PATCHES = 4096;
 
-export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): VectorStream {
+export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): SegmentStream {
   const { high } = request.range;
-  const selector = new Selector(request.projection.columns, request.classes, request.filters ?? []);
+
   const passesEnd = (key: Key) => high !== undefined && key >= high;
   for (let rest: KeyRange = request.range; ; ) {
     trees.checkReadable(view.snapshot);
@@ -37,7 +45,7 @@ export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRe
       start !== undefined && (rest.low === undefined || rest.low < start || (rest.low === start && !rest.lowOpen));
     const end = inGap ? start : segment.header.high;
     const runs = whole && !inGap ? runsOf(trees, view, request, segment) : undefined;
-    for (const run of runs ?? []) yield selector.narrow(run);
+    if (runs?.length) yield runs;
     if (!runs) yield* scanRows(trees, view, { ...request, range: { ...rest, high: end, highOpen: false } }, pace);
     if (passesEnd(end)) return;
     rest = { ...rest, low: end, lowOpen: true };
@@ -46,14 +54,14 @@ export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRe
   }
 }
 
-function* scanRows(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): VectorStream {
+function* scanRows(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): SegmentStream {
   for (const item of scan(trees, view, request, pace)) {
-    yield item instanceof Promise ? item : runOf(transpose(item, request.classes), 0, item.length);
+    yield item instanceof Promise ? item : rowsAsVectors(item, request.classes);
   }
 }
 
 /** Everything is taken in one synchronous step, so base, segment and delta agree. Undefined if rows must be read. */
-function runsOf(trees: Trees, view: ReadView, request: VectorScanRequest, segment: Segment): VectorRun[] | undefined {
+function runsOf(trees: Trees, view: ReadView, request: VectorScanRequest, segment: Segment): Stretches | undefined {
   const { tree, projection, classes, filters = [] } = request;
   const unsettled = changesIn(trees, view, tree, segment.range, MAX_DELTA_PATCHES);
   if (!unsettled) return undefined;

@@ -5,7 +5,7 @@ import type { StorageClass } from '../../catalog/types/type.ts';
 import type { ColumnFilter } from '../store/tree.ts';
 import { MAX_VECTOR_ROWS, type Vector } from './vector.ts';
 
-export const EVERY_ROW = Uint16Array.from({ length: MAX_VECTOR_ROWS }, (_, row) => row);
+const EVERY_ROW = Uint16Array.from({ length: MAX_VECTOR_ROWS }, (_, row) => row);
 
 /** The rows of some equally long vectors whose numbers are in `rows`, from `start` up to `end`. */
 export interface VectorRun {
@@ -82,9 +82,8 @@ export class Selector {
       .filter(({ filters }) => filters.length > 0);
   }
 
-  narrow(run: VectorRun): VectorRun {
-    const { vectors } = run;
-    let { rows, start, end } = run;
+  narrow({ vectors, start, end }: Omit<VectorRun, 'rows'>): VectorRun {
+    let rows: Uint16Array = EVERY_ROW;
     for (const { position, storage, filters } of this.#byColumn) {
       const { values, words, scale, scales } = vectors[position] as Vector;
       this.#kept ??= new Uint16Array(MAX_VECTOR_ROWS);
@@ -108,10 +107,3 @@ export class Selector {
     return { vectors, rows, start, end };
   }
 }
-
-export const runOf = (vectors: readonly Vector[], start: number, end: number): VectorRun => ({
-  vectors,
-  rows: EVERY_ROW,
-  start,
-  end,
-});

@@ -33,8 +33,12 @@ function pack(numbers: Numbers): Packed {
 }
 
 function unpack({ array, storedAs, minimum, bytes }: Packed): Numbers {
-  // The copy aligns the bytes.
-  const numbers = new ARRAYS[array](new ARRAYS[storedAs](new Uint8Array(bytes).buffer));
+  // The copy aligns the bytes. The result is in shared memory, so that helper threads read it where it is.
+  const stored = new ARRAYS[storedAs](new Uint8Array(bytes).buffer);
+  const numbers = new ARRAYS[array](
+    new SharedArrayBuffer(stored.length * ARRAYS[array].BYTES_PER_ELEMENT) as never as ArrayBuffer,
+  );
+  numbers.set(stored);
   if (minimum !== 0) for (let i = 0; i < numbers.length; i++) numbers[i] = (numbers[i] as number) + minimum;
   return numbers;
 }

@@ -16,7 +16,7 @@ export const FORM_SCHEMA = '';
 export function defineForm(
   name: string,
   fixed: number,
-  traits: { variadic?: boolean; strict?: boolean; volatility?: 'volatile' },
+  traits: { variadic?: boolean; strict?: boolean; volatility?: 'stable' },
   implement: (site: CallSite) => Body,
 ): string {
   const args = Array.from({ length: fixed + Number(traits.variadic ?? false) }, () => any.oid);

@@ -11,7 +11,7 @@ export const ZERO_INTERVAL = makeInterval(0, 0, 0);
 export const addIntervals = (a: Interval, b: Interval): Interval =>
   makeInterval(a.months + b.months, a.days + b.days, addExact(a.micros, b.micros));
 
-const subtractIntervals = (a: Interval, b: Interval): Interval =>
+export const subtractIntervals = (a: Interval, b: Interval): Interval =>
   makeInterval(a.months - b.months, a.days - b.days, subtractExact(a.micros, b.micros));
 
 export const negateInterval = (value: Interval): Interval => subtractIntervals(ZERO_INTERVAL, value);
@@ -31,6 +31,8 @@ function scale(value: Interval, times: (field: number) => number): Interval {
   const micros = times(Number(value.micros)) + (seconds - carried * SECONDS_PER_DAY) * 1e6;
   return makeInterval(months, days + carried + Math.trunc(spareDays), wholeMicros(micros));
 }
+
+export const multiplyInterval = (value: Interval, factor: number): Interval => scale(value, (field) => field * factor);
 
 function divideInterval(value: Interval, divisor: number): Interval {
   if (divisor === 0) throw divisionByZero();
@@ -57,8 +59,8 @@ defineMinMax(interval);
 operator('+', [interval, interval], interval, addIntervals);
 operator('-', [interval, interval], interval, subtractIntervals);
 operator('-', [interval], interval, negateInterval);
-operator('*', [interval, float8], interval, (value, factor) => scale(value, (field) => field * factor));
-operator('*', [float8, interval], interval, (factor, value) => scale(value, (field) => field * factor));
+operator('*', [interval, float8], interval, multiplyInterval);
+operator('*', [float8, interval], interval, (factor, value) => multiplyInterval(value, factor));
 operator('/', [interval, float8], interval, divideInterval);
 fn('justify_hours', [interval], interval, justifyHours);
 fn('justify_days', [interval], interval, ({ months, days, micros }) =>

@@ -48,9 +48,9 @@ function integerRoot(value: bigint): bigint {
   return root;
 }
 
-export function sqrtDecimal(a: Decimal): Decimal {
+export function sqrtDecimal(a: Decimal, resultScale?: number): Decimal {
   const groups = a.units === 0 ? 1 : Math.floor(magnitude(a) / 4) + 1;
-  const scale = scaleFor(groups * 2 - 1, a);
+  const scale = resultScale ?? scaleFor(groups * 2 - 1, a);
   return rounded(integerRoot(fixed(a, 2 * scale + 2)), scale + 1, scale);
 }
 

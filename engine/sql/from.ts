@@ -14,6 +14,7 @@ import { unify } from './coerce.ts';
 import { bindCondition } from './expression.ts';
 import { bindFunctions } from './from-functions.ts';
 import { applyOperator } from './operators.ts';
+import { bindSample } from './sample.ts';
 import { type NamedColumn, onlyNamed, type Range, type Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
 
@@ -215,7 +216,9 @@ function bindItem(scope: Scope, node: Ast): BoundFrom {
   else if ('RangeFunction' in node) {
     const { plan, range } = bindFunctions(scope, node.RangeFunction);
     item = { plan, ranges: [renamed(range, node.RangeFunction.alias)] };
-  } else if ('JoinExpr' in node) return bindJoin(scope, node.JoinExpr);
+  } else if ('RangeTableSample' in node)
+    return bindSample(scope, node.RangeTableSample, bindItem(scope, must(node.RangeTableSample.relation)));
+  else if ('JoinExpr' in node) return bindJoin(scope, node.JoinExpr);
   else throw unsupported(describeKind(kindOf(node)), locationOf(node));
   for (const { id } of outputOf(item.plan)) scope.level.columns.add(id);
   return item;

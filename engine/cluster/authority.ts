@@ -85,7 +85,7 @@ export class Authority {
 
   #noteCommit({ versions, timestamp }: StoreTransaction): void {
     const changes = versions
-      .filter(({ entry }) => entry.delta.spec.name === CATALOG_TREE.name)
+      .filter(({ entry }) => entry.delta.name === CATALOG_TREE.name)
       .map(({ entry, row }): CatalogChange => [entry.key as Oid, (row?.[2] ?? null) as CatalogObject | null]);
     if (changes.length === 0) return;
     if (this.#journal.push({ after: this.catalog.version, changes }) > JOURNAL_VERSIONS) this.#journal.shift();

@@ -77,7 +77,8 @@ export class ColumnBuilder {
     ) {
       const unsettled = store.trees.deltas.get(tree)?.size ?? 0;
       if (unsettled === 0) break;
-      if (unsettled < least) [least, deadline] = [unsettled, clock.monotonicMs() + SETTLE_MS];
+      const toGo = unsettled - store.bytesSwept;
+      if (toGo < least) [least, deadline] = [toGo, clock.monotonicMs() + SETTLE_MS];
     }
     // Under heavy writes segments are dropped as fast as they are made, so one round is bounded by the table's size.
     const rounds = 4 + store.trees.estimatedRows(tree) / 4096;

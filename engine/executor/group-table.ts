@@ -7,7 +7,8 @@ import type { Stream } from '../../storage/stream.ts';
 import type { Frame } from './frame.ts';
 import { grown, Interner } from './key-numbers.ts';
 import { addUnits } from './scaled.ts';
-import { rowBytes, SpillFile, type SpillRun } from './spill.ts';
+import { rowBytes } from '../../storage/footprint.ts';
+import { SpillFile, type SpillRun } from './spill.ts';
 
 defineSetting({
   name: 'hash_mem_multiplier',

@@ -5,28 +5,6 @@ import type { Disk, ScratchFile } from '../../storage/host.ts';
 import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
 import type { Control } from './control.ts';
 
-/** About what a value takes on the heap, beside the slot that holds it. */
-function valueBytes(value: unknown): number {
-  if (typeof value === 'string') return 16 + value.length;
-  if (typeof value === 'bigint') return 24;
-  if (typeof value !== 'object' || value === null) return 0;
-  if (ArrayBuffer.isView(value)) return 96 + value.byteLength;
-  return rowBytes(Array.isArray(value) ? value : Object.values(value));
-}
-
-export function rowBytes(row: readonly unknown[]): number {
-  let bytes = 48 + 8 * row.length;
-  for (const value of row) bytes += valueBytes(value);
-  return bytes;
-}
-
-/** From every sixteenth row, which is close enough for a budget. */
-export function batchBytes(batch: Batch): number {
-  let bytes = 0;
-  for (let i = 0; i < batch.length; i += 16) bytes += rowBytes(batch[i] as Row) * Math.min(16, batch.length - i);
-  return bytes;
-}
-
 /** One operator's temporary file, which holds any number of runs. Close it in a `finally`. */
 export class SpillFile {
   #file: ScratchFile | undefined;

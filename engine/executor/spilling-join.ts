@@ -11,7 +11,8 @@ import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
 import { hashBudget } from './group-table.ts';
-import { rowBytes, SpillFile, type SpillRun } from './spill.ts';
+import { rowBytes } from '../../storage/footprint.ts';
+import { SpillFile, type SpillRun } from './spill.ts';
 
 /** A row's key, or null if it can join nothing, and the row. */
 type Keyed = readonly [key: string | null, row: Row];

@@ -1,8 +1,10 @@
 import sortedBtree from 'sorted-btree';
 import { compareNative, type Row } from '../../catalog/types/type.ts';
 import type { RowLock } from './lock-modes.ts';
+import type { Overflow } from './spill/overflow.ts';
+import type { Run } from './spill/run.ts';
 import type { StoreTransaction } from './transaction.ts';
-import type { Key, KeyRange, ReadView, Timestamp, TreeSpec } from './tree.ts';
+import type { Key, KeyRange, ReadView, TransactionId } from './tree.ts';
 
 const BTree = sortedBtree.default;
 
@@ -25,12 +27,12 @@ export interface Version extends Hold {
   previous: Version | undefined;
 }
 
-/** All that the delta knows about one key. Versions run from newest to oldest, and only one owner's are open. */
+/** All that the delta knows about one key. Versions run from newest to oldest, and only rivals' are open together. */
 export class Entry {
   newest: Version | undefined = undefined;
   holds: Hold[] | undefined = undefined;
-  /** Where the delta has it: waiting to be sorted, in order, or not at all any more. */
-  place: 'unsorted' | 'sorted' | 'gone' = 'unsorted';
+  /** Where the delta has it: waiting to be sorted, in order, or not any more. A `copy` was never there. */
+  place: 'unsorted' | 'sorted' | 'gone' | 'copy' = 'unsorted';
 
   constructor(
     readonly delta: Delta,
@@ -50,16 +52,33 @@ export class Entry {
     return undefined;
   }
 
-  /** Takes off the newest version that committed by `horizon`, with all older ones. */
-  detachSettled(horizon: Timestamp): Version | undefined {
+  /** Takes off the newest version whose owner is leaving memory, with all older ones. */
+  detachLeaving(): Version | undefined {
     let newer: Version | undefined;
     for (let version = this.newest; version; newer = version, version = version.previous) {
-      if (version.owner.state !== 'committed' || version.owner.timestamp > horizon) continue;
+      if (!version.owner.leaving) continue;
       if (newer) newer.previous = undefined;
       else this.newest = undefined;
+      this.delta.removeIfEmpty(this);
       return version;
     }
     return undefined;
+  }
+
+  remove(doomed: Version): void {
+    if (this.newest === doomed) this.newest = doomed.previous;
+    else {
+      let newer = this.newest;
+      while (newer && newer.previous !== doomed) newer = newer.previous;
+      if (newer) newer.previous = doomed.previous;
+    }
+    this.delta.removeIfEmpty(this);
+  }
+
+  release(hold: Hold): void {
+    const others = this.holds?.filter((other) => other !== hold);
+    this.holds = others?.length ? others : undefined;
+    this.delta.removeIfEmpty(this);
   }
 }
 
@@ -68,15 +87,26 @@ export class Delta {
   readonly #entries = new Map<Key, Entry>();
   readonly #sorted = new BTree<Key, Entry>(undefined, compareNative);
   #unsorted: Entry[] = [];
+  /** The changes that are out of memory. One transaction's runs are oldest first. */
+  runs: readonly Run[] = [];
+  /** Large transactions that have writes to this tree which they have not yet sorted. */
+  readonly backlogs = new Map<TransactionId, Overflow>();
   /** The rows that the versions here add to the base's, open ones included. */
   growth = 0;
 
-  constructor(public spec: TreeSpec) {}
+  constructor(readonly name: string) {}
 
+  /** 0 if it has nothing, in memory or out. */
   get size(): number {
-    return this.#entries.size;
+    return this.#entries.size + this.runs.length + this.backlogs.size;
   }
 
+  mayHaveSpilled(key: Key): boolean {
+    for (const run of this.runs) if (key <= run.last && key >= run.first) return true;
+    return false;
+  }
+
+  /** Only what is in memory, here and in `within`. */
   find(key: Key): Entry | undefined {
     return this.#entries.get(key);
   }

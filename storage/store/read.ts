@@ -1,7 +1,9 @@
 // Reads merge the base with the delta, a bounded chunk at a time, each in one synchronous step.
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Stream, type Task } from '../stream.ts';
-import type { Entry } from './delta.ts';
+import type { Delta } from './delta.ts';
+import { Choice } from './spill/lookup.ts';
+import { Merge } from './spill/merge.ts';
 import { StoreTransaction } from './transaction.ts';
 import { type Key, type KeyRange, type Projection, project, type ReadView, type ScanRequest } from './tree.ts';
 import type { Trees } from './trees.ts';
@@ -19,13 +21,24 @@ export function* lookUp(
   key: Key,
   projection: Projection,
 ): Task<Value[] | undefined> {
+  trees.readSetOf(view)?.addKey(tree, key);
   for (;;) {
     trees.checkReadable(view.snapshot);
-    const version = trees.deltas.get(tree)?.find(key)?.visibleTo(view);
-    if (!version) return trees.base.table(tree)?.get(key, projection);
-    if (version instanceof StoreTransaction) yield version.released();
-    else return version.row ? project(version.row, projection) : undefined;
+    const row = visibleRow(trees.deltas.get(tree), view, key);
+    if (row === undefined) return trees.base.table(tree)?.get(key, projection);
+    if (row instanceof StoreTransaction) yield row.released();
+    else return row ? project(row, projection) : undefined;
   }
+}
+
+/** Undefined if the base has the answer. */
+function visibleRow(delta: Delta | undefined, view: ReadView, key: Key): Row | null | undefined | StoreTransaction {
+  if (!delta?.size) return undefined;
+  delta.backlogs.get(view.transaction)?.reveal(delta, view);
+  const choice = new Choice(view);
+  choice.start(delta.find(key));
+  choice.offerRuns(delta.runs, key);
+  return choice.pending ?? choice.row;
 }
 
 export function* scan(trees: Trees, view: ReadView, request: ScanRequest, pace?: Pace): Stream {
@@ -52,16 +65,44 @@ export function changesIn(
   range: KeyRange,
   limit: number,
 ): [Key, Row | null][] | undefined {
-  const delta = trees.deltas.get(tree);
-  const entries = delta?.size ? delta.within(range, false, limit) : [];
-  if (entries.length === limit) return undefined;
-  const changes: [Key, Row | null][] = [];
-  for (const entry of entries) {
-    const version = entry.visibleTo(view);
-    if (version instanceof StoreTransaction) return undefined;
-    if (version) changes.push([entry.key, version.row]);
+  trees.readSetOf(view)?.addRange(tree, range);
+  const changes = visibleChanges(trees.deltas.get(tree), view, range, false, limit);
+  if (changes instanceof StoreTransaction || changes.last !== undefined) return undefined;
+  return changes.keys.map((key, i) => [key, changes.rows[i] ?? null]);
+}
+
+interface Changes {
+  readonly keys: readonly Key[];
+  readonly rows: readonly (Row | null)[];
+  /** Where it stopped, if it looked at `limit` keys. */
+  readonly last?: Key;
+}
+
+const NO_CHANGES: Changes = { keys: [], rows: [] };
+
+/** What a reader sees of the delta, in memory and in runs, from one end of a range. Or a commit to wait for. */
+function visibleChanges(delta: Delta | undefined, view: ReadView, range: KeyRange, reverse: boolean, limit: number): Changes | StoreTransaction {
+  if (!delta?.size) return NO_CHANGES;
+  delta.backlogs.get(view.transaction)?.reveal(delta, view);
+  const entries = delta.within(range, reverse, limit);
+  const merge = new Merge(delta.runs.filter((run) => run.concerns(view)), range, reverse);
+  const choice = new Choice(view);
+  const keys: Key[] = [];
+  const rows: (Row | null)[] = [];
+  for (let next = 0, count = 1; next < entries.length || merge.top; count++) {
+    const entry = entries[next];
+    const spilled = merge.top?.key;
+    const key = (!entry || (spilled !== undefined && spilled < entry.key !== reverse) ? spilled : entry.key) as Key;
+    choice.start(entry?.key === key ? entries[next++] : undefined);
+    choice.offerMerged(merge, key);
+    if (choice.pending) return choice.pending;
+    if (choice.row !== undefined) {
+      keys.push(key);
+      rows.push(choice.row);
+    }
+    if (count === limit) return { keys, rows, last: key };
   }
-  return changes;
+  return { keys, rows };
 }
 
 const upTo = (range: KeyRange, key: Key | undefined, reverse?: boolean): KeyRange =>
@@ -83,29 +124,28 @@ function readChunk(
   size: number,
 ): { rows: Value[][]; last: Key | undefined } | StoreTransaction {
   const table = trees.base.table(tree);
-  const delta = trees.deltas.get(tree);
   let last = table?.keyAt(range, size - 1, reverse);
-  const entries = delta?.size ? delta.within(upTo(range, last, reverse), reverse, size) : [];
-  if (entries.length === size) last = (entries[size - 1] as Entry).key;
+  const changes = visibleChanges(trees.deltas.get(tree), view, upTo(range, last, reverse), reverse, size);
+  if (changes instanceof StoreTransaction) return changes;
+  last = changes.last ?? last;
+  const read = upTo(range, last, reverse);
+  trees.readSetOf(view)?.addRange(tree, read);
+  if (changes.keys.length === 0) return { rows: table?.read(read, projection, filters, reverse) ?? [], last };
 
   const keys: Key[] = [];
-  const stored =
-    table?.read(upTo(range, last, reverse), projection, filters, reverse, entries.length > 0 ? keys : undefined) ?? [];
-  if (entries.length === 0) return { rows: stored, last };
-
+  const stored = table?.read(read, projection, filters, reverse, keys) ?? [];
   const rows: Value[][] = [];
   let next = 0;
-  for (const entry of entries) {
-    const version = entry.visibleTo(view);
-    if (version instanceof StoreTransaction) return version;
-    if (!version) continue;
+  for (let i = 0; i < changes.keys.length; i++) {
+    const changed = changes.keys[i] as Key;
     for (; next < keys.length; next++) {
       const key = keys[next] as Key;
-      if (reverse ? key <= entry.key : key >= entry.key) break;
+      if (reverse ? key <= changed : key >= changed) break;
       rows.push(stored[next] as Value[]);
     }
-    if (keys[next] === entry.key) next++;
-    if (version.row) rows.push(project(version.row, projection));
+    if (next < keys.length && keys[next] === changed) next++;
+    const row = changes.rows[i];
+    if (row) rows.push(project(row, projection));
   }
   for (; next < keys.length; next++) rows.push(stored[next] as Value[]);
   return { rows, last };

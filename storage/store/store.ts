@@ -1,15 +1,20 @@
 import type { MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
-import type { StoreId } from '../../catalog/schema/placement.ts';
+import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Clock, Disk } from '../host.ts';
-import type { Task } from '../stream.ts';
+import { type Task, wait } from '../stream.ts';
 import { Base, type BaseState } from './base.ts';
-import { TableLock } from './lock-modes.ts';
+import type { TableLock } from './lock-modes.ts';
+import { type Patience, USUAL_PATIENCE } from './lock-wait.ts';
+import { ReadSet } from './read-set.ts';
+import { compactTransaction, type Steps } from './spill/compaction.ts';
+import { spillLimits } from './spill/limits.ts';
+import { Overflow } from './spill/overflow.ts';
 import { Log, type LogBatch, type LogPosition } from './log.ts';
-import { changesOf, type LogRecord, restoreChanges } from './records.ts';
-import { Settler } from './settler.ts';
-import { TableLocks } from './table-locks.ts';
+import { type LogRecord, locksOf, restoreWork, workOf } from './records.ts';
+import { KEYS_PER_STEP, Settler } from './settler.ts';
+import { type LockName, TableLocks } from './table-locks.ts';
 import { StoreTransaction } from './transaction.ts';
 import type { Timestamp, TransactionId } from './tree.ts';
 import { Trees } from './trees.ts';
@@ -23,12 +28,24 @@ export interface WriteRequest {
   /** A row that changed after this is refused as `changed`. */
   readonly snapshot: Timestamp;
   /** Taken first. `asOf` is when the caller read the definition, and `alters` says that it will change it. */
-  readonly lock?: Readonly<{ table: Oid; mode: TableLock; asOf: Timestamp; alters?: boolean }>;
+  readonly lock?: Readonly<{ table: LockName; mode: TableLock; asOf: Timestamp; alters?: boolean; noWait?: boolean }>;
+  readonly patience?: Patience;
+  /** From now on, note what it reads at `snapshot`, which includes these tables. */
+  readonly reads?: readonly Oid[];
   readonly writes: readonly TreeWrite[];
 }
 
-/** `stale` means that the table's definition has changed since the caller read it. Nothing was written. */
-export type WriteResult = readonly RefusedKey[] | 'stale';
+/** `stale` means that the table's definition has changed since the caller read it, and `busy` that its lock is taken. */
+export type WriteResult = readonly RefusedKey[] | 'stale' | 'busy';
+
+const STAGED_BYTES_PER_SYNC = 4 * 2 ** 20;
+/** The base's write-ahead file grows by about three times this between checkpoints. */
+const SWEPT_BYTES_PER_CHECKPOINT = 48 * 2 ** 20;
+
+const serializationFailure = (cause: string) =>
+  new SqlError(SqlState.serializationFailure, `could not serialize access due to ${cause}`, {
+    hint: 'The transaction might succeed if retried.',
+  });
 
 /** A commit that other stores prepared for, kept until each has logged it. */
 export interface Decision {
@@ -51,22 +68,28 @@ export class Store {
   /** Set while it takes no new transaction: it is a backup, or is about to become one. */
   refusal: SqlError | undefined;
   readonly #settler: Settler;
-  readonly #tableLocks = new TableLocks();
+  readonly tableLocks: TableLocks;
   readonly #alteredAt = new Map<Oid, Timestamp>();
   /** Which tables changed before the store opened is not kept, so all count as changed then. */
   readonly #openedAt: Timestamp;
   #checkpoint: Promise<void> | undefined;
   #checkpointedBytes = 0;
+  #checkpointedSweep = 0;
+  readonly #countedUpTo: Timestamp;
+  #staging: { readonly bytes: number; readonly synced?: Promise<void> } = { bytes: 0 };
+  #compaction: Steps | undefined;
 
   constructor(
     readonly id: StoreId,
-    disk: Disk,
-    clock: Clock,
+    private readonly disk: Disk,
+    private readonly clock: Clock,
   ) {
     const folder = `stores/${id}`;
     const base = new Base(disk, `${folder}/base.sqlite`);
     this.trees = new Trees(base);
-    this.#settler = new Settler(this.trees);
+    this.#settler = new Settler(this.trees, disk);
+    this.tableLocks = new TableLocks(clock);
+    this.#countedUpTo = base.recovered.timestamp;
     this.latestCommit = base.recovered.latestCommit;
     this.log = new Log(disk, clock, folder, base.recovered.replayFrom, (record, position) =>
       this.#replay(record, position),
@@ -74,27 +97,43 @@ export class Store {
     this.#openedAt = this.latestCommit;
   }
 
-  *write({ transaction: id, joined, statement, snapshot, lock, writes }: WriteRequest): Task<WriteResult> {
-    if (!joined && !this.transactions.has(id)) {
+  *write(request: WriteRequest): Task<WriteResult> {
+    const { transaction: id, statement, snapshot, lock, reads, writes } = request;
+    if (!request.joined && !this.transactions.has(id)) {
       if (this.refusal) throw this.refusal;
       this.transactions.set(id, new StoreTransaction(id));
     }
+    const { trees, clock } = this;
     const transaction = this.active(id);
-    if (lock) {
-      yield* this.#tableLocks.acquire(transaction, statement, lock.table, lock.mode);
-      if (lock.asOf < (this.#alteredAt.get(lock.table) ?? this.#openedAt)) return 'stale';
-      if (lock.alters && !transaction.altered.includes(lock.table)) transaction.altered.push(lock.table);
+    transaction.patience = request.patience ?? USUAL_PATIENCE;
+    if (reads) {
+      const readSet = trees.readers.get(id) ?? new ReadSet(transaction, snapshot);
+      trees.readers.set(id, readSet);
+      for (const table of reads) readSet.tables.add(table);
     }
-    return yield* applyWrites(this.trees, { transaction, statement, snapshot }, writes);
+    if (lock) {
+      const { table, mode, noWait } = lock;
+      if (!(yield* this.tableLocks.acquire(transaction, statement, table, mode, noWait))) return 'busy';
+      if (typeof table === 'number') {
+        if (lock.asOf < (this.#alteredAt.get(table) ?? this.#openedAt)) return 'stale';
+        if (lock.alters && !transaction.altered.includes(table)) transaction.altered.push(table);
+      }
+    }
+    try {
+      const refused = yield* applyWrites({ trees, clock, transaction, statement, snapshot, table: lock?.table }, writes);
+      if (transaction.keyCount >= spillLimits.largeKeys || transaction.bytes > spillLimits.transactionBytes)
+        yield* this.#relieve(transaction);
+      return refused;
+    } catch (error) {
+      throw (error as NodeJS.ErrnoException).syscall ? this.#fail(error) : error;
+    }
   }
 
   active(id: TransactionId): StoreTransaction {
     if (this.trees.failure) throw this.trees.failure;
     const transaction = this.transactions.get(id);
     if (transaction?.state === 'active') return transaction;
-    throw new SqlError(SqlState.serializationFailure, `store ${this.id} has lost this transaction's earlier work`, {
-      hint: 'The transaction might succeed if retried.',
-    });
+    throw this.#lost();
   }
 
   /** Does nothing once a commit has begun: from then on the outcome is not the caller's to choose. */
@@ -103,12 +142,16 @@ export class Store {
     if (transaction?.state === 'active') this.#discard(transaction);
   }
 
+  /** After a restart or a promotion: ends the transactions that had logged some writes, but no commit or prepare. */
+  dropUnprepared(): void {
+    for (const id of this.transactions.keys()) this.abort(id);
+  }
+
   async prepare(id: TransactionId, decider: StoreId): Promise<void> {
-    const transaction = this.active(id);
-    transaction.state = 'pending';
+    const transaction = this.#beginCommit(id);
     transaction.decider = decider;
-    const { altered } = transaction;
-    transaction.logged = this.log.append({ kind: 'prepare', id, decider, altered, changes: changesOf(transaction) });
+    const logged = this.log.append({ kind: 'prepare', decider, locks: locksOf(transaction), ...workOf(transaction) });
+    transaction.logged ??= logged;
     await this.#sync();
   }
 
@@ -118,9 +161,8 @@ export class Store {
     participants: readonly StoreId[],
     takeTimestamp: () => MaybePromise<Timestamp>,
   ): Promise<Timestamp> {
-    const transaction = this.active(id);
     // Pending comes before the timestamp, so any snapshot above that timestamp finds the writes marked.
-    transaction.state = 'pending';
+    const transaction = this.#beginCommit(id);
     try {
       const taken = takeTimestamp();
       transaction.timestamp = taken instanceof Promise ? await taken : taken;
@@ -128,16 +170,38 @@ export class Store {
       this.#discard(transaction);
       throw error;
     }
-    const { timestamp, altered } = transaction;
-    const changes = changesOf(transaction);
-    if (changes.length + altered.length + participants.length > 0) {
-      const logged = this.log.append({ kind: 'commit', id, timestamp, participants, altered, changes });
-      transaction.logged = logged;
+    const { timestamp, altered, versions, overflow } = transaction;
+    if (versions.length + altered.length + participants.length > 0 || overflow) {
+      const logged = this.log.append({ kind: 'commit', timestamp, participants, ...workOf(transaction) });
+      transaction.logged ??= logged;
       await this.#sync();
       if (participants.length > 0) this.decisions.set(id, { timestamp, participants, logged });
     }
     this.#show(transaction);
     return timestamp;
+  }
+
+  /** Fails if anything that a SERIALIZABLE transaction read here changed before its commit timestamp. */
+  validateReads(id: TransactionId, timestamp: Timestamp): void {
+    const reads = this.trees.readers.get(id);
+    if (!reads) throw this.#lost();
+    this.trees.checkReadable(reads.snapshot);
+    const altered = (table: Oid) =>
+      (this.#alteredAt.get(table) ?? this.#openedAt) > reads.snapshot ||
+      [...this.transactions.values()].some((other) => other.state === 'pending' && other.id !== id && other.altered.includes(table));
+    if ([...reads.tables].some(altered) || reads.isStale(this.trees.deltas, timestamp))
+      throw serializationFailure('read/write dependencies among transactions');
+  }
+
+  /**
+   * Ends a transaction that wrote nothing here, once it has a commit timestamp. Whoever gets its locks next will
+   * wait for its pending writes elsewhere, so nothing need be logged.
+   */
+  leave(id: TransactionId): void {
+    const transaction = this.active(id);
+    this.#checkRivals(transaction);
+    this.#discard(transaction);
+    transaction.state = 'committed';
   }
 
   /** Ends a prepared transaction at once, and resolves when that is durable here. Repeating it is harmless. */
@@ -174,9 +238,20 @@ export class Store {
     return this.close();
   }
 
-  /** Moves up to `limit` versions to the base. True if there may be more. */
+  /** Moves about `limit` versions to the base, or merges as many in runs. True if there may be more to do at once. */
   settle(horizon: Timestamp, limit: number): boolean {
-    return this.changeBase(() => this.#settler.settle(horizon, limit) === limit) ?? false;
+    const work = () => {
+      for (let done = 0; done < limit; done += KEYS_PER_STEP) if (!this.#settler.step(horizon) && !this.#compact()) return false;
+      return true;
+    };
+    const more = this.changeBase(work) ?? false;
+    if (more && this.bytesSwept - this.#checkpointedSweep > SWEPT_BYTES_PER_CHECKPOINT) void this.checkpoint();
+    return more;
+  }
+
+  /** Rises while large commits are on their way to the base. */
+  get bytesSwept(): number {
+    return this.#settler.bytesSwept;
   }
 
   /** Removes a tree that nothing can read any more, unless the delta still has work for it. */
@@ -189,7 +264,7 @@ export class Store {
   }
 
   get bytesSinceCheckpoint(): number {
-    return this.log.bytesAppended - this.#checkpointedBytes;
+    return this.log.bytesAppended - this.#checkpointedBytes + this.#settler.bytesSwept - this.#checkpointedSweep;
   }
 
   /** Makes the base durable, and then trims the log to what the base lacks. */
@@ -210,6 +285,8 @@ export class Store {
       () => true,
       () => false,
     );
+    this.#settler.close();
+    for (const { overflow } of this.transactions.values()) overflow?.spill.close();
     this.trees.base.close(logIsWhole ? state : undefined);
   }
 
@@ -217,6 +294,7 @@ export class Store {
     if (this.trees.failure) return;
     const state = this.#baseState();
     this.#checkpointedBytes = this.log.bytesAppended;
+    this.#checkpointedSweep = this.#settler.bytesSwept;
     // The base must never point past the durable end of the log, nor hold what a failover could undo.
     await this.#sync();
     if (await this.trees.base.checkpoint(state)) this.log.trim(state.replayFrom);
@@ -244,23 +322,23 @@ export class Store {
     if (record.kind === 'finish') {
       const prepared = this.transactions.get(record.id);
       if (!prepared) return;
-      if (record.timestamp === null) this.#discard(prepared);
+      if (record.timestamp === null) this.#discard(Object.assign(prepared, { logged: undefined }));
       else this.#show(Object.assign(prepared, { timestamp: record.timestamp }));
       return;
     }
-    const transaction = new StoreTransaction(record.id);
-    Object.assign(transaction, { state: 'pending', logged: position, altered: record.altered });
+    const transaction = this.transactions.get(record.id) ?? new StoreTransaction(record.id);
     this.transactions.set(record.id, transaction);
-    restoreChanges(
-      this.trees,
-      transaction,
-      record.changes,
-      record.kind === 'commit' && record.timestamp <= this.trees.timestamp,
-    );
+    transaction.logged ??= position;
+    if (record.kind === 'stage') {
+      this.#overflowOf(transaction).spill.add(this.trees.deltaFor(record.tree), record.blocks, record.locks);
+      return;
+    }
+    transaction.state = 'pending';
+    restoreWork(this.trees, transaction, record);
     if (record.kind === 'prepare') {
       transaction.decider = record.decider;
-      for (const table of record.altered)
-        this.#tableLocks.acquire(transaction, 0, table, TableLock.accessExclusive).next();
+      for (const [table, mode] of record.locks.tables) this.tableLocks.restore(transaction, table, mode);
+      for (const [tree, key, mode] of record.locks.rows) transaction.hold(this.trees.deltaFor(tree).entryFor(key), 0, mode);
       return;
     }
     const { timestamp, participants } = record;
@@ -268,20 +346,92 @@ export class Store {
     this.#show(Object.assign(transaction, { timestamp }));
   }
 
+  #overflowOf(transaction: StoreTransaction): Overflow {
+    transaction.overflow ??= new Overflow(transaction, this.disk, ({ name: tree }, blocks, locks) => {
+      const logged = this.log.append({ kind: 'stage', id: transaction.id, tree, blocks, locks });
+      transaction.logged ??= logged;
+    });
+    return transaction.overflow;
+  }
+
+  /** Keeps a large transaction within its memory, and no further ahead of the log's copies than one sync. */
+  *#relieve(transaction: StoreTransaction): Task<void> {
+    // The catalog's commits are read from their versions, and are small beside the catalog itself.
+    if (this.id === SYSTEM_STORE) return;
+    const overflow = this.#overflowOf(transaction);
+    if (transaction.bytes > spillLimits.transactionBytes) overflow.flush();
+    if (this.log.bytesAppended - this.#staging.bytes < STAGED_BYTES_PER_SYNC) return;
+    const earlier = this.#staging.synced;
+    const synced = this.#sync();
+    synced.catch(() => {});
+    this.#staging = { bytes: this.log.bytesAppended, synced };
+    yield* wait(earlier);
+  }
+
+  #compact(): boolean {
+    for (const { overflow, state } of this.transactions.values())
+      if (overflow && state === 'active') this.#compaction ??= compactTransaction(overflow.spill);
+    if (!this.#compaction) return false;
+    if (this.#compaction.next().done) this.#compaction = undefined;
+    return true;
+  }
+
+  #checkRivals(transaction: StoreTransaction): void {
+    if (!transaction.rivals || !transaction.losesToRival) return;
+    this.#discard(transaction);
+    throw serializationFailure('concurrent update');
+  }
+
+  #beginCommit(id: TransactionId): StoreTransaction {
+    const transaction = this.active(id);
+    this.#checkRivals(transaction);
+    try {
+      transaction.overflow?.flush();
+    } catch (error) {
+      throw this.#fail(error);
+    }
+    transaction.state = 'pending';
+    return transaction;
+  }
+
   #show(transaction: StoreTransaction): void {
     transaction.state = 'committed';
     this.latestCommit = Math.max(this.latestCommit, transaction.timestamp);
     for (const table of transaction.altered) this.#alteredAt.set(table, transaction.timestamp);
-    this.transactions.delete(transaction.id);
+    this.#forget(transaction);
     this.onCommit?.(transaction);
-    if (transaction.versions.length > 0) this.#settler.add(transaction);
+    // The base was saved with the row counts of all commits up to its timestamp.
+    if (transaction.timestamp <= this.#countedUpTo) transaction.forgetGrowth();
+    try {
+      this.#settler.add(transaction);
+    } catch (error) {
+      this.#fail(error);
+    }
     transaction.releaseLocks();
   }
 
   #discard(transaction: StoreTransaction): void {
+    const { id, logged } = transaction;
+    // Other copies, and a later replay, hold what it staged until they learn that it has ended.
+    if (logged !== undefined && !this.trees.failure) {
+      this.log.append({ kind: 'finish', id, timestamp: null });
+      this.#sync().catch(() => {});
+    }
     transaction.state = 'aborted';
-    this.transactions.delete(transaction.id);
+    this.#forget(transaction);
     transaction.rollBackTo(0);
+  }
+
+  #forget(transaction: StoreTransaction): void {
+    this.transactions.delete(transaction.id);
+    if (this.trees.readers.size > 0) this.trees.readers.delete(transaction.id);
+    transaction.rivals = undefined;
+  }
+
+  #lost(): SqlError {
+    return new SqlError(SqlState.serializationFailure, `store ${this.id} has lost this transaction's earlier work`, {
+      hint: 'The transaction might succeed if retried.',
+    });
   }
 
   /** Resolves once all that is logged so far is durable on every in-sync copy. */

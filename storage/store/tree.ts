@@ -3,7 +3,10 @@ import type { Comparison } from '../../catalog/functions/function.ts';
 import type { Datum, Row, StorageClass, Value } from '../../catalog/types/type.ts';
 
 export type Timestamp = number;
+/** `node:run:session:number`. */
 export type TransactionId = string;
+
+export const sessionOf = (id: TransactionId): string => id.slice(0, id.lastIndexOf(':'));
 
 /** An integer, or an order-preserving string (`catalog/types/key.ts`). One tree has only one sort. */
 export type Key = number | bigint | string;

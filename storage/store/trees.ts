@@ -1,11 +1,14 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Base } from './base.ts';
 import { Delta } from './delta.ts';
-import type { Timestamp, TreeSpec } from './tree.ts';
+import type { ReadSet } from './read-set.ts';
+import type { ReadView, Timestamp, TransactionId } from './tree.ts';
 
 /** A store's contents: the base as of `timestamp`, and each tree's changes since. */
 export class Trees {
   readonly deltas = new Map<string, Delta>();
+  /** What each SERIALIZABLE transaction has read. */
+  readonly readers = new Map<TransactionId, ReadSet>();
   timestamp: Timestamp;
   /** Set once the store can no longer vouch for its contents, or has closed. */
   failure: SqlError | undefined;
@@ -14,11 +17,11 @@ export class Trees {
     this.timestamp = base.recovered.timestamp;
   }
 
-  deltaFor(spec: TreeSpec): Delta {
-    let delta = this.deltas.get(spec.name);
+  deltaFor(name: string): Delta {
+    let delta = this.deltas.get(name);
     if (!delta) {
-      delta = new Delta(spec);
-      this.deltas.set(spec.name, delta);
+      delta = new Delta(name);
+      this.deltas.set(name, delta);
     }
     return delta;
   }
@@ -27,6 +30,12 @@ export class Trees {
   checkReadable(snapshot: Timestamp): void {
     if (this.failure) throw this.failure;
     if (snapshot < this.timestamp) throw new SqlError(SqlState.snapshotTooOld, 'snapshot too old');
+  }
+
+  /** Where to note a read, if it will have to be validated. A constraint's look at the latest commits need not be. */
+  readSetOf({ transaction, snapshot }: ReadView): ReadSet | undefined {
+    const reads = this.readers.size === 0 ? undefined : this.readers.get(transaction);
+    return reads?.snapshot === snapshot ? reads : undefined;
   }
 
   names(): Set<string> {

@@ -96,7 +96,7 @@ export class SimulatedDisk {
       if (!this.#files.has(name)) this.#files.set(name, new File());
       return this.#files.get(name);
     };
-    const failure = (code) => Object.assign(new Error(`${code}: simulated fault`), { code });
+    const failure = (code) => Object.assign(new Error(`${code}: simulated fault`), { code, syscall: 'write' });
     const sync = (file) => {
       const last = file.unsynced.at(-1);
       return new Promise((resolve, reject) =>
@@ -146,6 +146,17 @@ export class SimulatedDisk {
           write: (bytes, offset) => change(file, { bytes: Buffer.from(bytes), offset }),
           truncate: (length) => change(file, { length }),
           sync: () => sync(file),
+          close() {},
+        };
+      },
+      openScratch: () => {
+        const file = new Bytes();
+        return {
+          write: (bytes, offset) => {
+            if (this.fault === 'ENOSPC') throw failure('ENOSPC');
+            file.apply({ bytes, offset });
+          },
+          read: (offset, length) => Buffer.from(file.buffer.subarray(offset, offset + length)),
           close() {},
         };
       },

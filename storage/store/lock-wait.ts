@@ -1,0 +1,77 @@
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { type Clock, deferred } from '../host.ts';
+import { type Task, wait } from '../stream.ts';
+import type { RowLock, TableLock } from './lock-modes.ts';
+import type { LockName } from './table-locks.ts';
+import type { StoreTransaction } from './transaction.ts';
+import type { Key } from './tree.ts';
+
+/** What a transaction does about a lock that another has. */
+export interface Patience {
+  readonly policy: 'block' | 'restart' | 'optimistic';
+  /** 0 is no limit. */
+  readonly timeoutMs: number;
+  /** How long it waits before anyone looks for a deadlock. */
+  readonly deadlockMs: number;
+}
+
+export const USUAL_PATIENCE: Patience = { policy: 'block', timeoutMs: 0, deadlockMs: 1000 };
+
+export type LockTarget =
+  | Readonly<{ name: LockName; mode: TableLock; key?: undefined }>
+  | Readonly<{ name: LockName | undefined; mode: RowLock; key: Key }>;
+
+/** One request for a lock that is taken, from the first look until it is granted or given up. */
+export class LockWait {
+  readonly since: number;
+  readonly sinceWall: number;
+  #wake: ((error?: SqlError) => void) | undefined;
+
+  constructor(
+    readonly waiter: StoreTransaction,
+    private readonly clock: Clock,
+    readonly target: LockTarget,
+    /** Those in its way at this moment: its edges in the wait-for graph. */
+    readonly blockers: () => readonly StoreTransaction[],
+  ) {
+    this.since = clock.monotonicMs();
+    this.sinceWall = clock.wallMs();
+  }
+
+  /** With `noWait` it waits only for commits that are under way, and gives false if an open transaction is in the way. */
+  *untilFree(noWait = false): Task<boolean> {
+    const { waiter } = this;
+    const { policy, timeoutMs } = waiter.patience;
+    let failure: SqlError | undefined;
+    const timeOut = () => this.interrupt(new SqlError(SqlState.lockNotAvailable, 'canceling statement due to lock timeout'));
+    const cancelTimeout = timeoutMs > 0 ? this.clock.after(timeoutMs, timeOut) : undefined;
+    waiter.waiting = this;
+    try {
+      for (let blockers = this.blockers(); blockers[0]; blockers = this.blockers()) {
+        if ((noWait || policy !== 'block') && blockers.some(({ state }) => state === 'active')) {
+          if (noWait) return false;
+          throw new SqlError(SqlState.serializationFailure, 'could not serialize access due to a lock that another transaction holds', {
+            detail: `Under skerry.lock_policy = ${policy}, a transaction does not wait for it.`,
+            hint: 'The transaction might succeed if retried.',
+          });
+        }
+        const woken = deferred();
+        this.#wake = (error) => {
+          failure ??= error;
+          woken.resolve();
+        };
+        blockers[0].released().then(woken.resolve);
+        yield* wait(woken.promise);
+        if (failure) throw failure;
+      }
+      return true;
+    } finally {
+      cancelTimeout?.();
+      if (waiter.waiting === this) waiter.waiting = undefined;
+    }
+  }
+
+  interrupt(error: SqlError): void {
+    this.#wake?.(error);
+  }
+}

@@ -1,0 +1,132 @@
+// Versions out of memory are kept in blocks, sorted by key. The same bytes go to the scratch file and to the log.
+import type { Row } from '../../../catalog/types/type.ts';
+import { decode, encode } from '../../codec.ts';
+import { batchBytes } from '../../footprint.ts';
+import type { RowLock } from '../lock-modes.ts';
+import type { Key } from '../tree.ts';
+
+/** A lookup decodes a whole block, and memory holds an index entry for each. */
+const BLOCK_RECORDS = 192;
+const BLOCK_BYTES = 128 * 1024;
+
+/** A version's lock mode, and what it did to the row count, in one byte. */
+export const markOf = (mode: RowLock, growth: number): number => mode + 4 * (growth + 1);
+export const modeOf = (mark: number): RowLock => (mark & 3) as RowLock;
+export const growthOf = (mark: number): number => (mark >> 2) - 1;
+
+export interface PackedBlock {
+  readonly first: Key;
+  readonly last: Key;
+  readonly count: number;
+  readonly minStamp: number;
+  readonly maxStamp: number;
+  /** Keys, stamps and marks, apart from the rows so that looking for a key does not decode those. */
+  readonly head: Buffer;
+  readonly body: Buffer;
+}
+
+/** Versions or locks on their way into blocks. A stamp is a statement's number, or in history a commit's timestamp. */
+export class Records {
+  readonly keys: Key[] = [];
+  readonly stamps: number[] = [];
+  readonly marks: number[] = [];
+  readonly rows: (Row | null)[] = [];
+  movedTo: (Row | undefined)[] | undefined;
+
+  add(key: Key, stamp: number, mark: number, row: Row | null, movedTo?: Row): void {
+    if (movedTo) {
+      this.movedTo ??= [];
+      this.movedTo[this.keys.length] = movedTo;
+    }
+    this.keys.push(key);
+    this.stamps.push(stamp);
+    this.marks.push(mark);
+    this.rows.push(row);
+  }
+
+  /** Records that were added from oldest to newest, by key and then newest first. */
+  sorted(): Records {
+    const { keys, stamps, marks, rows, movedTo } = this;
+    const order = Array.from(keys, (_, i) => i).sort((a, b) => {
+      const x = keys[a] as Key;
+      const y = keys[b] as Key;
+      return x < y ? -1 : x === y ? b - a : 1;
+    });
+    const sorted = new Records();
+    for (const i of order) sorted.add(keys[i] as Key, stamps[i] as number, marks[i] as number, rows[i] ?? null, movedTo?.[i]);
+    return sorted;
+  }
+
+  /** They must be in order. All of a key's records go in one block. */
+  pack(): PackedBlock[] {
+    const { keys } = this;
+    const byBytes = Math.ceil((BLOCK_BYTES * keys.length) / (batchBytes(this.rows) + 1));
+    const size = Math.ceil(keys.length / Math.ceil(keys.length / Math.min(BLOCK_RECORDS, byBytes)));
+    const blocks: PackedBlock[] = [];
+    for (let start = 0, end = 0; start < keys.length; start = end) {
+      end = Math.min(start + size, keys.length);
+      while (keys[end] === keys[end - 1]) end++;
+      blocks.push(this.#block(start, end));
+    }
+    return blocks;
+  }
+
+  #block(start: number, end: number): PackedBlock {
+    let [minStamp, maxStamp] = [Infinity, 0];
+    for (let i = start; i < end; i++) {
+      minStamp = Math.min(minStamp, this.stamps[i] as number);
+      maxStamp = Math.max(maxStamp, this.stamps[i] as number);
+    }
+    const stamps = minStamp === maxStamp ? minStamp : this.stamps.slice(start, end);
+    return {
+      first: this.keys[start] as Key,
+      last: this.keys[end - 1] as Key,
+      count: end - start,
+      minStamp,
+      maxStamp,
+      head: encode([this.keys.slice(start, end), stamps, Buffer.from(this.marks.slice(start, end))]),
+      body: encode([this.rows.slice(start, end), this.movedTo?.slice(start, end)]),
+    };
+  }
+}
+
+type Body = [rows: (Row | null)[], movedTo: (Row | undefined)[] | undefined];
+
+export class OpenBlock {
+  readonly keys: Key[];
+  readonly marks: Buffer;
+  readonly #stamps: number[] | number;
+  #body: Body | undefined;
+
+  constructor(
+    head: Buffer,
+    private readonly readBody: () => Buffer,
+  ) {
+    [this.keys, this.#stamps, this.marks] = decode<[Key[], number[] | number, Buffer]>(head);
+  }
+
+  stamp(i: number): number {
+    return typeof this.#stamps === 'number' ? this.#stamps : (this.#stamps[i] as number);
+  }
+
+  row(i: number): Row | null {
+    this.#body ??= decode<Body>(this.readBody());
+    return this.#body[0][i] ?? null;
+  }
+
+  movedTo(i: number): Row | undefined {
+    return this.row(i) === null ? (this.#body?.[1]?.[i] ?? undefined) : undefined;
+  }
+
+  /** The first position whose key is above `key`, or with `orEqual` not below it. */
+  seek(key: Key, orEqual: boolean): number {
+    const { keys } = this;
+    let [low, high] = [0, keys.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (orEqual ? (keys[middle] as Key) < key : (keys[middle] as Key) <= key) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}

@@ -1,6 +1,7 @@
 // Bulk work on two million rows, beside PostgreSQL.
-import { once } from 'node:events';
+
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import path from 'node:path';
 import { peakMegabytes, scratchFolder, startLab, startServer } from '../test/support/servers.mjs';
@@ -27,13 +28,17 @@ const STEPS = {
 
 async function psql({ url }, sql) {
   const start = performance.now();
-  const [code] = await once(spawn('psql', ['-qX', '-v', 'ON_ERROR_STOP=1', '-c', sql, url], { stdio: 'inherit' }), 'exit');
+  const [code] = await once(
+    spawn('psql', ['-qX', '-v', 'ON_ERROR_STOP=1', '-c', sql, url], { stdio: 'inherit' }),
+    'exit',
+  );
   if (code !== 0) throw new Error(`failed: ${sql}`);
   return ((performance.now() - start) / 1000).toFixed(1);
 }
 
 const [skerry, postgres] = [await (process.env.LAB ? startLab() : startServer()), await startTunedPostgres()];
-for (const server of [skerry, postgres]) for (const table of 'abc') await psql(server, `CREATE TABLE ${table} ${COLUMNS}`);
+for (const server of [skerry, postgres])
+  for (const table of 'abc') await psql(server, `CREATE TABLE ${table} ${COLUMNS}`);
 const peak = () => Math.max(...(skerry.nodes ?? [skerry]).map(({ pid }) => peakMegabytes(pid))).toFixed(0);
 for (const [name, sql] of Object.entries(STEPS)) {
   const own = await psql(skerry, sql);
@@ -41,7 +46,9 @@ for (const [name, sql] of Object.entries(STEPS)) {
   const background = await psql(skerry, 'CALL skerry.await_placement()');
   const other = await psql(postgres, sql);
   await psql(postgres, 'CHECKPOINT');
-  console.log(`${name}: Skerry ${own} s (then ${background} s in the background, peak ${peak()} MB), PostgreSQL ${other} s`);
+  console.log(
+    `${name}: Skerry ${own} s (then ${background} s in the background, peak ${peak()} MB), PostgreSQL ${other} s`,
+  );
 }
 for (const server of [skerry, postgres]) await server.remove();
 fs.rmSync(folder, { recursive: true });

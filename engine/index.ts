@@ -8,3 +8,4 @@ import './routines/await-placement.ts';
 import './session/activity.ts';
 import './session/notifications.ts';
 import './commands/discard.ts';
+import './transactions/index.ts';

@@ -41,12 +41,19 @@ class Trial {
 
   seenBy({ steps }) {
     const rows = new Map(this.committed);
-    for (const { changes } of steps) for (const [key, value] of changes) value === null ? rows.delete(key) : rows.set(key, value);
+    for (const { changes } of steps)
+      for (const [key, value] of changes) value === null ? rows.delete(key) : rows.set(key, value);
     return rows;
   }
 
   send(transaction, statement, writes) {
-    const request = { transaction: transaction.id, joined: transaction.joined, statement, snapshot: this.clock, writes };
+    const request = {
+      transaction: transaction.id,
+      joined: transaction.joined,
+      statement,
+      snapshot: this.clock,
+      writes,
+    };
     transaction.joined = true;
     return runTask(this.store.write(request));
   }
@@ -62,14 +69,26 @@ class Trial {
     const { random } = this;
     const action = random.pick(['insert', 'insert', 'change', 'change', 'delete', 'lock']);
     const before = this.seenBy(transaction);
-    const taken = new Set(this.open.flatMap((other) => (other === transaction ? [] : other.steps.flatMap(({ keys }) => keys))));
+    const taken = new Set(
+      this.open.flatMap((other) => (other === transaction ? [] : other.steps.flatMap(({ keys }) => keys))),
+    );
     const wanted = this.pickKeys().filter((key) => (action === 'insert' ? !taken.has(key) : before.has(key)));
     const rows = wanted.map((key) => (action === 'delete' ? null : [key, ++this.names]));
     const statement = ++transaction.statements;
-    const write = { tree: ROWS, action: action === 'delete' ? 'change' : action, mode: RowLock.update, keys: wanted, rows, noWait: true };
+    const write = {
+      tree: ROWS,
+      action: action === 'delete' ? 'change' : action,
+      mode: RowLock.update,
+      keys: wanted,
+      rows,
+      noWait: true,
+    };
     const refused = await this.send(transaction, statement, [write]);
-    const refusal = (key) => (taken.has(key) ? 'busy' : action === 'insert' && before.has(key) ? 'duplicate' : undefined);
-    expect(refused.map(({ index, kind }) => [wanted[index], kind])).toEqual(wanted.filter(refusal).map((key) => [key, refusal(key)]));
+    const refusal = (key) =>
+      taken.has(key) ? 'busy' : action === 'insert' && before.has(key) ? 'duplicate' : undefined;
+    expect(refused.map(({ index, kind }) => [wanted[index], kind])).toEqual(
+      wanted.filter(refusal).map((key) => [key, refusal(key)]),
+    );
 
     const keys = wanted.filter((key) => !refusal(key));
     const changes = action === 'lock' ? [] : keys.map((key) => [key, rows[wanted.indexOf(key)]?.[1] ?? null]);
@@ -77,17 +96,23 @@ class Trial {
     const removed = changes.filter(([key]) => before.has(key)).map(([key]) => entryKey([key, before.get(key)]));
     const added = changes.filter(([, value]) => value !== null).sort(() => random.pick([-1, 1]));
     const put = { tree: ENTRIES, action: 'put', mode: RowLock.update };
-    await this.send(transaction, statement, [{ ...put, keys: removed }, { ...put, keys: added.map(entryKey), rows: added }]);
+    await this.send(transaction, statement, [
+      { ...put, keys: removed },
+      { ...put, keys: added.map(entryKey), rows: added },
+    ]);
   }
 
   async check(view, model) {
     const { random, store } = this;
-    const read = (tree, range, reverse) => runTask(collect(scan(store.trees, view, { tree: tree.name, projection, range, reverse })));
+    const read = (tree, range, reverse) =>
+      runTask(collect(scan(store.trees, view, { tree: tree.name, projection, range, reverse })));
     const [low, high] = [random.below(KEYS), random.below(KEYS)].sort((a, b) => a - b);
     const [lowOpen, highOpen, reverse] = [random.chance(0.5), random.chance(0.5), random.chance(0.5)];
     const all = [...model].sort(([a], [b]) => a - b);
     const inRange = all.filter(([key]) => key >= low + lowOpen && key <= high - highOpen);
-    expect(String(await read(ROWS, { low, high, lowOpen, highOpen }, reverse))).toBe(String(reverse ? inRange.reverse() : inRange));
+    expect(String(await read(ROWS, { low, high, lowOpen, highOpen }, reverse))).toBe(
+      String(reverse ? inRange.reverse() : inRange),
+    );
     if (random.chance(0.4)) expect(String(await read(ENTRIES, {}))).toBe(String(all.toSorted(([, a], [, b]) => a - b)));
     for (const key of this.pickKeys().slice(0, 8))
       expect((await runTask(lookUp(store.trees, view, ROWS.name, key, projection)))?.[1]).toBe(model.get(key));
@@ -119,7 +144,11 @@ class Trial {
       this.open.push({ id: `t:${++this.names}`, statements: 0, steps: [], joined: false });
       await this.write(this.open.at(-1));
     } else if (act < 50) await this.write(transaction);
-    else if (act < 62) await this.check({ snapshot: this.clock, transaction: transaction.id, statement: ++transaction.statements }, this.seenBy(transaction));
+    else if (act < 62)
+      await this.check(
+        { snapshot: this.clock, transaction: transaction.id, statement: ++transaction.statements },
+        this.seenBy(transaction),
+      );
     else if (act < 66) {
       const statement = 1 + random.below(transaction.statements);
       store.active(transaction.id).rollBackTo(statement);
@@ -141,27 +170,30 @@ class Trial {
 
 const seeds = Array.from({ length: Number(process.env.SEEDS ?? 6) }, (_, i) => i + 1);
 
-test.each(seeds)('a store that spills answers as a model does, through rollbacks and crashes (seed %i)', async (seed) => {
-  const trial = new Trial(seed);
-  const { random } = trial;
-  Object.assign(spillLimits, {
-    largeKeys: random.pick([5, 40, 200]),
-    transactionBytes: random.pick([500, 5000, 40_000]),
-    committedBytes: random.pick([500, 10_000, 1e6]),
-    blockRecords: random.pick([2, 16]),
-    runs: random.pick([2, 4]),
-  });
-  try {
-    await trial.scheduler.run(async () => {
-      for (let step = 0; step < 1000; step++) await trial.step();
-      const { store, clock, committed } = trial;
-      for (const { id } of trial.open) store.abort(id);
-      store.settle(clock, Infinity);
-      await trial.check({ snapshot: clock, transaction: '', statement: 0 }, committed);
-      expect([...store.trees.deltas.values()].filter(({ size }) => size > 0)).toEqual([]);
-      expect(store.trees.estimatedRows(ROWS.name)).toBe(committed.size);
+test.each(seeds)(
+  'a store that spills answers as a model does, through rollbacks and crashes (seed %i)',
+  async (seed) => {
+    const trial = new Trial(seed);
+    const { random } = trial;
+    Object.assign(spillLimits, {
+      largeKeys: random.pick([5, 40, 200]),
+      transactionBytes: random.pick([500, 5000, 40_000]),
+      committedBytes: random.pick([500, 10_000, 1e6]),
+      blockRecords: random.pick([2, 16]),
+      runs: random.pick([2, 4]),
     });
-  } finally {
-    trial.disk.cleanUp();
-  }
-});
+    try {
+      await trial.scheduler.run(async () => {
+        for (let step = 0; step < 1000; step++) await trial.step();
+        const { store, clock, committed } = trial;
+        for (const { id } of trial.open) store.abort(id);
+        store.settle(clock, Infinity);
+        await trial.check({ snapshot: clock, transaction: '', statement: 0 }, committed);
+        expect([...store.trees.deltas.values()].filter(({ size }) => size > 0)).toEqual([]);
+        expect(store.trees.estimatedRows(ROWS.name)).toBe(committed.size);
+      });
+    } finally {
+      trial.disk.cleanUp();
+    }
+  },
+);

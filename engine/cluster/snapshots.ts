@@ -74,6 +74,11 @@ export class Snapshots {
       : new Snapshot(moment.timestamp, this.catalog, this.#open);
   }
 
+  /** A snapshot that someone else is holding too. The caller must release it. */
+  hold(timestamp: Timestamp, catalog: Catalog): Snapshot {
+    return new Snapshot(timestamp, catalog, this.#open);
+  }
+
   /** For when this node stops handing out timestamps. */
   inherit({ catalog, latest }: Authority): void {
     this.#catalog = catalog;

@@ -1,11 +1,11 @@
 // SET, RESET and SHOW.
 import type { VariableSetStmt } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
-import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { fn, nullableFn } from '../../catalog/functions/function.ts';
 import { type Actor, denied, isSuperuser } from '../../catalog/schema/privileges.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
-import { parseBoolean, type Settings, settingDefinitions } from '../../catalog/settings.ts';
+import { type Settings, settingDefinitions } from '../../catalog/settings.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { text } from '../../catalog/types/text.ts';
 import { inBatches } from '../../storage/stream.ts';
@@ -14,18 +14,12 @@ import { identityChange, keepingIdentity } from '../session/identity.ts';
 import type { Session } from '../session/session.ts';
 import type { Statement } from '../session/statement.ts';
 import { as, literalText, optionsOf } from '../sql/ast.ts';
+import { importSnapshot } from '../transactions/exported-snapshots.ts';
+import { isTransactionMode, setTransactionMode, showTransactionMode } from '../transactions/modes.ts';
 import { defineCommand } from './command.ts';
 
-export function setTransactionMode({ transaction }: Session, mode: string, value: string): void {
-  if (mode === 'transaction_isolation') transaction.setIsolation(value);
-  if (mode === 'transaction_read_only') transaction.readOnly = parseBoolean(value) === true;
-}
-
-export function showSetting(session: Session, name: string): string {
-  if (name === 'transaction_isolation') return session.transaction.isolation;
-  if (name === 'transaction_read_only') return session.transaction.readOnly ? 'on' : 'off';
-  return session.settings.show(name);
-}
+export const showSetting = (session: Session, name: string): string =>
+  isTransactionMode(name) ? showTransactionMode(session, name) : session.settings.show(name);
 
 /** Checks that the role may change a setting, and gives the settings with that change. */
 export function withSetting(actor: Actor, settings: Settings, name: string, value: string): Settings {
@@ -38,7 +32,7 @@ export function withSetting(actor: Actor, settings: Settings, name: string, valu
 export function setSetting(session: Session, name: string, value: string | undefined, local: boolean): void {
   if (name === 'role' || name === 'session_authorization')
     session.changeSettings(identityChange(session, name, value), local);
-  else if (name.startsWith('transaction_'))
+  else if (isTransactionMode(name))
     setTransactionMode(session, name, value ?? session.settings.text(`default_${name}`));
   else {
     const text = value ?? session.initialSettings.find(name) ?? '';
@@ -68,7 +62,7 @@ export function settingText(
 }
 
 defineCommand('VariableSetStmt', {
-  onSession(session, node) {
+  *onSession(session, node) {
     const { kind, args = [], is_local = false } = node;
     const name = (node.name ?? '').toLowerCase();
     if ((is_local || name === 'transaction') && session.block === 'implicit' && !session.inBatch) {
@@ -77,7 +71,7 @@ defineCommand('VariableSetStmt', {
     }
     if (kind === 'VAR_RESET_ALL') resetAll(session);
     else if (kind !== 'VAR_SET_MULTI') setSetting(session, name, settingText(session, node), is_local);
-    else if (name === 'transaction snapshot') throw unsupported('SET TRANSACTION SNAPSHOT');
+    else if (name === 'transaction snapshot') yield* importSnapshot(session, literalText(args[0]) ?? '');
     else {
       for (const [mode, value] of optionsOf(args))
         setSetting(session, name === 'transaction' ? mode : `default_${mode}`, value, is_local);
@@ -98,9 +92,7 @@ fn(
   text,
   (written, missingOk, env) => {
     const name = written.toLowerCase();
-    return missingOk && env.settings.find(name) === undefined && !name.startsWith('transaction_')
-      ? null
-      : showSetting(sessionOf(env), name);
+    return missingOk && env.settings.find(name) === undefined ? null : showSetting(sessionOf(env), name);
   },
   reads,
 );

@@ -3,11 +3,11 @@ import { hashKey } from '../../catalog/schema/placement.ts';
 import { defineSetting } from '../../catalog/settings.ts';
 import type { Exact } from '../../catalog/types/exact.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import { rowBytes } from '../../storage/footprint.ts';
 import type { Stream } from '../../storage/stream.ts';
 import type { Frame } from './frame.ts';
 import { grown, Interner } from './key-numbers.ts';
 import { addUnits } from './scaled.ts';
-import { rowBytes } from '../../storage/footprint.ts';
 import { SpillFile, type SpillRun } from './spill.ts';
 
 defineSetting({

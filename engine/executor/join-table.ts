@@ -1,5 +1,5 @@
-import { hashNumber, Interner } from './key-numbers.ts';
 import { rowBytes } from '../../storage/footprint.ts';
+import { hashNumber, Interner } from './key-numbers.ts';
 
 /** Thrown out of a generated loop whose hash table has outgrown `work_mem`, before that loop has emitted a row. */
 export class Overflow {

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import type { Row } from '../../catalog/types/type.ts';
+import { batchBytes } from '../../storage/footprint.ts';
 import { BATCH_ROWS, type Batch, type Stream, type Task, type Wait } from '../../storage/stream.ts';
 import type { Frame } from './frame.ts';
-import { batchBytes } from '../../storage/footprint.ts';
 import { SpillFile } from './spill.ts';
 
 /** Enough for the few places that a window's frames read at once. */

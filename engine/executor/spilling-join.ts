@@ -3,6 +3,7 @@
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { hashKey } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import { rowBytes } from '../../storage/footprint.ts';
 import { BATCH_ROWS, type Batch, type Stream, type Task } from '../../storage/stream.ts';
 import { and, type Expr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
@@ -11,7 +12,6 @@ import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
 import { hashBudget } from './group-table.ts';
-import { rowBytes } from '../../storage/footprint.ts';
 import { SpillFile, type SpillRun } from './spill.ts';
 
 /** A row's key, or null if it can join nothing, and the row. */

@@ -3,6 +3,7 @@ import type { Row } from '../../catalog/types/type.ts';
 import { inBatches, type Task, wait } from '../../storage/stream.ts';
 import { commandFor } from '../commands/command.ts';
 import { Frame } from '../executor/frame.ts';
+import { declareReads } from '../transactions/serializable.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
 import type { Executable } from './prepared.ts';
 import type { QueryPlan } from './query-plan.ts';
@@ -25,6 +26,7 @@ export function checkWritable({ transaction }: Statement, what: string): void {
 export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Task<Result> {
   const { columns, bound } = plan;
   if (plan.writes) checkWritable(statement, bound.tag.replace(' 0', ''));
+  if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
   const rows = plan.run(Frame.of(statement, params));
   if (!plan.writes) return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
   const returned: Row[] = [];

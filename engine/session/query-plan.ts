@@ -1,5 +1,6 @@
 import type { Env } from '../../catalog/env.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { constant } from '../algebra/expression.ts';
 import { replaceInPlan, somePlan } from '../algebra/walk.ts';
@@ -37,6 +38,7 @@ export class QueryPlan {
   readonly writes: boolean;
   readonly #planner: Planner;
   #run: Runner | undefined;
+  #relations: readonly Oid[] | undefined;
   #uses = 0;
 
   /** With `params`, the plan is made for those values alone. */
@@ -66,6 +68,20 @@ export class QueryPlan {
   get run(): Runner {
     this.#run ??= compilePlan(this.#planner.env.catalog, this.physical, this.#output);
     return this.#run;
+  }
+
+  /** All that it may read or write. */
+  get relations(): readonly Oid[] {
+    if (!this.#relations) {
+      const found = new Set<Oid>();
+      somePlan(this.bound.plan, (plan) => {
+        if (plan.kind === 'scan') found.add(plan.relation);
+        if (plan.kind === 'modify') found.add(plan.table);
+        return false;
+      });
+      this.#relations = [...found];
+    }
+    return this.#relations;
   }
 
   get suitsAnyValues(): boolean {

@@ -11,12 +11,13 @@ import { as } from '../sql/ast.ts';
 import { Transaction } from '../transactions/transaction.ts';
 import type { Client } from './client.ts';
 import type { Cursors } from './cursors.ts';
-import { execute } from './execute.ts';
+import { beginStatement, execute } from './execute.ts';
 import { CURRENT_ROLE } from './identity.ts';
 import { NamedStatements } from './named-statements.ts';
 import type { Executable } from './prepared.ts';
 import type { Result } from './result.ts';
 import { Sessions } from './sessions.ts';
+import type { Statement } from './statement.ts';
 
 const EPOCH_MS = Date.UTC(2000, 0, 1);
 const SEVERITIES = ['debug', 'log', 'notice', 'warning', 'error'];
@@ -42,6 +43,7 @@ export interface Savepoint {
   readonly name: string;
   readonly statement: number;
   readonly state: SessionState;
+  readonly readOnly: boolean;
 }
 
 /** One client's state, whatever protocol it speaks. Outside itself, it is also the `Env` for reading and printing values. */
@@ -69,6 +71,8 @@ export class Session implements Env {
   /** Absent until the first is declared. */
   cursors: Cursors | undefined;
   #whenClosed: (() => void)[] | undefined;
+  /** The latest transaction that failed or was rolled back. */
+  aborted: Transaction | undefined;
   #transaction: Transaction | undefined;
   #stateAtStart: SessionState;
 
@@ -109,10 +113,7 @@ export class Session implements Env {
 
   /** Begins one if none is open. */
   get transaction(): Transaction {
-    if (!this.#transaction) {
-      this.#transaction = new Transaction(this.node, this.statementTime);
-      this.#transaction.configure(this.settings);
-    }
+    this.#transaction ??= new Transaction(this.node, this.statementTime, this);
     return this.#transaction;
   }
 
@@ -164,12 +165,13 @@ export class Session implements Env {
       this.block = 'failed';
       this.cursors?.rollBackTo(savepoint?.statement ?? 0);
       if (savepoint) this.#transaction?.rollBackTo(savepoint.statement);
-      else this.#end()?.abort();
+      else this.#abort();
       this.state = savepoint?.state ?? this.#stateAtStart;
     }
   }
 
   *commit(): Task<void> {
+    if (this.#transaction?.hasDeferredWork) yield* this.#runDeferred();
     if (this.cursors?.byName.size) yield* this.#holdCursors(this.cursors);
     const { lasting, pending } = this.state;
     const transaction = this.#end();
@@ -186,7 +188,7 @@ export class Session implements Env {
   }
 
   rollBack(): void {
-    this.#end()?.abort();
+    this.#abort();
     this.#leaveBlock(this.#stateAtStart);
   }
 
@@ -210,6 +212,26 @@ export class Session implements Env {
     const all: AfterCommit[] = [];
     for (let next: Pending | undefined = newest; next; next = next.earlier) all.push(next.work);
     for (const finish of new Set(all.reverse().map((work) => work()))) finish?.(this);
+  }
+
+  /** If it fails, so does the commit, and the transaction is over. */
+  *#runDeferred(): Task<void> {
+    let statement: Statement | undefined;
+    try {
+      statement = yield* beginStatement(this);
+      yield* statement.transaction.deferred.run(statement, true);
+    } catch (error) {
+      this.rollBack();
+      throw error;
+    } finally {
+      statement?.close();
+    }
+  }
+
+  #abort(): void {
+    const transaction = this.#end();
+    transaction?.abort();
+    this.aborted = transaction ?? this.aborted;
   }
 
   #end(): Transaction | undefined {

@@ -1,39 +1,31 @@
 import { andThen, type MaybePromise } from '../../catalog/env.ts';
-import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog, CatalogChange } from '../../catalog/schema/catalog.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
 import type { StoreId } from '../../catalog/schema/placement.ts';
-import { defineSetting, type Settings } from '../../catalog/settings.ts';
-import type { WriteRequest } from '../../storage/store/store.ts';
+import type { Settings } from '../../catalog/settings.ts';
+import type { WriteRequest, WriteResult } from '../../storage/store/store.ts';
 import type { TransactionId } from '../../storage/store/tree.ts';
-import type { RefusedKey } from '../../storage/store/write.ts';
-import { runTask } from '../../storage/stream.ts';
+import { onlyLocks, type RefusedKey } from '../../storage/store/write.ts';
+import { runTask, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
+import { DeadlockDetector } from './deadlocks.ts';
+import { DeferredWork } from './deferred.ts';
+import { patienceOf } from './settings.ts';
 import { commitEverywhere } from './two-phase.ts';
 
-export type Isolation = 'read committed' | 'repeatable read';
+export type Isolation = 'read committed' | 'repeatable read' | 'serializable';
 
-defineSetting({
-  name: 'default_transaction_isolation',
-  initial: 'read committed',
-  description: 'The isolation level of each new transaction.',
-  kind: 'enum',
-  choices: ['repeatable read', 'read committed', 'read uncommitted'],
-  planNeutral: true,
-});
-defineSetting({
-  name: 'default_transaction_read_only',
-  initial: 'off',
-  description: 'Whether each new transaction is read-only.',
-  kind: 'bool',
-  planNeutral: true,
-  reported: true,
-});
+/** What AND CHAIN carries over. */
+export type Modes = Pick<Transaction, 'level' | 'readOnly' | 'deferrable'>;
 
-const write = defineProcedure('store.write', (node, [store, request]: [StoreId, WriteRequest]) =>
-  runTask(node.store(store).write(request)),
-);
+const write = defineProcedure('store.write', (node, [store, request]: [StoreId, WriteRequest]) => {
+  const result = runTask(node.store(store).write(request));
+  if (result instanceof Promise) node.service(DeadlockDetector).watch();
+  return result;
+});
 
 const rollBack = defineProcedure('store.rollBack', (node, [store, id, statement]: [StoreId, TransactionId, number]) => {
   if (statement === 0) node.store(store).abort(id);
@@ -47,20 +39,32 @@ export class StaleCatalog extends SqlError {
   }
 }
 
+type Request = Omit<WriteRequest, 'transaction' | 'joined' | 'patience'>;
+
 class TransactionIds {
   next = 1;
 }
 
 /** A transaction as the client's node sees it. Its writes and locks are in the stores that it has joined. */
 export class Transaction {
-  isolation: Isolation = 'read committed';
-  readOnly = false;
+  /** The isolation level as it was asked for. */
+  level: string;
+  readOnly: boolean;
+  deferrable: boolean;
   /** True once a statement has taken a snapshot, after which the isolation level is fixed. */
   hasRead = false;
   readonly id: TransactionId;
   readonly stores = new Set<StoreId>();
   /** In a cluster: the stores that have had one request from it, and no other since. */
   readonly #opening: Set<StoreId> | undefined;
+  /** Resolves once the stores have done the latest rollback. */
+  undoing: Promise<unknown> | undefined;
+  /** The stores that it has done more in than lock and read, and those that note its reads. */
+  #written: Set<StoreId> | undefined;
+  #readers: Set<StoreId> | undefined;
+  #tablesRead: Set<Oid> | undefined;
+  #deferred: DeferredWork | undefined;
+  #onEnd: (() => void)[] | undefined;
   #statements = 0;
   #snapshot: Snapshot | undefined;
   #changes: { readonly statement: number; readonly change: CatalogChange }[] = [];
@@ -72,26 +76,49 @@ export class Transaction {
     readonly node: Node,
     /** Microseconds since 2000-01-01 UTC. */
     readonly startTime: number,
+    /** Absent for a node's own work. */
+    private readonly session?: { readonly id: number; readonly settings: Settings },
   ) {
+    const defaults = session?.settings.changed;
+    this.level = defaults?.default_transaction_isolation ?? 'read committed';
+    this.readOnly = defaults?.default_transaction_read_only === 'on';
+    this.deferrable = defaults?.default_transaction_deferrable === 'on';
     this.#opening = node.lease && new Set();
-    this.id = `${node.incarnation}:${node.service(TransactionIds).next++}`;
+    this.id = `${node.incarnation}:${session?.id ?? 0}:${node.service(TransactionIds).next++}`;
   }
 
-  configure(settings: Settings): void {
-    this.setIsolation(settings.text('default_transaction_isolation'));
-    this.readOnly = settings.isOn('default_transaction_read_only');
+  get isolation(): Isolation {
+    return this.level === 'read uncommitted' ? 'read committed' : (this.level as Isolation);
   }
 
-  setIsolation(level: string): void {
-    if (level === 'serializable') throw unsupported('SERIALIZABLE');
-    const isolation = level === 'repeatable read' ? level : 'read committed';
-    if (this.hasRead && isolation !== this.isolation) {
-      throw new SqlError(
-        SqlState.activeSqlTransaction,
-        'SET TRANSACTION ISOLATION LEVEL must be called before any query',
-      );
-    }
-    this.isolation = isolation;
+  get hasWritten(): boolean {
+    return this.#written !== undefined;
+  }
+
+  get deferred(): DeferredWork {
+    this.#deferred ??= new DeferredWork();
+    return this.#deferred;
+  }
+
+  get hasDeferredWork(): boolean {
+    return this.#deferred?.isEmpty === false;
+  }
+
+  /** Under SERIALIZABLE: the tables whose stores note its reads. */
+  get tablesRead(): Set<Oid> {
+    this.#tablesRead ??= new Set();
+    return this.#tablesRead;
+  }
+
+  onEnd(work: () => void): void {
+    this.#onEnd ??= [];
+    this.#onEnd.push(work);
+  }
+
+  /** Takes over another transaction's snapshot as its own. */
+  adopt(snapshot: Snapshot): void {
+    this.hasRead = true;
+    this.#snapshot = snapshot;
   }
 
   /** Writes carry their statement's number, and a statement sees those of lower numbers. Savepoints are numbers too. */
@@ -132,21 +159,18 @@ export class Transaction {
     this.#overlay &&= { committed: this.#overlay.committed, result: this.#overlay.result.with([change]) };
   }
 
-  write(store: StoreId, request: Omit<WriteRequest, 'transaction' | 'joined'>): MaybePromise<readonly RefusedKey[]> {
-    const { statement, snapshot, lock, writes } = request;
-    const joined = this.stores.has(store);
-    this.stores.add(store);
-    const whole = { transaction: this.id, joined, statement, snapshot, lock, writes };
-    // Repeating a first request begins the transaction afresh, which would hide the loss of whatever came after it.
-    if (joined) this.#opening?.delete(store);
-    else this.#opening?.add(store);
-    return andThen(
-      this.node.callStore(store, write, [store, whole], this.#opening && (() => joined || !!this.#opening?.has(store))),
-      (result) => {
-        if (result === 'stale') throw new StaleCatalog();
-        return result;
-      },
-    );
+  write(store: StoreId, request: Request): MaybePromise<readonly RefusedKey[]> {
+    return andThen(this.#send(store, request), (result) => {
+      if (typeof result === 'string') throw new StaleCatalog();
+      return result;
+    });
+  }
+
+  /** Takes a table's lock, or an advisory one. False if it is taken, and `noWait` is set. */
+  *lock(store: StoreId, statement: number, lock: WriteRequest['lock']): Task<boolean> {
+    const result = yield* wait(this.#send(store, { statement, snapshot: Infinity, lock, writes: [] }));
+    if (result === 'stale') throw new StaleCatalog();
+    return result !== 'busy';
   }
 
   /** Undoes `statement` and all later ones. Calls to one node arrive in order, so nothing need wait for it. */
@@ -154,12 +178,12 @@ export class Transaction {
     this.#changes = this.#changes.filter((change) => change.statement < statement);
     this.#overlay = undefined;
     this.#opening?.clear();
-    for (const store of this.stores) {
-      const undo = async () => this.node.callStore(store, rollBack, [store, this.id, statement]);
-      undo().catch((error) => {
-        this.#broken ??= error;
-      });
-    }
+    this.#deferred?.rollBackTo(statement);
+    const undo = async (store: StoreId) => this.node.callStore(store, rollBack, [store, this.id, statement]);
+    const fail = (error: unknown) => {
+      this.#broken ??= error;
+    };
+    if (this.stores.size > 0) this.undoing = Promise.all([...this.stores].map((store) => undo(store).catch(fail)));
   }
 
   /** A store that cannot be told drops the transaction by itself, when it loses this node's channel. */
@@ -168,17 +192,45 @@ export class Transaction {
     this.#end();
   }
 
-  commit(): MaybePromise<void> {
+  commit(): MaybePromise<unknown> {
     if (this.#broken) {
       this.abort();
       throw this.#broken;
     }
-    this.#end();
-    return this.stores.size === 0 ? undefined : commitEverywhere(this.node, this.id, [...this.stores]);
+    if (this.stores.size === 0) return this.#end();
+    const written = this.#written;
+    if (!written) {
+      this.abort();
+      return this.undoing;
+    }
+    // A SERIALIZABLE one is checked against all that came after its snapshot, so the stores must still have that.
+    if (!this.#readers) this.#end();
+    const bystanders = written.size === this.stores.size ? [] : [...this.stores].filter((store) => !written.has(store));
+    const commit = commitEverywhere(this.node, this.id, [...written], bystanders, [...(this.#readers ?? [])]);
+    return this.#readers ? commit.finally(() => this.#end()) : commit;
+  }
+
+  #send(store: StoreId, { statement, snapshot, lock, reads, writes }: Request): MaybePromise<WriteResult> {
+    const joined = this.stores.has(store);
+    this.stores.add(store);
+    if (lock?.alters || !writes.every(onlyLocks)) this.#written = (this.#written ?? new Set<StoreId>()).add(store);
+    if (reads) this.#readers = (this.#readers ?? new Set<StoreId>()).add(store);
+    const patience = this.session && patienceOf(this.session.settings);
+    const whole = { transaction: this.id, joined, statement, snapshot, lock, patience, reads, writes };
+    // Repeating a first request begins the transaction afresh, which would hide the loss of whatever came after it.
+    if (joined) this.#opening?.delete(store);
+    else this.#opening?.add(store);
+    return this.node.callStore(
+      store,
+      write,
+      [store, whole],
+      this.#opening && (() => joined || !!this.#opening?.has(store)),
+    );
   }
 
   #end(): void {
     this.#snapshot?.release();
     this.#snapshot = undefined;
+    if (this.#onEnd) for (const work of this.#onEnd.splice(0)) work();
   }
 }

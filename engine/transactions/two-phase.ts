@@ -26,11 +26,59 @@ const finish = defineProcedure(
 
 const outcome = defineProcedure('store.outcome', (node, { store, id }: Addressed) => node.store(store).outcomeOf(id));
 
+/** Runs once the transaction has its timestamp. */
+const check = defineProcedure(
+  'store.check',
+  (
+    node,
+    { store, id, timestamp, reads, leaves }: Addressed & { timestamp: Timestamp; reads: boolean; leaves: boolean },
+  ) => {
+    if (reads) node.store(store).validateReads(id, timestamp);
+    if (leaves) node.store(store).leave(id);
+  },
+);
+
+interface Commit extends Addressed {
+  /** The other stores that it wrote, which have prepared. */
+  readonly participants: readonly StoreId[];
+  /** Those where it only locked or read. They log nothing, and need only show that they still know it. */
+  readonly bystanders: readonly StoreId[];
+  /** Those that noted its reads. */
+  readonly readers: readonly StoreId[];
+}
+
+const abortIn = (node: Node, id: TransactionId, stores: readonly StoreId[]) =>
+  Promise.allSettled(stores.map(async (store) => node.callStore(store, finish, { store, id, timestamp: null })));
+
+async function checkedTimestamp(node: Node, { id, participants, bystanders, readers }: Commit): Promise<Timestamp> {
+  try {
+    const timestamp = await node.callStore(SYSTEM_STORE, commitTimestamp, null);
+    const checkIn = async (store: StoreId) =>
+      node.callStore(store, check, {
+        store,
+        id,
+        timestamp,
+        reads: readers.includes(store),
+        leaves: bystanders.includes(store),
+      });
+    await Promise.all([...new Set([...readers, ...bystanders])].map(checkIn));
+    return timestamp;
+  } catch (error) {
+    void abortIn(node, id, participants);
+    throw error;
+  }
+}
+
 const decide = defineProcedure(
   'store.commit',
-  async (node, { store, id, participants }: Addressed & { participants: StoreId[] }) => {
+  async (node, commit: Commit) => {
+    const { store, id, participants, bystanders, readers } = commit;
     const copy = node.store(store);
-    await copy.commit(id, participants, () => node.callStore(SYSTEM_STORE, commitTimestamp, null));
+    await copy.commit(id, participants, () =>
+      bystanders.length + readers.length === 0
+        ? node.callStore(SYSTEM_STORE, commitTimestamp, null)
+        : checkedTimestamp(node, commit),
+    );
     // The commit is durable. Readers wait on the participants' pending writes, so the client need not.
     if (participants.length > 0) void announce(node, copy, id);
   },
@@ -47,23 +95,32 @@ async function announce(node: Node, store: Store, id: TransactionId): Promise<vo
   if (told.every(({ status }) => status === 'fulfilled')) store.decisions.delete(id);
 }
 
-export async function commitEverywhere(node: Node, id: TransactionId, stores: readonly StoreId[]): Promise<void> {
+export async function commitEverywhere(
+  node: Node,
+  id: TransactionId,
+  written: readonly StoreId[],
+  bystanders: readonly StoreId[],
+  readers: readonly StoreId[],
+): Promise<void> {
   // The system store always decides, so the catalog is never in doubt because some other node is down.
-  const decider = stores.includes(SYSTEM_STORE)
+  const decider = written.includes(SYSTEM_STORE)
     ? SYSTEM_STORE
-    : (stores.find((store) => node.stores.has(store)) ?? stores[0]);
-  if (decider === undefined) return;
-  const participants = stores.filter((store) => store !== decider);
+    : (written.find((store) => node.stores.has(store)) ?? (written[0] as StoreId));
+  const participants = written.filter((store) => store !== decider);
   try {
     if (participants.length > 0)
       await Promise.all(participants.map(async (store) => node.callStore(store, prepare, { store, id, decider })));
   } catch (error) {
-    await Promise.allSettled(
-      stores.map(async (store) => node.callStore(store, finish, { store, id, timestamp: null })),
-    );
+    await abortIn(node, id, [...written, ...bystanders]);
     throw error;
   }
-  await node.callStore(decider, decide, { store: decider, id, participants });
+  try {
+    await node.callStore(decider, decide, { store: decider, id, participants, bystanders, readers });
+  } catch (error) {
+    // Only the decider knows the outcome, so the participants are left to ask it.
+    void abortIn(node, id, bystanders);
+    throw error;
+  }
 }
 
 /** Background work that finishes commits whose messages were lost to a crash. It acts on what outlasts one round. */
@@ -99,7 +156,7 @@ async function resolve(node: Node, store: Store, transaction: StoreTransaction):
   }
 }
 
-const isActive = defineProcedure(
+export const isActive = defineProcedure(
   'store.isActive',
   (node, { store, id }: Addressed) => node.store(store).transactions.get(id)?.state === 'active',
 );

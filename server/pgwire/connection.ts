@@ -118,10 +118,16 @@ export class Connection implements Client {
 
   #startIdleTimeout(): void {
     const session = this.#conversation?.session;
-    const limit = session?.block === 'implicit' && session.settings.changed.idle_session_timeout;
+    if (!session) return;
+    const { changed } = session.settings;
+    const between = session.block === 'implicit';
+    const limit = between ? changed.idle_session_timeout : changed.idle_in_transaction_session_timeout;
     if (!limit || limit === '0') return;
+    const [code, what] = between
+      ? [SqlState.idleSessionTimeout, 'idle-session']
+      : [SqlState.idleInTransactionSessionTimeout, 'idle-in-transaction'];
     this.#cancelIdleTimeout = this.node.host.clock.after(Number(limit), () =>
-      this.end(new SqlError(SqlState.idleSessionTimeout, 'terminating connection due to idle-session timeout')),
+      this.end(new SqlError(code, `terminating connection due to ${what} timeout`)),
     );
   }
 

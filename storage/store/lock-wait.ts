@@ -43,17 +43,22 @@ export class LockWait {
     const { waiter } = this;
     const { policy, timeoutMs } = waiter.patience;
     let failure: SqlError | undefined;
-    const timeOut = () => this.interrupt(new SqlError(SqlState.lockNotAvailable, 'canceling statement due to lock timeout'));
+    const timeOut = () =>
+      this.interrupt(new SqlError(SqlState.lockNotAvailable, 'canceling statement due to lock timeout'));
     const cancelTimeout = timeoutMs > 0 ? this.clock.after(timeoutMs, timeOut) : undefined;
     waiter.waiting = this;
     try {
       for (let blockers = this.blockers(); blockers[0]; blockers = this.blockers()) {
         if ((noWait || policy !== 'block') && blockers.some(({ state }) => state === 'active')) {
           if (noWait) return false;
-          throw new SqlError(SqlState.serializationFailure, 'could not serialize access due to a lock that another transaction holds', {
-            detail: `Under skerry.lock_policy = ${policy}, a transaction does not wait for it.`,
-            hint: 'The transaction might succeed if retried.',
-          });
+          throw new SqlError(
+            SqlState.serializationFailure,
+            'could not serialize access due to a lock that another transaction holds',
+            {
+              detail: `Under skerry.lock_policy = ${policy}, a transaction does not wait for it.`,
+              hint: 'The transaction might succeed if retried.',
+            },
+          );
         }
         const woken = deferred();
         this.#wake = (error) => {

@@ -38,7 +38,8 @@ export class ReadSet {
       if (!delta?.size) continue;
       const { keys, ranges } = reads === 'whole' ? { keys: [], ranges: [{}] } : reads;
       for (const key of keys)
-        if (this.#changed(delta.find(key), commit) || this.#changedInRuns(delta, { low: key, high: key }, commit)) return true;
+        if (this.#changed(delta.find(key), commit) || this.#changedInRuns(delta, { low: key, high: key }, commit))
+          return true;
       for (const range of ranges) {
         if (delta.within(range, false, Infinity).some((entry) => this.#changed(entry, commit))) return true;
         if (this.#changedInRuns(delta, range, commit)) return true;

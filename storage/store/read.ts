@@ -81,11 +81,21 @@ interface Changes {
 const NO_CHANGES: Changes = { keys: [], rows: [] };
 
 /** What a reader sees of the delta, in memory and in runs, from one end of a range. Or a commit to wait for. */
-function visibleChanges(delta: Delta | undefined, view: ReadView, range: KeyRange, reverse: boolean, limit: number): Changes | StoreTransaction {
+function visibleChanges(
+  delta: Delta | undefined,
+  view: ReadView,
+  range: KeyRange,
+  reverse: boolean,
+  limit: number,
+): Changes | StoreTransaction {
   if (!delta?.size) return NO_CHANGES;
   delta.backlogs.get(view.transaction)?.reveal(delta, view);
   const entries = delta.within(range, reverse, limit);
-  const merge = new Merge(delta.runs.filter((run) => run.concerns(view)), range, reverse);
+  const merge = new Merge(
+    delta.runs.filter((run) => run.concerns(view)),
+    range,
+    reverse,
+  );
   const choice = new Choice(view);
   const keys: Key[] = [];
   const rows: (Row | null)[] = [];

@@ -1,6 +1,7 @@
 // What the log holds: logical row changes, and the steps of two-phase commit.
-import type { StoreId } from '../../catalog/schema/placement.ts';
+
 import type { Oid } from '../../catalog/schema/objects.ts';
+import type { StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { batchBytes } from '../footprint.ts';
 import type { Delta } from './delta.ts';
@@ -65,7 +66,11 @@ export const locksOf = ({ tableHolds, holds }: StoreTransaction): Locks => ({
 });
 
 /** Puts logged changes back in the delta, as the transaction's open writes. */
-export function restoreWork(trees: Trees, transaction: StoreTransaction, { changes, altered, undone = [] }: Work): void {
+export function restoreWork(
+  trees: Trees,
+  transaction: StoreTransaction,
+  { changes, altered, undone = [] }: Work,
+): void {
   transaction.altered = [...altered];
   if (transaction.overflow) transaction.overflow.spill.undone = undone;
   for (const { tree, keys, rows, growth } of changes) {
@@ -73,6 +78,7 @@ export function restoreWork(trees: Trees, transaction: StoreTransaction, { chang
     transaction.specs.set(delta, tree);
     transaction.grow(delta, growth);
     transaction.bytes += VERSION_BYTES * keys.length + batchBytes(keys) + batchBytes(rows);
-    for (const [i, key] of keys.entries()) transaction.write(delta.entryFor(key), 0, RowLock.update, rows[i] ?? null, 0);
+    for (const [i, key] of keys.entries())
+      transaction.write(delta.entryFor(key), 0, RowLock.update, rows[i] ?? null, 0);
   }
 }

@@ -111,7 +111,11 @@ export class Settler {
   /** Moves the base's timestamp past commits. It counts their rows in the same step, since a replay assumes that. */
   #pass(horizon: Timestamp): void {
     const { base } = this.trees;
-    for (let commit = this.#queue[this.#counted]; commit && commit.timestamp <= horizon; commit = this.#queue[++this.#counted]) {
+    for (
+      let commit = this.#queue[this.#counted];
+      commit && commit.timestamp <= horizon;
+      commit = this.#queue[++this.#counted]
+    ) {
       const { specs } = isLayer(commit) ? commit.spill : commit;
       for (const [delta, rows] of commit.growth ?? []) {
         const spec = specs.get(delta);
@@ -249,13 +253,22 @@ export class Settler {
       this.#spillAll();
       const layers = worthMerging(this.#queue as Layer[], ({ spill }) => spill.bytes) as Layer[];
       const into = new Spill(this.disk);
-      this.#merge = { layers, into, steps: mergeHistory(layers.map(({ spill }) => spill), into) };
+      this.#merge = {
+        layers,
+        into,
+        steps: mergeHistory(
+          layers.map(({ spill }) => spill),
+          into,
+        ),
+      };
     }
     const { layers, into, steps } = this.#merge;
     if (!steps.next().done) return true;
     this.#merge = undefined;
     for (const { spill } of layers) spill.close();
-    this.#setLayers(this.#queue.toSpliced(this.#queue.indexOf(layers[0] as Layer), layers.length, layerOf(layers, into)));
+    this.#setLayers(
+      this.#queue.toSpliced(this.#queue.indexOf(layers[0] as Layer), layers.length, layerOf(layers, into)),
+    );
     return true;
   }
 

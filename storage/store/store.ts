@@ -7,13 +7,13 @@ import { type Task, wait } from '../stream.ts';
 import { Base, type BaseState } from './base.ts';
 import type { TableLock } from './lock-modes.ts';
 import { type Patience, USUAL_PATIENCE } from './lock-wait.ts';
+import { Log, type LogBatch, type LogPosition } from './log.ts';
 import { ReadSet } from './read-set.ts';
+import { type LogRecord, locksOf, restoreWork, workOf } from './records.ts';
+import { KEYS_PER_STEP, Settler } from './settler.ts';
 import { compactTransaction, type Steps } from './spill/compaction.ts';
 import { spillLimits } from './spill/limits.ts';
 import { Overflow } from './spill/overflow.ts';
-import { Log, type LogBatch, type LogPosition } from './log.ts';
-import { type LogRecord, locksOf, restoreWork, workOf } from './records.ts';
-import { KEYS_PER_STEP, Settler } from './settler.ts';
 import { type LockName, TableLocks } from './table-locks.ts';
 import { StoreTransaction } from './transaction.ts';
 import type { Timestamp, TransactionId } from './tree.ts';
@@ -120,7 +120,10 @@ export class Store {
       }
     }
     try {
-      const refused = yield* applyWrites({ trees, clock, transaction, statement, snapshot, table: lock?.table }, writes);
+      const refused = yield* applyWrites(
+        { trees, clock, transaction, statement, snapshot, table: lock?.table },
+        writes,
+      );
       if (transaction.keyCount >= spillLimits.largeKeys || transaction.bytes > spillLimits.transactionBytes)
         yield* this.#relieve(transaction);
       return refused;
@@ -188,7 +191,9 @@ export class Store {
     this.trees.checkReadable(reads.snapshot);
     const altered = (table: Oid) =>
       (this.#alteredAt.get(table) ?? this.#openedAt) > reads.snapshot ||
-      [...this.transactions.values()].some((other) => other.state === 'pending' && other.id !== id && other.altered.includes(table));
+      [...this.transactions.values()].some(
+        (other) => other.state === 'pending' && other.id !== id && other.altered.includes(table),
+      );
     if ([...reads.tables].some(altered) || reads.isStale(this.trees.deltas, timestamp))
       throw serializationFailure('read/write dependencies among transactions');
   }
@@ -241,7 +246,8 @@ export class Store {
   /** Moves about `limit` versions to the base, or merges as many in runs. True if there may be more to do at once. */
   settle(horizon: Timestamp, limit: number): boolean {
     const work = () => {
-      for (let done = 0; done < limit; done += KEYS_PER_STEP) if (!this.#settler.step(horizon) && !this.#compact()) return false;
+      for (let done = 0; done < limit; done += KEYS_PER_STEP)
+        if (!this.#settler.step(horizon) && !this.#compact()) return false;
       return true;
     };
     const more = this.changeBase(work) ?? false;
@@ -338,7 +344,8 @@ export class Store {
     if (record.kind === 'prepare') {
       transaction.decider = record.decider;
       for (const [table, mode] of record.locks.tables) this.tableLocks.restore(transaction, table, mode);
-      for (const [tree, key, mode] of record.locks.rows) transaction.hold(this.trees.deltaFor(tree).entryFor(key), 0, mode);
+      for (const [tree, key, mode] of record.locks.rows)
+        transaction.hold(this.trees.deltaFor(tree).entryFor(key), 0, mode);
       return;
     }
     const { timestamp, participants } = record;

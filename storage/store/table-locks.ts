@@ -30,7 +30,8 @@ function blockersOf(hold: TableHold, queue: ReadonlySet<TableHold>): readonly St
   for (const other of queue) {
     if (other === hold) behind = true;
     else if (isOwn(hold, other)) holdsSome = true;
-    else if ((other.granted || !behind) && tableLocksConflict(other.mode, hold.mode)) blocking = [...(blocking ?? []), other];
+    else if ((other.granted || !behind) && tableLocksConflict(other.mode, hold.mode))
+      blocking = [...(blocking ?? []), other];
   }
   // A holder goes ahead of those who wait, since they may be waiting for it.
   return blocking?.filter(({ granted }) => granted || !holdsSome).map(({ owner }) => owner) ?? NOBODY;
@@ -43,14 +44,23 @@ export class TableLocks {
   constructor(private readonly clock: Clock) {}
 
   /** False if it is taken and the caller would not wait. */
-  *acquire(owner: StoreTransaction, statement: number, table: LockName, mode: TableLock, noWait = false): Task<boolean> {
-    for (const hold of this.#queues.get(table) ?? []) if (hold.owner === owner && hold.mode === mode && hold.granted) return true;
+  *acquire(
+    owner: StoreTransaction,
+    statement: number,
+    table: LockName,
+    mode: TableLock,
+    noWait = false,
+  ): Task<boolean> {
+    for (const hold of this.#queues.get(table) ?? [])
+      if (hold.owner === owner && hold.mode === mode && hold.granted) return true;
     const hold = this.#enqueue(owner, statement, table, mode);
     const queue = this.#queues.get(table) as Set<TableHold>;
     try {
       hold.granted =
         blockersOf(hold, queue).length === 0 ||
-        (yield* new LockWait(owner, this.clock, { name: table, mode }, () => blockersOf(hold, queue)).untilFree(noWait));
+        (yield* new LockWait(owner, this.clock, { name: table, mode }, () => blockersOf(hold, queue)).untilFree(
+          noWait,
+        ));
       if (hold.granted) owner.tableHolds.push(hold);
       return hold.granted;
     } finally {

@@ -68,7 +68,10 @@ export class StoreTransaction {
   }
 
   addRival(other: StoreTransaction): void {
-    for (const [one, two] of [[this, other], [other, this]] as const) {
+    for (const [one, two] of [
+      [this, other],
+      [other, this],
+    ] as const) {
       one.rivals ??= new Set();
       one.rivals.add(two);
     }
@@ -77,7 +80,11 @@ export class StoreTransaction {
   /** Of two rivals only one commits: the first to try, unless the other holds its lock in earnest. */
   get losesToRival(): boolean {
     for (const { state, patience } of this.rivals ?? []) {
-      if (state === 'active' ? patience.policy !== 'optimistic' && this.patience.policy === 'optimistic' : state !== 'aborted')
+      if (
+        state === 'active'
+          ? patience.policy !== 'optimistic' && this.patience.policy === 'optimistic'
+          : state !== 'aborted'
+      )
         return true;
     }
     return false;

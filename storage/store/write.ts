@@ -67,7 +67,9 @@ export function* applyWrites(writer: Writer, writes: readonly TreeWrite[]): Task
     transaction.keyCount += write.keys.length;
     for (let index = 0; index < write.keys.length; ) {
       trees.checkReadable(writer.snapshot);
-      index = applyUntilBlocked(writer, write, index, (refusal, index) => refused.push({ ...refusal, write: number, index }));
+      index = applyUntilBlocked(writer, write, index, (refusal, index) =>
+        refused.push({ ...refusal, write: number, index }),
+      );
       const key = write.keys[index];
       if (key === undefined) break;
       const blockers = () => {
@@ -82,7 +84,12 @@ export function* applyWrites(writer: Writer, writes: readonly TreeWrite[]): Task
 }
 
 /** Gives the position of the first key that it must wait for, or the end. */
-function applyUntilBlocked(writer: Writer, write: TreeWrite, from: number, refuse: (refusal: Refusal, index: number) => void): number {
+function applyUntilBlocked(
+  writer: Writer,
+  write: TreeWrite,
+  from: number,
+  refuse: (refusal: Refusal, index: number) => void,
+): number {
   const { transaction } = writer;
   const { overflow } = transaction;
   const { keys } = write;
@@ -110,7 +117,8 @@ function applyUntilBlocked(writer: Writer, write: TreeWrite, from: number, refus
     else overflow?.addUnchecked(delta, bypass);
   }
   const inMemory = index - from - (bypass?.keys.length ?? 0);
-  if (inMemory > 0) transaction.bytes += inMemory * (VERSION_BYTES + (batchBytes(keys) + batchBytes(write.rows ?? [])) / keys.length);
+  if (inMemory > 0)
+    transaction.bytes += inMemory * (VERSION_BYTES + (batchBytes(keys) + batchBytes(write.rows ?? [])) / keys.length);
   return index;
 }
 
@@ -123,7 +131,9 @@ function needsNoCheck(transaction: StoreTransaction, delta: Delta, { action, row
 const NOBODY: readonly StoreTransaction[] = [];
 
 const entryOf = ({ transaction, snapshot }: Writer, delta: Delta, key: Key): Entry | undefined =>
-  delta.runs.length === 0 || !delta.mayHaveSpilled(key) ? delta.find(key) : wholeEntry(delta, key, transaction, snapshot);
+  delta.runs.length === 0 || !delta.mayHaveSpilled(key)
+    ? delta.find(key)
+    : wholeEntry(delta, key, transaction, snapshot);
 
 /** The newest version that is the writer's own or committed. */
 function latestFor(entry: Entry | undefined, transaction: StoreTransaction): Version | undefined {
@@ -178,7 +188,8 @@ function applyOne(
       return fateSince(latest, snapshot);
     }
     // The caller of a change has read the row, so the base need not be asked.
-    if (latest ? latest.row === null : action === 'lock' && !exists(trees, delta, key, latest)) return { kind: 'missing' };
+    if (latest ? latest.row === null : action === 'lock' && !exists(trees, delta, key, latest))
+      return { kind: 'missing' };
   }
   if (onlyLocks(write)) {
     if (latest?.owner !== transaction || latest.mode < mode) transaction.hold(delta.entryFor(key), statement, mode);
@@ -189,15 +200,28 @@ function applyOne(
   const growth = row === null ? -1 : action === 'change' || latest?.row ? 0 : 1;
   const held = row === null ? RowLock.update : mode;
   // Of one transaction's versions of a key, those in memory must be the newest.
-  if (bypass && !(entry && delta.find(key)?.newest?.owner === transaction)) bypass.add(key, statement, markOf(held, growth), row, movedTo);
-  else transaction.write(entry && entry.place !== 'copy' ? entry : delta.entryFor(key), statement, held, row, growth, movedTo);
+  if (bypass && !(entry && delta.find(key)?.newest?.owner === transaction))
+    bypass.add(key, statement, markOf(held, growth), row, movedTo);
+  else
+    transaction.write(
+      entry && entry.place !== 'copy' ? entry : delta.entryFor(key),
+      statement,
+      held,
+      row,
+      growth,
+      movedTo,
+    );
   return undefined;
 }
 
 /** What became of the row that a snapshot saw. Its first delete ends it here: a later row at the key is another. */
 function fateSince(latest: Version, snapshot: Timestamp): Refusal {
   let last = latest;
-  for (let version: Version | undefined = latest; version && version.owner.rank > snapshot; version = version.previous) {
+  for (
+    let version: Version | undefined = latest;
+    version && version.owner.rank > snapshot;
+    version = version.previous
+  ) {
     if (version.row === null && version.owner.state === 'committed') last = version;
   }
   return { kind: 'changed', row: last.row ?? last.movedTo ?? null, timestamp: last.owner.timestamp };

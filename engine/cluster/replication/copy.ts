@@ -173,7 +173,9 @@ export class Copy {
       if (!(await coordinator.compareAndSwap(`stores/${id}`, found.revision, JSON.stringify(record)))) return;
       node.map.noteStore(id, record);
       await this.#adopt(epoch);
-      if (node.term === term && !node.stopped) this.primary = new Primary(this, store, record);
+      if (node.term !== term || node.stopped) return;
+      this.primary = new Primary(this, store, record);
+      store.dropUnprepared();
     });
   }
 

@@ -53,7 +53,8 @@ export class Records {
       return x < y ? -1 : x === y ? b - a : 1;
     });
     const sorted = new Records();
-    for (const i of order) sorted.add(keys[i] as Key, stamps[i] as number, marks[i] as number, rows[i] ?? null, movedTo?.[i]);
+    for (const i of order)
+      sorted.add(keys[i] as Key, stamps[i] as number, marks[i] as number, rows[i] ?? null, movedTo?.[i]);
     return sorted;
   }
 

@@ -27,7 +27,11 @@ function* mergeRuns(runs: readonly Run[], into: Spill): Steps<{ merged: Run; wid
   let [widest, width] = [runs[0] as Run, 0];
   for (const merge = new Merge(runs, {}); merge.top; ) {
     const records = new Records();
-    for (let top = merge.top; top && (records.keys.length < RECORDS_PER_STEP || top.key === records.keys.at(-1)); top = merge.top) {
+    for (
+      let top = merge.top;
+      top && (records.keys.length < RECORDS_PER_STEP || top.key === records.keys.at(-1));
+      top = merge.top
+    ) {
       const { run, block, key } = top;
       for (let i = top.index; key !== undefined && block.keys[i] === key; i++) {
         const stamp = block.stamp(i);
@@ -61,7 +65,10 @@ function* replaceRuns(spill: Spill, delta: Delta, runs: readonly Run[]): Steps {
   while (spill.owner?.state === 'active' && runs.every((run) => delta.runs.includes(run))) {
     const step = steps.next();
     if (!step.done) yield;
-    else return step.value.merged.count > 0 ? spill.replace(delta, runs, step.value.merged) : spill.remove((run) => runs.includes(run));
+    else
+      return step.value.merged.count > 0
+        ? spill.replace(delta, runs, step.value.merged)
+        : spill.remove((run) => runs.includes(run));
   }
 }
 
@@ -69,7 +76,10 @@ function* replaceRuns(spill: Spill, delta: Delta, runs: readonly Run[]): Steps {
 export function* mergeHistory(spills: readonly Spill[], into: Spill): Steps {
   const results: [Delta, Run][] = [];
   for (const delta of new Set(spills.flatMap(({ runs }) => [...runs.keys()]))) {
-    const { merged, widest } = yield* mergeRuns(spills.flatMap(({ runs }) => runs.get(delta) ?? []), into);
+    const { merged, widest } = yield* mergeRuns(
+      spills.flatMap(({ runs }) => runs.get(delta) ?? []),
+      into,
+    );
     into.specs.set(delta, spills.find(({ runs }) => runs.get(delta)?.includes(widest))?.specs.get(delta) as TreeSpec);
     if (merged.count > 0) results.push([delta, merged]);
   }

@@ -1,12 +1,12 @@
 // What runs add to the delta's answers about a key.
 import type { Row } from '../../../catalog/types/type.ts';
+import type { Delta } from '../delta.ts';
 import { Entry, type Version } from '../delta.ts';
 import { StoreTransaction } from '../transaction.ts';
 import type { Key, ReadView, Timestamp } from '../tree.ts';
 import { modeOf, type OpenBlock } from './block.ts';
 import type { Merge } from './merge.ts';
 import type { Run } from './run.ts';
-import type { Delta } from '../delta.ts';
 
 /** The newest version of one key that a reader sees, among those offered. Of one transaction's, the first wins. */
 export class Choice {
@@ -50,7 +50,8 @@ export class Choice {
   offerRuns(runs: readonly Run[], key: Key): void {
     for (let i = runs.length - 1; i >= 0; i--) {
       const run = runs[i] as Run;
-      if (key > run.last || key < run.first || run.rankOf(run.maxStamp) <= this.rank || !run.concerns(this.view)) continue;
+      if (key > run.last || key < run.first || run.rankOf(run.maxStamp) <= this.rank || !run.concerns(this.view))
+        continue;
       const block = run.find(key);
       if (block) this.#offer(run, block, block.seek(key, true));
     }
@@ -70,7 +71,8 @@ export function wholeEntry(delta: Delta, key: Key, writer: StoreTransaction, sna
   const versions: Version[] = [];
   /** Nothing of this rank or lower is needed. */
   let floor = -1;
-  const isFloor = ({ owner }: Version) => owner === writer || (owner.state === 'committed' && owner.timestamp <= snapshot);
+  const isFloor = ({ owner }: Version) =>
+    owner === writer || (owner.state === 'committed' && owner.timestamp <= snapshot);
   for (let version = inMemory?.newest; version && floor < 0; version = version.previous) {
     versions.push(version);
     if (isFloor(version)) floor = version.owner.rank;
@@ -91,7 +93,16 @@ export function wholeEntry(delta: Delta, key: Key, writer: StoreTransaction, sna
         entry.holds = [...(entry.holds ?? []), { entry, owner, statement, mode }];
         continue;
       }
-      const version = { entry, owner, statement, mode, row: block.row(i), movedTo: block.movedTo(i), growth: 0, previous: undefined };
+      const version = {
+        entry,
+        owner,
+        statement,
+        mode,
+        row: block.row(i),
+        movedTo: block.movedTo(i),
+        growth: 0,
+        previous: undefined,
+      };
       versions.push(version);
       if (!isFloor(version)) continue;
       floor = Math.max(floor, owner.rank);

@@ -48,7 +48,8 @@ export class Cursor {
     while (reverse && index > 0 && keys[index - 1] === key) index--;
     this.index = index;
     const end = reverse ? range.low : range.high;
-    if (end === undefined || (key === end ? !(reverse ? range.lowOpen : range.highOpen) : key < end !== reverse)) this.key = key;
+    if (end === undefined || (key === end ? !(reverse ? range.lowOpen : range.highOpen) : key < end !== reverse))
+      this.key = key;
   }
 }
 

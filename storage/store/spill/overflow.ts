@@ -51,7 +51,8 @@ export class Overflow {
   addUnchecked(delta: Delta, records: Records): void {
     const backlog = recordsFor(this.#backlogs, delta);
     const { keys, stamps, marks, rows } = records;
-    for (let i = 0; i < keys.length; i++) backlog.add(keys[i] as Key, stamps[i] as number, marks[i] as number, rows[i] ?? null);
+    for (let i = 0; i < keys.length; i++)
+      backlog.add(keys[i] as Key, stamps[i] as number, marks[i] as number, rows[i] ?? null);
     delta.backlogs.set(this.owner.id, this);
     this.#noteGrowth(delta, records);
     this.owner.bytes += batchBytes(rows) + batchBytes(keys) + 32 * keys.length;
@@ -88,7 +89,7 @@ export class Overflow {
       for (const list of [keys, stamps, marks, rows]) list.length = kept;
       if (kept === 0) this.#takeBacklog(delta);
     }
-    if (statement === 0) return spill.close();
+    if (statement === 0) spill.close();
     let latest = 0;
     for (const [delta, runs] of spill.runs) {
       for (const run of runs.filter(({ maxStamp }) => maxStamp >= statement)) {

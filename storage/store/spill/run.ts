@@ -65,7 +65,9 @@ export class Run {
     const { owner } = this;
     if (this.locks) return false;
     if (!owner) return this.minStamp <= snapshot;
-    return owner.state === 'active' ? owner.id === transaction && this.minStamp < statement : owner.timestamp <= snapshot;
+    return owner.state === 'active'
+      ? owner.id === transaction && this.minStamp < statement
+      : owner.timestamp <= snapshot;
   }
 
   isUndone(stamp: number): boolean {
@@ -77,7 +79,9 @@ export class Run {
     const { owner } = this;
     for (let i = start; block.keys[i] === block.keys[start]; i++) {
       const stamp = block.stamp(i);
-      if (owner ? !this.isUndone(stamp) && (owner.state !== 'active' || stamp < view.statement) : stamp <= view.snapshot)
+      if (
+        owner ? !this.isUndone(stamp) && (owner.state !== 'active' || stamp < view.statement) : stamp <= view.snapshot
+      )
         return i;
     }
     return -1;
@@ -86,7 +90,9 @@ export class Run {
   open(position: number): OpenBlock {
     if (position !== this.#openedAt) {
       const { offset, headBytes, bodyBytes } = this.blocks[position] as StoredBlock;
-      this.#opened = new OpenBlock(this.spill.read(offset, headBytes), () => this.spill.read(offset + headBytes, bodyBytes));
+      this.#opened = new OpenBlock(this.spill.read(offset, headBytes), () =>
+        this.spill.read(offset + headBytes, bodyBytes),
+      );
       this.#openedAt = position;
     }
     return this.#opened as OpenBlock;
@@ -122,7 +128,8 @@ export class Run {
       this.#filteredBlocks = 0;
     }
     const end = Math.min(this.#filteredBlocks + FILTERED_BLOCKS_PER_MISS, this.blocks.length);
-    while (this.#filteredBlocks < end) for (const key of this.open(this.#filteredBlocks++).keys) this.#filter.add(filterHash(key));
+    while (this.#filteredBlocks < end)
+      for (const key of this.open(this.#filteredBlocks++).keys) this.#filter.add(filterHash(key));
   }
 }
 

@@ -50,7 +50,8 @@ export class Spill {
 
   /** Puts one run in the place of several adjacent ones. */
   replace(delta: Delta, old: readonly Run[], merged: Run): void {
-    const swap = (runs: readonly Run[]) => runs.flatMap((run) => (run === old[0] ? merged : old.includes(run) ? [] : run));
+    const swap = (runs: readonly Run[]) =>
+      runs.flatMap((run) => (run === old[0] ? merged : old.includes(run) ? [] : run));
     this.runs.set(delta, swap(this.runs.get(delta) ?? []));
     delta.runs = swap(delta.runs);
   }
@@ -61,7 +62,11 @@ export class Spill {
       if (gone.size === 0) continue;
       delta.runs = delta.runs.filter((run) => !gone.has(run));
       if (gone.size === runs.length) this.runs.delete(delta);
-      else this.runs.set(delta, runs.filter((run) => !gone.has(run)));
+      else
+        this.runs.set(
+          delta,
+          runs.filter((run) => !gone.has(run)),
+        );
     }
   }
 

@@ -8,11 +8,12 @@ let client;
 
 const ROW = `n, CASE WHEN n % 11 > 0 THEN n % 7 END, CASE WHEN n % 9001 = 0 THEN 9007199254740993 * 1000 ELSE n * 100000::bigint END,
   CASE WHEN n = 777 THEN 'NaN' WHEN n % 13 > 0 THEN n * 1234567.89 END, n / 8.0 + n % 3, n / 4::float8,
-  CASE WHEN n % 17 > 0 THEN 'w' || n % 5 END, CASE WHEN n % 19 > 0 THEN 'é' || n END, n % 2 = 0, date '2020-01-01' + n / 100`;
+  CASE WHEN n % 17 > 0 THEN 'w' || n % 5 END, CASE WHEN n % 19 > 0 THEN 'é' || n END, n % 2 = 0, date '2020-01-01' + n / 100, 'p' || n % 3`;
 const QUERIES = [
   'SELECT count(*), count(k), sum(k), sum(big), avg(big), sum(price), min(price), sum(free), sum(f), max(word), min(long) FROM t',
   'SELECT word, flag, count(*), sum(price * (1 - price) + 2), avg(price), count(DISTINCT k) FROM t WHERE id <> 777 GROUP BY 1, 2 ORDER BY 1, 2',
   "SELECT count(*), sum(id) FROM t WHERE (word LIKE '%3' OR word IS NULL) AND price > 1e10 AND day < '2020-09-01'",
+  "SELECT count(*), min(id) FROM t WHERE padded = 'p1' AND padded <= 'p1'",
   "SELECT * FROM t WHERE long LIKE 'é77%' ORDER BY id",
   'SELECT * FROM t WHERE id > 32700 ORDER BY id LIMIT 150',
   "SELECT id FROM t WHERE day = '2020-11-24' AND k = 3 ORDER BY id",
@@ -38,7 +39,7 @@ beforeAll(async () => {
   client = await server.connect();
   for (const layout of ['rows', 'columns']) {
     await client.query(`CREATE TABLE by_${layout} (id int PRIMARY KEY, k smallint, big bigint, price numeric(18, 2), free numeric,
-      f float8, word text, long text, flag boolean, day date) WITH (layout = '${layout}')`);
+      f float8, word text, long text, flag boolean, day date, padded char(6)) WITH (layout = '${layout}')`);
   }
   await both(`INSERT INTO t SELECT ${ROW} FROM generate_series(1, 40000) n WHERE n % 100 <> 50`);
   await client.query('CALL skerry.await_placement()');
@@ -47,6 +48,7 @@ afterAll(() => server.remove());
 
 test('a new copy holds every row, and gives the same answers', async () => {
   expect(await copiedRows()).toBe(39_600);
+  expect(await client.value("SELECT count(*) FROM by_rows WHERE padded = 'p1' AND id < 9")).toBe('3');
   await expectSameAnswers();
 });
 

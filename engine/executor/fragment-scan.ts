@@ -2,7 +2,8 @@
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { AFTER_PREFIX, NULL_KEY } from '../../catalog/types/key.ts';
-import { compareNative, type Datum, type Row } from '../../catalog/types/type.ts';
+import { compareText } from '../../catalog/types/text.ts';
+import { compareNative, type Datum, type Row, type SqlType } from '../../catalog/types/type.ts';
 import { scanVectors } from '../../storage/columns/scan.ts';
 import { lookUp, scan } from '../../storage/store/read.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
@@ -19,11 +20,18 @@ import { classesOf, type SegmentSource } from './vector-scan.ts';
 /** An index entry is just its row's key. */
 const ENTRY: Projection = { columns: [0] };
 
+/** A store compares text by its bytes, which is wrong for a type such as `char(n)` that only keeps its values as text. */
+const sortsAsStored = ({ storage, order }: SqlType): boolean =>
+  storage !== 'text' || order?.compare === compareText || order?.native === true;
+
 /** How a scan's bounds and filters become keys, ranges and a store's filters. */
 function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) {
   const { index, bounds, reverse } = plan;
   const evaluateBounds = compileBounds(catalog, bounds);
-  const filters = plan.filters.map((filter) => ({ ...filter, evaluate: compileValue(catalog, filter.value) }));
+  const typeAt = (position: number) => catalog.type(must(plan.columns[plan.projection.columns.indexOf(position)]).type);
+  const filters = plan.filters
+    .filter(({ column }) => sortsAsStored(typeAt(column)))
+    .map((filter) => ({ ...filter, evaluate: compileValue(catalog, filter.value) }));
   const orders = ordersOf(catalog, bounds.types);
   const integer = index === undefined && isIntegerKey(bounds.types);
 

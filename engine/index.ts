@@ -1,6 +1,7 @@
 // Importing this defines everything that a node can do: one line for each feature that defines itself.
 import '../catalog/index.ts';
 import './commands/index.ts';
+import './cluster/backup.ts';
 import './dictionary/index.ts';
 import './sequences/functions.ts';
 import './copy/copy.ts';

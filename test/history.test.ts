@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Copy } from '../engine/cluster/replication/copy.ts';
+import { simulate } from './support/simulation/cluster.ts';
 import { historyUnderFaults } from './support/simulation/failover.ts';
-import { checkHistory } from './support/simulation/history.ts';
+import { checkHistory, History } from './support/simulation/history.ts';
 
 /** `SEED=7` replays one seed, and `SEEDS=2000` tries more, from `FIRST_SEED` on. */
 const { SEED, SEEDS = 50, FIRST_SEED = 1 } = process.env;
@@ -12,15 +13,36 @@ test.each(seeds)('no write is lost, no read stale and no snapshot torn (seed %i)
   expect(result.commits.length).toBeGreaterThan(0);
 });
 
-test('without the epoch check, the checker finds a fault', async () => {
+/** n2 begins to commit, is replaced while it waits for a timestamp, and then goes on without having heard of that. */
+const commitAtDeposedPrimary = () =>
+  simulate({ seed: 1 }, async (cluster) => {
+    const history = new History(cluster);
+    const cutFromCoordinator = () => {
+      cluster.network.cut('n2', 'coordinator');
+      cluster.network.cut('coordinator', 'n2');
+    };
+    await history.create("nodes = 'n2,n3', copies = 2");
+    const late = history
+      .write(await cluster.connect('n2'), [0], () => {
+        cutFromCoordinator();
+        cluster.network.cut('n2', 'n1');
+      })
+      .catch(() => {});
+    await cluster.sleep(4000);
+    await history.write(await cluster.connect('n3'), [0]);
+    cluster.heal();
+    cutFromCoordinator();
+    await cluster.sleep(1000);
+    cluster.heal();
+    await late;
+    await history.check();
+  });
+
+test('epochs fence a primary that was cut off, and without that check the history is wrong', async () => {
+  await commitAtDeposedPrimary();
   const check = vi.spyOn(Copy.prototype, 'checkEpoch').mockImplementation(() => {});
   onTestFinished(() => check.mockRestore());
-  for (let seed = 1; seed <= 200; seed++) {
-    const error = await historyUnderFaults(seed, { faults: ['pause', 'isolate'] }).catch((error) => error);
-    if (/lost write|stale read|torn snapshot|phantom write/.test(`${error.message} ${error.actual}`))
-      return console.log(seed, error.message);
-  }
-  expect.unreachable('every seed passed');
+  await expect(commitAtDeposedPrimary()).rejects.toThrow('lost write');
 });
 
 test('the checker knows each kind of fault', () => {

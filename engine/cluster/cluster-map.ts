@@ -17,6 +17,8 @@ export class ClusterMap {
   readonly stores = new Map<StoreId, StoreRecord>();
   /** The lease term of each node that holds one. */
   readonly terms = new Map<NodeName, string>();
+  /** Only their names. */
+  readonly counters = new Set<string>();
   readonly changed: Signal;
   onTermEnded: ((node: NodeName) => void) | undefined;
   readonly #lastAliveAt = new Map<NodeName, number>();
@@ -31,6 +33,7 @@ export class ClusterMap {
     return coordinator.watch((key, value) => {
       const [kind, name = ''] = key.split('/');
       if (kind === 'alive') this.#noteTerm(name, value);
+      if (kind === 'counters') this.counters.add(name);
       if (kind === 'nodes' && value) this.nodes.set(name, JSON.parse(value));
       if (kind === 'stores' && value) this.noteStore(name, JSON.parse(value));
       this.changed.notify();

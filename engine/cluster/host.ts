@@ -36,5 +36,7 @@ export interface Host {
   readonly network: Network;
   readonly log: Logger;
   readonly threads?: Threads;
+  /** An empty folder outside the node's own, for a backup. */
+  createFolder?(path: string): Disk;
   randomBytes(length: number): Buffer;
 }

@@ -115,6 +115,20 @@ lab
     askLab('link', node, other, { delayMs: delay, megabitsPerSecond: bandwidth || undefined }),
   );
 
+program
+  .command('restore <backup>')
+  .description("make a node's data folder from what CALL skerry.backup wrote")
+  .addOption(flag('--data <dir>', 'the folder to make', 'skerry-data'))
+  .addOption(flag('--node <name>', "the node's name", 'n1'))
+  .action(async (backup, options) => (await import('./restore.ts')).restore(backup, options));
+
+program
+  .command('health')
+  .description('succeed if a node is serving; logs in with SKERRY_PASSWORD')
+  .addOption(flag('--host <host>', "the node's address", '127.0.0.1'))
+  .addOption(flag('--port <port>', "the node's port", 5454))
+  .action(async (options) => (await import('./health.ts')).health(options));
+
 function explain(error: unknown): unknown {
   const { code, syscall, address, port, message } = error as NodeJS.ErrnoException & {
     address?: string;

@@ -122,6 +122,8 @@ export async function membershipOf(folder: DataFolder, flags: MemberFlags): Prom
   const { node: name, logLevel, advertise = '127.0.0.1:0' } = flags;
   if (!/^[\w-]{1,32}$/.test(name) || name === 'system')
     throw new UsageError(`"${name}" cannot be a node's name: use up to 32 letters, digits, - and _`);
+  if (folder.has('restoring'))
+    throw new UsageError(`a restore into ${folder.path} did not finish: empty it and try again`);
   const owner = folder.keep('node', () => name);
   if (owner !== name) throw new UsageError(`the data folder ${folder.path} belongs to node ${owner}, not ${name}`);
   const alone = realHost(folder.path, name, logLevel);

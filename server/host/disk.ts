@@ -46,7 +46,7 @@ export class RealDisk implements Disk {
       });
     const done = deferred<boolean>();
     this.#checkpoints.push(done);
-    this.#checkpointer.postMessage(path.join(this.root, name));
+    this.#checkpointer.postMessage(path.resolve(this.root, name));
     return done.promise;
   }
 

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { pino } from 'pino';
 import type { Host } from '../../engine/cluster/host.ts';
+import { createBackupFolder } from './backup-folder.ts';
 import { realClock } from './clock.ts';
 import { RealDisk } from './disk.ts';
 import { networkWith } from './network.ts';
@@ -9,9 +10,12 @@ import { RealThreads } from './threads.ts';
 /** `folder` is an absolute path. Logs go to standard error, leaving standard output to what a user is told. */
 export function realHost(folder: string, name: string, level: string): Host {
   const log = pino({ level, base: { node: name } }, process.stderr);
+  const disk = new RealDisk(folder);
+  const createFolder = (path: string) => createBackupFolder(disk, path);
   return {
     clock: realClock,
-    disk: new RealDisk(folder),
+    disk,
+    createFolder,
     network: networkWith(),
     log,
     threads: new RealThreads(folder, log),

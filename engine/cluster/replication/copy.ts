@@ -112,7 +112,7 @@ export class Copy {
   receive(shipment: Shipment): Promise<void> {
     this.checkEpoch(shipment);
     const { store } = this;
-    if (!store || this.isChanging || shipment.reign !== this.reign || shipment.from > store.log.end)
+    if (!store || this.isChanging || shipment.reign > this.reign || shipment.from > store.log.end)
       throw new SqlError(SqlState.systemError, `the copy of store ${this.id} on node ${this.node.name} is out of step`);
     const synced = shipment.end > store.log.durable ? store.follow(shipment) : Promise.resolve();
     this.confirmed.raise(Math.min(shipment.confirmed, store.log.end));

@@ -24,6 +24,8 @@ export interface StoreRecord {
 }
 
 export const REIGNS_KEPT = 64;
+/** How long a restored store waits for a node that has never joined this cluster. */
+const STRANGER_MS = 15_000;
 
 export const newRecord = (wanted: readonly NodeName[]): StoreRecord => ({
   epoch: 0,
@@ -56,9 +58,10 @@ export function wantedNodes(map: ClusterMap, store: StoreId, record: StoreRecord
   const working = map.workingNodes();
   if (store === SYSTEM_STORE)
     return [...new Set([...record.wanted.filter((node) => working.includes(node)), ...working])];
+  const patienceFor = (node: NodeName) => Math.min(rebuildAfterMs, map.nodes.has(node) ? Infinity : STRANGER_MS);
   const isFit = (node: NodeName) =>
     !map.nodes.get(node)?.draining &&
-    (map.isAlive(node) || (record.wanted.includes(node) && map.absentMs(node) < rebuildAfterMs));
+    (map.isAlive(node) || (record.wanted.includes(node) && map.absentMs(node) < patienceFor(node)));
   const { home, allowed } = parseStoreId(store);
   const after = working.indexOf(home.at(-1) as NodeName) + 1;
   const ring = [...working.slice(after), ...working.slice(0, after)];

@@ -2,6 +2,8 @@ import { simulate } from './cluster.ts';
 import { FAULTS } from './faults.ts';
 import { History } from './history.ts';
 
+const LEASE_MS = 1000;
+
 export const awaitPlacement = (cluster) => cluster.eventually((client) => client.rows('CALL skerry.await_placement()'));
 
 /** Returns once every node is back in every in-sync set that it belongs to. */
@@ -40,6 +42,24 @@ export const CLUSTER_FAULTS = {
     await cluster.sleep(ms);
     cluster.heal();
   },
+  /** Commits are held up on their way to a timestamp until it has been replaced, and then go on as if it had not. */
+  async outlastLease(cluster, name) {
+    cluster.network.cut(name, cluster.node(name).map.primaryOf('system'));
+    for (const cut of [
+      [name, 'coordinator'],
+      ['coordinator', name],
+    ])
+      cluster.network.cut(...cut);
+    await cluster.sleep(1.6 * LEASE_MS);
+    cluster.heal();
+    for (const cut of [
+      [name, 'coordinator'],
+      ['coordinator', name],
+    ])
+      cluster.network.cut(...cut);
+    await cluster.sleep(LEASE_MS);
+    cluster.heal();
+  },
   async coordinatorCrash(cluster, _, ms) {
     await cluster.stopCoordinator();
     await cluster.sleep(ms);
@@ -52,8 +72,6 @@ export const CLUSTER_FAULTS = {
   },
 };
 
-const LEASE_MS = 1000;
-
 /** One seed: a few faults, some longer than the lease, the next often striking before the last has been mended. */
 export function historyUnderFaults(seed, { faults = Object.keys(CLUSTER_FAULTS), rounds = 3 } = {}) {
   const network = { lossRate: 0.002, repeatRate: 0.01, resetRate: 0.0003, delayMs: [0.05, seed % 2 ? 2 : 15] };
@@ -61,7 +79,8 @@ export function historyUnderFaults(seed, { faults = Object.keys(CLUSTER_FAULTS),
   return simulate({ seed, ...shape, network: { ...network, resetRate: 0 } }, async (cluster) => {
     const { random } = cluster;
     const history = new History(cluster);
-    await history.start(`fragments = 3, copies = ${seed % 3 === 0 ? 3 : 2}`);
+    await history.create(`fragments = 3, copies = ${seed % 3 === 0 ? 3 : 2}`);
+    history.start();
     cluster.network.faults.resetRate = network.resetRate;
     for (let round = 0; round < rounds; round++) {
       await cluster.sleep(random.between(20, 500));

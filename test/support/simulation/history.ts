@@ -54,14 +54,17 @@ export class History {
     return this.writes.filter(({ outcome }) => outcome === 'committed');
   }
 
-  async start(storage, pauseMs = 60) {
+  async create(storage) {
     await (await this.cluster.connect()).rows(`
       CREATE SEQUENCE ticket;
       CREATE TABLE cell (id int PRIMARY KEY, tokens text) WITH (${storage});
       INSERT INTO cell SELECT id, '' FROM generate_series(0, ${CELLS - 1}) id`);
+  }
+
+  start(pauseMs = 60) {
     // One pair on each node, so that a node that is cut off still has clients.
     for (const name of this.cluster.names) {
-      this.#clients.push(this.#repeat(name, pauseMs, (client) => this.#write(client)));
+      this.#clients.push(this.#repeat(name, pauseMs, (client) => this.write(client)));
       this.#clients.push(this.#repeat(name, pauseMs, (client) => this.#read(client)));
     }
     for (const client of this.#clients) client.catch(() => {});
@@ -90,9 +93,13 @@ export class History {
     }
   }
 
-  async #write(client) {
+  #someCells() {
+    const { random } = this.cluster;
+    return [...new Set([random.below(CELLS), random.below(CELLS)])].sort().slice(0, 1 + random.below(2));
+  }
+
+  async write(client, cells = this.#someCells(), beforeCommit = () => {}) {
     const { random, scheduler } = this.cluster;
-    const cells = [...new Set([random.below(CELLS), random.below(CELLS)])].sort().slice(0, 1 + random.below(2));
     const write = { token: this.writes.length, cells, outcome: 'aborted' };
     this.writes.push(write);
     if (random.chance(0.2)) this.drawn.push(await client.value("SELECT nextval('ticket')"));
@@ -100,6 +107,7 @@ export class History {
     for (const cell of cells)
       await client.rows(`UPDATE cell SET tokens = tokens || ' ${write.token}' WHERE id = ${cell}`);
     write.outcome = 'unknown';
+    beforeCommit();
     await client.rows('COMMIT').catch((error) => {
       if (!error.code.startsWith('08')) write.outcome = 'aborted';
       throw error;

@@ -8,9 +8,12 @@ const packr = new Packr({ useRecords: true, useBigIntExtension: true, copyBuffer
 const V8_HEADER = 0xff;
 
 function hasNegativeZero(value: unknown): boolean {
-  if (typeof value !== 'object') return Object.is(value, -0);
-  if (value === null || value instanceof Uint8Array) return false;
-  for (const item of Array.isArray(value) ? value : Object.values(value)) if (hasNegativeZero(item)) return true;
+  if (typeof value !== 'object') return value === 0 && 1 / value < 0;
+  if (Array.isArray(value)) {
+    for (let i = 0; i < value.length; i++) if (typeof value[i] !== 'string' && hasNegativeZero(value[i])) return true;
+  } else if (value !== null && !(value instanceof Uint8Array)) {
+    for (const key in value) if (hasNegativeZero((value as Record<string, unknown>)[key])) return true;
+  }
   return false;
 }
 

@@ -25,13 +25,15 @@ export const commitTimestamp = defineProcedure('authority.timestamp', (node, _: 
 /** A point in time with its catalog. While anyone holds it, no store forgets what it needs. */
 export class Snapshot {
   #holders = 1;
+  #position: number;
 
   constructor(
     readonly timestamp: Timestamp,
     readonly catalog: Catalog,
-    private readonly open: Set<Snapshot>,
+    /** An array, since a Set that is added to and emptied by every statement keeps the garbage collector busy. */
+    private readonly open: Snapshot[],
   ) {
-    open.add(this);
+    this.#position = open.push(this) - 1;
   }
 
   retain(): this {
@@ -40,7 +42,11 @@ export class Snapshot {
   }
 
   release(): void {
-    if (--this.#holders === 0) this.open.delete(this);
+    if (--this.#holders !== 0) return;
+    const last = this.open.pop() as Snapshot;
+    if (last === this) return;
+    last.#position = this.#position;
+    this.open[this.#position] = last;
   }
 }
 
@@ -48,7 +54,7 @@ export class Snapshot {
 export class Snapshots {
   /** No snapshot on any live node is older. */
   horizon: Timestamp = 0;
-  readonly #open = new Set<Snapshot>();
+  readonly #open: Snapshot[] = [];
   #catalog = Catalog.empty;
   #latest: Timestamp = 0;
 

@@ -18,7 +18,7 @@ import type { Frame, Runner } from './frame.ts';
 import { positionsOf } from './row-order.ts';
 
 /** Tries to write or lock the table row in each input row, and gives an output row or a refusal for each. */
-type Attempt = (rows: Batch, snapshot?: Timestamp) => Task<(Row | Refusal)[]>;
+type Attempt = (frame: Frame, rows: Batch, snapshot?: Timestamp) => Task<(Row | Refusal)[]>;
 
 export function* eachBatch(input: Stream, handle: (rows: Batch) => Task<Batch>): Stream {
   for (const item of input) {
@@ -40,13 +40,15 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
     for (const [i, position] of positions.entries()) latest[position] = refusal.row[i] ?? null;
     recheck ??= compileExpressions(catalog, input, [and(plan.recheck)]);
     if ((yield* recheck(frame, [latest]))[0]?.[0] !== true) return undefined;
-    const [outcome] = (yield* attempt([latest], refusal.timestamp)) as [Row | Refusal];
+    const [outcome] = (yield* attempt(frame, [latest], refusal.timestamp)) as [Row | Refusal];
     return 'kind' in outcome ? yield* follow(frame, attempt, latest, outcome) : outcome;
   }
 
   function* untilSettled(frame: Frame, attempt: Attempt, rows: Batch): Task<Batch> {
+    const outcomes = yield* attempt(frame, rows);
+    if (outcomes.every(Array.isArray)) return outcomes as Batch;
     const out: Row[] = [];
-    for (const [i, outcome] of (yield* attempt(rows)).entries()) {
+    for (const [i, outcome] of outcomes.entries()) {
       const row = 'kind' in outcome ? yield* follow(frame, attempt, rows[i] as Row, outcome) : outcome;
       if (row) out.push(row);
     }
@@ -61,20 +63,18 @@ export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
   const evaluate =
     plan.action === 'delete' ? undefined : compileExpressions(catalog, outputOf(plan.input), plan.values);
   const { positions, untilSettled } = compileRetries(catalog, plan);
-  return (frame) => {
+  function* attempt(frame: Frame, rows: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
     const writer = new TableWriter(frame.statement, table);
-    function* attempt(rows: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
-      const updated = evaluate && (yield* evaluate(frame, rows));
-      if (plan.action === 'insert' && updated) {
-        yield* writer.insert(updated);
-        return rows.map((row, i) => row.concat(updated[i] as Row));
-      }
-      const changes = rows.map((row, i) => ({ row, old: pick(row, positions), now: updated?.[i] ?? null }));
-      const refused = yield* writer.change(changes, snapshot);
-      return changes.map((change) => refused.get(change) ?? change.row.concat(change.now ?? change.old));
+    const updated = evaluate && (yield* evaluate(frame, rows));
+    if (plan.action === 'insert' && updated) {
+      yield* writer.insert(updated);
+      return rows.map((row, i) => row.concat(updated[i] as Row));
     }
-    return eachBatch(input(frame), (rows) => untilSettled(frame, attempt, rows));
-  };
+    const changes = rows.map((row, i) => ({ row, old: pick(row, positions), now: updated?.[i] ?? null }));
+    const refused = yield* writer.change(changes, snapshot);
+    return changes.map((change) => refused.get(change) ?? change.row.concat(change.now ?? change.old));
+  }
+  return (frame) => eachBatch(input(frame), (rows) => untilSettled(frame, attempt, rows));
 }
 
 export function compileLock(catalog: Catalog, plan: PlanOf<'lock'>): Runner {
@@ -82,16 +82,16 @@ export function compileLock(catalog: Catalog, plan: PlanOf<'lock'>): Runner {
   const layout = TableLayout.of(catalog, table);
   const input = compilePlan(catalog, plan.input);
   const { positions, untilSettled } = compileRetries(catalog, plan);
-  return function* (frame) {
-    function* attempt([row = []]: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
-      const locks = new WriteSet<null>(table, plan.onBusy !== 'wait');
-      locks.add(null, layout.addressOf(pick(row, positions)), 'lock', plan.mode);
-      const refusal = (yield* locks.send(frame.statement, { snapshot }))[0]?.[1];
-      if (refusal?.kind === 'busy' && plan.onBusy === 'error') {
-        throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on row in relation "${table.name}"`);
-      }
-      return [refusal ?? row];
+  function* attempt(frame: Frame, [row = []]: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
+    const locks = new WriteSet<null>(table, plan.onBusy !== 'wait');
+    locks.add(null, layout.addressOf(pick(row, positions)), 'lock', plan.mode);
+    const refusal = (yield* locks.send(frame.statement, { snapshot }))[0]?.[1];
+    if (refusal?.kind === 'busy' && plan.onBusy === 'error') {
+      throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on row in relation "${table.name}"`);
     }
+    return [refusal ?? row];
+  }
+  return function* (frame) {
     // A row at a time, so that a LIMIT above locks no more rows than it returns.
     for (const item of input(frame)) {
       if (item instanceof Promise) yield item;

@@ -25,7 +25,7 @@ export function checkWritable({ transaction }: Statement, what: string): void {
 /** A plan that writes runs to its end at once, whether or not anyone reads what it returns. */
 export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Task<Result> {
   const { columns, bound } = plan;
-  if (plan.writes) checkWritable(statement, bound.tag.replace(' 0', ''));
+  if (plan.writes && statement.transaction.readOnly) checkWritable(statement, bound.tag.replace(' 0', ''));
   if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
   const rows = plan.run(Frame.of(statement, params));
   if (!plan.writes) return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };

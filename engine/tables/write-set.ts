@@ -1,3 +1,4 @@
+import { andThen, type MaybePromise } from '../../catalog/env.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
@@ -18,6 +19,18 @@ export interface SendOptions {
   readonly snapshot?: Timestamp;
   /** The number to write under. The statement's own by default. */
   readonly statement?: number;
+}
+
+type Answer = readonly RefusedKey[];
+
+function sendAll(
+  requests: readonly [StoreId, TreeWrite[]][],
+  send: (store: StoreId, writes: TreeWrite[]) => MaybePromise<Answer>,
+): MaybePromise<Answer[]> {
+  const only = requests.length === 1 ? requests[0] : undefined;
+  if (only) return andThen(send(only[0], only[1]), (answer) => [answer]);
+  // With several under way, one that throws must not leave the others' failures unhandled.
+  return requests.length === 0 ? [] : Promise.all(requests.map(async ([store, writes]) => send(store, writes)));
 }
 
 /** Writes and locks on one table, sent as one request to each store. A tag tells the caller which were refused. */
@@ -63,26 +76,23 @@ export class WriteSet<Tag> {
     const mode = this.#writes ? TableLock.rowExclusive : TableLock.rowShare;
     const lock = { table: this.table.oid, mode, asOf: statement.snapshot.timestamp };
     const { snapshot = statement.snapshot.timestamp, statement: number = statement.number } = options;
-    const sendAll = (requests: [StoreId, TreeWrite[]][]) => {
-      const answers = requests.map(([store, writes]) => {
-        const send = () => statement.transaction.write(store, { statement: number, snapshot, lock, writes });
-        // With several under way, one that throws must not leave the others' failures unhandled.
-        return requests.length === 1 ? send() : (async () => send())();
-      });
-      return wait(
-        answers.some((answer) => answer instanceof Promise)
-          ? Promise.all(answers)
-          : (answers as (readonly RefusedKey[])[]),
-      );
-    };
-
-    const sent = [...this.#byStore];
-    const answers = yield* sendAll(sent.map(([store, groups]) => [store, groups.map(({ write }) => write)]));
+    const { transaction } = statement;
+    const send = (store: StoreId, writes: TreeWrite[]) =>
+      transaction.write(store, { statement: number, snapshot, lock, writes });
+    const requests: [StoreId, TreeWrite[]][] = [];
+    const sent: Group<Tag>[][] = [];
+    this.#byStore.forEach((groups, store) => {
+      requests.push([store, groups.map(({ write }) => write)]);
+      sent.push(groups);
+    });
+    const answering = sendAll(requests, send);
+    const answers = answering instanceof Promise ? yield* wait(answering) : answering;
     if (this.#writes && this.table.placement.distribution.kind === 'replicated') {
-      yield* sendAll(this.#mirror(sent[0]?.[1] ?? [], answers[0] ?? []));
+      yield* wait(sendAll(this.#mirror(sent[0] ?? [], answers[0] ?? []), send));
     }
+    if (answers.every((refused) => refused.length === 0)) return [];
     return answers.flatMap((refused, i) =>
-      refused.map((key): [Tag, Refusal] => [sent[i]?.[1][key.write]?.tags[key.index] as Tag, key]),
+      refused.map((key): [Tag, Refusal] => [sent[i]?.[key.write]?.tags[key.index] as Tag, key]),
     );
   }
 

@@ -14,7 +14,21 @@ export function ordinalSuffix(digits: string, like: string): string {
   return like === 'TH' ? suffix.toUpperCase() : suffix;
 }
 
-const NUMERALS = Object.entries({ M: 1000, CM: 900, D: 500, CD: 400, C: 100, XC: 90, L: 50, XL: 40, X: 10, IX: 9, V: 5, IV: 4, I: 1 });
+const NUMERALS = Object.entries({
+  M: 1000,
+  CM: 900,
+  D: 500,
+  CD: 400,
+  C: 100,
+  XC: 90,
+  L: 50,
+  XL: 40,
+  X: 10,
+  IX: 9,
+  V: 5,
+  IV: 4,
+  I: 1,
+});
 
 export function romanNumeral(number: number): string {
   let [rest, result] = [number, ''];

@@ -1,27 +1,77 @@
 // to_date and to_timestamp: reading a date and time by a template.
 import { SqlError, SqlState } from '../errors.ts';
-import { civilFromDays, DAY_NAMES, datetimeOverflow, daysFromCivil, daysInMonth, isoYearStart, JULIAN_EPOCH, MONTH_NAMES } from '../types/calendar.ts';
+import {
+  civilFromDays,
+  DAY_NAMES,
+  datetimeOverflow,
+  daysFromCivil,
+  daysInMonth,
+  isoYearStart,
+  JULIAN_EPOCH,
+  MONTH_NAMES,
+} from '../types/calendar.ts';
 import type { Reading } from '../types/datetime-input.ts';
 import { romanNumeral } from './common.ts';
 import { type Piece, templateOf } from './datetime-template.ts';
 
 type Slot =
-  | 'year' | 'century' | 'bc' | 'month' | 'day' | 'dayOfYear' | 'weekday' | 'week' | 'weekOfMonth' | 'julian' | 'quarter'
-  | 'hour' | 'pm' | 'minute' | 'second' | 'secondOfDay' | 'millis' | 'micros' | 'zoneHour' | 'zoneMinute';
+  | 'year'
+  | 'century'
+  | 'bc'
+  | 'month'
+  | 'day'
+  | 'dayOfYear'
+  | 'weekday'
+  | 'week'
+  | 'weekOfMonth'
+  | 'julian'
+  | 'quarter'
+  | 'hour'
+  | 'pm'
+  | 'minute'
+  | 'second'
+  | 'secondOfDay'
+  | 'millis'
+  | 'micros'
+  | 'zoneHour'
+  | 'zoneMinute';
 
 /** Where each number goes, and its width if that is not its keyword's. */
 const NUMBERS: Readonly<Record<string, readonly [Slot, width?: number]>> = {
-  HH: ['hour'], HH12: ['hour', 2], HH24: ['hour', 2], MI: ['minute'], SS: ['second'], SSSS: ['secondOfDay'], SSSSS: ['secondOfDay'],
-  MM: ['month'], DD: ['day'], DDD: ['dayOfYear'], IDDD: ['dayOfYear', 3], D: ['weekday'], ID: ['weekday', 1],
-  WW: ['week'], IW: ['week'], W: ['weekOfMonth'], Q: ['quarter'], CC: ['century'], J: ['julian'], TZM: ['zoneMinute', 2],
+  HH: ['hour'],
+  HH12: ['hour', 2],
+  HH24: ['hour', 2],
+  MI: ['minute'],
+  SS: ['second'],
+  SSSS: ['secondOfDay'],
+  SSSSS: ['secondOfDay'],
+  MM: ['month'],
+  DD: ['day'],
+  DDD: ['dayOfYear'],
+  IDDD: ['dayOfYear', 3],
+  D: ['weekday'],
+  ID: ['weekday', 1],
+  WW: ['week'],
+  IW: ['week'],
+  W: ['weekOfMonth'],
+  Q: ['quarter'],
+  CC: ['century'],
+  J: ['julian'],
+  TZM: ['zoneMinute', 2],
 };
 
 const short = (names: readonly string[]) => names.map((name) => name.slice(0, 3));
 
 /** Where each word goes, the words, and the number of the first. */
 const WORDS: Readonly<Record<string, readonly [Slot, readonly string[], first: number]>> = {
-  AM: ['pm', ['AM', 'PM'], 0], PM: ['pm', ['AM', 'PM'], 0], 'A.M.': ['pm', ['A.M.', 'P.M.'], 0], 'P.M.': ['pm', ['A.M.', 'P.M.'], 0],
-  AD: ['bc', ['AD', 'BC'], 0], BC: ['bc', ['AD', 'BC'], 0], 'A.D.': ['bc', ['A.D.', 'B.C.'], 0], 'B.C.': ['bc', ['A.D.', 'B.C.'], 0],
+  AM: ['pm', ['AM', 'PM'], 0],
+  PM: ['pm', ['AM', 'PM'], 0],
+  'A.M.': ['pm', ['A.M.', 'P.M.'], 0],
+  'P.M.': ['pm', ['A.M.', 'P.M.'], 0],
+  AD: ['bc', ['AD', 'BC'], 0],
+  BC: ['bc', ['AD', 'BC'], 0],
+  'A.D.': ['bc', ['A.D.', 'B.C.'], 0],
+  'B.C.': ['bc', ['A.D.', 'B.C.'], 0],
   MONTH: ['month', MONTH_NAMES, 1],
   MON: ['month', short(MONTH_NAMES), 1],
   RM: ['month', MONTH_NAMES.map((_, i) => romanNumeral(i + 1)), 1],
@@ -34,7 +84,8 @@ const isSpace = (character = '') => /[ \t-\r]/.test(character);
 const isSeparator = (character = '') => /[ \t-\r!-/:-@[-`{-~]/.test(character);
 
 /** A year of fewer than four digits is the one nearest to 2020. */
-const nearestYear = (year: number) => year + (year < 70 ? 2000 : year < 100 ? 1900 : year < 520 ? 2000 : year < 1000 ? 1000 : 0);
+const nearestYear = (year: number) =>
+  year + (year < 70 ? 2000 : year < 100 ? 1900 : year < 520 ? 2000 : year < 1000 ? 1000 : 0);
 
 class Scanner {
   /** As in PostgreSQL, a zero counts as not given. */
@@ -75,7 +126,8 @@ class Scanner {
       if (!this.#exact) this.#spare = this.#skipSpaces();
     }
     this.#skipSpaces();
-    if (this.standard && this.#at < this.#text.length) throw invalid('trailing characters remain in input string after datetime format');
+    if (this.standard && this.#at < this.#text.length)
+      throw invalid('trailing characters remain in input string after datetime format');
   }
 
   #skipSpaces(): number {
@@ -96,7 +148,8 @@ class Scanner {
   }
 
   #set(slot: Slot, value: number, keyword: string): void {
-    if ((this.found[slot] || value) !== value) throw invalid(`conflicting values for "${keyword}" field in formatting string`);
+    if ((this.found[slot] || value) !== value)
+      throw invalid(`conflicting values for "${keyword}" field in formatting string`);
     this.found[slot] = value;
   }
 
@@ -104,12 +157,15 @@ class Scanner {
   #number(piece: Piece, width: number, next: Piece | undefined): [value: number, length: number] {
     const start = this.#at;
     this.#skipSpaces();
-    const adjoins = next && (next.keyword ? next.keyword in NUMBERS || /^(Y|I|[MU]S|FF)/.test(next.keyword) : /\d/.test(next.written));
+    const adjoins =
+      next &&
+      (next.keyword ? next.keyword in NUMBERS || /^(Y|I|[MU]S|FF)/.test(next.keyword) : /\d/.test(next.written));
     const fixed = adjoins && !piece.fill && !piece.ordinal;
     const ahead = this.#ahead(fixed ? width : 32);
     if (fixed && ahead.length < width) throw invalid(`source string too short for "${piece.written}" formatting field`);
     const digits = /^[+-]?\d+/.exec(ahead)?.[0];
-    if (!digits || (fixed && digits.length < width)) throw invalid(`invalid value "${ahead.slice(0, width)}" for "${piece.written}"`);
+    if (!digits || (fixed && digits.length < width))
+      throw invalid(`invalid value "${ahead.slice(0, width)}" for "${piece.written}"`);
     const value = Number(digits);
     if (value !== (value | 0)) throw datetimeOverflow(`value for "${piece.written}" in source string is out of range`);
     this.#at += digits.length;
@@ -119,7 +175,11 @@ class Scanner {
   }
 
   #field(piece: Piece, keyword: string, next: Piece | undefined): void {
-    const calendar = keyword.startsWith('I') ? 'iso' : /^(D+$|MM|MON|RM|W|Y)/.test(keyword) ? 'gregorian' : this.calendar;
+    const calendar = keyword.startsWith('I')
+      ? 'iso'
+      : /^(D+$|MM|MON|RM|W|Y)/.test(keyword)
+        ? 'gregorian'
+        : this.calendar;
     if (calendar !== (this.calendar ?? calendar)) throw invalid('invalid combination of date conventions');
     this.calendar = calendar;
     this.twelveHours ||= /^(HH|HH12|[AP]\.?M\.?)$/.test(keyword);
@@ -156,7 +216,11 @@ class Scanner {
       this.zoneSign = (signed ? this.#text[this.#at++] : this.#spare > 0 && this.#text[this.#at - 1]) === '-' ? -1 : 1;
       this.#set('zoneHour', read(2)[0], keyword);
     } else if (keyword === 'FX') this.#exact = true;
-    else throw new SqlError(SqlState.featureNotSupported, `formatting field "${piece.written}" is only supported in to_char`);
+    else
+      throw new SqlError(
+        SqlState.featureNotSupported,
+        `formatting field "${piece.written}" is only supported in to_char`,
+      );
   }
 }
 
@@ -192,13 +256,15 @@ function daysOf(scanner: Scanner, overflow: () => SqlError): number {
     else if (date[0] !== (year ?? 0)) throw overflow();
     else [month, day] = [month > 1 ? month : date[1], day > 1 ? day : date[2]];
   }
-  if (month < 0 || month > 12 || day < 0 || day > (year === undefined || !month ? 31 : daysInMonth(year, month))) throw overflow();
+  if (month < 0 || month > 12 || day < 0 || day > (year === undefined || !month ? 31 : daysInMonth(year, month)))
+    throw overflow();
   return daysFromCivil(year ?? 0, month || 1, day || 1);
 }
 
 export function readFormatted(text: string, template: string, standard = false): Reading & { precision: number } {
   const pieces = templateOf(template);
-  const stray = standard && pieces.find(({ keyword, quoted, written }) => !keyword && !quoted && !"-./,':; ".includes(written));
+  const stray =
+    standard && pieces.find(({ keyword, quoted, written }) => !keyword && !quoted && !"-./,':; ".includes(written));
   if (stray) throw invalid(`invalid datetime format separator: "${stray.written}"`);
   const scanner = new Scanner(text, standard);
   scanner.scan(pieces);
@@ -214,7 +280,8 @@ export function readFormatted(text: string, template: string, standard = false):
     hour = (hour % 12) + (found.pm ? 12 : 0);
   }
   const days = daysOf(scanner, overflow);
-  if (Math.min(hour, minute, second, micros) < 0 || hour > 23 || minute > 59 || second > 59 || micros >= 1e6) throw overflow();
+  if (Math.min(hour, minute, second, micros) < 0 || hour > 23 || minute > 59 || second > 59 || micros >= 1e6)
+    throw overflow();
   if (Math.min(zoneHour, zoneMinute) < 0 || zoneHour > 15 || zoneMinute > 59) {
     throw new SqlError(SqlState.invalidTimeZoneDisplacementValue, `time zone displacement out of range: "${text}"`);
   }

@@ -1,6 +1,18 @@
 // to_char for dates, times and intervals.
 import { SqlError, SqlState } from '../errors.ts';
-import { civilFromDays, DAY_NAMES, dayOfWeek, daysFromCivil, isoWeekOf, isoYearStart, JULIAN_EPOCH, MONTH_NAMES, modulo, splitTime, splitTimestamp } from '../types/calendar.ts';
+import {
+  civilFromDays,
+  DAY_NAMES,
+  dayOfWeek,
+  daysFromCivil,
+  isoWeekOf,
+  isoYearStart,
+  JULIAN_EPOCH,
+  MONTH_NAMES,
+  modulo,
+  splitTime,
+  splitTimestamp,
+} from '../types/calendar.ts';
 import { pad } from '../types/datetime-output.ts';
 import type { Exact } from '../types/exact.ts';
 import type { Interval } from '../types/interval.ts';
@@ -25,7 +37,8 @@ interface Fields {
 
 const { trunc, abs } = Math;
 const shownYear = (year: number, { isInterval }: Fields) => (isInterval || year > 0 ? year : 1 - year);
-const dayOfYear = (f: Fields) => (f.isInterval ? (f.year * 12 + f.month) * 30 + f.day : f.days - daysFromCivil(f.year, 1, 0));
+const dayOfYear = (f: Fields) =>
+  f.isInterval ? (f.year * 12 + f.month) * 30 + f.day : f.days - daysFromCivil(f.year, 1, 0);
 const secondOfDay = (f: Fields) => f.hour * 3600 + f.minute * 60 + trunc(f.micros / 1e6);
 const clockHour = (f: Fields) => f.hour % 12 || 12;
 
@@ -48,7 +61,11 @@ const NUMBERS: Record<string, [width: number, value: (fields: Fields) => number]
   WW: [2, (f) => trunc((dayOfYear(f) - 1) / 7) + 1],
   IW: [2, (f) => isoWeekOf(f.days)[1]],
   Q: [0, (f) => trunc((f.month - 1) / 3) + 1],
-  CC: [2, ({ year, isInterval }) => (isInterval ? trunc(year / 100) : year > 0 ? Math.ceil(year / 100) : trunc(year / 100) - 1)],
+  CC: [
+    2,
+    ({ year, isInterval }) =>
+      isInterval ? trunc(year / 100) : year > 0 ? Math.ceil(year / 100) : trunc(year / 100) - 1,
+  ],
   J: [0, (f) => f.days + JULIAN_EPOCH],
 };
 for (const width of [1, 2, 3, 4]) {
@@ -139,6 +156,8 @@ export function writeTimestamp(local: Exact, template: string, period?: Period):
 
 export function writeInterval(span: Interval, template: string): string {
   const [year, month, day, hour, minute, micros] = intervalParts(span);
-  const days = daysFromCivil(year, 1, day) + (month === 0 ? -31 : daysFromCivil(year, Math.max(month, 1), 1) - daysFromCivil(year, 1, 1));
+  const days =
+    daysFromCivil(year, 1, day) +
+    (month === 0 ? -31 : daysFromCivil(year, Math.max(month, 1), 1) - daysFromCivil(year, 1, 1));
   return write(template, { year, month, day, hour, minute, micros, days, period: undefined, isInterval: true });
 }

@@ -51,7 +51,8 @@ class Scanner {
     const { has, fraction } = this.template;
     if (text[this.#at] === ' ') this.#at++;
     const first = text[this.#at];
-    if (!this.sign && keyword !== '.' && !isDigit(this.digits) && (isSign(first) || (first === '<' && has.has('PR')))) this.#takeSign();
+    if (!this.sign && keyword !== '.' && !isDigit(this.digits) && (isSign(first) || (first === '<' && has.has('PR'))))
+      this.#takeSign();
     const next = text[this.#at++];
     if (isDigit(next) && this.decimals === fraction) return;
     const isPoint = next === '.' && has.has('.') && this.decimals === undefined;

@@ -48,9 +48,11 @@ function parseTemplate(text: string): NumberTemplate {
     }
     const keyword = word.toUpperCase().replace(/^D$/, '.').replace(/^G$/, ',');
     const conflict = ['EEEE', ...(EXCLUDED[keyword] ?? [])].find((earlier) => has.has(earlier));
-    if (conflict) throw new SqlError(SqlState.syntaxError, `cannot use "${written}" after "${conflict}" in a number's format`);
+    if (conflict)
+      throw new SqlError(SqlState.syntaxError, `cannot use "${written}" after "${conflict}" in a number's format`);
     if (keyword === '0' && !has.has('.')) counts.firstZero = Math.min(counts.firstZero, counts.whole);
-    if (keyword === '9' || keyword === '0') counts[has.has('.') ? 'fraction' : keyword === '9' && has.has('V') ? 'shift' : 'whole']++;
+    if (keyword === '9' || keyword === '0')
+      counts[has.has('.') ? 'fraction' : keyword === '9' && has.has('V') ? 'shift' : 'whole']++;
     if (keyword === '0') counts.zerosEnd = counts.whole + counts.fraction;
     if (keyword === 'S' && !has.has('.')) digitsBeforeSign = counts.whole;
     has.add(keyword);

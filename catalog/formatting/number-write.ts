@@ -1,6 +1,15 @@
 // to_char for numbers.
 import { SqlError, SqlState } from '../errors.ts';
-import { absDecimal, type Decimal, decimal, formatDecimal, isSpecial, magnitude, multiplyDecimal, roundDecimal } from '../types/decimal.ts';
+import {
+  absDecimal,
+  type Decimal,
+  decimal,
+  formatDecimal,
+  isSpecial,
+  magnitude,
+  multiplyDecimal,
+  roundDecimal,
+} from '../types/decimal.ts';
 import { narrow, powerOfTen } from '../types/exact.ts';
 import { ordinalSuffix, romanNumeral } from './common.ts';
 import { type NumberTemplate, numberTemplateOf } from './number-template.ts';
@@ -95,7 +104,8 @@ class Layout {
     const position = this.#position++;
     const lastShown = this.#lastShown;
     const endsAtPoint = lastShown !== undefined && digits[lastShown] === '.';
-    const isLoneZero = template.firstZero === Infinity && this.#next === 0 && digits[0] === '0' && template.fraction > 0;
+    const isLoneZero =
+      template.firstZero === Infinity && this.#next === 0 && digits[0] === '0' && template.fraction > 0;
     const explicitSign = template.has.has('S');
     if (!this.#signDone && (position >= blanks || position === template.firstZero) && (!isLoneZero || endsAtPoint)) {
       this.#signDone = !explicitSign || this.#signLeads;
@@ -123,8 +133,14 @@ class Layout {
 }
 
 function roman(number: number, { pieces, has }: NumberTemplate): string {
-  const numeral = (number >= 1 && number <= 3999 ? romanNumeral(number) : '#'.repeat(15)).padStart(has.has('FM') ? 0 : 15);
-  return pieces.map(({ keyword, written }) => (written === 'rn' ? numeral.toLowerCase() : keyword === 'RN' ? numeral : keyword ? '' : written)).join('');
+  const numeral = (number >= 1 && number <= 3999 ? romanNumeral(number) : '#'.repeat(15)).padStart(
+    has.has('FM') ? 0 : 15,
+  );
+  return pieces
+    .map(({ keyword, written }) =>
+      written === 'rn' ? numeral.toLowerCase() : keyword === 'RN' ? numeral : keyword ? '' : written,
+    )
+    .join('');
 }
 
 /** `floatDigits` is how many digits a float can be trusted to. */

@@ -17,12 +17,24 @@ import { offsetOfLocal, periodAt } from '../types/time-zone.ts';
 import type { SqlType } from '../types/type.ts';
 import { fn, STABLE } from './function.ts';
 
-fn('to_char', [timestamp, text], text, (local, template) => (isInfinite(local) || !template ? null : writeTimestamp(local, template)), STABLE);
-fn('to_char', [timestamptz, text], text, (instant, template, env) => {
-  if (isInfinite(instant) || !template) return null;
-  const period = periodAt(sessionZone(env), instant);
-  return writeTimestamp(addExact(instant, period.offset * 1e6), template, period);
-}, STABLE);
+fn(
+  'to_char',
+  [timestamp, text],
+  text,
+  (local, template) => (isInfinite(local) || !template ? null : writeTimestamp(local, template)),
+  STABLE,
+);
+fn(
+  'to_char',
+  [timestamptz, text],
+  text,
+  (instant, template, env) => {
+    if (isInfinite(instant) || !template) return null;
+    const period = periodAt(sessionZone(env), instant);
+    return writeTimestamp(addExact(instant, period.offset * 1e6), template, period);
+  },
+  STABLE,
+);
 fn('to_char', [interval, text], text, (span, template) => (template ? writeInterval(span, template) : null), STABLE);
 fn('to_char', [numeric, text], text, (value, template) => writeNumber(value, template), STABLE);
 fn('to_char', [float4, text], text, (value, template) => writeNumber(exactDecimal(value), template, 6), STABLE);
@@ -33,8 +45,16 @@ for (const type of [int4, int8] as SqlType<Exact>[]) {
 
 fn('to_number', [text, text], numeric, (value, template) => (template ? readNumber(value, template) : null), STABLE);
 fn('to_date', [text, text], date, (value, template) => checkDate(readFormatted(value, template).days), STABLE);
-fn('to_timestamp', [text, text], timestamptz, (value, template, env) => {
-  const { days, time, offset, precision } = readFormatted(value, template);
-  const local = microsAt(days, time);
-  return checkTimestamp(roundMicros(addExact(local, (offset ?? offsetOfLocal(sessionZone(env), local)) * -1e6), precision));
-}, STABLE);
+fn(
+  'to_timestamp',
+  [text, text],
+  timestamptz,
+  (value, template, env) => {
+    const { days, time, offset, precision } = readFormatted(value, template);
+    const local = microsAt(days, time);
+    return checkTimestamp(
+      roundMicros(addExact(local, (offset ?? offsetOfLocal(sessionZone(env), local)) * -1e6), precision),
+    );
+  },
+  STABLE,
+);

@@ -136,6 +136,16 @@ export const setFn = simple('function', { returnsSet: true }) as unknown as Defi
 /** With one argument, a prefix operator. */
 export const operator = simple('operator', {}) as unknown as Definer<never>;
 
+/** An operator that can also be called by a function's name. */
+export function namedOperator<const A extends readonly SqlType[], R extends Datum>(
+  symbol: string,
+  ...definition: Parameters<typeof fn<A, R>>
+): void {
+  const [name, args, returns, body] = definition;
+  fn(name, args, returns, body);
+  operator(symbol, args, returns, body);
+}
+
 export function aggregate<const A extends readonly SqlType[], R extends Datum, S>(
   name: string,
   args: A,

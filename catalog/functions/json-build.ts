@@ -46,10 +46,16 @@ function convert(form: JsonForm, declared: SqlType, value: Value, env: Env, spac
     const { dims, items } = value as SqlArray;
     const converted = items.map((item) => convert(form, element, item, env));
     if (dims.length <= 1) return form.array(converted, spacing);
-    return form.array(form.elements(foldDimensions(dims, converted, (members) => form.array(members, COMPACT))), spacing);
+    return form.array(
+      form.elements(foldDimensions(dims, converted, (members) => form.array(members, COMPACT))),
+      spacing,
+    );
   }
   if (isRowType(type)) {
-    return form.object(fieldsOf(type, value, env).map((field) => [field.name, convert(form, field.type, field.value, env)]), spacing);
+    return form.object(
+      fieldsOf(type, value, env).map((field) => [field.name, convert(form, field.type, field.value, env)]),
+      spacing,
+    );
   }
   if (type.oid === json.oid) return form.fromSource(value as string);
   if (type.oid === jsonb.oid || type.oid === bool.oid) return form.fromJsonb(value as Json);
@@ -79,15 +85,37 @@ const badShape = (message: string) => new SqlError(SqlState.arraySubscriptError,
 
 function objectOfTexts(form: JsonForm, keys: readonly (string | null)[], values: readonly (string | null)[]): Datum {
   if (keys.includes(null)) throw nullKey();
-  return form.object(keys.map((key, i) => [must(key), form.fromJsonb(values[i] ?? JSON_NULL)]), SPACED);
+  return form.object(
+    keys.map((key, i) => [must(key), form.fromJsonb(values[i] ?? JSON_NULL)]),
+    SPACED,
+  );
 }
 
-function define(name: string, args: readonly SqlType[], form: JsonForm, implement: (site: CallSite) => Body, more = {}): void {
-  defineFunction({ kind: 'function', name, args: args.map(({ oid }) => oid), returns: form.type.oid, ...STABLE, implement, ...more });
+function define(
+  name: string,
+  args: readonly SqlType[],
+  form: JsonForm,
+  implement: (site: CallSite) => Body,
+  more = {},
+): void {
+  defineFunction({
+    kind: 'function',
+    name,
+    args: args.map(({ oid }) => oid),
+    returns: form.type.oid,
+    ...STABLE,
+    implement,
+    ...more,
+  });
 }
 
 /** The state is the arguments of every row, one after another. */
-function defineCollector(name: string, args: readonly SqlType[], form: JsonForm, finish: (types: readonly SqlType[], values: Value[], env: Env) => Datum): void {
+function defineCollector(
+  name: string,
+  args: readonly SqlType[],
+  form: JsonForm,
+  finish: (types: readonly SqlType[], values: Value[], env: Env) => Datum,
+): void {
   defineFunction({
     kind: 'aggregate',
     name,
@@ -112,20 +140,50 @@ for (const form of JSON_FORMS) {
   const prefix = type.name;
   const list = { variadic: true, strict: false };
   const texts = arrayType(text);
-  define(`to_${prefix}`, [anyelement], form, ({ args }) => (value: Datum, env: Env) => convert(form, must(args[0]), value, env));
-  define(`${prefix}_build_array`, [any], form, ({ args }) => (values: Value[], env: Env) =>
-    form.array(values.map((value, i) => convert(form, must(args[i]), value, env)), SPACED), list);
-  define(`${prefix}_build_object`, [any], form, ({ args }) => (values: Value[], env: Env) => buildObject(form, args, values, env), list);
+  define(
+    `to_${prefix}`,
+    [anyelement],
+    form,
+    ({ args }) =>
+      (value: Datum, env: Env) =>
+        convert(form, must(args[0]), value, env),
+  );
+  define(
+    `${prefix}_build_array`,
+    [any],
+    form,
+    ({ args }) =>
+      (values: Value[], env: Env) =>
+        form.array(
+          values.map((value, i) => convert(form, must(args[i]), value, env)),
+          SPACED,
+        ),
+    list,
+  );
+  define(
+    `${prefix}_build_object`,
+    [any],
+    form,
+    ({ args }) =>
+      (values: Value[], env: Env) =>
+        buildObject(form, args, values, env),
+    list,
+  );
   fn(`${prefix}_build_array`, [], type, () => form.array([], SPACED));
   fn(`${prefix}_build_object`, [], type, () => form.object([], SPACED));
   fn(`${prefix}_object`, [texts], type, ({ dims, items }) => {
     if (dims.length > 2) throw badShape('wrong number of array subscripts');
     if (dims.length === 2 && dims[1] !== 2) throw badShape('array must have two columns');
     if (items.length % 2 !== 0) throw badShape('array must have even number of elements');
-    return objectOfTexts(form, items.filter((_, i) => i % 2 === 0), items.filter((_, i) => i % 2 === 1));
+    return objectOfTexts(
+      form,
+      items.filter((_, i) => i % 2 === 0),
+      items.filter((_, i) => i % 2 === 1),
+    );
   });
   fn(`${prefix}_object`, [texts, texts], type, (keys, values) => {
-    if (keys.dims.length > 1 || keys.dims.length !== values.dims.length) throw badShape('wrong number of array subscripts');
+    if (keys.dims.length > 1 || keys.dims.length !== values.dims.length)
+      throw badShape('wrong number of array subscripts');
     if (keys.items.length !== values.items.length) throw badShape('mismatched array dimensions');
     return objectOfTexts(form, keys.items, values.items);
   });
@@ -133,7 +191,10 @@ for (const form of JSON_FORMS) {
     const items = values.map((value) => convert(form, input, value, env));
     // In json text, each row or array after the first starts a line.
     const breaks = form === TEXT_FORM && isStructured(input);
-    return form.array(breaks ? items.map((item, i) => (i > 0 && values[i] !== null ? `\n ${item}` : item)) : items, SPACED);
+    return form.array(
+      breaks ? items.map((item, i) => (i > 0 && values[i] !== null ? `\n ${item}` : item)) : items,
+      SPACED,
+    );
   });
   defineCollector(`${prefix}_object_agg`, [any, any], form, ([keyType = any, valueType = any], values, env) => {
     const entries: Entry<Datum>[] = [];
@@ -147,7 +208,20 @@ for (const form of JSON_FORMS) {
 }
 
 for (const [name, input] of Object.entries<SqlType>({ array_to_json: anyarray, row_to_json: record })) {
-  define(name, [input], TEXT_FORM, ({ args }) => (value: Datum, env: Env) => convert(TEXT_FORM, must(args[0]), value, env));
-  define(name, [input, bool], TEXT_FORM, ({ args }) => (value: Datum, pretty: boolean, env: Env) =>
-    convert(TEXT_FORM, must(args[0]), value, env, pretty ? { comma: ',\n ' } : COMPACT));
+  define(
+    name,
+    [input],
+    TEXT_FORM,
+    ({ args }) =>
+      (value: Datum, env: Env) =>
+        convert(TEXT_FORM, must(args[0]), value, env),
+  );
+  define(
+    name,
+    [input, bool],
+    TEXT_FORM,
+    ({ args }) =>
+      (value: Datum, pretty: boolean, env: Env) =>
+        convert(TEXT_FORM, must(args[0]), value, env, pretty ? { comma: ',\n ' } : COMPACT),
+  );
 }

@@ -3,9 +3,9 @@ import { SqlError, SqlState } from '../errors.ts';
 import { JSON_FORMS, type JsonForm } from '../json/forms.ts';
 import { arrayType } from '../types/array.ts';
 import { int4 } from '../types/integer.ts';
+import { record } from '../types/record.ts';
 import { text } from '../types/text.ts';
 import type { Datum, SqlType, Value } from '../types/type.ts';
-import { record } from '../types/record.ts';
 import { defineFunction, fn, operator, setFn } from './function.ts';
 
 export function requireKind(form: JsonForm, value: Datum, wanted: 'array' | 'object', caller: string): Datum {
@@ -36,10 +36,18 @@ function follow(form: JsonForm, start: Datum, path: readonly (string | null)[]):
 function stripNulls(form: JsonForm, value: Datum): Datum {
   const kind = form.kind(value);
   const compact = { comma: ',' };
-  if (kind === 'array') return form.array(form.elements(value).map((item) => stripNulls(form, item)), compact);
-  if (kind !== 'object') return kind === 'string' ? form.fromJsonb(form.text(value) ?? '') : form.fromSource(form.source(value).trim());
+  if (kind === 'array')
+    return form.array(
+      form.elements(value).map((item) => stripNulls(form, item)),
+      compact,
+    );
+  if (kind !== 'object')
+    return kind === 'string' ? form.fromJsonb(form.text(value) ?? '') : form.fromSource(form.source(value).trim());
   const kept = form.entries(value).filter(([, item]) => form.kind(item) !== 'null');
-  return form.object(kept.map(([key, item]) => [key, stripNulls(form, item)]), compact);
+  return form.object(
+    kept.map(([key, item]) => [key, stripNulls(form, item)]),
+    compact,
+  );
 }
 
 for (const form of JSON_FORMS) {
@@ -55,7 +63,11 @@ for (const form of JSON_FORMS) {
     const field = (value: Datum, key: string) => finish(form.field(value, key));
     // jsonb keeps a lone scalar as an array of one, and this operator shows it.
     const element = (value: Datum, position: number) =>
-      finish(prefix === 'jsonb' && !/array|object/.test(form.kind(value)) ? [value].at(position) : elementAt(form, value, position));
+      finish(
+        prefix === 'jsonb' && !/array|object/.test(form.kind(value))
+          ? [value].at(position)
+          : elementAt(form, value, position),
+      );
     const atPath = (value: Datum, path: readonly (string | null)[]) => finish(follow(form, value, path));
     operator(`->${arrow}`, [type, text], returns, field);
     operator(`->${arrow}`, [type, int4], returns, element);
@@ -72,10 +84,18 @@ for (const form of JSON_FORMS) {
     });
     const [each, items] = [`${prefix}_each${suffix}`, `${prefix}_array_elements${suffix}`];
     const value = { name: 'value', type: returns.oid };
-    setFn(each, [type], record as SqlType, (object) => entries(object, each).map(([key, item]) => [key, finish(item)]), {
-      columns: [{ name: 'key', type: text.oid }, value],
+    setFn(
+      each,
+      [type],
+      record as SqlType,
+      (object) => entries(object, each).map(([key, item]) => [key, finish(item)]),
+      {
+        columns: [{ name: 'key', type: text.oid }, value],
+      },
+    );
+    setFn(items, [type], returns, (array) => elements(array, items).map((item) => [finish(item)]), {
+      columns: [value],
     });
-    setFn(items, [type], returns, (array) => elements(array, items).map(finish), { outputName: value.name });
   }
   fn(`${prefix}_typeof`, [type], text, (value) => form.kind(value));
   fn(`${prefix}_array_length`, [type], int4, (value) => elements(value, `${prefix}_array_length`).length);

@@ -64,7 +64,8 @@ function rowMaker(name: string, form: JsonForm, site: CallSite, base: Value, env
   const type = site.returns.base ?? site.returns;
   const own = type.fields;
   if (own) return (object) => filler.row(own, object, base as Row | null);
-  if (type.oid !== RECORD_OID) throw new SqlError(SqlState.datatypeMismatch, `first argument of ${name} must be a row type`);
+  if (type.oid !== RECORD_OID)
+    throw new SqlError(SqlState.datatypeMismatch, `first argument of ${name} must be a row type`);
   const fields: readonly RecordField[] | undefined = (base as SqlRecord | null)?.fields ?? site.fields;
   if (!fields) throw new SqlError(SqlState.featureNotSupported, `could not determine row type for result of ${name}`);
   const typed = fields.map((field) => ({ ...field, type: env.catalog.type(field.type) }));
@@ -91,7 +92,10 @@ for (const form of JSON_FORMS) {
       defaults: flag.map(() => 'false'),
       returns: anyelement.oid,
       strict: false,
-      implement: (site) => (base: Value, source: Value, ...rest: unknown[]) => fill(populate, site, base, source, rest.at(-1) as Env),
+      implement:
+        (site) =>
+        (base: Value, source: Value, ...rest: unknown[]) =>
+          fill(populate, site, base, source, rest.at(-1) as Env),
     });
     defineFunction({
       ...common,

@@ -1,7 +1,19 @@
 // What only jsonb has: containment, changes and casts.
 import { SqlError, SqlState } from '../errors.ts';
 import { parseJson } from '../json/reader.ts';
-import { entriesOf, fieldOf, formatJson, isArray, isContainer, isNumber, isObject, JSON_NULL, type Json, kindOf, objectOf } from '../json/value.ts';
+import {
+  entriesOf,
+  fieldOf,
+  formatJson,
+  isArray,
+  isContainer,
+  isNumber,
+  isObject,
+  JSON_NULL,
+  type Json,
+  kindOf,
+  objectOf,
+} from '../json/value.ts';
 import { arrayType, itemCount, type SqlArray } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
 import { float4, float8 } from '../types/float.ts';
@@ -35,11 +47,14 @@ fn('jsonb_pretty', [jsonb], text, (value) => formatJson(value, '\n'));
 const FEW_ELEMENTS = 8;
 
 function holds(whole: Json | undefined, part: Json): boolean {
-  if (isObject(part)) return isObject(whole) && part.keys.every((key, i) => holds(fieldOf(whole, key), part.values[i] as Json));
+  if (isObject(part))
+    return isObject(whole) && part.keys.every((key, i) => holds(fieldOf(whole, key), part.values[i] as Json));
   if (!isArray(part)) return whole !== undefined && compareJson(whole, part) === 0;
   if (!isArray(whole)) return false;
   const scalars = part.length > FEW_ELEMENTS && new Set(whole.map((item) => isContainer(item) || jsonKey(item)));
-  return part.every((wanted) => (scalars && !isContainer(wanted) ? scalars.has(jsonKey(wanted)) : whole.some((item) => holds(item, wanted))));
+  return part.every((wanted) =>
+    scalars && !isContainer(wanted) ? scalars.has(jsonKey(wanted)) : whole.some((item) => holds(item, wanted)),
+  );
 }
 
 /** At the top only, an array also contains a bare scalar. */
@@ -51,8 +66,12 @@ const hasKey = (value: Json, key: string): boolean =>
 namedOperator('@>', 'jsonb_contains', [jsonb, jsonb], bool, contains);
 namedOperator('<@', 'jsonb_contained', [jsonb, jsonb], bool, (part, whole) => contains(whole, part));
 namedOperator('?', 'jsonb_exists', [jsonb, text], bool, hasKey);
-namedOperator('?|', 'jsonb_exists_any', [jsonb, texts], bool, (value, { items }) => items.some((key) => key !== null && hasKey(value, key)));
-namedOperator('?&', 'jsonb_exists_all', [jsonb, texts], bool, (value, { items }) => items.every((key) => key === null || hasKey(value, key)));
+namedOperator('?|', 'jsonb_exists_any', [jsonb, texts], bool, (value, { items }) =>
+  items.some((key) => key !== null && hasKey(value, key)),
+);
+namedOperator('?&', 'jsonb_exists_all', [jsonb, texts], bool, (value, { items }) =>
+  items.every((key) => key === null || hasKey(value, key)),
+);
 
 const asArray = (value: Json) => (isArray(value) ? value : [value]);
 namedOperator('||', 'jsonb_concat', [jsonb, jsonb], jsonb, (a, b) =>
@@ -67,7 +86,9 @@ function flat({ dims, items }: SqlArray<string>): readonly (string | null)[] {
 function withoutKeys(value: Json, keys: readonly (Datum | null)[]): Json {
   if (!isContainer(value)) throw invalid('cannot delete from scalar');
   const gone = new Set(keys);
-  return isArray(value) ? value.filter((item) => !gone.has(item)) : objectOf(entriesOf(value).filter(([key]) => !gone.has(key)));
+  return isArray(value)
+    ? value.filter((item) => !gone.has(item))
+    : objectOf(entriesOf(value).filter(([key]) => !gone.has(key)));
 }
 
 namedOperator('-', 'jsonb_delete', [jsonb, text], jsonb, (value, key) => withoutKeys(value, [key]));
@@ -89,11 +110,13 @@ function changeAt(root: Json, path: readonly (string | null)[], change: Change, 
     }
     const isLast = level === path.length - 1;
     const creates = isLast ? adds : change === 'assign';
-    const created = () => (isLast ? fresh : visit(positionOf(path[level + 1] ?? '') === undefined ? objectOf([]) : [], level + 1));
+    const created = () =>
+      isLast ? fresh : visit(positionOf(path[level + 1] ?? '') === undefined ? objectOf([]) : [], level + 1);
     if (isObject(value)) {
       const old = fieldOf(value, step);
       if (old === undefined && !creates) return value;
-      if (old !== undefined && isLast && (change === 'before' || change === 'after')) throw invalid('cannot replace existing key');
+      if (old !== undefined && isLast && (change === 'before' || change === 'after'))
+        throw invalid('cannot replace existing key');
       if (isLast && change === 'delete') return withoutKeys(value, [step]);
       return objectOf([...entriesOf(value), [step, old === undefined || isLast ? created() : visit(old, level + 1)]]);
     }
@@ -103,7 +126,10 @@ function changeAt(root: Json, path: readonly (string | null)[], change: Change, 
     }
     const position = positionOf(step);
     if (position === undefined) {
-      throw new SqlError(SqlState.invalidTextRepresentation, `path element at position ${level + 1} is not an integer: "${step}"`);
+      throw new SqlError(
+        SqlState.invalidTextRepresentation,
+        `path element at position ${level + 1} is not an integer: "${step}"`,
+      );
     }
     const at = position < 0 ? position + value.length : position;
     const old = value[at];
@@ -124,36 +150,58 @@ function changed(root: Json, path: SqlArray<string>, change: Change, fresh: Json
   const steps = flat(path);
   if (!isContainer(root)) throw invalid(`cannot ${change === 'delete' ? 'delete' : 'set'} path in scalar`);
   const isEmpty = (isArray(root) ? root : root.keys).length === 0;
-  return steps.length === 0 || (isEmpty && (change === 'delete' || change === 'replace')) ? root : changeAt(root, steps, change, fresh);
+  return steps.length === 0 || (isEmpty && (change === 'delete' || change === 'replace'))
+    ? root
+    : changeAt(root, steps, change, fresh);
 }
 
 const setArgs = [jsonb, texts, jsonb, bool] as const;
 const setNames = ['jsonb_in', 'path', 'replacement', 'create_if_missing'];
-const set = (root: Json, path: SqlArray<string>, fresh: Json, creates: boolean) => changed(root, path, creates ? 'create' : 'replace', fresh);
+const set = (root: Json, path: SqlArray<string>, fresh: Json, creates: boolean) =>
+  changed(root, path, creates ? 'create' : 'replace', fresh);
 
 namedOperator('#-', 'jsonb_delete_path', [jsonb, texts], jsonb, (root, path) => changed(root, path, 'delete'));
 fn('jsonb_set', setArgs, jsonb, set, { argNames: setNames, defaults: ['true'] });
-fn('jsonb_insert', setArgs, jsonb, (root, path, fresh, after) => changed(root, path, after ? 'after' : 'before', fresh), {
-  argNames: setNames.with(3, 'insert_after'),
-  defaults: ['false'],
-});
+fn(
+  'jsonb_insert',
+  setArgs,
+  jsonb,
+  (root, path, fresh, after) => changed(root, path, after ? 'after' : 'before', fresh),
+  {
+    argNames: setNames.with(3, 'insert_after'),
+    defaults: ['false'],
+  },
+);
 nullableFn(
   'jsonb_set_lax',
   [...setArgs, text],
   jsonb,
   (root, path, fresh, creates, treatment) => {
     if (root === null || path === null || creates === null) return null;
-    if (treatment !== null && (fresh !== null || treatment === 'use_json_null')) return set(root, path, fresh ?? JSON_NULL, creates);
+    if (treatment !== null && (fresh !== null || treatment === 'use_json_null'))
+      return set(root, path, fresh ?? JSON_NULL, creates);
     if (treatment === 'delete_key') return changed(root, path, 'delete');
     if (treatment === 'return_target') return root;
-    if (treatment === 'raise_exception') throw new SqlError(SqlState.nullValueNotAllowed, 'JSON value must not be null');
+    if (treatment === 'raise_exception')
+      throw new SqlError(SqlState.nullValueNotAllowed, 'JSON value must not be null');
     throw invalid('null_value_treatment must be "delete_key", "return_target", "use_json_null", or "raise_exception"');
   },
   { argNames: [...setNames, 'null_value_treatment'], defaults: ['true', "'use_json_null'"] },
 );
 
 /** `SET column[a][b] = value`. It takes the column, the value and then the subscripts, as text or integers. */
-export const ASSIGN_JSONB = defineForm('set jsonb', 2, { variadic: true }, () => (root: Json | null, fresh: Json | null, path: (string | number | null)[]) => {
-  if (path.includes(null)) throw new SqlError(SqlState.nullValueNotAllowed, 'jsonb subscript in assignment must not be null');
-  return changeAt(root ?? (typeof path[0] === 'number' ? [] : objectOf([])), path.map(String), 'assign', fresh ?? JSON_NULL);
-});
+export const ASSIGN_JSONB = defineForm(
+  'set jsonb',
+  2,
+  { variadic: true },
+  () => (root: Json | null, fresh: Json | null, path: (string | number | null)[]) => {
+    if (path.includes(null))
+      throw new SqlError(SqlState.nullValueNotAllowed, 'jsonb subscript in assignment must not be null');
+    return changeAt(
+      root ?? (typeof path[0] === 'number' ? [] : objectOf([])),
+      path.map(String),
+      'assign',
+      fresh ?? JSON_NULL,
+    );
+  },
+);

@@ -22,7 +22,13 @@ function* firstItem(call: PathCall): Steps<Json | null> {
 const NO_VARIABLES = objectOf([]);
 
 for (const [symbol, body] of Object.entries({ '@?': pathExists, '@@': pathMatches })) {
-  stepwiseFn(symbol, [jsonb, jsonpath], bool, (target, path, env) => body({ target, path, variables: NO_VARIABLES, silent: true, usesZone: false, env }), { kind: 'operator' });
+  stepwiseFn(
+    symbol,
+    [jsonb, jsonpath],
+    bool,
+    (target, path, env) => body({ target, path, variables: NO_VARIABLES, silent: true, usesZone: false, env }),
+    { kind: 'operator' },
+  );
 }
 
 for (const usesZone of [false, true]) {
@@ -33,8 +39,10 @@ for (const usesZone of [false, true]) {
     defaults: ["'{}'", 'false'],
     volatility: usesZone ? 'stable' : 'immutable',
   } as const;
-  const calling = <T>(body: (call: PathCall) => T) => (target: Json, path: JsonPath, variables: Json, silent: boolean, env: Env) =>
-    body({ target, path, variables, silent, usesZone, env });
+  const calling =
+    <T>(body: (call: PathCall) => T) =>
+    (target: Json, path: JsonPath, variables: Json, silent: boolean, env: Env) =>
+      body({ target, path, variables, silent, usesZone, env });
   stepwiseFn(`jsonb_path_exists${suffix}`, args, bool, calling(pathExists), options);
   stepwiseFn(`jsonb_path_match${suffix}`, args, bool, calling(pathMatches), options);
   stepwiseSetFn(`jsonb_path_query${suffix}`, args, jsonb, calling(pathItems), options);

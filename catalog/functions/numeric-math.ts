@@ -39,7 +39,7 @@ function wholeOf(a: Decimal): bigint | undefined {
   return isSpecial(a) || compareDecimal(a, whole) !== 0 ? undefined : BigInt(whole.units);
 }
 
-function roundToward(a: Decimal, direction: number): Decimal {
+export function roundToward(a: Decimal, direction: number): Decimal {
   const whole = truncateDecimal(a, 0);
   return Math.sign(compareDecimal(a, whole)) === direction ? addDecimal(whole, decimal(direction)) : whole;
 }

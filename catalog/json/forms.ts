@@ -2,7 +2,19 @@
 import { json, jsonb } from '../types/json.ts';
 import type { Datum, SqlType } from '../types/type.ts';
 import { parseJson, unquote, writtenMembers } from './reader.ts';
-import { type Entry, entriesOf, fieldOf, formatJson, isObject, JSON_NULL, type Json, type JsonKind, type JsonObject, kindOf, objectOf } from './value.ts';
+import {
+  type Entry,
+  entriesOf,
+  fieldOf,
+  formatJson,
+  isObject,
+  JSON_NULL,
+  type Json,
+  type JsonKind,
+  type JsonObject,
+  kindOf,
+  objectOf,
+} from './value.ts';
 
 /** How json text is spaced. Each of PostgreSQL's functions has its own habit, and jsonb ignores them. */
 export interface Spacing {
@@ -30,7 +42,14 @@ export interface JsonForm<T extends Datum = Datum> {
   object(entries: readonly Entry<T>[], spacing: Spacing): T;
 }
 
-const KIND_BY_START: Readonly<Record<string, JsonKind>> = { '{': 'object', '[': 'array', '"': 'string', t: 'boolean', f: 'boolean', n: 'null' };
+const KIND_BY_START: Readonly<Record<string, JsonKind>> = {
+  '{': 'object',
+  '[': 'array',
+  '"': 'string',
+  t: 'boolean',
+  f: 'boolean',
+  n: 'null',
+};
 const writtenKind = (source: string): JsonKind => KIND_BY_START[source.trimStart().charAt(0)] ?? 'number';
 
 export const TEXT_FORM: JsonForm<string> = {
@@ -38,7 +57,8 @@ export const TEXT_FORM: JsonForm<string> = {
   kind: writtenKind,
   elements: (source) => writtenMembers(source).map(([, item]) => item),
   entries: writtenMembers,
-  field: (source, key) => (writtenKind(source) === 'object' ? writtenMembers(source).findLast(([name]) => name === key)?.[1] : undefined),
+  field: (source, key) =>
+    writtenKind(source) === 'object' ? writtenMembers(source).findLast(([name]) => name === key)?.[1] : undefined,
   text(source) {
     const kind = writtenKind(source);
     return kind === 'null' ? null : kind === 'string' ? unquote(source.trim()) : source.trim();

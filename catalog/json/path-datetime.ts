@@ -36,14 +36,17 @@ export class Moment {
 }
 
 const TIMES = ['HH24:MI:SS.US', 'HH24:MI:SS'].flatMap((clock) => [`${clock}TZH:TZM`, `${clock}TZH`, clock]);
-const ISO_TEMPLATES = ['', 'yyyy-mm-dd ', 'yyyy-mm-dd"T"'].flatMap((day) => TIMES.map((clock) => day + clock)).concat('yyyy-mm-dd');
+const ISO_TEMPLATES = ['', 'yyyy-mm-dd ', 'yyyy-mm-dd"T"']
+  .flatMap((day) => TIMES.map((clock) => day + clock))
+  .concat('yyyy-mm-dd');
 
 function readWith(text: string, template: string): Moment {
   const { days, time, offset } = readFormatted(text, template, true);
   const has = (pattern: RegExp) => templateOf(template).some((piece) => pattern.test(piece.keyword ?? ''));
   const timed = has(/^(HH|MI|SS|MS|US|FF|[AP]\.?M)/);
   const dated = has(/^(?!HH|MI|SS|MS|US|FF|[AP]\.?M|TZ|FX)./);
-  if (!timed && (offset !== undefined || !dated)) throw new SqlError(SqlState.invalidDatetimeFormat, 'datetime format is not timed');
+  if (!timed && (offset !== undefined || !dated))
+    throw new SqlError(SqlState.invalidDatetimeFormat, 'datetime format is not timed');
   if (dated) timed ? checkTimestamp(microsAt(days, time)) : checkDate(days);
   return new Moment(dated ? days : undefined, timed ? time : undefined, offset);
 }
@@ -57,9 +60,13 @@ export function readMoment(text: string, template: string | undefined): Moment {
       if (!(error instanceof SqlError)) throw error;
     }
   }
-  throw new SqlError(SqlState.invalidArgumentForSqlJsonDatetimeFunction, `datetime format is not recognized: "${text}"`, {
-    hint: 'Use a datetime template argument to specify the input data format.',
-  });
+  throw new SqlError(
+    SqlState.invalidArgumentForSqlJsonDatetimeFunction,
+    `datetime format is not recognized: "${text}"`,
+    {
+      hint: 'Use a datetime template argument to specify the input data format.',
+    },
+  );
 }
 
 /** Undefined if one is a time of day and the other is not. `usesZone` lets the session's zone fill in for a missing one. */
@@ -68,15 +75,22 @@ export function compareMoments(a: Moment, b: Moment, usesZone: boolean, env: Env
   const mixed = (a.offset === undefined) !== (b.offset === undefined);
   if (mixed && !usesZone) {
     const [from, to] = a.offset === undefined ? [a, b] : [b, a];
-    throw new SqlError(SqlState.featureNotSupported, `cannot convert value from ${from.typeName} to ${to.typeName} without time zone usage`, {
-      hint: 'Use *_tz() function for time zone support.',
-    });
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      `cannot convert value from ${from.typeName} to ${to.typeName} without time zone usage`,
+      {
+        hint: 'Use *_tz() function for time zone support.',
+      },
+    );
   }
   if (a.days === undefined) {
-    const zoned = ({ micros = 0, offset }: Moment) => (mixed && offset === undefined ? withTodaysOffset(micros, env) : { micros, offset: offset ?? 0 });
+    const zoned = ({ micros = 0, offset }: Moment) =>
+      mixed && offset === undefined ? withTodaysOffset(micros, env) : { micros, offset: offset ?? 0 };
     return orderOf(timetz).compare(zoned(a), zoned(b));
   }
   const instant = ({ days = 0, micros = 0, offset }: Moment) =>
-    mixed && offset === undefined ? fromLocal(sessionZone(env), microsAt(days, micros)) : addExact(microsAt(days, micros), (offset ?? 0) * -1e6);
+    mixed && offset === undefined
+      ? fromLocal(sessionZone(env), microsAt(days, micros))
+      : addExact(microsAt(days, micros), (offset ?? 0) * -1e6);
   return compareNative(instant(a), instant(b));
 }

@@ -23,7 +23,19 @@ import { float8 } from '../types/float.ts';
 import { compareJson } from '../types/json.ts';
 import { compareMoments, Moment, readMoment } from './path-datetime.ts';
 import { type Accessor, type JsonPath, type PathNode, regexLetters } from './path-syntax.ts';
-import { entriesOf, fieldOf, isArray, isContainer, isNumber, isObject, JSON_NULL, type Json, type JsonObject, kindOf, objectOf } from './value.ts';
+import {
+  entriesOf,
+  fieldOf,
+  isArray,
+  isContainer,
+  isNumber,
+  isObject,
+  JSON_NULL,
+  type Json,
+  type JsonObject,
+  kindOf,
+  objectOf,
+} from './value.ts';
 
 type Item = Json | Moment;
 /** Takes each item of a sequence, and returns true once it wants no more. */
@@ -101,7 +113,8 @@ class Query {
         return sink(decimal(this.#lastIndex));
       case 'variable': {
         const value = fieldOf(this.call.variables as JsonObject, node.name);
-        if (value === undefined) throw new SqlError(SqlState.undefinedObject, `could not find jsonpath variable "${node.name}"`);
+        if (value === undefined)
+          throw new SqlError(SqlState.undefinedObject, `could not find jsonpath variable "${node.name}"`);
         return sink(value);
       }
       case 'access':
@@ -109,7 +122,10 @@ class Query {
       case 'sign':
         return this.#unwrapped(node.operand).some((item) => {
           if (isNumber(item)) return sink(node.op === '-' ? negateDecimal(item) : item);
-          throw new SqlError(SqlState.sqlJsonNumberNotFound, `operand of unary jsonpath operator ${node.op} is not a numeric value`);
+          throw new SqlError(
+            SqlState.sqlJsonNumberNotFound,
+            `operand of unary jsonpath operator ${node.op} is not a numeric value`,
+          );
         });
       case 'arithmetic': {
         const [left, right] = [this.#unwrapped(node.left), this.#unwrapped(node.right)].map(([only, another], i) => {
@@ -133,7 +149,10 @@ class Query {
     const accessor = accessors[index];
     if (!accessor) return sink(item);
     const next: Sink = (result) => this.#follow(accessors, index + 1, result, sink);
-    const unwraps = accessor.kind === 'method' ? accessor.name !== 'type' && accessor.name !== 'size' : /key|filter/i.test(accessor.kind);
+    const unwraps =
+      accessor.kind === 'method'
+        ? accessor.name !== 'type' && accessor.name !== 'size'
+        : /key|filter/i.test(accessor.kind);
     if (this.#lax && unwraps && isArray(item)) return item.some((element) => this.#apply(accessor, element, next));
     return this.#apply(accessor, item, next);
   }
@@ -141,13 +160,22 @@ class Query {
   #apply(accessor: Accessor, item: Item, next: Sink): boolean {
     switch (accessor.kind) {
       case 'key': {
-        if (!isObject(item)) return this.#missing(SqlState.sqlJsonMemberNotFound, 'jsonpath member accessor can only be applied to an object');
+        if (!isObject(item))
+          return this.#missing(
+            SqlState.sqlJsonMemberNotFound,
+            'jsonpath member accessor can only be applied to an object',
+          );
         const value = fieldOf(item, accessor.key);
-        return value === undefined ? this.#missing(SqlState.sqlJsonMemberNotFound, `JSON object does not contain key "${accessor.key}"`) : next(value);
+        return value === undefined
+          ? this.#missing(SqlState.sqlJsonMemberNotFound, `JSON object does not contain key "${accessor.key}"`)
+          : next(value);
       }
       case 'anyKey':
         if (isObject(item)) return item.values.some(next);
-        return this.#missing(SqlState.sqlJsonObjectNotFound, 'jsonpath wildcard member accessor can only be applied to an object');
+        return this.#missing(
+          SqlState.sqlJsonObjectNotFound,
+          'jsonpath wildcard member accessor can only be applied to an object',
+        );
       case 'anyElement':
         return this.#asArray(item, 'wildcard array accessor')?.some(next) ?? false;
       case 'elements': {
@@ -183,7 +211,8 @@ class Query {
   }
 
   #slice(array: readonly Item[], from: PathNode, to: PathNode | undefined): Item[] {
-    const invalid = (problem: string) => new SqlError(SqlState.invalidSqlJsonSubscript, `jsonpath array subscript is ${problem}`);
+    const invalid = (problem: string) =>
+      new SqlError(SqlState.invalidSqlJsonSubscript, `jsonpath array subscript is ${problem}`);
     const subscript = (node: PathNode) => {
       const [only, another] = this.#all(node);
       if (!isNumber(only) || another !== undefined) throw invalid('not a single numeric value');
@@ -204,7 +233,8 @@ class Query {
   }
 
   #method({ name, template }: Extract<Accessor, { kind: 'method' }>, item: Item): Item[] {
-    const needs = (code: string, what: string) => new SqlError(code, `jsonpath item method .${name}() can only be applied to ${what}`);
+    const needs = (code: string, what: string) =>
+      new SqlError(code, `jsonpath item method .${name}() can only be applied to ${what}`);
     switch (name) {
       case 'type':
         return [item instanceof Moment ? item.typeName : kindOf(item)];
@@ -222,7 +252,8 @@ class Query {
       }
       case 'double': {
         const value = this.#asFloat(isNumber(item) ? formatDecimal(item) : item);
-        if (!Number.isFinite(value)) throw needs(SqlState.nonNumericSqlJsonItem, 'a string or numeric value within the range of double precision');
+        if (!Number.isFinite(value))
+          throw needs(SqlState.nonNumericSqlJsonItem, 'a string or numeric value within the range of double precision');
         return [isNumber(item) ? item : floatToDecimal(value, 15)];
       }
       default:
@@ -264,10 +295,14 @@ class Query {
       case 'exists':
         return orUnknown(() => this.exists(node.operand));
       case 'regex':
-        return this.#any(orUnknown(() => this.#unwrapped(node.operand)), (item) => (typeof item === 'string' ? this.#matches(item, node.source, node.flags) : null));
+        return this.#any(
+          orUnknown(() => this.#unwrapped(node.operand)),
+          (item) => (typeof item === 'string' ? this.#matches(item, node.source, node.flags) : null),
+        );
       case 'comparison': {
         const left = orUnknown(() => this.#unwrapped(node.left));
-        const right = left && orUnknown(() => (node.op === 'starts with' ? this.#all(node.right) : this.#unwrapped(node.right)));
+        const right =
+          left && orUnknown(() => (node.op === 'starts with' ? this.#all(node.right) : this.#unwrapped(node.right)));
         return right && this.#any(left, (a) => this.#any(right, (b) => this.#compare(node.op, a, b)));
       }
       default:
@@ -291,9 +326,14 @@ class Query {
     if ((a === JSON_NULL) !== (b === JSON_NULL)) return op === '!=';
     let order: number | undefined;
     if (a instanceof Moment || b instanceof Moment) {
-      order = a instanceof Moment && b instanceof Moment ? compareMoments(a, b, this.call.usesZone, this.call.env) : undefined;
+      order =
+        a instanceof Moment && b instanceof Moment
+          ? compareMoments(a, b, this.call.usesZone, this.call.env)
+          : undefined;
     } else if (kindOf(a) === kindOf(b) && !isContainer(a)) order = compareJson(a, b);
-    return order === undefined ? null : COMPARISON_HOLDS[op === '==' ? '=' : op === '!=' ? '<>' : (op as Comparison)](order);
+    return order === undefined
+      ? null
+      : COMPARISON_HOLDS[op === '==' ? '=' : op === '!=' ? '<>' : (op as Comparison)](order);
   }
 
   #matches(text: string, source: string, flags: string): boolean {
@@ -330,7 +370,8 @@ function layOut(value: Json, offset: number, offsets: Map<JsonObject, number>): 
   const start = Math.ceil(offset / 4) * 4;
   if (isNumber(value)) {
     const [whole = '', fraction = ''] = formatDecimal(absDecimal(value)).split('.');
-    const digits = whole.padStart(Math.ceil(whole.length / 4) * 4, '0') + fraction.padEnd(Math.ceil(fraction.length / 4) * 4, '0');
+    const digits =
+      whole.padStart(Math.ceil(whole.length / 4) * 4, '0') + fraction.padEnd(Math.ceil(fraction.length / 4) * 4, '0');
     const groups = (digits.match(/.{4}/g) ?? []).map((group) => Number(group) > 0);
     return start + 6 + (value.units === 0 ? 0 : 2 * (groups.lastIndexOf(true) - groups.indexOf(true) + 1));
   }
@@ -355,7 +396,8 @@ function* evaluate<T>(call: PathCall, read: (query: Query) => T): Steps<T | null
   }
 }
 
-export const pathExists = (call: PathCall): Steps<boolean | null> => evaluate(call, (query) => query.exists(call.path.root));
+export const pathExists = (call: PathCall): Steps<boolean | null> =>
+  evaluate(call, (query) => query.exists(call.path.root));
 
 /** A silenced error leaves the items that came before it. */
 export function* pathItems(call: PathCall): Steps<Json[]> {

@@ -69,13 +69,17 @@ const TOKEN = new RegExp(
 const CONTROLS: Readonly<Record<string, string>> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 
 function resolveEscapes(written: string): string {
-  const text = written.replace(/\\(?:x([\da-fA-F]{2})|u([\da-fA-F]{4})|u\{([\da-fA-F]{1,6})\}|(.))/g, (_, x, u, braced, other) => {
-    const point = Number.parseInt(x ?? u ?? braced, 16);
-    if (other === 'x' || other === 'u' || point > 0x10ffff) throw syntaxError('invalid escape sequence');
-    if (point === 0) throw new SqlError(SqlState.untranslatableCharacter, 'unsupported Unicode escape sequence');
-    return other ? (CONTROLS[other] ?? other) : String.fromCodePoint(point);
-  });
-  if (/\p{Surrogate}/u.test(text)) throw new SqlError(SqlState.invalidTextRepresentation, 'invalid input syntax for type jsonpath');
+  const text = written.replace(
+    /\\(?:x([\da-fA-F]{2})|u([\da-fA-F]{4})|u\{([\da-fA-F]{1,6})\}|(.))/g,
+    (_, x, u, braced, other) => {
+      const point = Number.parseInt(x ?? u ?? braced, 16);
+      if (other === 'x' || other === 'u' || point > 0x10ffff) throw syntaxError('invalid escape sequence');
+      if (point === 0) throw new SqlError(SqlState.untranslatableCharacter, 'unsupported Unicode escape sequence');
+      return other ? (CONTROLS[other] ?? other) : String.fromCodePoint(point);
+    },
+  );
+  if (/\p{Surrogate}/u.test(text))
+    throw new SqlError(SqlState.invalidTextRepresentation, 'invalid input syntax for type jsonpath');
   return text;
 }
 
@@ -86,7 +90,8 @@ function tokenize(source: string): Token[] {
     if (!match) throw syntaxError('unexpected end');
     const [whole, dollar, quoted, variable, number, junk, word, mark] = match;
     // Digits run into a name where two or more ordinary characters follow them.
-    if (junk && (junk.length === 1 || /[.+-]/.test(whole))) throw syntaxError(`trailing junk after numeric literal at or near "${whole}"`);
+    if (junk && (junk.length === 1 || /[.+-]/.test(whole)))
+      throw syntaxError(`trailing junk after numeric literal at or near "${whole}"`);
     if (quoted !== undefined) tokens.push({ kind: dollar ? 'variable' : 'string', text: resolveEscapes(quoted) });
     else if (variable) tokens.push({ kind: 'variable', text: variable });
     else if (word || junk) tokens.push({ kind: 'word', text: resolveEscapes(whole) });
@@ -196,7 +201,8 @@ class Parser {
   #unary(): PathNode {
     this.#deeper();
     const op = this.#next;
-    if (this.#eat('!')) return { kind: 'not', operand: this.#next === 'exists' ? this.#unary() : this.#parenthesized(true) };
+    if (this.#eat('!'))
+      return { kind: 'not', operand: this.#next === 'exists' ? this.#unary() : this.#parenthesized(true) };
     if (this.#eat('exists')) return { kind: 'exists', operand: this.#parenthesized(false) };
     if (this.#eat('+') || this.#eat('-')) {
       const operand = this.#typed(this.#unary(), false);
@@ -211,7 +217,9 @@ class Parser {
     const accessors: Accessor[] = [];
     for (let each = this.#accessor(); each; each = this.#accessor()) accessors.push(each);
     if (accessors.length === 0) return start;
-    return start.kind === 'access' ? { ...start, accessors: [...start.accessors, ...accessors] } : { kind: 'access', start, accessors };
+    return start.kind === 'access'
+      ? { ...start, accessors: [...start.accessors, ...accessors] }
+      : { kind: 'access', start, accessors };
   }
 
   #primary(): PathNode {
@@ -221,9 +229,11 @@ class Parser {
       return inner;
     }
     if (this.#eat('$')) return { kind: '$' };
-    if (this.#next === '@' && this.#filters === 0) throw new SqlError(SqlState.syntaxError, '@ is not allowed in root expressions');
+    if (this.#next === '@' && this.#filters === 0)
+      throw new SqlError(SqlState.syntaxError, '@ is not allowed in root expressions');
     if (this.#eat('@')) return { kind: '@' };
-    if (this.#next === 'last' && this.#subscripts === 0) throw new SqlError(SqlState.syntaxError, 'LAST is allowed only in array subscripts');
+    if (this.#next === 'last' && this.#subscripts === 0)
+      throw new SqlError(SqlState.syntaxError, 'LAST is allowed only in array subscripts');
     if (this.#eat('last')) return { kind: 'last' };
     const { kind, text = '' } = this.tokens[this.#at] ?? {};
     const value = kind === 'string' ? text : kind === 'number' ? parseDecimal(text) : LITERALS.get(text);
@@ -280,11 +290,13 @@ class Parser {
 
 export function parsePath(source: string): JsonPath {
   const tokens = tokenize(source);
-  if (tokens.length === 0) throw new SqlError(SqlState.invalidTextRepresentation, `invalid input syntax for type jsonpath: "${source}"`);
+  if (tokens.length === 0)
+    throw new SqlError(SqlState.invalidTextRepresentation, `invalid input syntax for type jsonpath: "${source}"`);
   return new Parser(tokens).parse();
 }
 
-const priorityOf = (node: PathNode): number => (node.kind === 'sign' ? SIGN : 'left' in node ? (PRIORITIES.get(node.op) ?? 0) : PRIMARY);
+const priorityOf = (node: PathNode): number =>
+  node.kind === 'sign' ? SIGN : 'left' in node ? (PRIORITIES.get(node.op) ?? 0) : PRIMARY;
 
 function accessorText(accessor: Accessor): string {
   switch (accessor.kind) {
@@ -321,7 +333,8 @@ function nodeText(node: PathNode, bracketed = false): string {
       return `$${formatJson(node.name)}`;
     case 'access': {
       const { start } = node;
-      const isBare = start.kind === 'literal' ? !isNumber(start.value) : priorityOf(start) === PRIMARY && !isPredicate(start);
+      const isBare =
+        start.kind === 'literal' ? !isNumber(start.value) : priorityOf(start) === PRIMARY && !isPredicate(start);
       return (isBare ? nodeText(start) : `(${nodeText(start)})`) + node.accessors.map(accessorText).join('');
     }
     case 'sign':
@@ -333,7 +346,9 @@ function nodeText(node: PathNode, bracketed = false): string {
     case 'isUnknown':
       return `(${nodeText(node.operand)}) is unknown`;
     case 'regex':
-      return wrap(`${operand(node.operand)} like_regex ${formatJson(node.source)}${node.flags && ` flag "${node.flags}"`}`);
+      return wrap(
+        `${operand(node.operand)} like_regex ${formatJson(node.source)}${node.flags && ` flag "${node.flags}"`}`,
+      );
     default:
       return wrap(`${operand(node.left)} ${node.op} ${operand(node.right)}`);
   }

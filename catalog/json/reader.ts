@@ -58,13 +58,15 @@ class Reader {
       if (Number.isNaN(code)) throw this.#unexpected('a quote');
       if (code < 32) throw malformed(`Character with value 0x${code.toString(16).padStart(2, '0')} must be escaped.`);
       if (code !== BACKSLASH) this.#at++;
-      else if (!this.#take(ESCAPE)) throw malformed(`Escape sequence "${this.text.slice(this.#at, this.#at + 2)}" is invalid.`);
+      else if (!this.#take(ESCAPE))
+        throw malformed(`Escape sequence "${this.text.slice(this.#at, this.#at + 2)}" is invalid.`);
     }
   }
 
   /** Calls `read` at each value of the array or object that starts here. A key comes as it is written. */
   members(read: (key: string) => void): void {
     if (++this.#depth > MAX_DEPTH) {
+      if (!/[\]}]$/.test(this.text.trimEnd())) throw malformed('The input string ended unexpectedly.');
       throw new SqlError(SqlState.statementTooComplex, `JSON may not be nested more than ${MAX_DEPTH} levels deep`);
     }
     const close = this.#peek() === '{' ? '}' : ']';

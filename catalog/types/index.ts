@@ -5,6 +5,8 @@ import './datetime.ts';
 import './float.ts';
 import './integer.ts';
 import './interval.ts';
+import './json.ts';
+import './jsonpath.ts';
 import './numeric.ts';
 import './pseudo.ts';
 import './record.ts';

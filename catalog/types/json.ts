@@ -24,7 +24,8 @@ export const json = defineType<string>({
 const RANKS: Record<JsonKind, number> = { null: 1, string: 2, number: 3, boolean: 4, array: 5, object: 6 };
 
 /** A whole value that is an empty array sorts before all else, as it does in PostgreSQL. */
-const rankOf = (value: Json, whole: boolean) => (whole && isArray(value) && value.length === 0 ? 0 : RANKS[kindOf(value)]);
+const rankOf = (value: Json, whole: boolean) =>
+  whole && isArray(value) && value.length === 0 ? 0 : RANKS[kindOf(value)];
 
 const membersOf = (value: Json): readonly Json[] =>
   isObject(value) ? value.keys.flatMap((key, i) => [key, value.values[i] as Json]) : (value as Json[]);

@@ -2,6 +2,7 @@
 import type { A_Indices, ColumnRef } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
+import { ASSIGN_JSONB } from '../../catalog/functions/jsonb.ts';
 import { checkDimensions } from '../../catalog/types/array.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';
@@ -152,6 +153,7 @@ export function assignPart(
       return rebuilt(FORMS.setField, [at, assign(old, rest)]);
     }
 
+    if (isJsonb(binder, container)) return rebuilt(ASSIGN_JSONB, [assign(container, rest), ...jsonPath(scope, step)]);
     const { isSlice, args, read } = bindSubscripts(scope, container, step, location);
     return rebuilt(isSlice ? FORMS.setSlice : FORMS.setElement, [assign(read, rest), ...args]);
   };

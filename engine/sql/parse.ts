@@ -6,9 +6,9 @@ import type { Ast } from './ast.ts';
 export const loadParser = (): Promise<void> => loadModule();
 
 /** The parser reports no SQLSTATE, and a few of its errors are not syntax errors. */
-function codeOf(message: string): string {
+function codeOf(message: string, at: string): string {
   if (message.startsWith('invalid byte sequence')) return SqlState.characterNotInRepertoire;
-  if (/^invalid Unicode escape$/.test(message)) return SqlState.invalidEscapeSequence;
+  if (message === 'invalid Unicode escape' && /^\\u/i.test(at)) return SqlState.invalidEscapeSequence;
   if (/^frame (start|end)/.test(message)) return SqlState.windowingError;
   if (/^precision for type float|^time zone interval/.test(message)) return SqlState.invalidParameterValue;
   if (/not (yet )?(implemented|supported)|cannot be marked/.test(message)) return SqlState.featureNotSupported;
@@ -26,6 +26,8 @@ export function parse(sql: string): Ast[] {
     const position = error.sqlDetails?.cursorPosition ?? 0;
     // An error's position, unlike a tree's, counts code points.
     const before = [...sql.slice(0, 2 * position)].slice(0, position).join('');
-    throw new SqlError(codeOf(error.message), error.message, { location: Buffer.byteLength(before) });
+    throw new SqlError(codeOf(error.message, sql.slice(before.length)), error.message, {
+      location: Buffer.byteLength(before),
+    });
   }
 }

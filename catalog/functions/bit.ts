@@ -14,7 +14,11 @@ defineComparisons(bit);
 defineComparisons(varbit);
 defineCast(bit, varbit, 'implicit');
 defineCast(varbit, bit, 'implicit');
-defineSequenceFunctions(bit, { length: (bits) => bits.length, slice: (bits, start, end) => bits.slice(start, end), join: (...parts) => parts.join('') });
+defineSequenceFunctions(bit, {
+  length: (bits) => bits.length,
+  slice: (bits, start, end) => bits.slice(start, end),
+  join: (...parts) => parts.join(''),
+});
 
 for (const type of [int4, int8] as SqlType<Exact>[]) {
   const width = type.byteLength * 8;
@@ -38,10 +42,18 @@ const LOGIC: [symbol: string, name: string, (a: number, b: number) => number][] 
 for (const [symbol, name, compute] of LOGIC) {
   const combine = (a: string, b: string) => {
     if (a.length === b.length) return Array.from(a, (digit, i) => compute(Number(digit), Number(b[i]))).join('');
-    throw new SqlError(SqlState.stringDataLengthMismatch, `cannot ${name.toUpperCase()} bit strings of different sizes`);
+    throw new SqlError(
+      SqlState.stringDataLengthMismatch,
+      `cannot ${name.toUpperCase()} bit strings of different sizes`,
+    );
   };
   operator(symbol, [bit, bit], bit, combine);
-  aggregate(`bit_${name}`, [bit], bit, folding(combine, (bits) => bits));
+  aggregate(
+    `bit_${name}`,
+    [bit],
+    bit,
+    folding(combine, (bits) => bits),
+  );
 }
 
 const shiftLeft = (bits: string, count: number): string =>
@@ -57,4 +69,9 @@ fn('octet_length', [bit], int4, (bits) => Math.ceil(bits.length / 8));
 fn('bit_count', [bit], int8, (bits) => bits.replaceAll('0', '').length);
 fn('position', [bit, bit], int4, (bits, part) => (bits === '' ? 0 : bits.indexOf(part) + 1));
 fn('get_bit', [bit, int4], int4, (bits, at) => Number(bits[checkIndex(at, bits.length)]));
-fn('set_bit', [bit, int4, int4], bit, (bits, at, digit) => bits.slice(0, checkIndex(at, bits.length)) + checkBit(digit) + bits.slice(at + 1));
+fn(
+  'set_bit',
+  [bit, int4, int4],
+  bit,
+  (bits, at, digit) => bits.slice(0, checkIndex(at, bits.length)) + checkBit(digit) + bits.slice(at + 1),
+);

@@ -15,7 +15,7 @@ export interface Cast {
   readonly context: CastContext;
   readonly volatility: Volatility;
   /** Absent when the value stays as it is and keeps its place in the order. */
-  convert?(value: Datum, env: Env): Datum | null;
+  convert?(value: Datum, env: Env, typmod?: number): Datum | null;
 }
 
 const casts = new Map<string, Cast>();
@@ -26,7 +26,7 @@ export function defineCast<S extends Datum, T extends Datum>(
   source: SqlType<S>,
   target: SqlType<T>,
   context: CastContext,
-  convert?: (value: S, env: Env) => NoInfer<T> | null,
+  convert?: (value: S, env: Env, typmod?: number) => NoInfer<T> | null,
   volatility: Volatility = 'immutable',
 ): void {
   const cast = { source: source.oid, target: target.oid, context, convert, volatility };

@@ -1,6 +1,7 @@
 // Importing a family defines its functions, operators and casts.
 import './aggregates.ts';
 import './arrays.ts';
+import './bit.ts';
 import './boolean.ts';
 import './bytea.ts';
 import './combining.ts';
@@ -21,9 +22,12 @@ import './json-records.ts';
 import './jsonb.ts';
 import './jsonpath.ts';
 import './like.ts';
+import './lsn.ts';
+import './network.ts';
 import './numeric-math.ts';
 import './numeric.ts';
 import './ordered-sets.ts';
+import './ranges.ts';
 import './regex.ts';
 import './sampling.ts';
 import './series.ts';

@@ -3,7 +3,25 @@ import { outOfRange, SqlError, SqlState } from '../errors.ts';
 import { bool } from '../types/boolean.ts';
 import { type Exact, narrow } from '../types/exact.ts';
 import { checkInt8, int4, int8 } from '../types/integer.ts';
-import { cidr, formatAddress, groupsOf, hostMask, type Inet, inet, inetOf, joinGroups, macaddr, macaddr8, macBytes, macOf, networkOf, numberOf, widenMac, widthOf, withMask } from '../types/network.ts';
+import {
+  cidr,
+  formatAddress,
+  groupsOf,
+  hostMask,
+  type Inet,
+  inet,
+  inetOf,
+  joinGroups,
+  macaddr,
+  macaddr8,
+  macBytes,
+  macOf,
+  networkOf,
+  numberOf,
+  widenMac,
+  widthOf,
+  withMask,
+} from '../types/network.ts';
 import { bpchar, text, varchar } from '../types/text.ts';
 import { defineMinMax } from './aggregates.ts';
 import { defineCast } from './cast.ts';
@@ -25,7 +43,8 @@ defineComparisons(inet);
 defineMinMax(inet);
 defineCast(cidr, inet, 'implicit');
 defineCast(inet, cidr, 'assignment', (value) => networkOf(value));
-for (const source of [inet, cidr]) for (const target of [text, varchar, bpchar]) defineCast(source, target, 'assignment', withMask);
+for (const source of [inet, cidr])
+  for (const target of [text, varchar, bpchar]) defineCast(source, target, 'assignment', withMask);
 
 operator('>>=', pair, bool, covers);
 operator('<<=', pair, bool, (inner, outer) => covers(outer, inner));
@@ -57,7 +76,11 @@ function abbreviate({ address, bits }: Inet): string {
   if (address.length === 4) return `${address.subarray(0, Math.max(Math.ceil(bits / 8), 1)).join('.')}/${bits}`;
   const groups = groupsOf(address).slice(0, Math.max(Math.ceil(bits / 16), 2));
   const embedsV4 = /^::(ffff:)?\d+\./.test(formatAddress(address));
-  if (embedsV4) return `${formatAddress(address).split('.').slice(0, bits > 120 ? 4 : bits > 112 ? 3 : 2).join('.')}/${bits}`;
+  if (embedsV4)
+    return `${formatAddress(address)
+      .split('.')
+      .slice(0, bits > 120 ? 4 : bits > 112 ? 3 : 2)
+      .join('.')}/${bits}`;
   return `${joinGroups(groups, 1)}/${bits}`;
 }
 

@@ -2,7 +2,17 @@
 import { must, SqlError, SqlState } from '../errors.ts';
 import { bool } from '../types/boolean.ts';
 import { anyelement, anymultirange, anyrange } from '../types/pseudo.ts';
-import { type CompareCuts, cutOrder, includesLower, includesUpper, makeRange, RANGE_TYPES, type Span, type Spans, unite } from '../types/range.ts';
+import {
+  type CompareCuts,
+  cutOrder,
+  includesLower,
+  includesUpper,
+  makeRange,
+  RANGE_TYPES,
+  type Span,
+  type Spans,
+  unite,
+} from '../types/range.ts';
 import { text } from '../types/text.ts';
 import type { Datum, SqlType, Value } from '../types/type.ts';
 import { folding } from './aggregates.ts';
@@ -21,21 +31,32 @@ function compareAt({ args }: CallSite): CompareCuts {
 export function rangeConstructors(range: SqlType, multirange: SqlType) {
   const subtype = must(range.subtype);
   const union = (ranges: readonly (Spans | null)[]) => {
-    if (ranges.includes(null)) throw new SqlError(SqlState.nullValueNotAllowed, 'multirange values cannot contain null members');
-    return unite(ranges.flatMap((each) => must(each).spans), cutOrder(subtype));
+    if (ranges.includes(null))
+      throw new SqlError(SqlState.nullValueNotAllowed, 'multirange values cannot contain null members');
+    return unite(
+      ranges.flatMap((each) => must(each).spans),
+      cutOrder(subtype),
+    );
   };
   const bracketed = (lower: Value, upper: Value, brackets: string | null) => {
     if (brackets === null) throw dataError('range constructor flags argument must not be null');
     if (!/^[[(][\])]$/.test(brackets)) throw new SqlError(SqlState.syntaxError, 'invalid range bound flags');
     return makeRange(range, lower, upper, brackets);
   };
-  const maker = ({ name, oid }: SqlType, args: SqlType[], body: ReturnType<ScalarFunction['implement']>, strict = false) =>
-    ({ kind: 'function', name, returns: oid, args: oids(args), strict, implement: () => body }) as const;
+  const maker = (
+    { name, oid }: SqlType,
+    args: SqlType[],
+    body: ReturnType<ScalarFunction['implement']>,
+    strict = false,
+  ) => ({ kind: 'function', name, returns: oid, args: oids(args), strict, implement: () => body }) as const;
   return [
     maker(range, [subtype, subtype], (lower: Value, upper: Value) => makeRange(range, lower, upper, '[)')),
     maker(range, [subtype, subtype, text], bracketed),
     maker(multirange, [], () => union([])),
-    { ...maker(multirange, [range], (ranges: Spans[]) => (ranges.length === 1 ? (ranges[0] ?? null) : union(ranges))), variadic: true },
+    {
+      ...maker(multirange, [range], (ranges: Spans[]) => (ranges.length === 1 ? (ranges[0] ?? null) : union(ranges))),
+      variadic: true,
+    },
   ];
 }
 
@@ -65,10 +86,20 @@ function subtract(a: Spans, b: Spans, compare: CompareCuts): Spans {
 
 const contains = (whole: Spans, part: Spans, compare: CompareCuts): boolean =>
   whole.spans.length === 1
-    ? part.spans.every(([lower, upper]) => compare(must(whole.spans[0])[0], lower) <= 0 && compare(upper, must(whole.spans[0])[1]) <= 0)
+    ? part.spans.every(
+        ([lower, upper]) =>
+          compare(must(whole.spans[0])[0], lower) <= 0 && compare(upper, must(whole.spans[0])[1]) <= 0,
+      )
     : subtract(part, whole, compare).spans.length === 0;
 
-const point = (value: Datum): Spans => ({ spans: [[{ value, after: false }, { value, after: true }]] });
+const point = (value: Datum): Spans => ({
+  spans: [
+    [
+      { value, after: false },
+      { value, after: true },
+    ],
+  ],
+});
 
 /** From the first bound to the last. */
 const hullOf = ({ spans }: Spans): Span | undefined => spans[0] && [spans[0][0], must(spans.at(-1))[1]];
@@ -77,7 +108,13 @@ const merged = (all: Spans): Spans => ({ spans: all.spans.length > 1 ? [must(hul
 type Binary<A = Spans, B = Spans> = (a: A, b: B, compare: CompareCuts) => Value;
 
 /** `name` is also the name of a function. */
-function binary<A = Spans, B = Spans>(symbol: string | undefined, name: string, args: readonly SqlType[], returns: SqlType, body: Binary<A, B>): void {
+function binary<A = Spans, B = Spans>(
+  symbol: string | undefined,
+  name: string,
+  args: readonly SqlType[],
+  returns: SqlType,
+  body: Binary<A, B>,
+): void {
   const implement = (site: CallSite) => {
     const compare = compareAt(site);
     return (a: A, b: B) => body(a, b, compare);
@@ -87,10 +124,12 @@ function binary<A = Spans, B = Spans>(symbol: string | undefined, name: string, 
 }
 
 /** False if either is empty. */
-const byHulls = (test: (a: Span, b: Span, compare: CompareCuts) => boolean): Binary => (a, b, compare) => {
-  const [left, right] = [hullOf(a), hullOf(b)];
-  return left !== undefined && right !== undefined && test(left, right, compare);
-};
+const byHulls =
+  (test: (a: Span, b: Span, compare: CompareCuts) => boolean): Binary =>
+  (a, b, compare) => {
+    const [left, right] = [hullOf(a), hullOf(b)];
+    return left !== undefined && right !== undefined && test(left, right, compare);
+  };
 
 const TESTS: [symbol: string, name: string, Binary][] = [
   ['@>', 'contains', contains],
@@ -113,7 +152,8 @@ function unary(name: string, input: SqlType, returns: SqlType, body: (value: Spa
 for (const [kind, type] of KINDS) {
   const pair = [type, type];
   const fitting = (operation: string, result: Spans) => {
-    if (type === anyrange && result.spans.length > 1) throw dataError(`result of range ${operation} would not be contiguous`);
+    if (type === anyrange && result.spans.length > 1)
+      throw dataError(`result of range ${operation} would not be contiguous`);
     return result;
   };
   defineComparisons(type);
@@ -121,8 +161,12 @@ for (const [kind, type] of KINDS) {
     const suffix = type === anyrange && other === anyrange ? '' : `_${otherKind}`;
     for (const [symbol, name, test] of TESTS) binary(symbol, `${kind}_${name}${suffix}`, [type, other], bool, test);
   }
-  binary<Spans, Datum>('@>', `${kind}_contains_elem`, [type, anyelement], bool, (whole, value, compare) => contains(whole, point(value), compare));
-  binary<Datum>('<@', `elem_contained_by_${kind}`, [anyelement, type], bool, (value, whole, compare) => contains(whole, point(value), compare));
+  binary<Spans, Datum>('@>', `${kind}_contains_elem`, [type, anyelement], bool, (whole, value, compare) =>
+    contains(whole, point(value), compare),
+  );
+  binary<Datum>('<@', `elem_contained_by_${kind}`, [anyelement, type], bool, (value, whole, compare) =>
+    contains(whole, point(value), compare),
+  );
   binary('+', `${kind}_union`, pair, type, (a, b, compare) => fitting('union', union(a, b, compare)));
   binary('-', `${kind}_minus`, pair, type, (a, b, compare) => fitting('difference', subtract(a, b, compare)));
   binary('*', `${kind}_intersect`, pair, type, intersect);
@@ -147,7 +191,10 @@ for (const [kind, type] of KINDS) {
     returns: type.oid,
     implement(site) {
       const compare = compareAt(site);
-      return folding((a: Spans, b: Spans) => intersect(a, b, compare), (total) => total);
+      return folding(
+        (a: Spans, b: Spans) => intersect(a, b, compare),
+        (total) => total,
+      );
     },
   });
   defineFunction({
@@ -162,7 +209,13 @@ for (const [kind, type] of KINDS) {
         return all;
       },
       merge: (all: Spans[], more: Spans[]) => all.concat(more),
-      final: (all: Spans[]) => (all.length === 0 ? null : unite(all.flatMap(({ spans }) => spans), compareAt(site))),
+      final: (all: Spans[]) =>
+        all.length === 0
+          ? null
+          : unite(
+              all.flatMap(({ spans }) => spans),
+              compareAt(site),
+            ),
     }),
   });
 }

@@ -1,4 +1,5 @@
 // Importing a family defines its types.
+import './bit.ts';
 import './boolean.ts';
 import './bytea.ts';
 import './datetime.ts';
@@ -7,8 +8,11 @@ import './integer.ts';
 import './interval.ts';
 import './json.ts';
 import './jsonpath.ts';
+import './lsn.ts';
+import './network.ts';
 import './numeric.ts';
 import './pseudo.ts';
+import './range.ts';
 import './record.ts';
 import './reg.ts';
 import './system.ts';

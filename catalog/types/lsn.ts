@@ -17,7 +17,12 @@ export const lsn = defineType<Exact>({
     if (!low) throw invalidInput('pg_lsn', text);
     return narrow(BigInt(`0x${high}${low.padStart(8, '0')}`));
   },
-  format: (value) => `${(BigInt(value) >> 32n).toString(16)}/${BigInt.asUintN(32, BigInt(value)).toString(16)}`.toUpperCase(),
-  binary: fixedBinary<Exact>(8, (bytes) => narrow(bytes.readBigUInt64BE()), (bytes, value) => bytes.writeBigUInt64BE(BigInt(value))),
+  format: (value) =>
+    `${(BigInt(value) >> 32n).toString(16)}/${BigInt.asUintN(32, BigInt(value)).toString(16)}`.toUpperCase(),
+  binary: fixedBinary<Exact>(
+    8,
+    (bytes) => narrow(bytes.readBigUInt64BE()),
+    (bytes, value) => bytes.writeBigUInt64BE(BigInt(value)),
+  ),
   order: integerOrder,
 });

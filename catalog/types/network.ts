@@ -19,16 +19,22 @@ export function inetOf(like: Inet, number: bigint, bits = like.bits): Inet {
   return { address: Buffer.from(hex.padStart(like.address.length * 2, '0'), 'hex'), bits };
 }
 
-export const networkOf = (value: Inet, bits = value.bits): Inet => inetOf(value, numberOf(value) & ~hostMask(value, bits), bits);
+export const networkOf = (value: Inet, bits = value.bits): Inet =>
+  inetOf(value, numberOf(value) & ~hostMask(value, bits), bits);
 
 function octetsOf(text: string): number[] | undefined {
   const octets = text.split('.').map(Number);
-  return /^\d+(\.\d+){0,3}\.?$/.test(text) && octets.every((octet) => octet < 256) ? octets.slice(0, text.endsWith('.') ? -1 : 4) : undefined;
+  return /^\d+(\.\d+){0,3}\.?$/.test(text) && octets.every((octet) => octet < 256)
+    ? octets.slice(0, text.endsWith('.') ? -1 : 4)
+    : undefined;
 }
 
 /** A network without a mask takes that of its class, widened to cover the octets that were written. */
 function classfulBits([first = 0, ...rest]: readonly number[]): number {
-  const bits = Math.max(first >= 240 ? 32 : first >= 224 ? 8 : first >= 192 ? 24 : first >= 128 ? 16 : 8, (rest.length + 1) * 8);
+  const bits = Math.max(
+    first >= 240 ? 32 : first >= 224 ? 8 : first >= 192 ? 24 : first >= 128 ? 16 : 8,
+    (rest.length + 1) * 8,
+  );
   return bits === 8 && first === 224 ? 4 : bits;
 }
 
@@ -61,19 +67,24 @@ function parseInet(text: string, name: string): Inet {
   const value = address.includes(':') ? parseV6(address, mask) : parseV4(address, mask, name === 'cidr');
   if (!value || value.bits > widthOf(value)) throw invalidInput(name, text);
   if (name === 'cidr' && hasHostBits(value)) {
-    throw new SqlError(SqlState.invalidTextRepresentation, `invalid cidr value: "${text}"`, { detail: 'Value has bits set to right of mask.' });
+    throw new SqlError(SqlState.invalidTextRepresentation, `invalid cidr value: "${text}"`, {
+      detail: 'Value has bits set to right of mask.',
+    });
   }
   return value;
 }
 
-export const groupsOf = (address: Buffer): string[] => Array.from({ length: 8 }, (_, i) => address.readUInt16BE(2 * i).toString(16));
+export const groupsOf = (address: Buffer): string[] =>
+  Array.from({ length: 8 }, (_, i) => address.readUInt16BE(2 * i).toString(16));
 
 /** The first of the longest runs of zeros becomes `::`, if it has at least `least` groups. */
 export function joinGroups(groups: readonly string[], least: number): string {
   const runs = groups.map((_, start) => [...groups.slice(start), ''].findIndex((group) => group !== '0'));
   const length = Math.max(...runs);
   const start = runs.indexOf(length);
-  return length < least ? groups.join(':') : `${groups.slice(0, start).join(':')}::${groups.slice(start + length).join(':')}`;
+  return length < least
+    ? groups.join(':')
+    : `${groups.slice(0, start).join(':')}::${groups.slice(start + length).join(':')}`;
 }
 
 export function formatAddress(address: Buffer): string {
@@ -91,7 +102,11 @@ function inetKey(value: Inet): string {
   return `${value.address.length === 4 ? 4 : 6}${digits.slice(0, value.bits)}!${value.address.toString('hex')}`;
 }
 
-const inetOrder: Ordering<Inet> = { compare: (a, b) => compareNative(inetKey(a), inetKey(b)), key: inetKey, identity: inetKey };
+const inetOrder: Ordering<Inet> = {
+  compare: (a, b) => compareNative(inetKey(a), inetKey(b)),
+  key: inetKey,
+  identity: inetKey,
+};
 
 /** PostgreSQL's numbers for the address families, by the address's length. */
 const FAMILIES: Readonly<Record<number, number>> = { 4: 2, 16: 3 };
@@ -107,7 +122,8 @@ function addressType(oid: number, arrayOid: number, name: 'inet' | 'cidr'): SqlT
     byteLength: -1,
     storage: 'packed',
     parse: (text) => parseInet(text, name),
-    format: (value) => (name === 'inet' && value.bits === widthOf(value) ? formatAddress(value.address) : withMask(value)),
+    format: (value) =>
+      name === 'inet' && value.bits === widthOf(value) ? formatAddress(value.address) : withMask(value),
     binary: {
       read(bytes) {
         const [family, bits = 0, , length = 0] = bytes;
@@ -116,7 +132,8 @@ function addressType(oid: number, arrayOid: number, name: 'inet' | 'cidr'): SqlT
         if (fits && !(name === 'cidr' && hasHostBits(value))) return value;
         throw new SqlError(SqlState.invalidBinaryRepresentation, `invalid external "${name}" value`);
       },
-      write: ({ address, bits }) => Buffer.of(FAMILIES[address.length] ?? 0, bits, Number(name === 'cidr'), address.length, ...address),
+      write: ({ address, bits }) =>
+        Buffer.of(FAMILIES[address.length] ?? 0, bits, Number(name === 'cidr'), address.length, ...address),
     },
     order: inetOrder,
   });
@@ -126,11 +143,20 @@ export const inet = addressType(869, 1041, 'inet');
 export const cidr = addressType(650, 651, 'cidr');
 
 export const macBytes = (value: string): Buffer => Buffer.from(value.replaceAll(':', ''), 'hex');
-export const macOf = (bytes: Uint8Array): string => Buffer.from(bytes).toString('hex').replace(/..(?!$)/g, '$&:');
+export const macOf = (bytes: Uint8Array): string =>
+  Buffer.from(bytes)
+    .toString('hex')
+    .replace(/..(?!$)/g, '$&:');
 export const widenMac = (value: string): string => `${value.slice(0, 9)}ff:fe${value.slice(8)}`;
 
 /** Each is held in its printed form, which sorts as its bytes do. */
-function macType(oid: number, arrayOid: number, name: string, byteLength: number, parse: (text: string) => string | undefined) {
+function macType(
+  oid: number,
+  arrayOid: number,
+  name: string,
+  byteLength: number,
+  parse: (text: string) => string | undefined,
+) {
   return defineType<string>({
     oid,
     arrayOid,
@@ -162,7 +188,8 @@ export const macaddr = macType(829, 1040, 'macaddr', 6, (text) => {
 });
 
 export const macaddr8 = macType(774, 775, 'macaddr8', 8, (text) => {
-  if (!/^([\da-f]{2}[-:.]?){6}(([\da-f]{2}[-:.]?){2})?$/.test(text) || new Set(text.match(/[-:.]/g)).size > 1) return undefined;
+  if (!/^([\da-f]{2}[-:.]?){6}(([\da-f]{2}[-:.]?){2})?$/.test(text) || new Set(text.match(/[-:.]/g)).size > 1)
+    return undefined;
   const value = bareMac(text);
   return value.length < 20 ? widenMac(value) : value;
 });

@@ -30,7 +30,9 @@ const extremeOf = ({ value, after }: Cut): number => (value !== null ? 0 : after
 export function cutOrder(subtype: SqlType): CompareCuts {
   const { compare } = orderOf(subtype);
   return (a, b) =>
-    a.value === null || b.value === null ? extremeOf(a) - extremeOf(b) : compare(a.value, b.value) || Number(a.after) - Number(b.after);
+    a.value === null || b.value === null
+      ? extremeOf(a) - extremeOf(b)
+      : compare(a.value, b.value) || Number(a.after) - Number(b.after);
 }
 
 /** Sorts spans, and joins those that touch. */
@@ -58,9 +60,14 @@ export function makeRange(type: SqlType, lower: Value, upper: Value, brackets: s
   }
   const check = DISCRETE.get(type.oid);
   const canonical = ({ value, after }: Cut): Cut =>
-    check && after && value !== null && !isInfinite(value as Exact) ? { value: check(addExact(value as Exact, 1)), after: false } : { value, after };
+    check && after && value !== null && !isInfinite(value as Exact)
+      ? { value: check(addExact(value as Exact, 1)), after: false }
+      : { value, after };
   const nonEmpty = (from: Cut, to: Cut): Span[] => (cutOrder(subtype)(from, to) < 0 ? [[from, to]] : []);
-  const written = nonEmpty({ value: lower, after: lower !== null && brackets[0] === '(' }, { value: upper, after: upper === null || brackets[1] === ']' });
+  const written = nonEmpty(
+    { value: lower, after: lower !== null && brackets[0] === '(' },
+    { value: upper, after: upper === null || brackets[1] === ']' },
+  );
   return { spans: written.flatMap(([from, to]) => nonEmpty(canonical(from), canonical(to))) };
 }
 
@@ -76,7 +83,10 @@ function scanRange(type: SqlType, text: string, at: number, env: Env): [read: ()
   const [whole, open, lower = '', upper = '', close] = RANGE.exec(text) ?? [];
   if (whole === undefined) return undefined;
   const unquoted = (bound: string) =>
-    bound.replace(/\\(.)|"((?:[^"\\]|\\.|"")*)"/gs, (_, escaped, inner) => escaped ?? inner.replace(/\\(.)|"(")/gs, '$1$2'));
+    bound.replace(
+      /\\(.)|"((?:[^"\\]|\\.|"")*)"/gs,
+      (_, escaped, inner) => escaped ?? inner.replace(/\\(.)|"(")/gs, '$1$2'),
+    );
   const value = (bound: string) => (bound === '' ? null : must(type.subtype).parse(unquoted(bound), env));
   return [() => (open ? makeRange(type, value(lower), value(upper), open + close) : { spans: [] }), RANGE.lastIndex];
 }
@@ -91,7 +101,8 @@ function formatSpan(subtype: SqlType, span: Span, env: Env): string {
 
 function spansOrder(subtype: SqlType): Ordering<Spans> {
   const [compare, order] = [cutOrder(subtype), orderOf(subtype)];
-  const cutKey = (cut: Cut) => `${extremeOf(cut) + 1}${cut.value === null ? '' : order.key(cut.value)}${Number(cut.after)}`;
+  const cutKey = (cut: Cut) =>
+    `${extremeOf(cut) + 1}${cut.value === null ? '' : order.key(cut.value)}${Number(cut.after)}`;
   const key = ({ spans }: Spans) => `${spans.flat().map(cutKey).join('')}!`;
   return {
     key,
@@ -111,8 +122,10 @@ const FLAGS = { empty: 1, lowerIncluded: 2, upperIncluded: 4, noLower: 8, noUppe
 
 type Identity = Pick<SqlType, 'oid' | 'arrayOid' | 'name' | 'displayName' | 'multirangeOid'>;
 
-const malformed = (kind: string, text: string) => new SqlError(SqlState.invalidTextRepresentation, `malformed ${kind} literal: "${text}"`);
-const common = (subtype: SqlType) => ({ category: 'R', byteLength: -1, storage: 'packed', order: spansOrder(subtype) }) as const;
+const malformed = (kind: string, text: string) =>
+  new SqlError(SqlState.invalidTextRepresentation, `malformed ${kind} literal: "${text}"`);
+const common = (subtype: SqlType) =>
+  ({ category: 'R', byteLength: -1, storage: 'packed', order: spansOrder(subtype) }) as const;
 
 export function rangeType(identity: Identity, subtype: SqlType): SqlType<Spans> {
   const { binary } = subtype;
@@ -154,7 +167,11 @@ export function rangeType(identity: Identity, subtype: SqlType): SqlType<Spans> 
 export function multirangeType(identity: Identity, range: SqlType<Spans>): SqlType<Spans> {
   const subtype = must(range.subtype);
   const { binary } = range;
-  const unionOf = (ranges: readonly Spans[]) => unite(ranges.flatMap(({ spans }) => spans), cutOrder(subtype));
+  const unionOf = (ranges: readonly Spans[]) =>
+    unite(
+      ranges.flatMap(({ spans }) => spans),
+      cutOrder(subtype),
+    );
   return {
     ...identity,
     ...common(subtype),
@@ -176,16 +193,27 @@ export function multirangeType(identity: Identity, range: SqlType<Spans>): SqlTy
       read(bytes, env) {
         const reader = new BinaryReader(bytes);
         const ranges: Spans[] = [];
-        for (let left = reader.int32(); left > 0; left--) ranges.push(binary.read(reader.member() ?? Buffer.alloc(0), env));
+        for (let left = reader.int32(); left > 0; left--)
+          ranges.push(binary.read(reader.member() ?? Buffer.alloc(0), env));
         reader.end();
         return unionOf(ranges);
       },
-      write: ({ spans }, env) => Buffer.concat([int32Bytes(spans.length), ...spans.flatMap((span) => lengthPrefixed(binary.write({ spans: [span] }, env)))]),
+      write: ({ spans }, env) =>
+        Buffer.concat([
+          int32Bytes(spans.length),
+          ...spans.flatMap((span) => lengthPrefixed(binary.write({ spans: [span] }, env))),
+        ]),
     },
   };
 }
 
-const BUILT_IN: [prefix: string, subtype: SqlType<Datum>, oid: number, multirangeOid: number, multirangeArrayOid: number][] = [
+const BUILT_IN: [
+  prefix: string,
+  subtype: SqlType<Datum>,
+  oid: number,
+  multirangeOid: number,
+  multirangeArrayOid: number,
+][] = [
   ['int4', int4, 3904, 4451, 6150],
   ['num', numeric, 3906, 4532, 6151],
   ['ts', timestamp, 3908, 4533, 6152],
@@ -197,6 +225,8 @@ const BUILT_IN: [prefix: string, subtype: SqlType<Datum>, oid: number, multirang
 export const RANGE_TYPES = BUILT_IN.map(([prefix, subtype, oid, multirangeOid, multirangeArrayOid]) => {
   const named = (name: string) => ({ name, displayName: name });
   const range = defineType(rangeType({ oid, arrayOid: oid + 1, multirangeOid, ...named(`${prefix}range`) }, subtype));
-  const multirange = defineType(multirangeType({ oid: multirangeOid, arrayOid: multirangeArrayOid, ...named(`${prefix}multirange`) }, range));
+  const multirange = defineType(
+    multirangeType({ oid: multirangeOid, arrayOid: multirangeArrayOid, ...named(`${prefix}multirange`) }, range),
+  );
   return { range, multirange };
 });

@@ -4,4 +4,5 @@ import './column-copies.ts';
 import './dsdl.ts';
 import './object-names.ts';
 import './statistics.ts';
+import './time-zones.ts';
 import './utility-functions.ts';

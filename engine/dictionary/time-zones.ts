@@ -24,5 +24,6 @@ defineSystemTable({
   schema: 'pg_catalog',
   name: 'pg_timezone_abbrevs',
   columns,
-  rows: (env) => [...ABBREVIATIONS.keys()].sort().map((abbrev) => ({ ...currentRow(env, findAbbreviation(abbrev)), abbrev })),
+  rows: (env) =>
+    [...ABBREVIATIONS.keys()].sort().map((abbrev) => ({ ...currentRow(env, findAbbreviation(abbrev)), abbrev })),
 });

@@ -36,7 +36,7 @@ export function castFunction(
   const { modifier } = target;
   if (typmod < 0 || !modifier) return convert;
   return (value, env) => {
-    const converted = convert ? convert(value, env) : value;
+    const converted = convert ? convert(value, env, typmod) : value;
     return converted === null ? null : modifier.apply(converted, typmod, explicit);
   };
 }

@@ -1,5 +1,6 @@
 import type { A_Const } from 'libpg-query';
-import { must, unsupported } from '../../catalog/errors.ts';
+import { located, must } from '../../catalog/errors.ts';
+import { bit } from '../../catalog/types/bit.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4, int8 } from '../../catalog/types/integer.ts';
 import { numeric } from '../../catalog/types/numeric.ts';
@@ -21,7 +22,11 @@ export function bindLiteral({ binder, clause }: Scope, node: A_Const): Expr {
   const { location = -1 } = node;
   if (node.isnull) return constant(unknown.oid, null);
   if (node.boolval) return constant(bool.oid, node.boolval.boolval ?? false);
-  if (node.bsval) throw unsupported('a bit string', location);
+  if (node.bsval)
+    return constant(
+      bit.oid,
+      located(location, () => bit.parse(node.bsval?.bsval ?? '', binder.env)),
+    );
   const text = must(literalText({ A_Const: node }));
   const type = node.sval ? unknown : typeOfNumber(text);
   const lifted = clause.liftsLiterals ? binder.lifted?.get(location) : undefined;

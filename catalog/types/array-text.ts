@@ -64,7 +64,7 @@ export function parseArray(text: string): SqlArray<string> {
           if (itemDepth !== depth) throw uneven();
           items.push(item());
         }
-        length++;
+        if (++length > 1 && items.length === 0) throw malformed('Unexpected empty sub-array.');
       } while (skip(','));
     }
     if (!skip('}')) throw unexpected();

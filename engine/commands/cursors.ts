@@ -1,4 +1,5 @@
 // DECLARE, FETCH, MOVE and CLOSE.
+
 import type { FetchStmt } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
@@ -13,6 +14,7 @@ import { defineDiscard } from '../session/discard.ts';
 import { checkWritable } from '../session/execute.ts';
 import type { Session } from '../session/session.ts';
 import type { Statement } from '../session/statement.ts';
+import { declareReads } from '../transactions/serializable.ts';
 import { defineCommand } from './command.ts';
 
 /** The bits of the parser's `options`. */
@@ -51,6 +53,7 @@ defineCommand('DeclareCursorStmt', {
     // A routine's statement is not the first of its transaction, and its cursor lasts as long as that does.
     if (!has('hold') && session.block === 'implicit' && !session.inBatch && /^\s*declare/i.test(session.query))
       throw new SqlError(SqlState.noActiveSqlTransaction, 'DECLARE CURSOR can only be used in transaction blocks');
+    if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
     const scroll = has('scroll') || (!has('noScroll') && scrollsByDefault(plan.bound.plan));
     cursorsOf(session).open(portalname, statement, plan, values, {
       scroll,

@@ -1,4 +1,5 @@
 // Aggregate calls. Each becomes a column of the query level that owns it.
+
 import type { FuncCall } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { orderOf } from '../../catalog/types/type.ts';
@@ -8,6 +9,7 @@ import type { OrderKey } from '../algebra/window.ts';
 import { allAs, qualifiedName, stringsOf } from './ast.ts';
 import { applyFunction } from './calls.ts';
 import { coerce, orText, unify } from './coerce.ts';
+import { checkCollations } from './collation.ts';
 import { bindCondition, bindExpression } from './expression.ts';
 import { directionOf } from './order.ts';
 import { anonymousRow } from './rows.ts';
@@ -61,9 +63,7 @@ export function bindAggregate(scope: Scope, node: FuncCall, call: Call, name?: s
   const order = bindOrder(scope, node).map((key) => ({ ...key, value: orText(binder, key.value) }));
   const values = order.map(({ value }) => value);
   const isArgument = (value: Expr) =>
-    call.args.some(
-      (arg) => sameExpr(arg, value) || (arg.kind === 'cast' && !arg.explicit && sameExpr(arg.args[0], value)),
-    );
+    call.args.some((arg) => sameExpr(arg.kind === 'cast' && !arg.explicit ? arg.args[0] : arg, value));
   if (distinct && !values.every(isArgument)) {
     const message = 'in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list';
     throw new SqlError(SqlState.invalidColumnReference, message, { location });
@@ -119,6 +119,7 @@ export function bindOrderedSet(scope: Scope, node: FuncCall): Expr {
   const order = bindOrder(scope, node);
   const filter = bindFilter(scope, node);
   const values = order.map(({ value }) => value);
+  for (const [i, key] of allAs(node.agg_order, 'SortBy').entries()) checkCollations([key.node, node.args?.[i]]);
   const isHypothetical = Object.hasOwn(HYPOTHETICAL, name.name) && direct.length === values.length;
   const call = isHypothetical ? undefined : applyFunction(binder, name, [...direct, ...values], location);
   const definition = call?.kind === 'call' ? binder.catalog.function(call.fn) : undefined;

@@ -32,7 +32,15 @@ export class Binder {
   }
 
   newColumn({ type, typmod, fields }: Typed, name?: string, qualifier?: string): ColumnRef {
-    return { kind: 'column', id: this.#columns++, type, typmod, fields, name, qualifier };
+    return {
+      kind: 'column',
+      id: this.#columns++,
+      type,
+      typmod: typmod === -1 ? undefined : typmod,
+      fields,
+      name,
+      qualifier,
+    };
   }
 
   typeName({ type }: { type: TypeId }): string {

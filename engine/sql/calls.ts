@@ -16,6 +16,7 @@ import { elementTypeOf } from './arrays.ts';
 import { as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { coerce, tryCoerce } from './coerce.ts';
+import { checkCollations } from './collation.ts';
 import { bindExpression } from './expression.ts';
 import { type Notation, type Overload, resolveOverload, tailType } from './overloads.ts';
 import { fieldsOfRow, form } from './rows.ts';
@@ -118,6 +119,7 @@ export function bindPlainCall(scope: Scope, node: FuncCall): Expr {
     throw new SqlError(SqlState.tooManyArguments, `cannot pass more than ${MAX_ARGUMENTS} arguments to a function`, {
       location,
     });
+  checkCollations(written);
   const names = written.map((arg) => as(arg, 'NamedArgExpr')?.name);
   for (const [i, name] of names.entries()) {
     if (name === undefined && names[i - 1] !== undefined)

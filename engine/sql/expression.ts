@@ -3,20 +3,10 @@ import { unknown } from '../../catalog/types/pseudo.ts';
 import { orderOf } from '../../catalog/types/type.ts';
 import { and, constant, type Expr, FALSE, isNull, not, or, TRUE } from '../algebra/expression.ts';
 import { bindArray } from './arrays.ts';
-import {
-  type Ast,
-  type AstKind,
-  type AstOf,
-  allAs,
-  as,
-  describeKind,
-  kindOf,
-  locationOf,
-  stringsOf,
-  syntaxError,
-} from './ast.ts';
+import { type Ast, type AstKind, type AstOf, allAs, as, describeKind, kindOf, locationOf, syntaxError } from './ast.ts';
 import { bindCall } from './calls.ts';
 import { coerce, orText, toBoolean, unify } from './coerce.ts';
+import { bindCollate } from './collation.ts';
 import { bindGroupingCall } from './grouping.ts';
 import { bindColumnRef, bindIndirection } from './indirection.ts';
 import { bindLiteral } from './literals.ts';
@@ -133,11 +123,7 @@ const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Exp
     return { kind, ...unified };
   },
 
-  CollateClause(scope, { arg, collname, location }) {
-    const name = stringsOf(collname).at(-1) ?? '';
-    if (!['C', 'POSIX', 'default', 'ucs_basic'].includes(name)) throw unsupported(`collation "${name}"`, location);
-    return bindExpression(scope, must(arg));
-  },
+  CollateClause: (scope, node) => bindCollate(scope, node),
 
   SQLValueFunction: ({ binder }, node) => bindValueKeyword(binder, node),
 

@@ -197,7 +197,7 @@ function bindJoin(scope: Scope, node: JoinExpr): BoundFrom {
     conjuncts,
   };
   const joined = renamed({ columns: using.columns }, node.alias);
-  if (node.alias) return { plan, ranges: [joined] };
+  if (node.alias) return { plan, ranges: [{ ...joined, sources: inside.flatMap(({ sources }) => sources ?? []) }] };
   if (node.join_using_alias) inside.push({ alias: node.join_using_alias.aliasname, columns: using.merged });
   return {
     plan,
@@ -208,11 +208,16 @@ function bindJoin(scope: Scope, node: JoinExpr): BoundFrom {
   };
 }
 
+const lockable = ({ plan, ranges }: BoundFrom): BoundFrom => ({
+  plan,
+  ranges: ranges.map((range) => ({ ...range, sources: [plan] })),
+});
+
 /** `scope` sees the items to the left, for those that may refer to them. */
 function bindItem(scope: Scope, node: Ast): BoundFrom {
   let item: BoundFrom;
-  if ('RangeVar' in node) item = bindWithQuery(scope, node.RangeVar) ?? bindRelation(scope, node.RangeVar);
-  else if ('RangeSubselect' in node) item = bindDerivedTable(scope, node.RangeSubselect);
+  if ('RangeVar' in node) item = bindWithQuery(scope, node.RangeVar) ?? lockable(bindRelation(scope, node.RangeVar));
+  else if ('RangeSubselect' in node) item = lockable(bindDerivedTable(scope, node.RangeSubselect));
   else if ('RangeFunction' in node) {
     const { plan, range } = bindFunctions(scope, node.RangeFunction);
     item = { plan, ranges: [renamed(range, node.RangeFunction.alias)] };

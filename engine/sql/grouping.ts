@@ -5,7 +5,7 @@ import { primaryKeyOf } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { type ColumnRef, constant, type Expr, FALSE, or, sameExpr, TRUE } from '../algebra/expression.ts';
-import { type Assignment, filter, type Plan, passThrough } from '../algebra/plan.ts';
+import { type Assignment, filter, ONE_ROW, type Plan, passThrough } from '../algebra/plan.ts';
 import { outputOf, replaceIn } from '../algebra/walk.ts';
 import { ownerOf } from './aggregates.ts';
 import { type Ast, as } from './ast.ts';
@@ -92,6 +92,8 @@ export class Grouping {
     const { aggregates, groupingCalls, directArgs } = this.scope.level;
     for (const arg of directArgs) this.lift(arg);
     if (this.#sets.length > 1) return this.#overSets(input);
+    // With nothing to group by or to add up, the one row of the result does not depend on the input at all.
+    if (this.#groups.length + aggregates.length + groupingCalls.length === 0) return ONE_ROW;
     const plan: Plan = { kind: 'aggregate', input, groups: this.#groups, aggregates };
     if (groupingCalls.length === 0) return plan;
     const masks = groupingCalls.map(({ column, args }) => ({ column, value: this.#mask(args, must(this.#sets[0])) }));

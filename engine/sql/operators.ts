@@ -10,6 +10,7 @@ import type { Ast } from './ast.ts';
 import { as, describeKind, itemsOf, stringsOf } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { canCoerce, coerce, findCommonType, orText, toBoolean } from './coerce.ts';
+import { checkCollations } from './collation.ts';
 import { bindExpression } from './expression.ts';
 import type { Overload } from './overloads.ts';
 import { resolveOverload } from './overloads.ts';
@@ -142,6 +143,7 @@ export function bindOperator(scope: Scope, node: A_Expr): Expr {
   const { kind, name, lexpr, rexpr, location } = node;
   const { binder } = scope;
   const operator = stringsOf(name).at(-1) ?? '';
+  checkCollations([lexpr, rexpr]);
   const members = bindRowMembers(scope, lexpr);
   const rowTest = members && bindRowOperator(scope, operator, members, node);
   if (rowTest) return rowTest;

@@ -1,9 +1,12 @@
+// FOR UPDATE and its kin, which reach the tables inside subqueries and views too.
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { RowLock } from '../../storage/store/lock-modes.ts';
-import type { Expr } from '../algebra/expression.ts';
-import type { Plan } from '../algebra/plan.ts';
-import { type Ast, allAs } from './ast.ts';
-import type { Scope } from './scope.ts';
+import type { ColumnId, Expr } from '../algebra/expression.ts';
+import { type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
+import { idsOf, isVolatile, mapPlan, outputOf, partsOf, replaceIn } from '../algebra/walk.ts';
+import { type Ast, allAs, syntaxError } from './ast.ts';
+import type { Range, Scope } from './scope.ts';
 
 const MODES: Readonly<Record<string, RowLock>> = {
   LCS_FORKEYSHARE: RowLock.keyShare,
@@ -11,51 +14,102 @@ const MODES: Readonly<Record<string, RowLock>> = {
   LCS_FORNOKEYUPDATE: RowLock.noKeyUpdate,
 };
 
-/** The conditions that a joined row passed, which a row that has since changed must pass again. */
-function conditionsOf(plan: Plan): Expr[] {
-  if (plan.kind === 'filter') return [...conditionsOf(plan.input), ...plan.conjuncts];
-  if (plan.kind !== 'join') return [];
-  return plan.type === 'inner'
-    ? [...conditionsOf(plan.left), ...conditionsOf(plan.right), ...plan.conjuncts]
-    : conditionsOf(plan.left);
+/** Each row that one of these emits comes from one row of each of its inputs. */
+const keepsRows = ({ kind }: Plan): boolean => ['filter', 'project', 'join', 'sort', 'limit', 'lock'].includes(kind);
+
+const inputsOf = (plan: Plan): Plan[] =>
+  plan.kind === 'with' ? [plan.input] : keepsRows(plan) ? partsOf(plan).inputs : [];
+
+function tableScansIn(catalog: Catalog, plan: Plan): PlanOf<'scan'>[] {
+  if (plan.kind === 'aggregate' || plan.kind === 'window' || plan.kind === 'setOperation')
+    throw unsupported('locking rows of a query with grouping, DISTINCT, windows or set operations');
+  if (plan.kind === 'scan') return catalog.find(plan.relation)?.kind === 'table' ? [plan] : [];
+  return inputsOf(plan).flatMap((input) => tableScansIn(catalog, input));
 }
 
-function isNullable(plan: Plan, rowId: number, nullable = false): boolean {
-  if (plan.kind === 'scan') return nullable && plan.columns[0]?.column.id === rowId;
-  if (plan.kind === 'filter') return isNullable(plan.input, rowId, nullable);
-  return (
-    plan.kind === 'join' &&
-    (isNullable(plan.left, rowId, nullable || plan.type === 'full') ||
-      isNullable(plan.right, rowId, nullable || plan.type !== 'inner'))
-  );
+/** The operators that every row of the result passed through, which leaves out the nullable sides of outer joins. */
+function preserved(plan: Plan): Plan[] {
+  const inputs =
+    plan.kind !== 'join' || plan.type === 'inner' ? inputsOf(plan) : plan.type === 'full' ? [] : [plan.left];
+  return [...inputs.flatMap(preserved), plan];
 }
 
-/** FOR UPDATE and its kin. `source` is the query's FROM and WHERE, and `input` the same rows in their final order. */
-export function bindRowLocks(scope: Scope, nodes: readonly Ast[], source: Plan, input: Plan): Plan {
-  let plan = input;
+/** Makes projections keep all that they are given, so that whole table rows reach the top. */
+function keepingAll(plan: Plan): Plan {
+  if (plan.kind === 'with') return { ...plan, input: keepingAll(plan.input) };
+  const mapped = keepsRows(plan) ? mapPlan(plan, keepingAll) : plan;
+  if (mapped.kind !== 'project') return mapped;
+  const emitted = idsOf(outputOf(mapped));
+  return {
+    ...mapped,
+    columns: [
+      ...mapped.columns,
+      ...outputOf(mapped.input)
+        .filter(({ id }) => !emitted.has(id))
+        .map(passThrough),
+    ],
+  };
+}
+
+function namedRanges(scope: Scope, nodes: readonly Ast[]): Range[] {
+  return allAs(nodes, 'RangeVar').map(({ schemaname, relname, location }) => {
+    if (schemaname) throw syntaxError('FOR UPDATE must specify unqualified relation names', location);
+    const range = scope.ranges.find(({ alias }) => alias === relname);
+    if (!range)
+      throw new SqlError(
+        SqlState.undefinedTable,
+        `relation "${relname}" in FOR UPDATE clause not found in FROM clause`,
+        { location },
+      );
+    if (range.sources?.length !== 1) throw unsupported('locking rows of a join, a function or a WITH query', location);
+    return range;
+  });
+}
+
+/**
+ * `source` is the query's FROM and WHERE, and `input` the same rows in their final order. A row may have changed by
+ * the time it is locked, so `refresh` rewrites an expression to compute subqueries' columns from it again.
+ */
+export function bindRowLocks(
+  scope: Scope,
+  nodes: readonly Ast[],
+  source: Plan,
+  input: Plan,
+): { plan: Plan; refresh(expr: Expr): Expr } {
+  const { catalog } = scope.binder;
+  const steps = preserved(source);
+  const computed = new Map<ColumnId, Expr>();
+  const refresh = (expr: Expr) =>
+    replaceIn(expr, (part) => (part.kind === 'column' ? computed.get(part.id) : undefined));
+  for (const { column, value } of steps.flatMap((step) => (step.kind === 'project' ? step.columns : [])))
+    if (!isVolatile(catalog, value) && (value.kind !== 'column' || value.id !== column.id))
+      computed.set(column.id, refresh(value));
+  const recheck = steps
+    .flatMap((step) =>
+      step.kind === 'filter' || (step.kind === 'join' && step.type === 'inner') ? step.conjuncts : [],
+    )
+    .map(refresh);
+
+  let plan = keepingAll(input);
   for (const { lockedRels, strength = 'LCS_FORUPDATE', waitPolicy } of allAs(nodes, 'LockingClause')) {
-    const named = allAs(lockedRels, 'RangeVar').map(({ relname = '', location }) =>
-      scope.requireRange([relname], location),
-    );
-    for (const { relation, row } of lockedRels ? named : scope.ranges.filter(({ alias }) => alias !== undefined)) {
-      if (relation?.kind !== 'table' || !row?.[0]) throw unsupported('locking rows of anything but a table');
-      if (isNullable(source, row[0].id)) {
+    const onBusy = waitPolicy === 'LockWaitError' ? 'error' : waitPolicy === 'LockWaitSkip' ? 'skip' : 'wait';
+    const ranges = lockedRels ? namedRanges(scope, lockedRels) : scope.ranges;
+    for (const scan of ranges.flatMap((range) => range.sources ?? []).flatMap((part) => tableScansIn(catalog, part))) {
+      if (!steps.includes(scan))
         throw new SqlError(
           SqlState.featureNotSupported,
           'FOR UPDATE cannot be applied to the nullable side of an outer join',
         );
-      }
-      const onBusy = waitPolicy === 'LockWaitError' ? 'error' : waitPolicy === 'LockWaitSkip' ? 'skip' : 'wait';
       plan = {
         kind: 'lock',
         input: plan,
-        table: relation.oid,
-        row,
+        table: scan.relation,
+        row: outputOf(scan),
         mode: MODES[strength] ?? RowLock.update,
         onBusy,
-        recheck: conditionsOf(source),
+        recheck,
       };
     }
   }
-  return plan;
+  return { plan, refresh };
 }

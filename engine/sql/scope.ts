@@ -2,7 +2,7 @@ import type { WindowDef } from 'libpg-query';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid, Relation } from '../../catalog/schema/objects.ts';
 import type { ColumnId, ColumnRef, Expr } from '../algebra/expression.ts';
-import type { AggregateCall, Assignment } from '../algebra/plan.ts';
+import type { AggregateCall, Assignment, Plan } from '../algebra/plan.ts';
 import { idsOf, readsAny } from '../algebra/walk.ts';
 import type { WindowCall, WindowSpec } from '../algebra/window.ts';
 import type { Binder } from './binder.ts';
@@ -25,6 +25,8 @@ export interface Range {
   /** Only their names reach these, and `*` does not. */
   readonly hidden?: readonly NamedColumn[];
   readonly relation?: Relation;
+  /** The plans of the relations and subqueries that it stands for, where FOR UPDATE looks for rows to lock. */
+  readonly sources?: readonly Plan[];
   /** A relation's whole stored row, from position 0. */
   readonly row?: readonly ColumnRef[];
   /** The type of its whole row, if that is not `record`. */

@@ -188,16 +188,17 @@ function sortThenProject(
   const { binder } = scope;
   const sortsBySet = setCalls.readBy(order.map(({ value }) => value)).length > 0;
   let { plan, keys } = sortedBy(binder, sortsBySet ? setCalls.expand(source) : source, order);
-  if (node.lockingClause) plan = bindRowLocks(scope, node.lockingClause, source, plan);
+  const locked = node.lockingClause && bindRowLocks(scope, node.lockingClause, source, plan);
   const projection = new Projection(scope);
   const columns = targets.map((target) => {
     const key = isVolatile(binder.catalog, target.value)
       ? order.findIndex(({ value }) => sameExpr(value, target.value))
       : -1;
-    return projection.outputFor(key < 0 ? target : { ...target, value: must(keys[key]).column }, leavesUntyped);
+    const value = key >= 0 ? must(keys[key]).column : (locked?.refresh(target.value) ?? target.value);
+    return projection.outputFor({ ...target, value }, leavesUntyped);
   });
   if (node.limitOption === 'LIMIT_OPTION_WITH_TIES')
     keys = keys.map((key) => ({ ...key, column: projection.columnFor(key.column) }));
-  plan = { kind: 'project', input: setCalls.expand(plan), columns: projection.assignments };
+  plan = { kind: 'project', input: setCalls.expand(locked?.plan ?? plan), columns: projection.assignments };
   return { plan: bindLimit(scope, plan, node, keys), columns };
 }

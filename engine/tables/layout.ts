@@ -114,6 +114,7 @@ export class TableLayout {
   entriesOf(row: Row): IndexEntry[] {
     const position = this.#route(row);
     const rowKey = this.#rowKey(row);
+    const fragment = this.table.placement.fragments[position] as Fragment;
     const found: IndexEntry[] = [];
     for (const { index, columns, keyOf, entries, guards } of this.#indexes) {
       if (!entries && !guards) continue;
@@ -122,9 +123,12 @@ export class TableLayout {
       const unique = index.unique && !values.includes(null);
       if (entries) {
         const whole = unique ? key : key + (typeof rowKey === 'string' ? rowKey : integerKey(rowKey));
-        found.push({ ...this.#address(entries, position, whole), index, unique, row: [rowKey] });
+        found.push({ fragment, tree: entries[position] as TreeSpec, key: whole, index, unique, row: [rowKey] });
       }
-      if (guards && unique) found.push({ ...this.#guardAddress(guards, key), index, unique, row: [] });
+      if (guards && unique) {
+        const guard = this.#guardAddress(guards, key);
+        found.push({ fragment: guard.fragment, tree: guard.tree, key, index, unique, row: [] });
+      }
     }
     return found;
   }

@@ -3,8 +3,8 @@ import type { Table } from '../../catalog/schema/objects.ts';
 import type { StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { RowLock, TableLock } from '../../storage/store/lock-modes.ts';
-import type { Key, Timestamp } from '../../storage/store/tree.ts';
-import type { Refusal, RefusedKey, TreeWrite } from '../../storage/store/write.ts';
+import type { Key, Timestamp, TreeSpec } from '../../storage/store/tree.ts';
+import { onlyLocks, type Refusal, type RefusedKey, type TreeWrite } from '../../storage/store/write.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Address, storageOfTree, treeName } from './layout.ts';
@@ -52,16 +52,7 @@ export class WriteSet<Tag> {
     row: Row | null = null,
     movedTo?: Row,
   ): void {
-    let groups = this.#byStore.get(fragment.store);
-    if (!groups) {
-      groups = [];
-      this.#byStore.set(fragment.store, groups);
-    }
-    let group = groups.find(({ write }) => write.tree === tree && write.action === action && write.mode === mode);
-    if (!group) {
-      group = { write: { tree, action, mode, keys: [], rows: [], noWait: this.noWait }, tags: [] };
-      groups.push(group);
-    }
+    const group = this.#groupFor(fragment.store, tree, action, mode);
     if (movedTo) {
       group.write.movedTo ??= [];
       group.write.movedTo[group.tags.length] = movedTo;
@@ -69,7 +60,17 @@ export class WriteSet<Tag> {
     group.write.keys.push(key);
     group.write.rows.push(row);
     group.tags.push(tag);
-    this.#writes ||= action !== 'lock';
+  }
+
+  #groupFor(store: StoreId, tree: TreeSpec, action: TreeWrite['action'], mode: RowLock): Group<Tag> {
+    const groups = this.#byStore.get(store);
+    for (const group of groups ?? [])
+      if (group.write.tree === tree && group.write.action === action && group.write.mode === mode) return group;
+    const group: Group<Tag> = { write: { tree, action, mode, keys: [], rows: [], noWait: this.noWait }, tags: [] };
+    if (groups) groups.push(group);
+    else this.#byStore.set(store, [group]);
+    this.#writes ||= !onlyLocks(group.write);
+    return group;
   }
 
   *send(statement: Statement, options: SendOptions = {}): Task<[Tag, Refusal][]> {
@@ -102,7 +103,7 @@ export class WriteSet<Tag> {
     return this.table.placement.fragments.slice(1).map(({ id, store }) => [
       store,
       groups.flatMap(({ write }, number): TreeWrite[] => {
-        if (write.action === 'lock') return [];
+        if (onlyLocks(write)) return [];
         const accepted = (_: unknown, index: number) => !skipped.has(`${number}:${index}`);
         const tree = { ...write.tree, name: treeName(storageOfTree(write.tree.name), id) };
 

@@ -4,9 +4,11 @@ import { decode, encode } from '../../codec.ts';
 import { batchBytes } from '../../footprint.ts';
 import type { RowLock } from '../lock-modes.ts';
 import type { Key } from '../tree.ts';
+import { type Column, type PackedRows, packColumn, packRows, unpackColumn, unpackRows } from './columns.ts';
+import { orderOfKeys } from './sort.ts';
 
 /** A lookup decodes a whole block, and memory holds an index entry for each. */
-const BLOCK_RECORDS = 192;
+const BLOCK_RECORDS = 256;
 const BLOCK_BYTES = 128 * 1024;
 
 /** A version's lock mode, and what it did to the row count, in one byte. */
@@ -47,11 +49,7 @@ export class Records {
   /** Records that were added from oldest to newest, by key and then newest first. */
   sorted(): Records {
     const { keys, stamps, marks, rows, movedTo } = this;
-    const order = Array.from(keys, (_, i) => i).sort((a, b) => {
-      const x = keys[a] as Key;
-      const y = keys[b] as Key;
-      return x < y ? -1 : x === y ? b - a : 1;
-    });
+    const order = orderOfKeys(keys);
     const sorted = new Records();
     for (const i of order)
       sorted.add(keys[i] as Key, stamps[i] as number, marks[i] as number, rows[i] ?? null, movedTo?.[i]);
@@ -85,25 +83,29 @@ export class Records {
       count: end - start,
       minStamp,
       maxStamp,
-      head: encode([this.keys.slice(start, end), stamps, Buffer.from(this.marks.slice(start, end))]),
-      body: encode([this.rows.slice(start, end), this.movedTo?.slice(start, end)]),
+      head: encode([packColumn(this.keys.slice(start, end)), stamps, Buffer.from(this.marks.slice(start, end))]),
+      body: encode([this.rows, ...(this.movedTo ? [this.movedTo] : [])].map((rows) => packRows(rows, start, end))),
     };
   }
 }
-
-type Body = [rows: (Row | null)[], movedTo: (Row | undefined)[] | undefined];
 
 export class OpenBlock {
   readonly keys: Key[];
   readonly marks: Buffer;
   readonly #stamps: number[] | number;
-  #body: Body | undefined;
+  /** The rows, and then where deleted ones moved to, if any did. */
+  #body: (Row | null)[][] | undefined;
 
   constructor(
     head: Buffer,
     private readonly readBody: () => Buffer,
   ) {
-    [this.keys, this.#stamps, this.marks] = decode<[Key[], number[] | number, Buffer]>(head);
+    const [packedKeys, stamps, marks] = decode<[Column, number[] | number, Buffer]>(head);
+    const keys = unpackColumn(packedKeys);
+    this.keys = [];
+    for (let i = 0; i < keys.length; i++) this.keys.push(keys[i] as Key);
+    this.#stamps = stamps;
+    this.marks = marks;
   }
 
   stamp(i: number): number {
@@ -111,8 +113,8 @@ export class OpenBlock {
   }
 
   row(i: number): Row | null {
-    this.#body ??= decode<Body>(this.readBody());
-    return this.#body[0][i] ?? null;
+    this.#body ??= decode<PackedRows[]>(this.readBody()).map(unpackRows);
+    return this.#body[0]?.[i] ?? null;
   }
 
   movedTo(i: number): Row | undefined {

@@ -55,7 +55,7 @@ export class Overflow {
       backlog.add(keys[i] as Key, stamps[i] as number, marks[i] as number, rows[i] ?? null);
     delta.backlogs.set(this.owner.id, this);
     this.#noteGrowth(delta, records);
-    this.owner.bytes += batchBytes(rows) + batchBytes(keys) + 32 * keys.length;
+    this.owner.bytes += batchBytes(rows) + batchBytes(keys) + 64 * keys.length;
   }
 
   /** Puts a tree's backlog where it can be found, if the reader could see any of it. */

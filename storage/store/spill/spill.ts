@@ -8,6 +8,8 @@ import { Run } from './run.ts';
 /** Statement numbers, both ends included. */
 export type Undone = readonly [from: number, to: number];
 
+const WRITE_BYTES = 128 * 1024;
+
 /** A scratch file with its runs: one large transaction's, or a stretch of history. After a crash the log restores it. */
 export class Spill {
   /** Oldest first. */
@@ -18,6 +20,8 @@ export class Spill {
   undone: readonly Undone[] = [];
   bytes = 0;
   #file: ScratchFile | undefined;
+  #unwritten: Buffer[] = [];
+  #written = 0;
 
   constructor(
     private readonly disk: Disk,
@@ -79,13 +83,21 @@ export class Spill {
   /** Gives the offset. */
   write(head: Buffer, body: Buffer): number {
     const offset = this.bytes;
-    this.#file ??= this.disk.openScratch();
-    this.#file.write(Buffer.concat([head, body]), offset);
+    this.#unwritten.push(head, body);
     this.bytes += head.length + body.length;
+    if (this.bytes - this.#written >= WRITE_BYTES) this.#flush();
     return offset;
   }
 
   read(offset: number, length: number): Buffer {
+    if (offset >= this.#written) this.#flush();
     return (this.#file as ScratchFile).read(offset, length);
+  }
+
+  #flush(): void {
+    this.#file ??= this.disk.openScratch();
+    this.#file.write(Buffer.concat(this.#unwritten), this.#written);
+    this.#unwritten = [];
+    this.#written = this.bytes;
   }
 }

@@ -20,6 +20,14 @@ import { positionsOf } from './row-order.ts';
 /** Tries to write or lock the table row in each input row, and gives an output row or a refusal for each. */
 type Attempt = (frame: Frame, rows: Batch, snapshot?: Timestamp) => Task<(Row | Refusal)[]>;
 
+/** Several times faster than `concat` on rows this short. */
+function joined(left: Row, right: Row): Row {
+  const row = Array<Value>(left.length + right.length);
+  for (let i = 0; i < left.length; i++) row[i] = left[i] as Value;
+  for (let i = 0; i < right.length; i++) row[left.length + i] = right[i] as Value;
+  return row;
+}
+
 export function* eachBatch(input: Stream, handle: (rows: Batch) => Task<Batch>): Stream {
   for (const item of input) {
     const out = item instanceof Promise ? item : yield* handle(item);
@@ -68,11 +76,11 @@ export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
     const updated = evaluate && (yield* evaluate(frame, rows));
     if (plan.action === 'insert' && updated) {
       yield* writer.insert(updated);
-      return rows.map((row, i) => row.concat(updated[i] as Row));
+      return rows.map((row, i) => joined(row, updated[i] as Row));
     }
     const changes = rows.map((row, i) => ({ row, old: pick(row, positions), now: updated?.[i] ?? null }));
     const refused = yield* writer.change(changes, snapshot);
-    return changes.map((change) => refused.get(change) ?? change.row.concat(change.now ?? change.old));
+    return changes.map((change) => refused.get(change) ?? joined(change.row, change.now ?? change.old));
   }
   return (frame) => eachBatch(input(frame), (rows) => untilSettled(frame, attempt, rows));
 }

@@ -101,9 +101,7 @@ export class OpenBlock {
     private readonly readBody: () => Buffer,
   ) {
     const [packedKeys, stamps, marks] = decode<[Column, number[] | number, Buffer]>(head);
-    const keys = unpackColumn(packedKeys);
-    this.keys = [];
-    for (let i = 0; i < keys.length; i++) this.keys.push(keys[i] as Key);
+    this.keys = unpackColumn(packedKeys) as Key[];
     this.#stamps = stamps;
     this.marks = marks;
   }

@@ -10,45 +10,73 @@ export type Column =
   | readonly [form: 'same', value: Value, count: number]
   | readonly [form: 'other', values: readonly Value[]];
 
-const bytesOf = ({ buffer }: Int32Array | Float64Array | Uint8Array): Uint8Array => Buffer.from(buffer);
-const isNumber = (value: unknown): value is number => typeof value === 'number';
-const isString = (value: unknown): value is string => typeof value === 'string';
-
-function isDecimal(value: Value): boolean {
+function isDecimal(value: object): boolean {
   let fields = 0;
   if ((value as Decimal).units === undefined || (value as Decimal).scale === undefined) return false;
-  for (const _ in value as Decimal) fields++;
+  for (const _ in value) fields++;
   return fields === 2;
 }
 
-const isInt32 = (value: number): boolean => Object.is(value | 0, value);
-
-export function packColumn(values: readonly Value[]): Column {
-  const [first = null] = values;
-  if (values.every((value) => Object.is(value, first))) return ['same', first, values.length];
-  if (values.every(isNumber))
-    return values.every(isInt32)
-      ? ['int32', bytesOf(new Int32Array(values))]
-      : ['float64', bytesOf(new Float64Array(values))];
-  if (values.every(isString)) return ['text', values.join(''), packColumn(values.map(({ length }) => length))];
-  if (values.includes(null)) {
-    const isNull = new Uint8Array(values.map((value) => Number(value === null)));
-    return ['nullable', bytesOf(isNull), packColumn(values.filter((value) => value !== null))];
-  }
-  if (!values.every(isDecimal)) return ['other', values];
-  const numbers = values as readonly Decimal[];
-  return ['decimal', packColumn(numbers.map(({ units }) => units)), packColumn(numbers.map(({ scale }) => scale))];
+// Plain loops throughout: callbacks that see arrays of every sort of value are not inlined.
+function packNumbers(values: readonly number[], whole: boolean): Column {
+  const bytes = Buffer.allocUnsafe(values.length * (whole ? 4 : 8));
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  if (whole) for (let i = 0; i < values.length; i++) view.setInt32(4 * i, values[i] as number, true);
+  else for (let i = 0; i < values.length; i++) view.setFloat64(8 * i, values[i] as number, true);
+  return [whole ? 'int32' : 'float64', bytes];
 }
 
-export function unpackColumn(column: Column): ArrayLike<Value> {
+export function packColumn(values: readonly Value[]): Column {
+  const { length } = values;
+  const first = values[0] ?? null;
+  let [same, nulls, numbers, whole, strings, decimals] = [true, 0, 0, true, 0, 0];
+  for (let i = 0; i < length; i++) {
+    const value = values[i];
+    same &&= Object.is(value, first);
+    if (typeof value === 'number') {
+      numbers++;
+      whole &&= Object.is(value | 0, value);
+    } else if (typeof value === 'string') strings++;
+    else if (value === null) nulls++;
+    else if (typeof value === 'object' && isDecimal(value)) decimals++;
+  }
+  if (same) return ['same', first, length];
+  if (numbers === length) return packNumbers(values as number[], whole);
+  const parts: Value[] = [];
+  if (strings === length) {
+    for (let i = 0; i < length; i++) parts.push((values[i] as string).length);
+    return ['text', values.join(''), packNumbers(parts as number[], true)];
+  }
+  if (decimals === length) {
+    const scales: number[] = [];
+    for (let i = 0; i < length; i++) {
+      parts.push((values[i] as Decimal).units);
+      scales.push((values[i] as Decimal).scale);
+    }
+    return ['decimal', packColumn(parts), packColumn(scales)];
+  }
+  if (nulls === 0) return ['other', values.slice()];
+  const isNull = Buffer.alloc(length);
+  for (let i = 0; i < length; i++) {
+    if (values[i] === null) isNull[i] = 1;
+    else parts.push(values[i] as Value);
+  }
+  return ['nullable', isNull, packColumn(parts)];
+}
+
+export function unpackColumn(column: Column): readonly Value[] {
   const values: Value[] = [];
   switch (column[0]) {
     case 'int32':
-    case 'float64':
-      // A copy, since the bytes need not be aligned.
-      return new (column[0] === 'int32' ? Int32Array : Float64Array)(new Uint8Array(column[1]).buffer);
+    case 'float64': {
+      const { buffer, byteOffset, length } = column[1];
+      const view = new DataView(buffer, byteOffset, length);
+      if (column[0] === 'int32') for (let at = 0; at < length; at += 4) values.push(view.getInt32(at, true));
+      else for (let at = 0; at < length; at += 8) values.push(view.getFloat64(at, true));
+      return values;
+    }
     case 'text': {
-      const lengths = unpackColumn(column[2]) as ArrayLike<number>;
+      const lengths = unpackColumn(column[2]) as number[];
       for (let i = 0, at = 0; i < lengths.length; at += lengths[i++] as number)
         values.push(column[1].slice(at, at + (lengths[i] as number)));
       return values;
@@ -75,19 +103,23 @@ export function unpackColumn(column: Column): ArrayLike<Value> {
 export type PackedRows = readonly [widths: Column, ...columns: Column[]];
 
 export function packRows(rows: readonly (Row | null | undefined)[], start: number, end: number): PackedRows {
-  const widths: number[] = [];
-  for (let i = start; i < end; i++) widths.push(rows[i]?.length ?? -1);
-  const columns: Column[] = [];
-  for (let position = 0, width = widths.reduce((a, b) => Math.max(a, b), 0); position < width; position++) {
-    const values: Value[] = [];
-    for (let i = start; i < end; i++) values.push(rows[i]?.[position] ?? null);
-    columns.push(packColumn(values));
+  // One array serves every column. It starts with NULLs so that the engine never changes its representation.
+  const values = Array<Value>(end - start).fill(null);
+  let width = 0;
+  for (let i = start; i < end; i++) {
+    values[i - start] = rows[i]?.length ?? -1;
+    width = Math.max(width, rows[i]?.length ?? 0);
   }
-  return [packColumn(widths), ...columns];
+  const packed: [Column, ...Column[]] = [packColumn(values)];
+  for (let position = 0; position < width; position++) {
+    for (let i = start; i < end; i++) values[i - start] = rows[i]?.[position] ?? null;
+    packed.push(packColumn(values));
+  }
+  return packed;
 }
 
 export function unpackRows([packedWidths, ...columns]: PackedRows): (Row | null)[] {
-  const widths = unpackColumn(packedWidths) as ArrayLike<number>;
+  const widths = unpackColumn(packedWidths) as number[];
   const blank: Value[] = columns.map(() => null);
   const rows: (Value[] | null)[] = [];
   for (let i = 0; i < widths.length; i++) rows.push((widths[i] as number) < 0 ? null : blank.slice(0, widths[i]));

@@ -79,7 +79,7 @@ function spread(base: ScalarFunction, site: CallSite): Body {
   return (...args: Value[]) => {
     const items = (args[fixed.length] as SqlArray | null)?.items;
     const body = base.implement({ ...site, args: [...fixed, ...(items ?? []).map(() => element)] });
-    // A NULL array is no arguments to `format`, and otherwise gives NULL.
+    // A NULL array gives NULL, except that `format` takes it for no arguments.
     if (!items && base.name !== 'format' && !base.waits) return null;
     return body(...(args.with(fixed.length, items ?? []) as never[]));
   };

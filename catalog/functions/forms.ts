@@ -3,11 +3,13 @@
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { arrayOf, EMPTY_ARRAY, type SqlArray } from '../types/array.ts';
+import { bool } from '../types/boolean.ts';
 import { addExact } from '../types/exact.ts';
 import { any } from '../types/pseudo.ts';
 import { compositeOf, fieldsOf, type RecordField, record, type SqlRecord } from '../types/record.ts';
 import type { Datum, Row, Value } from '../types/type.ts';
-import { type Body, type CallSite, defineComparisons, defineFunction } from './function.ts';
+import { compareNative, orderOf } from '../types/type.ts';
+import { type Body, type CallSite, COMPARISON_HOLDS, defineComparisons, defineFunction, operator } from './function.ts';
 import { elementAt, type SliceEnds, sliceOf, stackArrays, withElement, withSlice } from './subscripts.ts';
 
 export const FORM_SCHEMA = '';
@@ -128,3 +130,13 @@ export const FORMS = {
 } as const;
 
 defineComparisons(record);
+
+/** The `*=` family tells apart values that are equal but not identical, such as 1.0 and 1.00. */
+function compareImages(a: SqlRecord, b: SqlRecord, env: Env): number {
+  const type = env.catalog.type(record.oid);
+  return orderOf(type).compare(a, b) || compareNative(type.format(a, env), type.format(b, env));
+}
+for (const [symbol, holds] of Object.entries(COMPARISON_HOLDS))
+  operator(`*${symbol}`, [record, record], bool, (a, b, env) => holds(compareImages(a, b, env)), {
+    volatility: 'stable',
+  });

@@ -38,3 +38,5 @@ import './system-types.ts';
 import './text.ts';
 import './uuid.ts';
 import './windows.ts';
+// This one names operators that the others define, so it stays last.
+import './operator-functions.ts';

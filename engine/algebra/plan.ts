@@ -65,6 +65,8 @@ export type Plan =
       {
         calls: readonly Readonly<{ call: Expr; columns: readonly ColumnRef[]; spreads?: boolean }>[];
         ordinality?: ColumnRef;
+        /** Columns that it counts as reading, so that a join runs it for each of their rows and keeps their order. */
+        follows?: readonly Expr[];
       }
     >
   /** Keeps a row when every conjunct is true; NULL drops it. Preserves order. */

@@ -102,7 +102,10 @@ export function mapPlan(
     case 'values':
       return patch(plan, { rows: mapSame(plan.rows, all) });
     case 'functionScan':
-      return patch(plan, { calls: mapSame(plan.calls, (item) => patch(item, { call: onExpr(item.call) })) });
+      return patch(plan, {
+        calls: mapSame(plan.calls, (item) => patch(item, { call: onExpr(item.call) })),
+        follows: plan.follows && all(plan.follows),
+      });
     case 'filter':
       return patch(plan, { input: onInput(plan.input), conjuncts: all(plan.conjuncts) });
     case 'project':

@@ -26,8 +26,14 @@ export function bindExpression(scope: Scope, node: Ast): Expr {
   return bind(scope, as(node, kind));
 }
 
+function asCondition({ binder, level }: Scope, value: Expr, construct: string, location?: number): Expr {
+  const condition = toBoolean(binder, value, construct, location);
+  if (!level.readsAny(condition, level.setCalls)) return condition;
+  throw new SqlError(SqlState.datatypeMismatch, `argument of ${construct} must not return a set`, { location });
+}
+
 export const bindCondition = (scope: Scope, node: Ast, construct = scope.clause.name): Expr =>
-  toBoolean(scope.binder, bindExpression(scope, node), construct, locationOf(node));
+  asCondition(scope, bindExpression(scope, node), construct, locationOf(node));
 
 const bindAll = (scope: Scope, nodes: readonly Ast[] = []): Expr[] => nodes.map((node) => bindExpression(scope, node));
 
@@ -37,8 +43,8 @@ function bindCase(scope: Scope, { arg, args, defresult, location }: AstOf<'CaseE
     const whens = allAs(args, 'CaseWhen');
     const conditions = whens.map((when) => {
       const test = bindExpression(scope, must(when.expr));
-      return toBoolean(
-        binder,
+      return asCondition(
+        scope,
         operand ? applyOperator(binder, '=', [operand, test], when.location) : test,
         'CASE/WHEN',
         when.location,

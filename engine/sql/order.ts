@@ -1,11 +1,11 @@
 // ORDER BY and LIMIT, and the way that ORDER BY and GROUP BY refer to the select list.
 
 import type { SelectStmt, SortBy } from 'libpg-query';
-import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { RANK } from '../../catalog/functions/windows.ts';
 import { int8 } from '../../catalog/types/integer.ts';
 import { orderOf } from '../../catalog/types/type.ts';
-import { constant, type Expr, sameExpr } from '../algebra/expression.ts';
+import { constant, type Expr, sameExpr, someExpr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { filter, passThrough, type SortKey } from '../algebra/plan.ts';
 import { idsOf, outputOf, readsAny } from '../algebra/walk.ts';
@@ -22,14 +22,28 @@ export function directionOf({ sortby_dir, sortby_nulls, useOp, location }: SortB
   descending: boolean;
   nullsFirst: boolean;
 } {
-  const operator = stringsOf(useOp).at(-1);
+  // The pattern and image operators sort as the plain ones do.
+  const operator = stringsOf(useOp)
+    .at(-1)
+    ?.replace(/^[~*]([<>])~?$/, '$1');
   if (operator !== undefined && operator !== '<' && operator !== '>')
-    throw unsupported(`ORDER BY USING ${operator}`, location);
+    throw new SqlError(SqlState.wrongObjectType, `operator ${operator} is not a valid ordering operator`, { location });
   const descending = sortby_dir === 'SORTBY_DESC' || operator === '>';
   return {
     descending,
     nullsFirst: sortby_nulls === 'SORTBY_NULLS_DEFAULT' ? descending : sortby_nulls === 'SORTBY_NULLS_FIRST',
   };
+}
+
+/** Binding a subquery twice gives it different columns, so one that repeats the select list is matched as written. */
+function sameSubquery(node: Ast, targets: readonly NamedColumn[]): Expr | undefined {
+  const spelling = (tree: Ast | undefined) =>
+    JSON.stringify(tree, (key, part) =>
+      /location|list_(start|end)$/.test(key) ? undefined : typeof part === 'bigint' ? String(part) : part,
+    );
+  return targets.find(
+    ({ value, written }) => someExpr(value, ({ kind }) => kind === 'subquery') && spelling(written) === spelling(node),
+  )?.value;
 }
 
 /** A position or name in the select list, or else an expression. GROUP BY prefers an input column of that name. */
@@ -56,7 +70,7 @@ export function bindListItem(scope: Scope, node: Ast, targets: readonly NamedCol
     }
     value = first?.value;
   }
-  const typed = orText(binder, value ?? bindExpression(scope, node));
+  const typed = orText(binder, value ?? sameSubquery(node, targets) ?? bindExpression(scope, node));
   orderOf(binder.catalog.type(typed.type), clause.name === 'ORDER BY' ? 'ordering' : 'equality');
   return typed;
 }

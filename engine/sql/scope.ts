@@ -5,12 +5,15 @@ import type { ColumnId, ColumnRef, Expr } from '../algebra/expression.ts';
 import type { AggregateCall, Assignment, Plan } from '../algebra/plan.ts';
 import { idsOf, readsAny } from '../algebra/walk.ts';
 import type { WindowCall, WindowSpec } from '../algebra/window.ts';
+import type { Ast } from './ast.ts';
 import type { Binder } from './binder.ts';
 import type { WithQueries } from './with.ts';
 
 export interface NamedColumn {
   readonly name: string;
   readonly value: Expr;
+  /** For an item of a select list. */
+  readonly written?: Ast;
   /** Where it comes straight from a table, for RowDescription. */
   readonly origin?: { readonly table: Oid; readonly column: number };
 }

@@ -4,7 +4,7 @@ import { ROW_NUMBER } from '../../catalog/functions/windows.ts';
 import { int8 } from '../../catalog/types/integer.ts';
 import { orderOf } from '../../catalog/types/type.ts';
 import { type ColumnRef, compare, conjunctsOf, constant, type Expr, sameExpr } from '../algebra/expression.ts';
-import { ascending, filter, type Plan, passThrough, type SortKey } from '../algebra/plan.ts';
+import { filter, type Plan, passThrough, type SortKey } from '../algebra/plan.ts';
 import { isVolatile, partsOf } from '../algebra/walk.ts';
 import type { OrderKey } from '../algebra/window.ts';
 import type { Ast } from './ast.ts';
@@ -75,18 +75,23 @@ function orderResult(outer: Scope, node: SelectStmt, { plan, columns }: BoundQue
   };
 }
 
-/** The first row of each run of equal `keys`, from rows that are sorted by those first. */
-function distinctOn(binder: Binder, input: Plan, keys: readonly ColumnRef[], order: readonly SortKey[]): Plan {
-  const isKey = (column: ColumnRef) => keys.includes(column);
-  const leading = order.slice(0, order.findLastIndex(({ column }) => isKey(column)) + 1);
-  const missing = keys.filter((key) => !order.some(({ column }) => column === key));
-  if (!(missing.length > 0 ? order : leading).every(({ column }) => isKey(column)))
+/** DISTINCT ON sorts by its keys first, so ORDER BY must begin with them, and gains those that it lacks. */
+function orderForDistinct(order: readonly OrderKey[], keys: readonly Expr[]): readonly OrderKey[] {
+  const isKey = ({ value }: OrderKey) => keys.some((key) => sameExpr(key, value));
+  const missing = keys.filter((key) => !order.some(({ value }) => sameExpr(key, value)));
+  if (!(missing.length > 0 ? order : order.slice(0, order.findLastIndex(isKey) + 1)).every(isKey))
     throw new SqlError(
       SqlState.invalidColumnReference,
       'SELECT DISTINCT ON expressions must match initial ORDER BY expressions',
     );
-  const { plan, number } = numbered(binder, sorted(input, [...order, ...missing.map(ascending)]), ROW_NUMBER, {
-    partition: keys,
+  return [...order, ...missing.map((value) => ({ value, descending: false, nullsFirst: false }))];
+}
+
+/** Keeps the first row of each run in which the `count` leading sort keys are equal. */
+function firstOfRuns(binder: Binder, input: Plan, keys: readonly SortKey[], count: number): Plan {
+  if (count === 0) return input;
+  const { plan, number } = numbered(binder, input, ROW_NUMBER, {
+    partition: keys.slice(0, count).map(({ column }) => column),
   });
   return filter(plan, [compare('=', number, constant(int8.oid, 1))]);
 }
@@ -96,7 +101,8 @@ interface Selection {
   readonly plan: Plan;
   readonly targets: readonly NamedColumn[];
   readonly order: readonly OrderKey[];
-  readonly distinctKeys: readonly Expr[];
+  /** How many of the first keys of `order` DISTINCT ON names. */
+  readonly distinctOn: number;
   readonly setCalls: SetCalls;
 }
 
@@ -109,11 +115,13 @@ function bindSimpleSelect(outer: Scope, node: SelectStmt, leavesUntyped: boolean
   const source = filter(from.plan, bindWhere(scope, node.whereClause));
   const having =
     node.havingClause && bindCondition(scope.in({ name: 'HAVING', allowsAggregates: true }), node.havingClause);
-  const order = bindOrderBy(scope, node.sortClause, targets);
+  const written = bindOrderBy(scope, node.sortClause, targets);
   // Plain DISTINCT is a list of one empty node.
   const distinctKeys = (node.distinctClause ?? [])
     .filter((item) => Object.keys(item).length > 0)
     .map((item) => bindListItem(scope.in({ name: 'DISTINCT ON', ...COMPUTES_ANYTHING }), item, targets));
+  const order = orderForDistinct(written, distinctKeys);
+  const distinctOn = order.findLastIndex(({ value }) => distinctKeys.some((key) => sameExpr(key, value))) + 1;
   checkNamedWindows(scope);
   const isGrouped = node.groupClause || having || level.aggregates.length + level.groupingCalls.length > 0;
   const grouping = isGrouped ? new Grouping(scope, node, targets) : undefined;
@@ -125,7 +133,7 @@ function bindSimpleSelect(outer: Scope, node: SelectStmt, leavesUntyped: boolean
   const selection = {
     targets: targets.map(lifted),
     order: order.map(lifted),
-    distinctKeys: distinctKeys.map(lift),
+    distinctOn,
     setCalls,
   };
   const windows = windowsOf(scope, lift);
@@ -138,7 +146,8 @@ function bindSimpleSelect(outer: Scope, node: SelectStmt, leavesUntyped: boolean
   if (node.lockingClause && (grouping || node.distinctClause || windows.length > 0 || level.setCalls.length > 0))
     throw unsupported('locking rows of a query with grouping, DISTINCT, windows or set-returning functions');
   const hasEffects = () => !setCalls.isEmpty || targets.some(({ value }) => isVolatile(binder.catalog, value));
-  const sortsFirst = node.lockingClause || (order.length > 0 && !node.distinctClause && hasEffects());
+  const sortsFirst =
+    node.lockingClause || (written.length > 0 && (distinctOn > 0 || !node.distinctClause) && hasEffects());
   return sortsFirst
     ? sortThenProject(scope, node, { ...selection, plan }, leavesUntyped)
     : projectThenSort(scope, node, { ...selection, plan }, leavesUntyped);
@@ -152,15 +161,13 @@ function projectThenSort(scope: Scope, node: SelectStmt, selection: Selection, l
     column: projection.columnFor(value),
     ...direction,
   }));
-  const distinctKeys = selection.distinctKeys.map((value) => projection.columnFor(value));
+
   let plan: Plan = {
     kind: 'project',
     input: selection.setCalls.expand(selection.plan),
     columns: projection.assignments,
   };
-  if (distinctKeys.length > 0)
-    return { plan: bindLimit(scope, distinctOn(scope.binder, plan, distinctKeys, keys), node, keys), columns };
-  if (node.distinctClause) {
+  if (node.distinctClause && selection.distinctOn === 0) {
     if (projection.assignments.length > selected)
       throw new SqlError(
         SqlState.invalidColumnReference,
@@ -172,7 +179,8 @@ function projectThenSort(scope: Scope, node: SelectStmt, selection: Selection, l
       columns.map(({ column }) => column),
     );
   }
-  return { plan: bindLimit(scope, sorted(plan, keys), node, keys), columns };
+  plan = firstOfRuns(scope.binder, sorted(plan, keys), keys, selection.distinctOn);
+  return { plan: bindLimit(scope, plan, node, keys), columns };
 }
 
 /**
@@ -182,12 +190,13 @@ function projectThenSort(scope: Scope, node: SelectStmt, selection: Selection, l
 function sortThenProject(
   scope: Scope,
   node: SelectStmt,
-  { plan: source, targets, order, setCalls }: Selection,
+  { plan: source, targets, order, distinctOn, setCalls }: Selection,
   leavesUntyped: boolean,
 ): BoundQuery {
   const { binder } = scope;
   const sortsBySet = setCalls.readBy(order.map(({ value }) => value)).length > 0;
   let { plan, keys } = sortedBy(binder, sortsBySet ? setCalls.expand(source) : source, order);
+  plan = firstOfRuns(binder, plan, keys, distinctOn);
   const locked = node.lockingClause && bindRowLocks(scope, node.lockingClause, source, plan);
   const projection = new Projection(scope);
   const columns = targets.map((target) => {

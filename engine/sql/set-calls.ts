@@ -1,6 +1,6 @@
 import type { Expr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
-import { columnsIn } from '../algebra/walk.ts';
+import { columnsIn, outputOf } from '../algebra/walk.ts';
 import { crossJoin } from './from.ts';
 import type { SetCall } from './scope.ts';
 
@@ -33,7 +33,7 @@ export class SetCalls {
       const calls = chosen
         .filter((call) => call.depth === depth)
         .map(({ column, value }) => ({ call: value, columns: [column] }));
-      return crossJoin(plan, { kind: 'functionScan', calls });
+      return crossJoin(plan, { kind: 'functionScan', calls, follows: outputOf(plan).slice(-1) });
     }, input);
   }
 }

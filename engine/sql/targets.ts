@@ -4,7 +4,6 @@ import { must } from '../../catalog/errors.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { type ColumnRef, type Expr, sameExpr } from '../algebra/expression.ts';
 import type { Assignment, Plan } from '../algebra/plan.ts';
-import { isVolatile } from '../algebra/walk.ts';
 import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
 import { orText } from './coerce.ts';
 import { columnNameOf } from './column-names.ts';
@@ -44,7 +43,7 @@ export function bindTargets(scope: Scope, nodes: readonly Ast[] | undefined): Na
     if (expanded) return expanded;
     const value = bindExpression(scope, must(val));
     const origin = scope.ranges.flatMap(({ columns }) => columns).find((column) => column.value === value)?.origin;
-    return [{ name: name ?? columnNameOf(must(val)), value, origin }];
+    return [{ name: name ?? columnNameOf(must(val)), value, origin, written: val }];
   });
 }
 
@@ -54,13 +53,17 @@ export class Projection {
 
   constructor(private readonly scope: Scope) {}
 
-  /** `fresh` keeps a volatile expression apart from its twins. */
+  /** With `fresh`, it is a column that has not been given out before. */
   columnFor(value: Expr, name?: string, fresh = false): ColumnRef {
     const { binder, level } = this.scope;
     const known = this.assignments.find((assignment) => sameExpr(assignment.value, value));
-    if (known && !(fresh && isVolatile(binder.catalog, value))) return known.column;
+    if (known && !fresh) return known.column;
     // A column of this query keeps its id, so that what is known of it, such as its order, still applies.
-    const column = value.kind === 'column' && level.columns.has(value.id) ? value : binder.newColumn(value, name);
+    const keepsId =
+      value.kind === 'column' &&
+      level.columns.has(value.id) &&
+      !this.assignments.some(({ column }) => column.id === value.id);
+    const column = keepsId ? value : binder.newColumn(value, name);
     this.assignments.push({ column, value });
     return column;
   }

@@ -20,7 +20,7 @@ import { requireColumn } from './constraints.ts';
 
 type Options = Readonly<Record<string, string>>;
 
-const DEFAULT_COPIES = 1;
+const DEFAULT_COPIES = 2;
 const MAX_FRAGMENTS = 4096;
 const BUILT = ['distribution', 'fragments', 'bounds', 'copies', 'nodes', 'colocate_with', 'cluster_by', 'layout'];
 /** Accepted only with a value that asks for nothing. */

@@ -30,7 +30,7 @@ const RETRY_MS = 100;
 const WATCH_CHECK_MS = 1000;
 
 /** etcd3 would retry at a random member, with pauses of seconds. Choosing the member is done here instead. */
-const NO_POLICY = { execute: (work: () => unknown) => work() };
+const NO_POLICY = { execute: async (work: () => unknown) => work() };
 
 function clientOf(endpoint: string, { tls, auth }: EtcdOptions): Etcd3 {
   const bytes = (text?: string) => (text === undefined ? undefined : Buffer.from(text));

@@ -210,7 +210,16 @@ export class Copy {
 
   #change<T>(change: () => Promise<T>): Promise<T> {
     this.#changes++;
-    const done = this.#changing.then(change).finally(() => this.#changes--);
+    const explain = (error: NodeJS.ErrnoException) => {
+      if (error instanceof SqlError || !/^(E[A-Z]+|SQLITE_\w+)$/.test(error.code ?? '')) throw error;
+      const message = `could not write this node's copy of store ${this.id}: ${error.message}`;
+      this.node.host.log.error(message);
+      throw new SqlError(SqlState.ioError, message);
+    };
+    const done = this.#changing
+      .then(change)
+      .catch(explain)
+      .finally(() => this.#changes--);
     this.#changing = done.catch(() => {});
     return done;
   }

@@ -4,6 +4,7 @@ import { sleep } from '../../../storage/host.ts';
 import type { LogPosition } from '../../../storage/store/log.ts';
 import type { Store } from '../../../storage/store/store.ts';
 import { Authority } from '../authority.ts';
+import { Backoff } from '../backoff.ts';
 import { NotServing } from '../channel.ts';
 import type { Node } from '../node.ts';
 import { Signal } from '../signal.ts';
@@ -16,7 +17,6 @@ export const ROUND_MS = 250;
 const SPARE_SEGMENTS = 16;
 /** How long new transactions are held back, so that the open ones can end before a handover. */
 const HANDOVER_MS = 400;
-const MAX_HANDOVER_PAUSE_MS = 30_000;
 
 /** One reign over a store: ships its log, and keeps its record in the coordinator true. */
 export class Primary {
@@ -29,7 +29,9 @@ export class Primary {
   announced: LogPosition = 0;
   readonly #node: Node;
   readonly #followers = new Map<NodeName, Follower>();
-  #handover = { notBefore: 0, pauseMs: 500 };
+  /** By lease term, so that a node that has restarted is tried at once. */
+  readonly #recruiting = new Map<string | undefined, Backoff>();
+  readonly #handover: Backoff;
 
   constructor(
     readonly copy: Copy,
@@ -40,6 +42,7 @@ export class Primary {
     this.#node = node;
     this.reign = reignOf(record);
     this.changed = new Signal(node.host.clock);
+    this.#handover = new Backoff(node.host.clock);
     if (node.lease) {
       store.log.onWrite = (batch) => {
         for (const follower of this.#followers.values()) follower.offer(batch);
@@ -127,9 +130,13 @@ export class Primary {
   }
 
   #recruit(): void {
-    const { map, name: self } = this.#node;
+    const { map, host, name: self } = this.#node;
     for (const name of this.record.wanted) {
       if (name === self || this.#followers.has(name) || !map.isAlive(name)) continue;
+      const attempts = this.#recruiting.get(map.terms.get(name)) ?? new Backoff(host.clock);
+      this.#recruiting.set(map.terms.get(name), attempts);
+      if (!attempts.isDue) continue;
+      attempts.postpone();
       this.#followers.set(name, new Follower(this, name, false));
       this.store.log.spareSegments = Infinity;
     }
@@ -171,8 +178,9 @@ export class Primary {
       const { name } = follower;
       if (follower.failed || this.record.inSync.includes(name)) continue;
       if (!follower.required && follower.isLive) Object.assign(follower, { required: true, silentRounds: 0 });
-      if (follower.required && follower.acked >= this.copy.confirmed.position)
-        return this.#amend(({ inSync }) => ({ inSync: [...new Set([...inSync, name])] }));
+      if (!follower.required || follower.acked < this.copy.confirmed.position) continue;
+      this.#recruiting.delete(this.#node.map.terms.get(name));
+      return this.#amend(({ inSync }) => ({ inSync: [...new Set([...inSync, name])] }));
     }
     return undefined;
   }
@@ -185,22 +193,18 @@ export class Primary {
 
   /** Gives the store to a node that is preferred, or to any other if this one's disk has failed. */
   #handOver(): Promise<void> | undefined {
-    const { name: self, map, host } = this.#node;
+    const { name: self, map } = this.#node;
     const { wanted, inSync } = this.record;
     const broken = this.store.trees.failure !== undefined;
     const heir = wanted.find((name) => inSync.includes(name) && map.isAlive(name) && !(broken && name === self));
     if (heir === undefined || heir === self) return undefined;
     if (broken) return this.#abdicate(heir);
-    if (!this.#node.serves(this.store.id) || host.clock.monotonicMs() < this.#handover.notBefore) return undefined;
+    if (!this.#node.serves(this.store.id) || !this.#handover.isDue) return undefined;
     return this.#quiesce().then((quiet) => {
       if (this.stopped) return undefined;
       if (quiet) return this.#abdicate(heir);
-      const { pauseMs } = this.#handover;
       this.store.refusal = undefined;
-      this.#handover = {
-        notBefore: host.clock.monotonicMs() + pauseMs,
-        pauseMs: Math.min(2 * pauseMs, MAX_HANDOVER_PAUSE_MS),
-      };
+      this.#handover.postpone();
       return undefined;
     });
   }

@@ -1,0 +1,21 @@
+import type { Clock } from '../../storage/host.ts';
+
+const FIRST_PAUSE_MS = 250;
+const MAX_PAUSE_MS = 15_000;
+
+/** Spaces out attempts that keep failing. */
+export class Backoff {
+  #notBefore = -Infinity;
+  #pauseMs = FIRST_PAUSE_MS;
+
+  constructor(private readonly clock: Clock) {}
+
+  get isDue(): boolean {
+    return this.clock.monotonicMs() >= this.#notBefore;
+  }
+
+  postpone(): void {
+    this.#notBefore = this.clock.monotonicMs() + this.#pauseMs;
+    this.#pauseMs = Math.min(2 * this.#pauseMs, MAX_PAUSE_MS);
+  }
+}

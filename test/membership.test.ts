@@ -1,0 +1,101 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { Channel } from '../engine/cluster/channel.ts';
+import { realHost } from '../server/host/index.ts';
+import { networkWith } from '../server/host/network.ts';
+import { Drill, skerry } from './support/drill.mjs';
+import { makeCertificates } from './support/etcd.mjs';
+import { connect, eventually, has, scratchFolder, startLab, startServer } from './support/servers.mjs';
+
+function scratch() {
+  const folder = scratchFolder();
+  onTestFinished(() => fs.rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+const host = realHost('', 'test', 'silent');
+const identity = { name: 'n1', secret: 'secret', cluster: 'one' };
+
+/** Calls a listener that has `identity`, over networks of the caller's choosing. */
+async function greet(caller, { listening = networkWith(), dialing = listening, alter = (link) => link } = {}) {
+  const listener = await listening.listen('127.0.0.1:0', (link) =>
+    Channel.open(host, alter(link), 'listener', identity, () => 'hello').catch(() => {}),
+  );
+  onTestFinished(() => listener.close());
+  const channel = await Channel.open(host, await dialing.connect(listener.address), 'dialer', caller, () => {});
+  return channel.call('greet', null).finally(() => channel.close());
+}
+
+test('a node refuses a peer with another secret, cluster or protocol version', async () => {
+  expect(await greet(identity)).toBe('hello');
+  await expect(greet({ ...identity, secret: 'other' })).rejects.toThrow(/another cluster secret|closed/);
+  await expect(greet({ ...identity, cluster: 'two' })).rejects.toThrow(/belongs to another cluster|closed/);
+  const fromTheFuture = (link) => {
+    const { send } = link;
+    return Object.assign(link, { send: (frame) => send(Buffer.concat([Buffer.from('9'), frame])) });
+  };
+  await expect(greet(identity, { alter: fromTheFuture })).rejects.toThrow('another version of the node protocol');
+});
+
+test.runIf(has('openssl'))('with TLS, each end must have a certificate from the same authority', async () => {
+  const pem = () =>
+    Object.fromEntries(
+      Object.entries(makeCertificates(scratch())).map(([name, file]) => [name, fs.readFileSync(file, 'utf8')]),
+    );
+  const [own, other] = [pem(), pem()];
+  const listening = networkWith(own);
+  expect(await greet(identity, { listening })).toBe('hello');
+  for (const dialing of [networkWith(), networkWith(other), networkWith({ ...other, ca: own.ca })])
+    await expect(greet(identity, { listening, dialing })).rejects.toThrow();
+});
+
+test.runIf(has('openssl'))(
+  'a backup taken under load is one snapshot, and restores alone or as a cluster',
+  async () => {
+    const folder = scratch();
+    const [backup, alone, again] = ['backup', 'alone', 'again'].map((name) => path.join(folder, name));
+    const { ca, cert, key } = makeCertificates(folder);
+    const lab = await startLab({ args: ['--peer-ca', ca, '--peer-cert', cert, '--peer-key', key] });
+    onTestFinished(() => lab.remove());
+    const drill = new Drill(lab, 0);
+    await drill.start();
+    const client = await connect(lab.nodes[1].port);
+    await client.query('CREATE SEQUENCE ticket');
+    const drawn = Number(await client.value("SELECT max(nextval('ticket')) FROM generate_series(1, 50)"));
+    await eventually(() => drill.bank.acknowledged.size > 30);
+    const before = new Set(drill.bank.acknowledged);
+    await client.query(`CALL skerry.backup('${backup}')`);
+    await expect(client.query(`CALL skerry.backup('${backup}')`)).rejects.toMatchObject({ code: '58P02' });
+    await expect(client.query("CALL skerry.backup('here')")).rejects.toMatchObject({ code: '42602' });
+    await drill.bank.stop();
+    await lab.stop();
+    expect(fs.statSync(backup).mode & 0o777).toBe(0o700);
+    const verify = (port) => Object.assign(drill.bank, { acknowledged: before, connect: () => connect(port) }).verify();
+
+    await skerry(['restore', backup, '--data', alone]);
+    await expect(skerry(['restore', backup, '--data', alone])).rejects.toThrow('is not empty');
+    const server = await startServer({ data: alone });
+    onTestFinished(() => server.remove());
+    await verify(server.port);
+    expect(Number(await (await server.connect()).value("SELECT nextval('ticket')"))).toBeGreaterThan(drawn);
+
+    await skerry(['restore', backup, '--data', path.join(again, 'n1')]);
+    const restored = await startLab({ data: again });
+    onTestFinished(() => restored.remove());
+    await new Drill(restored).whole();
+    await verify(restored.nodes[2].port);
+    await restored.stop();
+    await expect(skerry(['serve', '--port=0', '--data', path.join(again, 'n1')])).rejects.toThrow('cannot run alone');
+
+    const files = path.join(backup, 'stores', 'n1+n2');
+    fs.truncateSync(
+      path.join(
+        files,
+        fs.readdirSync(files).find((name) => name.endsWith('.log')),
+      ),
+      20,
+    );
+    await expect(skerry(['restore', backup, '--data', path.join(folder, 'damaged')])).rejects.toThrow('is damaged');
+  },
+);

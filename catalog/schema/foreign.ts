@@ -47,9 +47,13 @@ export interface ForeignColumn extends Column {
   readonly remoteName?: string;
   /** The type as the source declares it. */
   readonly declared?: string;
+  readonly remoteCollation?: string;
   readonly spelling?: Spelling;
-  /** What the source's own comparisons get right: byte order, only equality, or nothing. Absent means the order. */
-  readonly compares?: 'equality' | 'nothing';
+  /**
+   * Absent if the source orders it as Skerry does. It may get only `equality` right, or nothing `until cast`, or be
+   * in an encoding that `never` agrees.
+   */
+  readonly compares?: 'equality' | 'until cast' | 'never';
   /** The source computes it, so it cannot be written. */
   readonly computed?: boolean;
   /** A user chose the type, so a refresh keeps it. */

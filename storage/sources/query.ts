@@ -1,7 +1,7 @@
 // What the engine asks of an attached source. The source writes its own statement from this, so no user's SQL
 // reaches it as text. All of it is plain data.
 import type { ForeignColumn } from '../../catalog/schema/foreign.ts';
-import type { TypeId } from '../../catalog/types/type.ts';
+import type { Row, TypeId, Value } from '../../catalog/types/type.ts';
 
 interface Typed {
   readonly type: TypeId;
@@ -59,7 +59,29 @@ export interface SourceQuery {
   readonly limit?: number;
 }
 
+export interface WriteRequest {
+  readonly table: string;
+  readonly schema?: string;
+  readonly action: 'insert' | 'update' | 'delete';
+  /** The columns that each change gives values for, and those to return. */
+  readonly columns: readonly ForeignColumn[];
+  readonly returning: readonly ForeignColumn[];
+  readonly changes: readonly Readonly<{ identity: Value; values: Row }>[];
+}
+
 export const tablesOf = (from: From): SourceTable[] => ('join' in from ? [...tablesOf(from.left), from.right] : [from]);
 
 export const someTerm = (term: Term, test: (term: Term) => boolean): boolean =>
   test(term) || ('args' in term && term.args.some((arg) => someTerm(arg, test)));
+
+/** Replaces each of the query's outermost terms. */
+export function mapTerms(query: SourceQuery, change: (term: Term) => Term): SourceQuery {
+  const inFrom = (from: From): From => ('join' in from ? { ...from, left: inFrom(from.left), on: from.on.map(change) } : from);
+  return {
+    ...query,
+    from: inFrom(query.from),
+    where: query.where.map(change),
+    select: query.select.map(change),
+    order: query.order.map((key) => ({ ...key, term: change(key.term) })),
+  };
+}

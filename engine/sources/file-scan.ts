@@ -1,0 +1,108 @@
+// Reads SQLite files through worker processes: on every node that has some, and on several workers of each.
+import type { SqlError } from '../../catalog/errors.ts';
+import { groupBy } from '../../catalog/schema/catalog.ts';
+import type { Server } from '../../catalog/schema/foreign.ts';
+import type { NodeName } from '../../catalog/schema/placement.ts';
+import type { Value } from '../../catalog/types/type.ts';
+import type { SourceQuery } from '../../storage/sources/query.ts';
+import type { ScanReply } from '../../storage/sources/sqlite/protocol.ts';
+import { type Lease, PARALLELISM } from '../../storage/sources/sqlite/workers.ts';
+import { Unavailable } from '../../storage/sources/unavailable.ts';
+import { type Stream, wait } from '../../storage/stream.ts';
+import { Unreachable } from '../cluster/channel.ts';
+import { interleave } from '../executor/gather.ts';
+import type { Statement } from '../session/statement.ts';
+import { SourceAccess, type SourceFile } from './access.ts';
+import { lockTimeout } from './servers.ts';
+import { leaseOn, Site } from './site.ts';
+
+const MAX_FILES_PER_REQUEST = 128;
+/** Another node is not asked for a second worker for fewer files than this. */
+const MANY_FILES = 16;
+const NAMED_IN_MESSAGE = 3;
+
+export const pieceOf = ({ node, path }: Pick<SourceFile, 'node' | 'path'>): string => `${path} on node ${node}`;
+
+export function unavailableFiles(files: readonly SourceFile[]): SqlError {
+  const named = files.slice(0, NAMED_IN_MESSAGE).map((file) => `${pieceOf(file)}: ${file.problem}`);
+  const more = files.length > named.length ? `; and ${files.length - named.length} more files` : '';
+  const error = new Unavailable(pieceOf(files[0] as SourceFile), `cannot read ${named.join('; ')}${more}`);
+  error.fields.hint = 'SET skerry.partial_results = on answers without it. CALL skerry.refresh(schema_name) forgets files that are gone for good.';
+  return error;
+}
+
+let lastCursor = 0;
+const ignore = () => {};
+
+export class FileScan {
+  /** Files whose aggregates the engine must compute. */
+  readonly inexact: SourceFile[] = [];
+
+  constructor(
+    private readonly statement: Statement,
+    private readonly server: Server,
+    private readonly query: SourceQuery,
+    private readonly args: readonly Value[],
+  ) {}
+
+  *read(files: readonly SourceFile[]): Stream {
+    const { node: here } = this.statement;
+    const extra: Lease[] = [];
+    try {
+      const streams = [...groupBy(files, ({ node }) => node)].flatMap(([node, queue]) => {
+        const workers = [SourceAccess.of(this.statement).worker(this.server, node)];
+        const wanted = node === here.name ? Math.min(queue.length, PARALLELISM) : queue.length < MANY_FILES ? 1 : 2;
+        while (workers.length < wanted) {
+          const worker = node === here.name ? here.service(Site).workers.spare() : leaseOn(here, node);
+          if (!worker) break;
+          workers.push(worker);
+          extra.push(worker);
+        }
+        const total = queue.length;
+        return workers.map((worker) => this.#drain(worker, node, queue, total, workers.length));
+      });
+      yield* streams.length === 1 ? (streams[0] as Stream) : interleave(streams);
+    } finally {
+      for (const worker of extra) worker.release();
+    }
+  }
+
+  /** Takes ever smaller shares of the queue, so that all workers finish together. */
+  *#drain(worker: Lease, node: NodeName, queue: SourceFile[], total: number, workers: number): Stream {
+    const { statement, query, args } = this;
+    const common = {
+      total,
+      query,
+      args,
+      isGlob: this.server.files !== undefined,
+      timeoutMs: lockTimeout(statement),
+      patient: !statement.missing,
+    };
+    const cursor = ++lastCursor;
+    let done = true;
+    try {
+      while (queue.length > 0) {
+        const files = queue.splice(0, Math.min(MAX_FILES_PER_REQUEST, Math.ceil(queue.length / (2 * workers))));
+        done = false;
+        for (let next: Promise<ScanReply> = worker.call('scan', { ...common, cursor, files }); !done; ) {
+          const reply = yield* wait(next);
+          done = reply.done;
+          if (!done) {
+            next = worker.call('fetch', cursor);
+            next.catch(ignore);
+          }
+          this.inexact.push(...(reply.inexact as SourceFile[]));
+          if (reply.rows.length > 0) yield reply.rows;
+        }
+      }
+    } catch (error) {
+      if (error instanceof Unavailable) throw unavailableFiles([{ node, path: error.piece, source: '', problem: reasonIn(error) }]);
+      if (!(error instanceof Unreachable)) throw error;
+      throw new Unreachable(node, `files of server "${this.server.name}" are on node ${node}, which cannot be reached`);
+    } finally {
+      if (!done) worker.call('close', cursor).catch(ignore);
+    }
+  }
+}
+
+export const reasonIn = ({ message }: { message: string }): string => message.slice(message.lastIndexOf(': ') + 2);

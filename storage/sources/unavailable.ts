@@ -1,0 +1,12 @@
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+
+/** A file or server could not be read. Unlike any other error, partial results can go on without it. */
+export class Unavailable extends SqlError {
+  constructor(
+    /** The file's path, or the server's name. */
+    readonly piece: string,
+    message: string,
+  ) {
+    super(SqlState.systemError, message);
+  }
+}

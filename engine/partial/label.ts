@@ -49,11 +49,12 @@ function exactnessIn(zones: Belief['zones'], facts: readonly Expr[], visible: Re
 
 /** `situation.gapsOf` must give the same objects each time that it is asked about a scan. */
 export function labelOf(situation: Situation, query: BoundQuery): Label {
-  const { rows, doubts, zones, facts } = beliefIn(situation, query);
+  const { rows, doubts, zones, facts, misordered } = beliefIn(situation, query);
   if (zones.length === 0) return WHOLE;
   const doubtful = query.columns
     .map(({ name, column }) => ({ name, type: column.type, doubt: doubts.get(column.id) ?? CREDIBLE }))
     .filter(({ doubt }) => isDoubtful(doubt));
+  if (!isDoubtful(rows) && doubtful.length === 0 && !misordered) return WHOLE;
   const isBounded = ({ name, type, doubt }: (typeof doubtful)[number]) =>
     doubt.tooLow !== doubt.tooHigh &&
     situation.catalog.type(type).category !== 'B' &&

@@ -28,7 +28,7 @@ const lastFiles = new WeakMap<readonly string[], { known: unknown; files: Source
 
 async function filesAt({ node: here }: Statement, server: Server, location: Location): Promise<SourceFile[]> {
   const { node, pattern } = location;
-  const down = `it is on node ${node}, which cannot be reached`;
+  const down = 'its node cannot be reached';
   const isUp = node === here.name || here.peers.isUp(node);
   if (!location.isGlob) {
     const gone = node === here.name && !fs.existsSync(pattern);

@@ -7,10 +7,11 @@ import { sleep } from '../../storage/host.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
+import type { Profile } from '../partial/profile.ts';
 import { runAsSystem } from '../session/bootstrap.ts';
 import type { Statement } from '../session/statement.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
-import { reconcile } from './reconcile.ts';
+import { reconcile, widenedColumns } from './reconcile.ts';
 import { locationsOf, serversIn } from './servers.ts';
 import { Site } from './site.ts';
 
@@ -109,7 +110,7 @@ const follow = defineProcedure('source.follow', (node, [server, thorough]: [Oid,
 );
 
 /** Throws `StaleCatalog`, which starts the statement again, if the definitions that it used have been overtaken. */
-export function* catchUpWith(statement: Statement, servers: readonly Server[], thorough = false): Task<void> {
+function* catchUpWith(statement: Statement, servers: readonly Server[], thorough = false): Task<void> {
   const { node, catalog, transaction } = statement;
   // A transaction that holds locks on definitions, or on the file, would only wait for itself.
   if (transaction.isolation !== 'read committed' || transaction.outside || catalog !== statement.snapshot.catalog) return;
@@ -130,4 +131,19 @@ export function* catchUpWith(statement: Statement, servers: readonly Server[], t
 export function* lookForName(statement: Statement, error: unknown): Task<void> {
   const isUnknown = error instanceof SqlError && (error.code === SqlState.undefinedTable || error.code === SqlState.undefinedColumn);
   if (isUnknown) yield* catchUpWith(statement, serversIn(statement), true);
+}
+
+const told = new WeakMap<Statement['session'], Set<string>>();
+
+/** Also tells each session once of the columns whose types are not the declared ones. */
+export function* beforeReading(statement: Statement, { tables, written, readsCatalog }: Profile): Task<void> {
+  const { catalog, session } = statement;
+  const foreign = [...tables, ...written.map((oid) => catalog.find(oid))].filter((table) => table?.kind === 'foreignTable');
+  const servers = readsCatalog ? serversIn(statement) : [...new Set(foreign.map(({ server }) => catalog.get(server, 'server')))];
+  yield* catchUpWith(statement, servers);
+  for (const remark of foreign.flatMap((table) => widenedColumns(statement, table))) {
+    const known = told.get(session) ?? new Set();
+    if (!known.has(remark)) statement.notice(remark);
+    told.set(session, known.add(remark));
+  }
 }

@@ -6,12 +6,12 @@ import { columnAt, liveColumns } from '../../catalog/schema/objects.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { SOURCE_DEFAULT } from '../../storage/sources/types.ts';
 import { type Stream, wait } from '../../storage/stream.ts';
-import type { Expr } from '../algebra/expression.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { columnsIn, outputOf, somePlan } from '../algebra/walk.ts';
 import { compileExpressions, compilePlan } from '../executor/compile.ts';
-import type { Runner } from '../executor/frame.ts';
-import { materialize } from '../executor/materialize.ts';
+import type { Frame, Runner } from '../executor/frame.ts';
+import { Spool } from '../executor/row-buffer.ts';
 import { pruneColumns } from '../optimizer/prune-columns.ts';
 import { isWritable } from './servers.ts';
 import type { ForeignStep } from './step.ts';
@@ -28,9 +28,10 @@ export function checkWritableSource(catalog: Catalog, table: ForeignTable): void
   if (server.files) throw unsupported('writing to a glob');
 }
 
-/** `push` plans the input. */
-export function foreignModify(catalog: Catalog, plan: PlanOf<'modify'>, push: (input: Plan) => Plan): Plan {
+/** `push` plans the input, and `isRead` tells which columns RETURNING uses. */
+export function foreignModify(catalog: Catalog, plan: PlanOf<'modify'>, push: (input: Plan) => Plan, isRead: (column: ColumnRef) => boolean): Plan {
   const { action, row, values, result } = plan;
+  if (action === 'merge' || plan.conflict) throw unsupported('MERGE or ON CONFLICT on an attached table');
   const table = catalog.get(plan.table, 'foreignTable');
   const isGiven = (value: Expr | undefined, number: number) =>
     value?.kind === 'const' ? action === 'update' || value.value !== SOURCE_DEFAULT : value?.kind !== 'column' || value.id !== row[number]?.id;
@@ -45,7 +46,9 @@ export function foreignModify(catalog: Catalog, plan: PlanOf<'modify'>, push: (i
   const needed = new Set(outputOf(plan.input).flatMap(({ id }) => (unread.has(id) ? [] : id)));
   for (const arg of args) columnsIn(arg, needed);
   const input = push(pruneColumns(plan.input, needed));
-  const step = { op: 'modify', action, table: table.oid, written: written.map(({ number }) => number) } as const;
+  const returned = liveColumns(table).filter(({ number }) => isRead(must(result[number])));
+  const numbers = (columns: readonly { number: number }[]) => columns.map(({ number }) => number);
+  const step = { op: 'modify', action, table: table.oid, written: numbers(written), returned: numbers(returned) } as const;
   return { kind: 'foreign', step, inputs: [input], args, columns: [...outputOf(input).filter(({ id }) => needed.has(id)), ...result] };
 }
 
@@ -56,7 +59,7 @@ export function compileForeignModify(catalog: Catalog, plan: PlanOf<'foreign'>, 
   const passed = plan.columns.slice(0, -table.columns.length - 1);
   const input = compilePlan(catalog, source, passed);
   const evaluate = compileExpressions(catalog, passed, plan.args);
-  const returning = step.returns ? liveColumns(table) : [];
+  const returning = step.returned.map((number) => columnAt(table, number));
   const request = {
     table: table.remoteName,
     schema: table.remoteSchema,
@@ -71,7 +74,7 @@ export function compileForeignModify(catalog: Catalog, plan: PlanOf<'foreign'>, 
     const transaction = yield* SourceTransaction.join(frame.statement, server);
     const changed = new Set<string>();
     // The source would show the statement its own writes, so all is read before any is written.
-    for (const item of readsItself ? materialize(frame, input(frame)) : input(frame)) {
+    for (const item of readsItself ? readFirst(frame, input(frame)) : input(frame)) {
       if (item instanceof Promise) {
         yield item;
         continue;
@@ -86,6 +89,16 @@ export function compileForeignModify(catalog: Catalog, plan: PlanOf<'foreign'>, 
       if (rows.length > 0) yield rows;
     }
   };
+}
+
+function* readFirst(frame: Frame, input: Stream): Stream {
+  const spool = new Spool(frame, input);
+  try {
+    yield* spool.fill(Infinity);
+    yield* spool.read();
+  } finally {
+    spool.close();
+  }
 }
 
 const keyOf = (identity: Value): string =>

@@ -1,7 +1,7 @@
 // Finds the largest parts of a logical plan that one source can compute.
 import type { Env } from '../../catalog/env.ts';
 import type { OrderTerm } from '../../storage/sources/query.ts';
-import type { Expr } from '../algebra/expression.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { type Plan, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
 import { idsOf, isLateral, mapPlan, outputOf, readsAny } from '../algebra/walk.ts';
 import { canShip } from '../optimizer/cost.ts';
@@ -22,6 +22,10 @@ export function pushToSources(env: Env, plan: Plan): Plan {
   return finish(push({ env, pushes: env.settings.isOn('skerry.pushdown'), args: [], tables: 0 }, plan, true));
 }
 
+const isForeignModify = ({ env }: Pass, plan: Plan): boolean => plan.kind === 'modify' && env.catalog.find(plan.table)?.kind === 'foreignTable';
+const modified = (pass: Pass, plan: Plan, isReturned: (column: ColumnRef) => boolean): Plan =>
+  foreignModify(pass.env.catalog, plan as PlanOf<'modify'>, (input) => finish(push(pass, input, true)), isReturned);
+
 function push(pass: Pass, plan: Plan, shipsRows: boolean): Part {
   const { catalog } = pass.env;
   switch (plan.kind) {
@@ -38,6 +42,8 @@ function push(pass: Pass, plan: Plan, shipsRows: boolean): Part {
       return conjuncts.length > 0 ? { ...plan, input: planOf(read), conjuncts } : read;
     }
     case 'project': {
+      const isReturned = ({ id }: ColumnRef) => plan.columns.some(({ value }) => readsAny(value, new Set([id])));
+      if (isForeignModify(pass, plan.input)) return { ...plan, input: modified(pass, plan.input, isReturned) };
       const input = push(pass, plan.input, shipsRows);
       if (!isRead(input) || !plan.columns.every(({ value }) => canShip(catalog, value))) return { ...plan, input: finish(input) };
       return { ...input, output: plan.columns.map(({ column, value }) => ({ column, value: overBase(input, value) })) };
@@ -59,7 +65,7 @@ function push(pass: Pass, plan: Plan, shipsRows: boolean): Part {
     case 'join':
       return isInner(plan) ? pushInnerJoins(pass, plan, shipsRows) : pushJoin(pass, plan, shipsRows);
     case 'modify':
-      if (catalog.find(plan.table)?.kind === 'foreignTable') return foreignModify(catalog, plan, (input) => finish(push(pass, input, true)));
+      if (isForeignModify(pass, plan)) return modified(pass, plan, () => true);
   }
   return mapPlan(plan, (input) => finish(push(pass, input, true)));
 }

@@ -5,7 +5,8 @@ export class Unavailable extends SqlError {
   constructor(
     /** The file's path, or the server's name. */
     readonly piece: string,
-    message: string,
+    readonly reason: string,
+    message = `cannot read ${piece}: ${reason}`,
   ) {
     super(SqlState.systemError, message);
   }

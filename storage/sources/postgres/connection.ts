@@ -54,7 +54,7 @@ export class PostgresPool {
   }
 
   unavailable(reason: string): Unavailable {
-    return new Unavailable(this.name, `server "${this.name}" cannot be reached: ${reason}`);
+    return new Unavailable(this.name, reason, `server "${this.name}" cannot be reached: ${reason}`);
   }
 
   /** Gives up after `timeoutMs`, unless that is 0. */

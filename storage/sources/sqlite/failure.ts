@@ -2,13 +2,13 @@
 import { type ErrorFields, SqlError, SqlState } from '../../../catalog/errors.ts';
 import { Unavailable } from '../unavailable.ts';
 
-export type Failure = Readonly<{ code: string; message: string; fields: ErrorFields; piece?: string }>;
+export type Failure = Readonly<{ code: string; message: string; fields: ErrorFields; unavailable?: readonly [piece: string, reason: string] }>;
 
 export function failureOf(error: unknown): Failure {
   if (!(error instanceof SqlError)) return { code: SqlState.internalError, message: String(error), fields: {} };
   const { code, message, fields } = error;
-  return { code, message, fields, piece: error instanceof Unavailable ? error.piece : undefined };
+  return { code, message, fields, unavailable: error instanceof Unavailable ? [error.piece, error.reason] : undefined };
 }
 
-export const errorOf = ({ code, message, fields, piece }: Failure): SqlError =>
-  piece === undefined ? new SqlError(code, message, fields) : new Unavailable(piece, message);
+export const errorOf = ({ code, message, fields, unavailable }: Failure): SqlError =>
+  unavailable ? new Unavailable(...unavailable) : new SqlError(code, message, fields);

@@ -24,7 +24,7 @@ const REASONS: readonly (readonly [code: RegExp, reason: string])[] = [
 export function blameFile(path: string, error: unknown): unknown {
   const code = (error as { code?: unknown }).code;
   const reason = typeof code === 'string' ? REASONS.find(([pattern]) => pattern.test(code))?.[1] : undefined;
-  return reason ? new Unavailable(path, `cannot read ${path}: ${reason}`) : error;
+  return reason ? new Unavailable(path, reason) : error;
 }
 
 const stampOf = ({ ino, size, mtimeMs }: fs.Stats): string => `${ino}:${size}:${mtimeMs}`;
@@ -76,7 +76,7 @@ export class SqliteFile implements FileFacts {
   checkUnchanged(): void {
     if (this.mode !== 'immutable') return;
     if (stampOf(fs.statSync(this.path)) !== stampOf(this.stats) || fs.existsSync(`${this.path}-wal`))
-      throw new Unavailable(this.path, `cannot read ${this.path}: it changed while it was being read`);
+      throw new Unavailable(this.path, 'it changed while it was being read');
   }
 
   shapeOf(table: string): TableShape | undefined {
@@ -136,7 +136,7 @@ export class OpenFiles {
 
   #snapshot(path: string, timeoutMs: number, mode: SqliteFile['mode']): SqliteFile {
     const stats = fs.statSync(path);
-    if (!stats.isFile()) throw new Unavailable(path, `cannot read ${path}: it is not a SQLite database`);
+    if (!stats.isFile()) throw new Unavailable(path, 'it is not a SQLite database');
     let file = this.#files.get(path);
     this.#files.delete(path);
     // A file that was copied over in place can keep its change counter, so any change at all opens it anew.

@@ -72,7 +72,7 @@ const handlers: { [Name in RequestName]: (request: Requests[Name][0]) => Request
         return { fingerprint, tables: describe && fingerprint !== known ? describeTables(file.db, isGlob) : undefined };
       } catch (error) {
         const blamed = blameFile(path, error) as Error;
-        return { problem: blamed instanceof Unavailable ? blamed.message : `cannot read ${path}: ${blamed.message}` };
+        return { problem: blamed instanceof Unavailable ? blamed.reason : blamed.message };
       } finally {
         if (file) files.leave(file, wanted.length < MAX_OPEN_FILES / 4);
       }

@@ -1,0 +1,69 @@
+// What a plan reads that could be missing, or could have changed outside Skerry. It is worked out once for each plan.
+import type { Env } from '../../catalog/env.ts';
+import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { ForeignTable, Oid, Table } from '../../catalog/schema/objects.ts';
+import { builtinFunctions } from '../../catalog/functions/function.ts';
+import { defineSetting, parseBoolean } from '../../catalog/settings.ts';
+import { someExpr } from '../algebra/expression.ts';
+import type { Plan } from '../algebra/plan.ts';
+import { partsOf, somePlan } from '../algebra/walk.ts';
+
+defineSetting({
+  name: 'skerry.partial_results',
+  initial: 'off',
+  kind: 'bool',
+  description: 'Lets a read run on the data that can be reached, and say what its answer is worth.',
+});
+defineSetting({
+  name: 'skerry.partial_model',
+  initial: 'partition',
+  kind: 'enum',
+  choices: ['query', 'operator', 'column', 'partition'],
+  description: 'How finely a partial answer is analysed.',
+  planNeutral: true,
+});
+
+export type Stored = Table | ForeignTable;
+
+export interface Profile {
+  readonly tables: readonly Stored[];
+  readonly written: readonly Oid[];
+  /** It calls a function that a user wrote, which may read any table. */
+  readonly callsRoutine: boolean;
+  readonly readsCatalog: boolean;
+  readonly allowsPartial: boolean;
+}
+
+export const isIncomplete = ({ options }: Stored): boolean => parseBoolean(options.incomplete ?? 'off') === true;
+
+export const hasIncompleteTables = (catalog: Catalog): boolean => [...catalog.all('table'), ...catalog.all('foreignTable')].some(isIncomplete);
+
+export const isRoutine = (catalog: Catalog, fn: string): boolean => {
+  const { id, schema } = catalog.function(fn);
+  return schema !== 'pg_catalog' && !builtinFunctions().has(id);
+};
+
+export function profileOf({ catalog, settings }: Env, plan: Plan): Profile {
+  const tables = new Set<Stored>();
+  const written: Oid[] = [];
+  let [callsRoutine, readsCatalog] = [false, false];
+  somePlan(plan, (part) => {
+    const relation = part.kind === 'scan' ? catalog.find(part.relation) : undefined;
+    if (relation?.kind === 'table' || relation?.kind === 'foreignTable') tables.add(relation);
+    readsCatalog ||= relation?.kind === 'systemTable' && relation.parent !== BUILTIN_SCHEMAS.skerry;
+    if (part.kind === 'modify') written.push(part.table);
+    callsRoutine ||= partsOf(part).expressions.some((expr) => someExpr(expr, (e) => e.kind === 'call' && isRoutine(catalog, e.fn)));
+    return false;
+  });
+  return { tables: [...tables], written, callsRoutine, readsCatalog, allowsPartial: settings.isOn('skerry.partial_results') };
+}
+
+/** False for most plans, which then run with no further thought of any of this. */
+export function needsCare(env: Env, plan: Plan): boolean {
+  const { catalog, settings } = env;
+  if (settings.isOn('skerry.partial_results') || catalog.derive(hasIncompleteTables)) return true;
+  if (catalog.all('server').length === 0) return false;
+  const { tables, written, readsCatalog } = profileOf(env, plan);
+  return readsCatalog || [...tables, ...written.map((oid) => catalog.find(oid))].some((table) => table?.kind === 'foreignTable');
+}

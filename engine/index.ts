@@ -10,3 +10,5 @@ import './session/activity.ts';
 import './session/notifications.ts';
 import './commands/discard.ts';
 import './transactions/index.ts';
+import './sources/index.ts';
+import './partial/report.ts';

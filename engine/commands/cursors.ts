@@ -55,7 +55,7 @@ defineCommand('DeclareCursorStmt', {
       throw new SqlError(SqlState.noActiveSqlTransaction, 'DECLARE CURSOR can only be used in transaction blocks');
     if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
     const scroll = has('scroll') || (!has('noScroll') && scrollsByDefault(plan.bound.plan));
-    cursorsOf(session).open(portalname, statement, plan, values, {
+    yield* cursorsOf(session).open(portalname, statement, plan, values, {
       scroll,
       hold: has('hold'),
       binary: has('binary'),

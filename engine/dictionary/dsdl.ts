@@ -150,15 +150,3 @@ defineSystemTable({
     return rows;
   },
 });
-
-defineSystemTable({
-  schema: 'skerry',
-  name: 'sources',
-  columns: { name: text, kind: text, target: text },
-  rows: ({ catalog, database }) =>
-    catalog
-      .all('server')
-      .flatMap(({ name, parent, wrapper, options }) =>
-        parent === database ? { name, kind: wrapper, target: options.path } : [],
-      ),
-});

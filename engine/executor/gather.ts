@@ -7,6 +7,7 @@ import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { readStore } from '../cluster/reads.ts';
+import { withoutRows } from '../partial/without-rows.ts';
 import { ordersOf, router } from '../tables/keys.ts';
 import { type BoundValues, compileBounds } from './bounds.ts';
 import { compilePlan } from './compile.ts';
@@ -57,6 +58,7 @@ export function compileGather(catalog: Catalog, plan: Gather): Runner {
   const open = (frame: Frame, fragment: Fragment, long = false): Stream => {
     const { node, view } = frame;
     const { store } = fragment;
+    if (frame.statement.missing?.lacksStore(store)) return withoutRows(catalog, plan)(frame);
     if (!long && node.serves(store)) return openHere(frame, fragment);
     const read = { store, view, long, joined: frame.statement.transaction.stores.has(store) };
     return readStore(node, read, (target) =>

@@ -61,7 +61,8 @@ export function compileSegmentSource(catalog: Catalog, plan: PlanOf<'gather' | '
   const prune = fragmentPruner(catalog, plan);
   return function* (frame) {
     for (const fragment of plan.fragments.length === 1 ? plan.fragments : prune(frame.node, evaluateBounds(frame))) {
-      if (frame.node.serves(fragment.store)) yield* here(frame.forFragment(fragment));
+      if (frame.node.serves(fragment.store) && !frame.statement.missing?.lacksStore(fragment.store))
+        yield* here(frame.forFragment(fragment));
       else yield* asVectors(compileGather(catalog, { ...plan, fragments: [fragment] })(frame), classes);
     }
   };

@@ -1,9 +1,7 @@
-// Scans of relations that are not in a store: the dictionary's tables, and attached ones.
-import { must } from '../../catalog/errors.ts';
+// Scans of relations that are not in a store: the dictionary's tables, and sequences.
 import { systemRows } from '../../catalog/schema/builtins.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { columnAt } from '../../catalog/schema/objects.ts';
-import { scanSqliteTable } from '../../storage/sources/sqlite-scan.ts';
 import { inBatches, wait } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { positionOf } from '../sequences/values.ts';
@@ -11,11 +9,6 @@ import type { Runner } from './frame.ts';
 
 export function compileRelationScan(catalog: Catalog, { relation: oid, columns }: PlanOf<'scan'>): Runner {
   const relation = catalog.find(oid);
-  if (relation?.kind === 'foreignTable') {
-    const path = must(catalog.get(relation.server, 'server').options.path);
-    const wanted = columns.map(({ number }) => columnAt(relation, number));
-    return (frame) => scanSqliteTable(frame.env, path, relation.remoteName, wanted, frame.control.pace);
-  }
   if (relation?.kind === 'sequence') {
     return function* (frame) {
       const { last, covered, called } = yield* positionOf(frame.statement, relation);

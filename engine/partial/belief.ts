@@ -30,7 +30,14 @@ export interface Belief {
   readonly signs: ReadonlyMap<ColumnId, Signs>;
 }
 
-export const COMPLETE: Belief = { rows: CREDIBLE, doubts: new Map(), misordered: false, zones: [], facts: [], signs: new Map() };
+export const COMPLETE: Belief = {
+  rows: CREDIBLE,
+  doubts: new Map(),
+  misordered: false,
+  zones: [],
+  facts: [],
+  signs: new Map(),
+};
 
 export const doubtsOf = (entries: Iterable<readonly [ColumnId, Doubt]>): Map<ColumnId, Doubt> =>
   new Map([...entries].filter(([, doubt]) => isDoubtful(doubt)));

@@ -1,7 +1,8 @@
 // Conditions that hold for every row, shown or not, and what follows from them. A fact may name a column that is no
 // longer in the row: it then speaks of the row that this one was made from.
-import type { Catalog } from '../../catalog/schema/catalog.ts';
+
 import type { Comparison } from '../../catalog/functions/function.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Decimal } from '../../catalog/types/decimal.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { isInteger, isText, TYPE } from '../../storage/sources/types.ts';
@@ -19,7 +20,8 @@ const alike = (a: Expr, b: Expr): boolean =>
 
 /** The column that an expression is, but for casts that change nothing. */
 export function columnOf(expr: Expr | undefined): ColumnId | undefined {
-  if (expr?.kind === 'cast') return (expr.typmod ?? -1) < 0 && alike(expr, expr.args[0]) ? columnOf(expr.args[0]) : undefined;
+  if (expr?.kind === 'cast')
+    return (expr.typmod ?? -1) < 0 && alike(expr, expr.args[0]) ? columnOf(expr.args[0]) : undefined;
   return expr?.kind === 'column' ? expr.id : undefined;
 }
 
@@ -36,15 +38,19 @@ export function equalTo(facts: readonly Expr[], id: ColumnId): Set<ColumnId> {
   return found;
 }
 
-export const valueOf = (world: World, expr: Expr): Value | undefined =>
+export const constantIn = (world: World, expr: Expr): Value | undefined =>
   columnsIn(expr).size === 0 ? world.evaluate(expr) : undefined;
 
 /** A fact of the form `column op value`, for one of `columns`. */
-export function comparisonIn(world: World, fact: Expr, columns: ReadonlySet<ColumnId>): [Comparison, Value, Expr] | undefined {
+export function comparisonIn(
+  world: World,
+  fact: Expr,
+  columns: ReadonlySet<ColumnId>,
+): [Comparison, Value, Expr] | undefined {
   if (fact.kind !== 'compare') return undefined;
   const side = fact.args.findIndex((arg) => columns.has(columnOf(arg) ?? -1));
   const other = fact.args[1 - side];
-  const value = other && valueOf(world, other);
+  const value = other && constantIn(world, other);
   return other && value !== undefined ? [side === 0 ? fact.op : COMMUTED[fact.op], value, other] : undefined;
 }
 
@@ -55,7 +61,7 @@ export function valuesAllowedBy(world: World, fact: Expr, columns: ReadonlySet<C
   const isOnColumn = columns.has(columnOf(parts[0]) ?? -1);
   switch (fact.kind) {
     case 'in':
-      return isOnColumn ? all(parts.slice(1).map((part) => valueOf(world, part))) : undefined;
+      return isOnColumn ? all(parts.slice(1).map((part) => constantIn(world, part))) : undefined;
     case 'isNull':
       return isOnColumn ? [null] : undefined;
     case 'or':

@@ -40,10 +40,15 @@ function beliefIn(situation: Situation, { plan, columns }: BoundQuery): Belief {
 }
 
 function exactnessIn(zones: Belief['zones'], facts: readonly Expr[], visible: ReadonlySet<ColumnId>) {
-  const places = seenThrough(zones.filter(({ vacant }) => !vacant), facts, visible).map(({ on }) => on);
+  const places = seenThrough(
+    zones.filter(({ vacant }) => !vacant),
+    facts,
+    visible,
+  ).map(({ on }) => on);
   if (places.includes(undefined)) return always(false)();
   const columns = [...new Set(places.flatMap((on) => on?.columns ?? []))];
-  const isIn = (values: Row) => (on: (typeof places)[number]) => on?.extent.admits(on.columns.map((id) => values[columns.indexOf(id)] ?? null));
+  const isIn = (values: Row) => (on: (typeof places)[number]) =>
+    on?.extent.admits(on.columns.map((id) => values[columns.indexOf(id)] ?? null));
   return { columns, isExact: (values: Row) => !places.some(isIn(values)) };
 }
 
@@ -62,7 +67,9 @@ export function labelOf(situation: Situation, query: BoundQuery): Label {
   return {
     cardinality: rows.tooLow ? (rows.tooHigh ? 'indeterminate' : 'incomplete') : rows.tooHigh ? 'phantom' : 'complete',
     nonCredible: doubtful.map(({ name }) => name),
-    bounds: Object.fromEntries(doubtful.filter(isBounded).map(({ name, doubt }) => [name, doubt.tooLow ? 'lower' : 'upper'])),
+    bounds: Object.fromEntries(
+      doubtful.filter(isBounded).map(({ name, doubt }) => [name, doubt.tooLow ? 'lower' : 'upper']),
+    ),
     gaps: [...new Set(zones.map(({ gap }) => gap))],
     exactness: !rows.tooHigh && doubtful.length === 0 ? always(true) : (visible) => exactnessIn(zones, facts, visible),
   };

@@ -19,7 +19,8 @@ const isInDoubt = defineProcedure('store.isInDoubt', (node, store: StoreId) =>
   [...node.store(store).transactions.values()].some(({ doubt }) => doubt),
 );
 
-const copiesOf = (node: Node, store: StoreId): readonly string[] => node.map.stores.get(store)?.inSync ?? [node.map.primaryOf(store)];
+const copiesOf = (node: Node, store: StoreId): readonly string[] =>
+  node.map.stores.get(store)?.inSync ?? [node.map.primaryOf(store)];
 
 function unreachable(node: Node, store: StoreId): string {
   const copies = copiesOf(node, store);
@@ -27,7 +28,9 @@ function unreachable(node: Node, store: StoreId): string {
 }
 
 const storesOf = (tables: readonly Stored[]): Set<StoreId> =>
-  new Set(tables.flatMap((table) => (table.kind === 'table' ? table.placement.fragments.map(({ store }) => store) : [])));
+  new Set(
+    tables.flatMap((table) => (table.kind === 'table' ? table.placement.fragments.map(({ store }) => store) : [])),
+  );
 
 const serversOf = ({ catalog }: Statement, tables: readonly Stored[]): Set<Server> =>
   new Set(tables.flatMap((table) => (table.kind === 'foreignTable' ? catalog.get(table.server, 'server') : [])));
@@ -49,7 +52,8 @@ export class Missing {
     for (const table of tables) {
       if (table.kind === 'table') {
         for (const { store } of table.placement.fragments)
-          if (!node.serves(store) && !copiesOf(node, store).some(isUp)) this.pieces.set(storePiece(store), unreachable(node, store));
+          if (!node.serves(store) && !copiesOf(node, store).some(isUp))
+            this.pieces.set(storePiece(store), unreachable(node, store));
         continue;
       }
       const server = statement.catalog.get(table.server, 'server');
@@ -76,20 +80,27 @@ export class Missing {
       .filter((store) => isDue(storePiece(store)))
       .map(async (store) => {
         try {
-          if (await node.callStore(store, isInDoubt, store)) this.pieces.set(storePiece(store), 'where the outcome of a commit is in doubt');
+          if (await node.callStore(store, isInDoubt, store))
+            this.pieces.set(storePiece(store), 'where the outcome of a commit is in doubt');
         } catch (error) {
           if (!(error instanceof SqlError)) throw error;
           this.pieces.set(storePiece(store), unreachable(node, store));
         }
       });
     const probeServer = async (server: Server) => {
-      await access.session(server).query('SELECT').catch((error) => {
-        if (error instanceof Unavailable) this.addFailure(error);
-      });
+      await access
+        .session(server)
+        .query('SELECT')
+        .catch((error) => {
+          if (error instanceof Unavailable) this.addFailure(error);
+        });
     };
     const probeFiles = async (server: Server, target: string, files: readonly SourceFile[]) => {
       const request = { files, isGlob: true, describe: false, timeoutMs: lockTimeout(statement), patient: false };
-      const found = await access.worker(server, target).call('inspect', request).catch(() => undefined);
+      const found = await access
+        .worker(server, target)
+        .call('inspect', request)
+        .catch(() => undefined);
       for (const [i, file] of files.entries()) {
         const problem = found ? found[i]?.problem : `node ${target} cannot be reached`;
         if (problem) this.pieces.set(pieceOf(file), problem);

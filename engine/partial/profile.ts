@@ -1,9 +1,9 @@
 // What a plan reads that could be missing, or could have changed outside Skerry. It is worked out once for each plan.
 import type { Env } from '../../catalog/env.ts';
+import { builtinFunctions } from '../../catalog/functions/function.ts';
 import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { ForeignTable, Oid, Table } from '../../catalog/schema/objects.ts';
-import { builtinFunctions } from '../../catalog/functions/function.ts';
 import { defineSetting, parseBoolean } from '../../catalog/settings.ts';
 import { someExpr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
@@ -37,7 +37,8 @@ export interface Profile {
 
 export const isIncomplete = ({ options }: Stored): boolean => parseBoolean(options.incomplete ?? 'off') === true;
 
-export const hasIncompleteTables = (catalog: Catalog): boolean => [...catalog.all('table'), ...catalog.all('foreignTable')].some(isIncomplete);
+export const hasIncompleteTables = (catalog: Catalog): boolean =>
+  [...catalog.all('table'), ...catalog.all('foreignTable')].some(isIncomplete);
 
 export const isRoutine = (catalog: Catalog, fn: string): boolean => {
   const { id, schema } = catalog.function(fn);
@@ -53,10 +54,18 @@ export function profileOf({ catalog, settings }: Env, plan: Plan): Profile {
     if (relation?.kind === 'table' || relation?.kind === 'foreignTable') tables.add(relation);
     readsCatalog ||= relation?.kind === 'systemTable' && relation.parent !== BUILTIN_SCHEMAS.skerry;
     if (part.kind === 'modify') written.push(part.table);
-    callsRoutine ||= partsOf(part).expressions.some((expr) => someExpr(expr, (e) => e.kind === 'call' && isRoutine(catalog, e.fn)));
+    callsRoutine ||= partsOf(part).expressions.some((expr) =>
+      someExpr(expr, (e) => e.kind === 'call' && isRoutine(catalog, e.fn)),
+    );
     return false;
   });
-  return { tables: [...tables], written, callsRoutine, readsCatalog, allowsPartial: settings.isOn('skerry.partial_results') };
+  return {
+    tables: [...tables],
+    written,
+    callsRoutine,
+    readsCatalog,
+    allowsPartial: settings.isOn('skerry.partial_results'),
+  };
 }
 
 /** False for most plans, which then run with no further thought of any of this. */
@@ -65,5 +74,8 @@ export function needsCare(env: Env, plan: Plan): boolean {
   if (settings.isOn('skerry.partial_results') || catalog.derive(hasIncompleteTables)) return true;
   if (catalog.all('server').length === 0) return false;
   const { tables, written, readsCatalog } = profileOf(env, plan);
-  return readsCatalog || [...tables, ...written.map((oid) => catalog.find(oid))].some((table) => table?.kind === 'foreignTable');
+  return (
+    readsCatalog ||
+    [...tables, ...written.map((oid) => catalog.find(oid))].some((table) => table?.kind === 'foreignTable')
+  );
 }

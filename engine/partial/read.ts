@@ -2,11 +2,11 @@
 // again whenever it finds more. Once a row has been sent the missing set is fixed, and a further loss is an error.
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import { batchBytes } from '../../storage/footprint.ts';
 import { Unavailable } from '../../storage/sources/unavailable.ts';
 import { type Batch, nextBatch, type Stream, type Task } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { Frame } from '../executor/frame.ts';
-import { batchBytes } from '../executor/spill.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import type { Statement } from '../session/statement.ts';
 import { SourceAccess } from '../sources/access.ts';
@@ -118,7 +118,8 @@ export class PartialRead {
     }
     for (const gap of this.#labelOf(statement, plan, params, []).gaps) {
       if (this.#inRoutines.some(({ description }) => description === gap.description)) continue;
-      if (this.#isFixed) throw new SqlError(SqlState.systemError, `rows have been sent, and a function now needs ${gap.description}`);
+      if (this.#isFixed)
+        throw new SqlError(SqlState.systemError, `rows have been sent, and a function now needs ${gap.description}`);
       this.#inRoutines.push(gap);
     }
     return plan.run(Frame.of(statement, params));
@@ -136,7 +137,14 @@ export class PartialRead {
     const label = this.#labelOf(statement, this.plan, params, [...this.#inRoutines]);
     this.#label = label;
     const asking = label === WHOLE ? undefined : profile.asking;
-    const plan = asking ? new QueryPlan(statement, statement.node, { ...bound, plan: withExactness(statement, bound.plan, asking, label) }, params) : this.plan;
+    const plan = asking
+      ? new QueryPlan(
+          statement,
+          statement.node,
+          { ...bound, plan: withExactness(statement, bound.plan, asking, label) },
+          params,
+        )
+      : this.plan;
     const rows = plan.run(Frame.of(statement, params));
     return profile.callsRoutine ? this.#enclosing(rows) : rows;
   }
@@ -169,7 +177,8 @@ export class PartialRead {
   #fix(): void {
     const { statement, profile } = this;
     this.#isFixed = true;
-    if (profile.tables.length > 0 || profile.callsRoutine) statement.session.lastLabel = this.#label === WHOLE ? undefined : this.#label;
+    if (profile.tables.length > 0 || profile.callsRoutine)
+      statement.session.lastLabel = this.#label === WHOLE ? undefined : this.#label;
     if (this.#label !== WHOLE) warnOf(statement, this.#label);
   }
 }
@@ -182,7 +191,9 @@ function* replay(held: readonly Batch[], rest: Stream): Stream {
 /** A table that is declared incomplete can be written, and its keys checked, but nothing else may be made from it. */
 function strictly(statement: Statement, plan: QueryPlan, params: Row): Stream {
   const { tables, written } = prepare(statement, plan);
-  const table = tables.find((table) => isIncomplete(table) && !(written.length > 0 && written.every((oid) => oid === table.oid)));
+  const table = tables.find(
+    (table) => isIncomplete(table) && !(written.length > 0 && written.every((oid) => oid === table.oid)),
+  );
   if (table && statement.origin !== 'latest') throw partialInput(`table "${table.name}" is declared incomplete`);
   return plan.run(Frame.of(statement, params));
 }
@@ -194,15 +205,12 @@ export function* startWithCare(statement: Statement, plan: QueryPlan, params: Ro
   if (enclosingRead) return yield* enclosingRead.nested(statement, plan, params, profile);
   if (statement.origin && statement.catalog.all('server').length > 0) yield* beforeReading(statement, profile);
   if (plan.writes || !isForClient(statement)) return strictly(statement, plan, params);
-  const mayBeIncomplete = profile.callsRoutine ? statement.catalog.derive(hasIncompleteTables) : profile.tables.some(isIncomplete);
+  const mayBeIncomplete = profile.callsRoutine
+    ? statement.catalog.derive(hasIncompleteTables)
+    : profile.tables.some(isIncomplete);
   if (mayBeIncomplete || (profile.allowsPartial && (profile.tables.length > 0 || profile.callsRoutine)))
     return yield* new PartialRead(statement, plan, params, profile).start();
-  forgetLabel(statement, plan);
+  // A read of the dictionary alone keeps the label, so that a tool's own queries do not hide it.
+  if (profile.tables.length > 0) statement.session.lastLabel = undefined;
   return plan.run(Frame.of(statement, params));
-}
-
-/** A read of the dictionary alone keeps the label, so that a tool's own queries do not hide it. */
-export function forgetLabel(statement: Statement, plan: QueryPlan): void {
-  if (statement.session.lastLabel && !plan.writes && isForClient(statement) && prepare(statement, plan).tables.length > 0)
-    statement.session.lastLabel = undefined;
 }

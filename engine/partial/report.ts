@@ -28,9 +28,13 @@ const ROWS = {
 export function warnOf(statement: Statement, label: Label): void {
   const { cardinality, nonCredible, bounds } = label;
   const doubts = nonCredible.map((name) =>
-    Object.hasOwn(bounds, name) ? `"${name}" may be too ${bounds[name] === 'lower' ? 'low' : 'high'}` : `"${name}" may be wrong`,
+    Object.hasOwn(bounds, name)
+      ? `"${name}" may be too ${bounds[name] === 'lower' ? 'low' : 'high'}`
+      : `"${name}" may be wrong`,
   );
-  const list = new Intl.ListFormat('en-GB').format(doubts.length === 0 && cardinality === 'complete' ? ['their order may be wrong'] : doubts);
+  const list = new Intl.ListFormat('en-GB').format(
+    doubts.length === 0 && cardinality === 'complete' ? ['their order may be wrong'] : doubts,
+  );
   const missing = missingIn(label);
   const more = missing.length > MAX_IN_DETAIL ? `; and ${missing.length - MAX_IN_DETAIL} more` : '';
   statement.session.notice({
@@ -48,11 +52,25 @@ defineSystemTable({
   rows(env) {
     const label = (env as Statement).session.lastLabel ?? WHOLE;
     const { cardinality, nonCredible, bounds } = label;
-    return [{ cardinality, non_credible_columns: arrayOf([...nonCredible]), missing: arrayOf(missingIn(label)), bounds: toJsonb(bounds) }];
+    return [
+      {
+        cardinality,
+        non_credible_columns: arrayOf([...nonCredible]),
+        missing: arrayOf(missingIn(label)),
+        bounds: toJsonb(bounds),
+      },
+    ];
   },
 });
 
-const common = { kind: 'function', schema: 'skerry', returns: bool.oid, strict: false, volatility: 'volatile', needsSession: true } as const;
+const common = {
+  kind: 'function',
+  schema: 'skerry',
+  returns: bool.oid,
+  strict: false,
+  volatility: 'volatile',
+  needsSession: true,
+} as const;
 
 /** In a partial read, each call is replaced by one that is given the columns that decide it. */
 const ROW_IS_EXACT = defineFunction({ ...common, name: 'row_is_exact', args: [], implement: () => () => true }).id;
@@ -73,10 +91,17 @@ const asks = (plan: Plan): boolean => partsOf(plan).expressions.some((expr) => s
 export function askingProjection(plan: Plan): PlanOf<'project'> | undefined {
   let top = plan;
   const passesOn = (part: Plan) =>
-    part.kind === 'project' ? !asks(part) && part.columns.every(({ value }) => value.kind === 'column') : part.kind === 'aggregate' ? part.aggregates.length === 0 : ['sort', 'limit', 'with'].includes(part.kind);
+    part.kind === 'project'
+      ? !asks(part) && part.columns.every(({ value }) => value.kind === 'column')
+      : part.kind === 'aggregate'
+        ? part.aggregates.length === 0
+        : ['sort', 'limit', 'with'].includes(part.kind);
   while (passesOn(top) && 'input' in top) top = top.input;
   if (somePlan(plan, (part) => asks(part) && (part !== top || part.kind !== 'project')))
-    throw new SqlError(SqlState.featureNotSupported, 'skerry.row_is_exact() is allowed only in the outermost select list');
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      'skerry.row_is_exact() is allowed only in the outermost select list',
+    );
   return top.kind === 'project' && asks(top) ? top : undefined;
 }
 
@@ -85,8 +110,12 @@ export function withExactness(statement: Statement, plan: Plan, asking: PlanOf<'
   const { columns, isExact } = label.exactness(idsOf(visible));
   tests.set(statement, isExact);
   const args = columns.flatMap((id) => visible.find((column) => column.id === id) ?? []);
-  const answer: Expr = args.length > 0 ? { kind: 'call', fn: EXACT_WITH, type: bool.oid, args } : { kind: 'const', type: bool.oid, value: isExact([]) };
+  const answer: Expr =
+    args.length > 0
+      ? { kind: 'call', fn: EXACT_WITH, type: bool.oid, args }
+      : { kind: 'const', type: bool.oid, value: isExact([]) };
   const answered = (expr: Expr) => replaceIn(expr, (part) => (isAsking(part) ? answer : undefined));
-  const rewrite = (part: Plan): Plan => (part === asking ? mapPlan(part, (input) => input, answered) : mapPlan(part, rewrite));
+  const rewrite = (part: Plan): Plan =>
+    part === asking ? mapPlan(part, (input) => input, answered) : mapPlan(part, rewrite);
   return rewrite(plan);
 }

@@ -1,11 +1,29 @@
 // How each operator passes on what is known of its inputs, after "Partial Results in Database Systems" (Lang, Nehme,
 // Robinson and Naughton, SIGMOD 2014). It reads the plan as it was bound, so no choice of the optimizer can show.
 import { must } from '../../catalog/errors.ts';
-import { type ColumnId, type ColumnRef, compare, conjunctsOf, type Expr, type Subquery } from '../algebra/expression.ts';
+import {
+  type ColumnId,
+  type ColumnRef,
+  compare,
+  conjunctsOf,
+  type Expr,
+  type Subquery,
+} from '../algebra/expression.ts';
 import type { AggregateCall, Assignment, Plan, PlanOf } from '../algebra/plan.ts';
 import { idsOf, isLateral, outputOf, partsOf } from '../algebra/walk.ts';
 import { canShip } from '../optimizer/cost.ts';
-import { anyOf, type Belief, COMPLETE, CREDIBLE, type Doubt, doubtsOf, flipped, isDoubtful, UNKNOWN, worstOf } from './belief.ts';
+import {
+  anyOf,
+  type Belief,
+  COMPLETE,
+  CREDIBLE,
+  type Doubt,
+  doubtsOf,
+  flipped,
+  isDoubtful,
+  UNKNOWN,
+  worstOf,
+} from './belief.ts';
 import { ANY_SIGN, columnOf, either, equalTo, type Signs, signsOf, signsOfValue, type World } from './facts.ts';
 import { allVacant, everywhere, type Gap, occupied, reachable, seenThrough, type Zone } from './zones.ts';
 
@@ -60,7 +78,10 @@ export class Rules {
         return this.#aggregate(plan);
       case 'sort': {
         const input = this.of(plan.input);
-        return { ...input, misordered: input.misordered || plan.keys.some(({ column }) => input.doubts.has(column.id)) };
+        return {
+          ...input,
+          misordered: input.misordered || plan.keys.some(({ column }) => input.doubts.has(column.id)),
+        };
       }
       case 'limit':
         return this.#limit(plan);
@@ -80,14 +101,19 @@ export class Rules {
       case 'values': {
         const zones: Zone[] = [];
         const cells = plan.rows.map((row) => row.map((cell) => this.#doubt(cell, COMPLETE, [], zones)));
-        return { ...COMPLETE, zones, doubts: doubtsOf(plan.columns.map(({ id }, i) => [id, worstOf(cells.map((row) => must(row[i])))])) };
+        return {
+          ...COMPLETE,
+          zones,
+          doubts: doubtsOf(plan.columns.map(({ id }, i) => [id, worstOf(cells.map((row) => must(row[i])))])),
+        };
       }
       default: {
         const { inputs, expressions } = partsOf(plan);
         const beliefs = inputs.map((input) => this.of(input));
         const zones = beliefs.flatMap((belief) => belief.zones);
         const doubts = expressions.map((expr) => this.#doubt(expr, COMPLETE, [], zones));
-        const isSure = beliefs.every(({ rows, doubts }) => !isDoubtful(rows) && doubts.size === 0) && !doubts.some(isDoubtful);
+        const isSure =
+          beliefs.every(({ rows, doubts }) => !isDoubtful(rows) && doubts.size === 0) && !doubts.some(isDoubtful);
         return isSure ? COMPLETE : this.#weakest(plan, zones);
       }
     }
@@ -95,17 +121,29 @@ export class Rules {
 
   /** Where no rule applies. */
   #weakest(plan: Plan, zones: readonly Zone[]): Belief {
-    return { ...COMPLETE, rows: UNKNOWN, doubts: new Map(outputOf(plan).map(({ id }) => [id, UNKNOWN])), zones: zones.map(everywhere) };
+    return {
+      ...COMPLETE,
+      rows: UNKNOWN,
+      doubts: new Map(outputOf(plan).map(({ id }) => [id, UNKNOWN])),
+      zones: zones.map(everywhere),
+    };
   }
 
   #scan(plan: PlanOf<'scan'>): Belief {
     const zones = this.situation.gapsOf(plan).map((gap): Zone => {
       const { within } = gap;
-      const columns = within?.columns.flatMap((wanted) => plan.columns.find(({ number }) => number === wanted)?.column.id ?? []);
+      const columns = within?.columns.flatMap(
+        (wanted) => plan.columns.find(({ number }) => number === wanted)?.column.id ?? [],
+      );
       const isPlaced = this.situation.model === 'partition' && within && columns?.length === within.columns.length;
       return isPlaced ? { gap, on: { extent: within.extent, columns }, vacant: within.alone } : { gap, vacant: false };
     });
-    return { ...COMPLETE, rows: { tooLow: zones.length > 0, tooHigh: false }, zones, signs: this.situation.signsIn(plan) };
+    return {
+      ...COMPLETE,
+      rows: { tooLow: zones.length > 0, tooHigh: false },
+      zones,
+      signs: this.situation.signsIn(plan),
+    };
   }
 
   /** For a level below this one, which sees `columns` of `row`. */
@@ -141,7 +179,12 @@ export class Rules {
     return expr.kind === 'cast' && isNumber(expr) && isNumber(expr.args[0]) ? worstOf(args) : anyOf(args);
   }
 
-  #subquery({ mode, plan, columns: results, args }: Subquery, row: Belief, columns: readonly ColumnRef[], zones: Zone[]): Doubt {
+  #subquery(
+    { mode, plan, columns: results, args }: Subquery,
+    row: Belief,
+    columns: readonly ColumnRef[],
+    zones: Zone[],
+  ): Doubt {
     // The binder's own limit only saves reading rows that could not change the result.
     const whole = mode !== 'any' && plan.kind === 'limit' ? plan.input : plan;
     const below = this.#below(row, columns);
@@ -161,16 +204,29 @@ export class Rules {
     const zones = [...input.zones];
     const verdicts = conjuncts.map((conjunct) => this.#doubt(conjunct, input, columns, zones));
     const facts = [...input.facts, ...this.#factsIn(conjuncts)];
-    return { ...input, rows: worstOf([input.rows, ...verdicts]), zones: reachable(this.situation, zones, facts), facts };
+    return {
+      ...input,
+      rows: worstOf([input.rows, ...verdicts]),
+      zones: reachable(this.situation, zones, facts),
+      facts,
+    };
   }
 
   #project(input: Belief, columns: readonly ColumnRef[], assignments: readonly Assignment[]): Belief {
     const brought: Zone[] = [];
-    const doubts = doubtsOf(assignments.map(({ column, value }) => [column.id, this.#doubt(value, input, columns, brought)]));
+    const doubts = doubtsOf(
+      assignments.map(({ column, value }) => [column.id, this.#doubt(value, input, columns, brought)]),
+    );
     const copies = assignments.filter(({ column, value }) => (columnOf(value) ?? column.id) !== column.id);
     const signs = new Map(assignments.map(({ column, value }) => [column.id, this.#signs(input, value)]));
     const facts = [...input.facts, ...copies.map(({ column, value }) => compare('=', column, value))];
-    return { ...input, doubts, signs, facts, zones: [...input.zones, ...reachable(this.situation, brought, input.facts)] };
+    return {
+      ...input,
+      doubts,
+      signs,
+      facts,
+      zones: [...input.zones, ...reachable(this.situation, brought, input.facts)],
+    };
   }
 
   #signs({ facts, signs }: Belief, expr: Expr): Signs {
@@ -204,10 +260,20 @@ export class Rules {
     }
     // A lost match both removes a true row and invents one padded with NULL.
     if (plan.type === 'left')
-      return { ...product, rows: worstOf([left.rows, anyOf([ofLeft.rows])]), facts: left.facts, zones: [...left.zones, ...ofLeft.zones] };
+      return {
+        ...product,
+        rows: worstOf([left.rows, anyOf([ofLeft.rows])]),
+        facts: left.facts,
+        zones: [...left.zones, ...ofLeft.zones],
+      };
     const ofRight = matchesIn(left, rightColumns);
     const own = [...this.#onto(left, leftColumns), ...this.#onto(right, rightColumns)].map(occupied);
-    return { ...product, rows: anyOf([ofLeft.rows, ofRight.rows]), facts: [], zones: [...own, ...ofLeft.zones, ...ofRight.zones] };
+    return {
+      ...product,
+      rows: anyOf([ofLeft.rows, ofRight.rows]),
+      facts: [],
+      zones: [...own, ...ofLeft.zones, ...ofRight.zones],
+    };
   }
 
   #aggregate(plan: PlanOf<'aggregate'>): Belief {
@@ -217,11 +283,15 @@ export class Rules {
     const brought: Zone[] = [];
     const results = plan.aggregates.map((call) => {
       const read = [...call.args, ...(call.filter ? [call.filter] : []), ...call.order.map(({ value }) => value)];
-      const isUnsure = read.map((expr) => this.#doubt(expr, input, columns, brought)).some(isDoubtful) || keyed.doubts.size > 0;
+      const isUnsure =
+        read.map((expr) => this.#doubt(expr, input, columns, brought)).some(isDoubtful) || keyed.doubts.size > 0;
       return [call.column.id, isUnsure ? UNKNOWN : this.#result(call, input)] as const;
     });
     const keys = plan.groups.map(({ column }) => column);
-    const zones = this.#onto({ facts: keyed.facts, zones: [...keyed.zones, ...reachable(this.situation, brought, input.facts)] }, keys);
+    const zones = this.#onto(
+      { facts: keyed.facts, zones: [...keyed.zones, ...reachable(this.situation, brought, input.facts)] },
+      keys,
+    );
     const doubts = doubtsOf([...keyed.doubts, ...results]);
     if (keys.length === 0) return { ...COMPLETE, doubts, zones: zones.map(occupied) };
     return { ...keyed, rows: keyed.doubts.size > 0 ? UNKNOWN : input.rows, doubts, zones };
@@ -245,7 +315,10 @@ export class Rules {
     const same = equalTo(facts, columnOf(expr) ?? -1);
     const signsIn = ({ on }: Zone): Signs => {
       const range = on && same.has(must(on.columns[0])) ? on.extent.range : undefined;
-      return { negative: signsOfValue(range?.lower, expr.type).negative, positive: signsOfValue(range?.upper, expr.type).positive };
+      return {
+        negative: signsOfValue(range?.lower, expr.type).negative,
+        positive: signsOfValue(range?.upper, expr.type).positive,
+      };
     };
     return zones.length > 0 && ![...this.outer.values()].some(isDoubtful) ? either(zones.map(signsIn)) : ANY_SIGN;
   }
@@ -266,12 +339,24 @@ export class Rules {
     const read = partsOf(plan).expressions.map((expr) => this.#doubt(expr, input, outputOf(plan.input), zones));
     const doubt = input.misordered ? UNKNOWN : anyOf([input.rows, ...read]);
     const doubts = doubtsOf([...input.doubts, ...plan.calls.map(({ column }) => [column.id, doubt] as const)]);
-    return { ...input, doubts, zones: isDoubtful(doubt) ? this.#onto({ ...input, zones }, plan.partition) : zones };
+    return {
+      ...input,
+      doubts,
+      zones: isDoubtful(doubt)
+        ? this.#onto(
+            { ...input, zones },
+            plan.partition.filter((key) => key.kind === 'column'),
+          )
+        : zones,
+    };
   }
 
   #renamed(belief: Belief, from: readonly ColumnRef[], to: readonly ColumnRef[]): Belief {
     const newId = (id: ColumnId) => to[from.findIndex((column) => column.id === id)]?.id ?? id;
-    const zones = this.#onto(belief, from).map((zone) => ({ ...zone, on: zone.on && { ...zone.on, columns: zone.on.columns.map(newId) } }));
+    const zones = this.#onto(belief, from).map((zone) => ({
+      ...zone,
+      on: zone.on && { ...zone.on, columns: zone.on.columns.map(newId) },
+    }));
     const doubts = doubtsOf(to.map(({ id }, i) => [id, belief.doubts.get(must(from[i]).id) ?? CREDIBLE]));
     const signs = new Map(to.map(({ id }, i) => [id, this.#signs(belief, must(from[i]))]));
     return { ...belief, zones, doubts, signs, facts: [] };
@@ -296,9 +381,12 @@ export class Rules {
     const parts = inputs.map((input) => this.#renamed(this.of(input.plan), input.columns, columns));
     const union = this.#union(parts, columns);
     if (op === 'union') return union;
-    if (union.doubts.size > 0) return { ...union, rows: UNKNOWN, doubts: new Map([...union.doubts.keys()].map((id) => [id, UNKNOWN])) };
+    if (union.doubts.size > 0)
+      return { ...union, rows: UNKNOWN, doubts: new Map([...union.doubts.keys()].map((id) => [id, UNKNOWN])) };
     // A row that is missing on the right leaves one too many.
-    return op === 'intersect' ? union : { ...union, rows: worstOf(parts.map(({ rows }, i) => (i === 0 ? rows : flipped(rows)))) };
+    return op === 'intersect'
+      ? union
+      : { ...union, rows: worstOf(parts.map(({ rows }, i) => (i === 0 ? rows : flipped(rows)))) };
   }
 
   /** Doubts only grow, so repeating the step comes to rest. */

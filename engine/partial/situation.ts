@@ -26,7 +26,8 @@ const nameOf = (catalog: Catalog, table: Stored): string => `${catalog.find(tabl
 
 function extentOf(catalog: Catalog, table: Table, position: number): Gap['within'] {
   const { distribution, fragments } = table.placement;
-  if (fragments.length === 1 || distribution.kind === 'round_robin' || distribution.columns.length === 0) return undefined;
+  if (fragments.length === 1 || distribution.kind === 'round_robin' || distribution.columns.length === 0)
+    return undefined;
   const columns = distribution.kind === 'hash' ? distribution.columns : distribution.columns.slice(0, 1);
   const types = columns.map((number) => columnAt(table, number).type);
   const route = router(distribution, ordersOf(catalog, types), fragments.length);
@@ -93,9 +94,13 @@ export function situationOf(statement: Statement, params: Row, { missing, inRout
 
   function evaluate(expr: Expr, value: Value = null): Value | undefined {
     if (!canShip(catalog, expr)) return undefined;
-    const standIn = (part: Expr) => (part.kind === 'column' ? { ...part, id: 0 } : part.kind === 'let' ? inlined(part) : undefined);
+    const standIn = (part: Expr) =>
+      part.kind === 'column' ? { ...part, id: 0 } : part.kind === 'let' ? inlined(part) : undefined;
     const inlined = ({ column, args: [bound, body] }: Expr & { kind: 'let' }): Expr =>
-      replaceIn(replaceIn(body, (part) => (part.kind === 'column' && part.id === column.id ? bound : undefined)), standIn);
+      replaceIn(
+        replaceIn(body, (part) => (part.kind === 'column' && part.id === column.id ? bound : undefined)),
+        standIn,
+      );
     try {
       const run = compiled.get(expr) ?? compileValue(catalog, replaceIn(expr, standIn));
       compiled.set(expr, run);
@@ -110,7 +115,8 @@ export function situationOf(statement: Statement, params: Row, { missing, inRout
   function gapsOf(scan: PlanOf<'scan'>): Gap[] {
     const table = catalog.find(scan.relation);
     if (table?.kind !== 'table' && table?.kind !== 'foreignTable') return [];
-    const lost = table.kind === 'table' ? fragmentGaps(catalog, table, reasonFor) : sourceGaps(catalog, table, missing, reasonFor);
+    const lost =
+      table.kind === 'table' ? fragmentGaps(catalog, table, reasonFor) : sourceGaps(catalog, table, missing, reasonFor);
     const description = `table ${nameOf(catalog, table)} is declared incomplete`;
     return isIncomplete(table) ? [...lost, { piece: description, description }] : lost;
   }
@@ -119,11 +125,19 @@ export function situationOf(statement: Statement, params: Row, { missing, inRout
     const table = catalog.find(scan.relation);
     const checks = table?.kind === 'table' ? table.checks.filter(({ notValid }) => !notValid) : [];
     if (table?.kind !== 'table' || checks.length === 0) return new Map();
-    const { row, expressions } = bindOverRow(new Binder(statement), table, checks.map(({ expression }) => expression));
+    const { row, expressions } = bindOverRow(
+      new Binder(statement),
+      table,
+      checks.map(({ expression }) => expression),
+    );
     const facts = expressions.flatMap(conjunctsOf);
     // A check passes when it is NULL, so one column's says nothing of another that it is compared with.
     const simple = facts.filter((fact) => fact.kind === 'compare' && fact.op !== '=');
-    return new Map(scan.columns.flatMap(({ column, number }) => (row[number] ? [[column.id, signsOf({ catalog, evaluate }, simple, new Map(), row[number])]] : [])));
+    return new Map(
+      scan.columns.flatMap(({ column, number }) =>
+        row[number] ? [[column.id, signsOf({ catalog, evaluate }, simple, new Map(), row[number])]] : [],
+      ),
+    );
   }
 
   return {

@@ -23,7 +23,11 @@ export interface Gap {
   /** The same for all gaps that one store, file or server causes. */
   readonly piece: string;
   /** Absent if the piece could hold any row. `columns` are numbers in the table. */
-  readonly within?: Readonly<{ extent: Extent; columns: readonly number[]; /** No other piece holds such rows. */ alone: boolean }>;
+  readonly within?: Readonly<{
+    extent: Extent;
+    columns: readonly number[] /** No other piece holds such rows. */;
+    alone: boolean;
+  }>;
 }
 
 export interface Zone {
@@ -44,16 +48,27 @@ export function seenThrough(zones: readonly Zone[], facts: readonly Expr[], visi
   const ids = new Set(visible);
   const moved = new Map<ColumnId, ColumnId | undefined>();
   const move = (id: ColumnId) => {
-    if (!moved.has(id)) moved.set(id, [...equalTo(facts, id)].find((other) => ids.has(other)));
+    if (!moved.has(id))
+      moved.set(
+        id,
+        [...equalTo(facts, id)].find((other) => ids.has(other)),
+      );
     return moved.get(id) ?? [];
   };
   return zones.map((zone) => {
     const columns = zone.on?.columns.flatMap(move);
-    return zone.on && columns?.length === zone.on.columns.length ? { ...zone, on: { ...zone.on, columns } } : everywhere(zone);
+    return zone.on && columns?.length === zone.on.columns.length
+      ? { ...zone, on: { ...zone.on, columns } }
+      : everywhere(zone);
   });
 }
 
-function isOutsideRange(world: World, facts: readonly Expr[], columns: ReadonlySet<ColumnId>, { range }: Extent): boolean {
+function isOutsideRange(
+  world: World,
+  facts: readonly Expr[],
+  columns: ReadonlySet<ColumnId>,
+  { range }: Extent,
+): boolean {
   return facts.some((fact) => {
     const [op, value = null] = (range && comparisonIn(world, fact, columns)) ?? [];
     if (!range || !op || value === null) return false;

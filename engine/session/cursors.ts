@@ -1,10 +1,12 @@
 // A session's cursors. Each keeps its statement's snapshot, and the rows that it has computed so far.
+
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Stream, type Task } from '../../storage/stream.ts';
 import { Frame } from '../executor/frame.ts';
 import { Spool } from '../executor/row-buffer.ts';
+import { startWithCare } from '../partial/read.ts';
 import type { QueryPlan } from './query-plan.ts';
 import type { ResultColumn } from './result.ts';
 import type { Statement } from './statement.ts';
@@ -43,10 +45,10 @@ export class Cursor {
     readonly name: string,
     statement: Statement,
     private readonly plan: QueryPlan,
-    params: Row,
+    rows: Stream,
     readonly options: CursorOptions,
   ) {
-    const frame = Frame.of(statement, params);
+    const frame = Frame.of(statement, []);
     const { columns, rowsOf = [] } = plan.bound;
     this.columns = columns.slice(0, columns.length - rowsOf.length).map(({ name, column, origin }) => ({
       name,
@@ -57,7 +59,7 @@ export class Cursor {
     this.created = statement.statementTime;
     this.declaredBy = statement.number;
     this.#statement = statement;
-    this.#spool = new Spool(frame, plan.run(frame));
+    this.#spool = new Spool(frame, rows);
   }
 
   *move([direction, count]: Motion): Task<Span> {
@@ -141,9 +143,9 @@ export class Cursor {
 export class Cursors {
   readonly byName = new Map<string, Cursor>();
 
-  open(name: string, statement: Statement, plan: QueryPlan, params: Row, options: CursorOptions): Cursor {
+  *open(name: string, statement: Statement, plan: QueryPlan, params: Row, options: CursorOptions): Task<Cursor> {
     if (this.byName.has(name)) throw new SqlError(SqlState.duplicateCursor, `cursor "${name}" already exists`);
-    const cursor = new Cursor(name, statement, plan, params, options);
+    const cursor = new Cursor(name, statement, plan, yield* startWithCare(statement, plan, params), options);
     this.byName.set(name, cursor);
     return cursor;
   }

@@ -3,6 +3,8 @@ import type { Row } from '../../catalog/types/type.ts';
 import { inBatches, type Task, wait } from '../../storage/stream.ts';
 import { commandFor } from '../commands/command.ts';
 import { Frame } from '../executor/frame.ts';
+import { startWithCare } from '../partial/read.ts';
+import { hasGainedName } from '../sources/follow.ts';
 import { declareReads } from '../transactions/serializable.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
 import type { Executable } from './prepared.ts';
@@ -27,7 +29,10 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
   const { columns, bound } = plan;
   if (plan.writes && statement.transaction.readOnly) checkWritable(statement, bound.tag.replace(' 0', ''));
   if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
-  const rows = plan.run(Frame.of(statement, params));
+  const rows =
+    plan.needsCare || statement.session.isWary
+      ? yield* startWithCare(statement, plan, params)
+      : plan.run(Frame.of(statement, params));
   if (!plan.writes) return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
   const returned: Row[] = [];
   let count = 0;
@@ -43,13 +48,20 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
 }
 
 /** Runs one statement in the session's transaction. */
-export function* execute(session: Session, executable: Executable, params: Row, sees?: 'latest'): Task<Result> {
+export function* execute(
+  session: Session,
+  executable: Executable,
+  params: Row,
+  origin?: 'client' | 'latest',
+): Task<Result> {
   const { ast } = executable;
+  const sees = origin === 'latest' ? origin : undefined;
   if (!ast) return { tag: '' };
   const command = executable.isQuery ? undefined : commandFor(ast);
   if (command?.onSession) return yield* command.onSession(session);
   for (;;) {
     const statement = yield* beginStatement(session, sees);
+    statement.origin = origin === 'client' ? ast : origin;
     let result: Result | undefined;
     try {
       result = yield* command
@@ -57,6 +69,7 @@ export function* execute(session: Session, executable: Executable, params: Row, 
         : runPlan(statement, ...executable.resolve(statement, params));
       return result;
     } catch (error) {
+      if (origin === 'client' && (yield* hasGainedName(statement, error))) continue;
       if (!(error instanceof StaleCatalog) || (statement.transaction.isolation !== 'read committed' && !sees))
         throw error;
       statement.transaction.rollBackTo(statement.number);

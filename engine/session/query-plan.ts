@@ -10,6 +10,7 @@ import type { Runner } from '../executor/frame.ts';
 import { markLocalGathers } from '../executor/local-gather.ts';
 import type { Costed } from '../optimizer/cost.ts';
 import { Planner } from '../optimizer/planner.ts';
+import { needsCare } from '../partial/profile.ts';
 import type { BoundStatement } from '../sql/statement.ts';
 import type { ResultColumn } from './result.ts';
 
@@ -36,6 +37,8 @@ export class QueryPlan {
   readonly columns: readonly ResultColumn[] | undefined;
   /** It writes or locks rows. */
   readonly writes: boolean;
+  /** It reads an attached source, or its answer may be partial. */
+  readonly needsCare: boolean;
   readonly #planner: Planner;
   #run: Runner | undefined;
   #relations: readonly Oid[] | undefined;
@@ -62,6 +65,7 @@ export class QueryPlan {
     this.physical = this.#planner.optimize(logical, this.#output);
     markLocalGathers(this.physical, node);
     this.columns = resultColumns(catalog, bound);
+    this.needsCare = needsCare(env, logical);
     this.writes = somePlan(logical, ({ kind }) => kind === 'modify' || kind === 'lock');
   }
 

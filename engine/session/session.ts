@@ -7,6 +7,8 @@ import type { Row } from '../../catalog/types/type.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { Control } from '../executor/control.ts';
+import type { Label } from '../partial/label.ts';
+import type { PartialRead } from '../partial/read.ts';
 import { as } from '../sql/ast.ts';
 import { Transaction } from '../transactions/transaction.ts';
 import type { Client } from './client.ts';
@@ -73,6 +75,10 @@ export class Session implements Env {
   #whenClosed: (() => void)[] | undefined;
   /** The latest transaction that failed or was rolled back. */
   aborted: Transaction | undefined;
+  /** Of the last read, if that was partial. */
+  lastLabel: Label | undefined;
+  /** Set while a read that may be partial runs a user's function. */
+  enclosingRead: PartialRead | undefined;
   #transaction: Transaction | undefined;
   #stateAtStart: SessionState;
 
@@ -96,6 +102,11 @@ export class Session implements Env {
   get user(): Oid {
     const chosen = this.state.settings.changed[CURRENT_ROLE];
     return this.definer ?? (chosen === undefined ? this.login : Number(chosen));
+  }
+
+  /** Even a plan that reads nothing doubtful must then look to the label. */
+  get isWary(): boolean {
+    return this.lastLabel !== undefined || this.enclosingRead !== undefined;
   }
 
   get settings(): Settings {
@@ -154,7 +165,7 @@ export class Session implements Env {
   /** If it throws, or its rows do, the caller must call `fail`. */
   run(executable: Executable, params: Row): Task<Result> {
     this.checkNotFailed(executable);
-    return execute(this, executable, params);
+    return execute(this, executable, params, 'client');
   }
 
   /** After an error. Locks are freed at once, as far back as the last savepoint. */

@@ -9,6 +9,8 @@ import type { ReadView } from '../../storage/store/tree.ts';
 import { type Batch, collect, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
+import type { Missing } from '../partial/missing.ts';
+import type { Ast } from '../sql/ast.ts';
 import type { Transaction } from '../transactions/transaction.ts';
 import { execute } from './execute.ts';
 import { PlanCache } from './plan-cache.ts';
@@ -24,6 +26,10 @@ export class Statement implements Env {
   readonly temporarySchema: Oid | undefined;
   readonly number: number;
   readonly view: ReadView;
+  /** What the client sent, if this is that. `latest` marks a constraint's own query. */
+  origin: Ast | 'latest' | undefined;
+  /** What a partial read takes for empty. */
+  missing: Missing | undefined;
   #atEnd: (() => Task<void>)[] | undefined;
   #onClose: (() => void)[] | undefined;
 

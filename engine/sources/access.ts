@@ -35,7 +35,12 @@ async function filesAt({ node: here }: Statement, server: Server, location: Loca
     return [{ node, path: pattern, source: '', problem: gone ? 'it does not exist' : isUp ? undefined : down }];
   }
   const prefix = prefixOf(pattern);
-  const fileOf = (name: string, problem?: string) => ({ node, path: path.join(prefix, name), source: sourceOf(name), problem });
+  const fileOf = (name: string, problem?: string) => ({
+    node,
+    path: path.join(prefix, name),
+    source: sourceOf(name),
+    problem,
+  });
   const known = server.files?.[node] ?? [];
   const listed = await (async () => (isUp ? here.call(node, listFiles, location) : undefined))().catch((error) => {
     if (!(error instanceof Unreachable)) throw error;

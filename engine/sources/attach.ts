@@ -39,8 +39,20 @@ export function parseAttachment(argument: string, defaultPassword?: string): Att
   }
   try {
     const url = new URL(target);
-    const [host, user, password, dbname] = [url.hostname.replace(/^\[|\]$/g, ''), url.username, url.password, url.pathname.slice(1)].map(decodeURIComponent);
-    const given = defined({ host, port: url.port, dbname, user, password: password || defaultPassword, ...Object.fromEntries(url.searchParams) });
+    const [host, user, password, dbname] = [
+      url.hostname.replace(/^\[|\]$/g, ''),
+      url.username,
+      url.password,
+      url.pathname.slice(1),
+    ].map(decodeURIComponent);
+    const given = defined({
+      host,
+      port: url.port,
+      dbname,
+      user,
+      password: password || defaultPassword,
+      ...Object.fromEntries(url.searchParams),
+    });
     const { user: name, password: secret, sslpassword, schema: remoteSchema = 'public', ...options } = given;
     const credentials = defined({ user: name, password: secret, sslpassword });
     return { schema: schemaOf(options.dbname ?? ''), wrapper: 'postgres_fdw', options, credentials, remoteSchema };
@@ -60,12 +72,16 @@ function optionsFor(node: string, old: Server, { wrapper, options }: Attachment)
 function* attachIn(statement: Statement, attachment: Attachment): Task<void> {
   const { catalog, database: parent, user: owner, node } = statement;
   const { schema: name, wrapper, credentials, remoteSchema } = attachment;
-  const old = (catalog.named('server', parent, name) as Server | undefined) ?? (yield* newServer(statement, name, wrapper));
-  if (old.wrapper !== wrapper) throw new SqlError(SqlState.duplicateObject, `"${name}" is already attached as another kind of source`);
+  const old =
+    (catalog.named('server', parent, name) as Server | undefined) ?? (yield* newServer(statement, name, wrapper));
+  if (old.wrapper !== wrapper)
+    throw new SqlError(SqlState.duplicateObject, `"${name}" is already attached as another kind of source`);
   const schema = catalog.named('schema', parent, name)?.oid ?? (yield* newOid(statement));
   if (!catalog.find(schema)) yield* createObject(statement, { kind: 'schema', oid: schema, name, parent, owner });
   const everyone = old.mappings.find(({ role }) => role === 0)?.oid ?? (yield* newOid(statement));
-  const mappings = credentials ? [...old.mappings.filter(({ role }) => role !== 0), { oid: everyone, role: 0, options: credentials }] : [];
+  const mappings = credentials
+    ? [...old.mappings.filter(({ role }) => role !== 0), { oid: everyone, role: 0, options: credentials }]
+    : [];
   const isImported = old.imports.some((entry) => entry.schema === schema && entry.remoteSchema === remoteSchema);
   const imports = isImported ? old.imports : [...old.imports, { schema, remoteSchema, seen: [], attached: true }];
   const server = configured(statement, { ...old, options: optionsFor(node.name, old, attachment), mappings, imports });
@@ -91,7 +107,10 @@ export async function attachAll(node: Node, attachments: readonly Attachment[]):
   for (const [i, attachment] of attachments.entries()) {
     const twin = attachments.slice(0, i).find(({ schema }) => schema === attachment.schema);
     if (twin && JSON.stringify(twin) !== JSON.stringify(attachment))
-      throw new SqlError(SqlState.duplicateSchema, `two sources would be the schema "${twin.schema}": give each its own, as --attach SCHEMA=TARGET`);
+      throw new SqlError(
+        SqlState.duplicateSchema,
+        `two sources would be the schema "${twin.schema}": give each its own, as --attach SCHEMA=TARGET`,
+      );
     await changeCatalog(node, FIRST_DATABASE, (statement) => attachIn(statement, attachment));
   }
 }

@@ -5,28 +5,25 @@ import type { ColumnDef, RoleSpec } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { ForeignColumn, ForeignTable, Options, Server } from '../../catalog/schema/foreign.ts';
 import { creationSchema, requireSchema } from '../../catalog/schema/names.ts';
-import { columnAt, type Oid } from '../../catalog/schema/objects.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
 import { requireSuperuser } from '../../catalog/schema/privileges.ts';
 import { text } from '../../catalog/types/text.ts';
 import { builtinTypes } from '../../catalog/types/type.ts';
 import { UNKNOWN_ROWS } from '../../storage/sources/description.ts';
 import { isGlob } from '../../storage/sources/sqlite/glob.ts';
 import { type Task, wait } from '../../storage/stream.ts';
-import { defineAlterAction } from '../commands/alter-table.ts';
 import { createObject, newOid, replaceObject } from '../commands/catalog-changes.ts';
 import { defineDdl } from '../commands/command.ts';
-import { columnOfRelation } from '../commands/object-kinds.ts';
-import { withColumn } from '../commands/parts.ts';
 import { skerryProcedure } from '../routines/builtin-procedures.ts';
 import type { Statement } from '../session/statement.ts';
-import { type Ast, allAs, as, itemsOf, literalText, nameOfRange } from '../sql/ast.ts';
+import { type Ast, allAs, literalText, nameOfRange } from '../sql/ast.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { SourceAccess } from './access.ts';
 import { bareTable, reconcile, tablesOfServer } from './reconcile.ts';
 import { checkOptions, locationsOf, lockTimeout, nodesOf, serversIn } from './servers.ts';
 
 /** Applies an OPTIONS clause, with its ADD, SET and DROP. */
-function changed(old: Options, clause: readonly Ast[] | undefined): Options {
+export function changed(old: Options, clause: readonly Ast[] | undefined): Options {
   const options = new Map(Object.entries(old));
   for (const { defname: name = '', defaction, arg } of allAs(clause, 'DefElem')) {
     const mustExist = defaction === 'DEFELEM_SET' || defaction === 'DEFELEM_DROP';
@@ -43,19 +40,28 @@ function changed(old: Options, clause: readonly Ast[] | undefined): Options {
 export function configured(statement: Statement, server: Server): Server {
   checkOptions(server.wrapper, server.options);
   if (server.wrapper !== 'sqlite') return server;
-  if (!server.options.path) throw new SqlError(SqlState.fdwOptionNameNotFound, 'a sqlite server needs the option "path"');
+  if (!server.options.path)
+    throw new SqlError(SqlState.fdwOptionNameNotFound, 'a sqlite server needs the option "path"');
   const entries = Object.entries({ node: statement.node.name, ...server.options });
-  const options = Object.fromEntries(entries.map(([name, value]) => [name, name.startsWith('path') ? path.resolve(value) : value]));
+  const options = Object.fromEntries(
+    entries.map(([name, value]) => [name, name.startsWith('path') ? path.resolve(value) : value]),
+  );
   const nodes = nodesOf(options);
   for (const node of nodes.filter((name, i) => !statement.node.map.nodes.has(name) || nodes.indexOf(name) < i))
     throw new SqlError(SqlState.invalidParameterValue, `node "${node}" is not in this cluster, or is named twice`);
   const places = locationsOf({ ...server, options });
   const isMany = places.length > 1 || places.some(({ pattern }) => isGlob(pattern) && !fs.existsSync(pattern));
   if (isMany !== !!server.files && tablesOfServer(statement, server.oid).length > 0)
-    throw new SqlError(SqlState.objectNotInPrerequisiteState, `server "${server.name}" has tables, so it cannot change between one file and a glob`);
+    throw new SqlError(
+      SqlState.objectNotInPrerequisiteState,
+      `server "${server.name}" has tables, so it cannot change between one file and a glob`,
+    );
   const before = statement.catalog.find(server.oid) as Server | undefined;
-  const stays = (node: string, pattern: string) => before && locationsOf(before).some((old) => old.node === node && old.pattern === pattern);
-  const files = Object.fromEntries(places.map(({ node, pattern }) => [node, (stays(node, pattern) && server.files?.[node]) || []]));
+  const stays = (node: string, pattern: string) =>
+    before && locationsOf(before).some((old) => old.node === node && old.pattern === pattern);
+  const files = Object.fromEntries(
+    places.map(({ node, pattern }) => [node, (stays(node, pattern) && server.files?.[node]) || []]),
+  );
   return { ...server, options, files: isMany ? files : undefined };
 }
 
@@ -72,18 +78,32 @@ function requireServer(statement: Statement, name = ''): Server {
 
 export function* newServer(statement: Statement, name: string, wrapper: Server['wrapper']): Task<Server> {
   const place = { parent: statement.database, owner: statement.user };
-  return { kind: 'server', oid: yield* newOid(statement), name, ...place, wrapper, options: {}, mappings: [], imports: [] };
+  return {
+    kind: 'server',
+    oid: yield* newOid(statement),
+    name,
+    ...place,
+    wrapper,
+    options: {},
+    mappings: [],
+    imports: [],
+  };
 }
 
-defineDdl('CreateForeignServerStmt', 'CREATE SERVER', function* (statement, { servername = '', fdwname, options, if_not_exists }) {
-  if (findServer(statement, servername) && if_not_exists) return statement.notice(`server "${servername}" already exists, skipping`);
-  if (fdwname !== 'sqlite' && fdwname !== 'postgres_fdw') {
-    const hint = 'The wrappers are sqlite and postgres_fdw.';
-    throw new SqlError(SqlState.undefinedObject, `foreign-data wrapper "${fdwname}" does not exist`, { hint });
-  }
-  const server = yield* newServer(statement, servername, fdwname);
-  yield* createObject(statement, configured(statement, { ...server, options: changed({}, options) }));
-});
+defineDdl(
+  'CreateForeignServerStmt',
+  'CREATE SERVER',
+  function* (statement, { servername = '', fdwname, options, if_not_exists }) {
+    if (findServer(statement, servername) && if_not_exists)
+      return statement.notice(`server "${servername}" already exists, skipping`);
+    if (fdwname !== 'sqlite' && fdwname !== 'postgres_fdw') {
+      const hint = 'The wrappers are sqlite and postgres_fdw.';
+      throw new SqlError(SqlState.undefinedObject, `foreign-data wrapper "${fdwname}" does not exist`, { hint });
+    }
+    const server = yield* newServer(statement, servername, fdwname);
+    yield* createObject(statement, configured(statement, { ...server, options: changed({}, options) }));
+  },
+);
 
 defineDdl('AlterForeignServerStmt', 'ALTER SERVER', function* (statement, { servername, options }) {
   const old = requireServer(statement, servername);
@@ -119,7 +139,10 @@ function* changeMapping(
   const now = options(old?.options ?? {});
   checkOptions('mapping', now ?? {});
   const kept = now ? [{ oid: old?.oid ?? (yield* newOid(statement)), role, options: now }] : [];
-  yield* replaceObject(statement, { ...server, mappings: [...server.mappings.filter((other) => other !== old), ...kept] });
+  yield* replaceObject(statement, {
+    ...server,
+    mappings: [...server.mappings.filter((other) => other !== old), ...kept],
+  });
 }
 
 defineDdl('CreateUserMappingStmt', 'CREATE USER MAPPING', (statement, node) =>
@@ -146,7 +169,7 @@ defineDdl('ImportForeignSchemaStmt', 'IMPORT FOREIGN SCHEMA', function* (stateme
   yield* reconcile(statement, { ...server, imports: [...server.imports, entry] }, 'import');
 });
 
-function declaredType(statement: Statement, { typeName }: ColumnDef): Pick<ForeignColumn, 'type' | 'typmod'> {
+export function declaredType(statement: Statement, { typeName }: ColumnDef): Pick<ForeignColumn, 'type' | 'typmod'> {
   const { type, typmod } = resolveTypeName(statement, must(typeName));
   if (!builtinTypes().has(type) || statement.catalog.type(type).category === 'P')
     throw unsupported(`type ${statement.catalog.type(type).displayName} in a foreign table`);
@@ -154,82 +177,88 @@ function declaredType(statement: Statement, { typeName }: ColumnDef): Pick<Forei
 }
 
 /** Learns how a SQLite column spells values of the type that a user has given it, so that writes can do the same. */
-function* withSpelling(statement: Statement, table: ForeignTable, column: ForeignColumn): Task<ForeignColumn> {
+export function* withSpelling(statement: Statement, table: ForeignTable, column: ForeignColumn): Task<ForeignColumn> {
   const server = statement.catalog.get(table.server, 'server');
   if (server.wrapper !== 'sqlite') return { ...column, compares: column.compares === 'never' ? 'never' : 'until cast' };
   const access = SourceAccess.of(statement);
   const file = (yield* wait(access.files(server))).find(({ problem }) => !problem);
   if (!file || column.remoteName === undefined) return column;
-  const request = { path: file.path, table: table.remoteName, column, timeoutMs: lockTimeout(statement), patient: true };
-  const spelling = yield* wait(access.worker(server, file.node).call('spelling', request).catch(() => null));
+  const request = {
+    path: file.path,
+    table: table.remoteName,
+    column,
+    timeoutMs: lockTimeout(statement),
+    patient: true,
+  };
+  const spelling = yield* wait(
+    access
+      .worker(server, file.node)
+      .call('spelling', request)
+      .catch(() => null),
+  );
   return { ...column, spelling: spelling ?? undefined };
 }
 
-defineDdl('CreateForeignTableStmt', 'CREATE FOREIGN TABLE', function* (statement, { base, servername, options: clause }) {
-  const server = requireServer(statement, servername);
-  const { relation, tableElts, if_not_exists, inhRelations } = must(base);
-  const written = nameOfRange(must(relation));
-  const { name } = written;
-  const parent = creationSchema(statement, written).oid;
-  if (if_not_exists && statement.catalog.named('relation', parent, name))
-    return statement.notice(`relation "${name}" already exists, skipping`);
-  const definitions = allAs(tableElts, 'ColumnDef');
-  if (inhRelations || definitions.length !== (tableElts?.length ?? 0)) throw unsupported('inheritance or a constraint on a foreign table');
-  const options = changed({}, clause);
-  checkOptions('table', options);
-  const remoteSchema = server.wrapper === 'sqlite' ? undefined : (options.schema_name ?? statement.catalog.find(parent)?.name);
-  const place = { oid: yield* newOid(statement), name, parent, owner: statement.user, server: server.oid };
-  const table = bareTable({ ...place, remoteName: options.table_name ?? name, remoteSchema, origin: 'declared' });
-  const columns: ForeignColumn[] = [];
-  for (const definition of definitions) {
-    const { colname = '', fdwoptions, constraints } = definition;
-    if (columns.some((other) => other.name === colname))
-      throw new SqlError(SqlState.duplicateColumn, `column "${colname}" specified more than once`);
-    if (allAs(constraints, 'Constraint').some(({ contype }) => contype !== 'CONSTR_NULL' && contype !== 'CONSTR_NOTNULL'))
-      throw unsupported('a default or a constraint on a foreign table');
-    const own = changed({}, fdwoptions);
-    checkOptions('column', own);
-    const remoteName = server.files && colname === '_source' ? undefined : (own.column_name ?? colname);
-    const column = { number: columns.length + 1, name: colname, remoteName, notNull: false, ...declaredType(statement, definition) };
-    // Until the source has been asked, its text may be in any order.
-    columns.push({ compares: 'equality', ...(yield* withSpelling(statement, table, column)) });
-  }
-  yield* createObject(statement, { ...table, columns, options, estimatedRows: UNKNOWN_ROWS });
-  try {
-    yield* reconcile(statement, server, 'follow');
-  } catch (error) {
-    // As in PostgreSQL, a table can be declared before its source can be reached.
-    if (!(error instanceof SqlError) || !/^(58|08|HV|42704)/.test(error.code)) throw error;
-  }
-});
-
-defineAlterAction<ForeignTable>('AT_AlterColumnType', {
-  on: ['foreign table'],
-  *run(statement, { object: table, command }) {
-    const old = columnAt(table, columnOfRelation(table, must(command.name)).number);
-    const definition = must(as(command.def, 'ColumnDef'));
-    if (definition.raw_default || old.remoteName === undefined) throw unsupported('this change to a column of a foreign table');
-    const column = { ...old, ...declaredType(statement, definition), notNull: false, overridden: true, note: undefined };
-    yield* replaceObject(statement, withColumn(table, old.number, yield* withSpelling(statement, table, column)));
-  },
-});
-
-defineAlterAction<ForeignTable>(['AT_GenericOptions', 'AT_SetRelOptions', 'AT_ResetRelOptions'], {
-  on: ['foreign table'],
-  run(statement, { object: table, command: { subtype, def } }) {
-    const named = allAs(itemsOf(def), 'DefElem').map(({ defname }) => defname);
-    const others = Object.fromEntries(Object.entries(table.options).filter(([name]) => !named.includes(name)));
-    const options = subtype === 'AT_ResetRelOptions' ? others : changed(subtype === 'AT_GenericOptions' ? table.options : others, itemsOf(def));
+defineDdl(
+  'CreateForeignTableStmt',
+  'CREATE FOREIGN TABLE',
+  function* (statement, { base, servername, options: clause }) {
+    const server = requireServer(statement, servername);
+    const { relation, tableElts, if_not_exists, inhRelations } = must(base);
+    const written = nameOfRange(must(relation));
+    const { name } = written;
+    const parent = creationSchema(statement, written).oid;
+    if (if_not_exists && statement.catalog.named('relation', parent, name))
+      return statement.notice(`relation "${name}" already exists, skipping`);
+    const definitions = allAs(tableElts, 'ColumnDef');
+    if (inhRelations || definitions.length !== (tableElts?.length ?? 0))
+      throw unsupported('inheritance or a constraint on a foreign table');
+    const options = changed({}, clause);
     checkOptions('table', options);
-    const { table_name: remoteName = table.remoteName, schema_name: remoteSchema = table.remoteSchema } = options;
-    return replaceObject(statement, { ...table, options, remoteName, remoteSchema });
+    const remoteSchema =
+      server.wrapper === 'sqlite' ? undefined : (options.schema_name ?? statement.catalog.find(parent)?.name);
+    const place = { oid: yield* newOid(statement), name, parent, owner: statement.user, server: server.oid };
+    const table = bareTable({ ...place, remoteName: options.table_name ?? name, remoteSchema, origin: 'declared' });
+    const columns: ForeignColumn[] = [];
+    for (const definition of definitions) {
+      const { colname = '', fdwoptions, constraints } = definition;
+      if (columns.some((other) => other.name === colname))
+        throw new SqlError(SqlState.duplicateColumn, `column "${colname}" specified more than once`);
+      if (
+        allAs(constraints, 'Constraint').some(
+          ({ contype }) => contype !== 'CONSTR_NULL' && contype !== 'CONSTR_NOTNULL',
+        )
+      )
+        throw unsupported('a default or a constraint on a foreign table');
+      const own = changed({}, fdwoptions);
+      checkOptions('column', own);
+      const remoteName = server.files && colname === '_source' ? undefined : (own.column_name ?? colname);
+      const column = {
+        number: columns.length + 1,
+        name: colname,
+        remoteName,
+        notNull: false,
+        ...declaredType(statement, definition),
+      };
+      // Until the source has been asked, its text may be in any order.
+      columns.push({ compares: 'equality', ...(yield* withSpelling(statement, table, column)) });
+    }
+    yield* createObject(statement, { ...table, columns, options, estimatedRows: UNKNOWN_ROWS });
+    try {
+      yield* reconcile(statement, server, 'follow');
+    } catch (error) {
+      // As in PostgreSQL, a table can be declared before its source can be reached.
+      if (!(error instanceof SqlError) || !/^(58|08|HV|42704)/.test(error.code)) throw error;
+    }
   },
-});
+);
 
 skerryProcedure('refresh', [text], function* (name, statement) {
   const schema = requireSchema(statement, name).oid;
   const servers = serversIn(statement).filter(
-    ({ oid, imports }) => imports.some((entry) => entry.schema === schema) || tablesOfServer(statement, oid).some(({ parent }) => parent === schema),
+    ({ oid, imports }) =>
+      imports.some((entry) => entry.schema === schema) ||
+      tablesOfServer(statement, oid).some(({ parent }) => parent === schema),
   );
   if (servers.length === 0) throw new SqlError(SqlState.wrongObjectType, `schema "${name}" has no attached source`);
   for (const server of servers) yield* reconcile(statement, server, 'refresh');

@@ -14,7 +14,11 @@ export const fileCount = ({ files }: Server): number => Math.max(1, Object.value
 
 export function distinctOf(server: Server, term: Term): number | undefined {
   if (term.op === 'source') return fileCount(server);
-  return term.op === 'column' ? term.column.distinct : term.op === 'cast' ? distinctOf(server, term.args[0] as Term) : undefined;
+  return term.op === 'column'
+    ? term.column.distinct
+    : term.op === 'cast'
+      ? distinctOf(server, term.args[0] as Term)
+      : undefined;
 }
 
 export const groupsOf = (server: Server, terms: readonly Term[]): number =>

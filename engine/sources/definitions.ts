@@ -1,6 +1,13 @@
 // Turns what a source says of a table into its catalog definition, keeping the OIDs and column numbers that it had.
 import type { ForeignColumn, ForeignTable } from '../../catalog/schema/foreign.ts';
-import { type Check, type ForeignKey, type Index, keyColumns, liveColumns, type Oid } from '../../catalog/schema/objects.ts';
+import {
+  type Check,
+  type ForeignKey,
+  type Index,
+  keyColumns,
+  liveColumns,
+  type Oid,
+} from '../../catalog/schema/objects.ts';
 import { freeName, type TableDescription } from '../../storage/sources/description.ts';
 import { TYPE } from '../../storage/sources/types.ts';
 
@@ -21,16 +28,25 @@ function columnsOf(table: ForeignTable, { columns: described }: TableDescription
   const isDeclared = table.origin === 'declared';
   const columns = table.columns.map((old): ForeignColumn => {
     if (old.dropped || old.remoteName === undefined) return old;
-    const { unseen: _, ...now } = described.find((column) => sameRemote(column, old, context.isSqlite)) ?? { unseen: 0 };
+    const { unseen: _, ...now } = described.find((column) => sameRemote(column, old, context.isSqlite)) ?? {
+      unseen: 0,
+    };
     if (!('name' in now)) return context.isPartial || isDeclared ? old : { ...old, dropped: true };
     const keepsType = old.overridden || isDeclared || context.isPartial;
     if (!keepsType) return { ...old, note: undefined, ...now, name: old.name };
     const agrees = now.type === old.type || context.isSqlite;
     const spelling = now.type === old.type ? now.spelling : old.spelling;
-    return { ...old, distinct: now.distinct, spelling, ...(agrees && { compares: now.compares, remoteCollation: now.remoteCollation }) };
+    return {
+      ...old,
+      distinct: now.distinct,
+      spelling,
+      ...(agrees && { compares: now.compares, remoteCollation: now.remoteCollation }),
+    };
   });
   if (isDeclared) return columns;
-  const added = described.filter((now) => !columns.some((old) => !old.dropped && sameRemote(now, old, context.isSqlite)));
+  const added = described.filter(
+    (now) => !columns.some((old) => !old.dropped && sameRemote(now, old, context.isSqlite)),
+  );
   const needsSource = context.isGlob && !columns.some(({ name }) => name === SOURCE_COLUMN.name);
   for (const { unseen: _, ...column } of [...added, ...(needsSource ? [{ ...SOURCE_COLUMN, unseen: false }] : [])]) {
     const name = freeName(column.name, (wanted) => columns.some((other) => !other.dropped && other.name === wanted));
@@ -39,7 +55,11 @@ function columnsOf(table: ForeignTable, { columns: described }: TableDescription
   return columns;
 }
 
-function numbersOf(table: Pick<ForeignTable, 'columns'>, described: TableDescription | undefined, names: readonly string[]): number[] {
+function numbersOf(
+  table: Pick<ForeignTable, 'columns'>,
+  described: TableDescription | undefined,
+  names: readonly string[],
+): number[] {
   return names.map((name) => {
     const remote = described?.columns.find((column) => column.name === name) ?? { remoteName: name };
     const find = (ignoresCase: boolean) => liveColumns(table).find((column) => sameRemote(column, remote, ignoresCase));

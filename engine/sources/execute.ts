@@ -12,7 +12,13 @@ import { compileSourceScan, type Handed } from './scan.ts';
 /** Keeps a batch small even when its rows share a few keys. */
 const MAX_BATCH_ROWS = 20_000;
 
-function compileBatches(catalog: Catalog, plan: PlanOf<'foreign'>, id: number, size: number, distinct: boolean): Runner {
+function compileBatches(
+  catalog: Catalog,
+  plan: PlanOf<'foreign'>,
+  id: number,
+  size: number,
+  distinct: boolean,
+): Runner {
   const [outer, join, key] = [must(plan.inputs[0]), must(plan.inputs[1]), must(plan.args[0])];
   const input = compilePlan(catalog, outer);
   const keysOf = compileExpressions(catalog, outputOf(outer), [key]);

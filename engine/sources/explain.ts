@@ -13,11 +13,15 @@ function scanTitle(env: Env, { args }: PlanOf<'foreign'>, { tables, query, pruni
   const server = env.catalog.get(step.server, 'server');
   const show = ({ index }: ArgTerm) => (args[index] ? deparse(env, args[index]) : 'join keys');
   const values = args.map((arg) => (arg.kind === 'const' ? arg.value : null));
-  const sql = server.wrapper === 'sqlite' ? new SqliteStatement(query, values, undefined, show).sql : postgresStatement(query, values, show);
+  const sql =
+    server.wrapper === 'sqlite'
+      ? new SqliteStatement(query, values, undefined, show).sql
+      : postgresStatement(query, values, show);
   const names = tables.map(({ oid, alias }) => [...new Set([env.catalog.find(oid)?.name, alias])].join(' '));
   return [
     `Foreign Scan on ${names.join(', ')}`,
-    server.files && `Files: ${fileCount(server)}${pruning ? `, pruned by ${deparse(env, and(pruning.conjuncts))}` : ''}`,
+    server.files &&
+      `Files: ${fileCount(server)}${pruning ? `, pruned by ${deparse(env, and(pruning.conjuncts))}` : ''}`,
     `Remote SQL: ${sql}`,
   ]
     .filter(Boolean)

@@ -26,8 +26,13 @@ export const pieceOf = ({ node, path }: Pick<SourceFile, 'node' | 'path'>): stri
 export function unavailableFiles(files: readonly SourceFile[]): SqlError {
   const named = files.slice(0, NAMED_IN_MESSAGE).map((file) => `${pieceOf(file)}: ${file.problem}`);
   const more = files.length > named.length ? `; and ${files.length - named.length} more files` : '';
-  const error = new Unavailable(pieceOf(files[0] as SourceFile), files[0]?.problem ?? '', `cannot read ${named.join('; ')}${more}`);
-  error.fields.hint = 'SET skerry.partial_results = on answers without it. CALL skerry.refresh(schema_name) forgets files that are gone for good.';
+  const error = new Unavailable(
+    pieceOf(files[0] as SourceFile),
+    files[0]?.problem ?? '',
+    `cannot read ${named.join('; ')}${more}`,
+  );
+  error.fields.hint =
+    'SET skerry.partial_results = on answers without it. CALL skerry.refresh(schema_name) forgets files that are gone for good.';
   return error;
 }
 
@@ -96,7 +101,8 @@ export class FileScan {
         }
       }
     } catch (error) {
-      if (error instanceof Unavailable) throw unavailableFiles([{ node, path: error.piece, source: '', problem: error.reason }]);
+      if (error instanceof Unavailable)
+        throw unavailableFiles([{ node, path: error.piece, source: '', problem: error.reason }]);
       if (!(error instanceof Unreachable)) throw error;
       throw new Unreachable(node, `files of server "${this.server.name}" are on node ${node}, which cannot be reached`);
     } finally {

@@ -40,7 +40,8 @@ class Follower {
   async follow(oid: Oid, thorough: boolean): Promise<number> {
     const { node } = this;
     const server = node.snapshots.catalog.find(oid);
-    const location = server?.kind === 'server' ? locationsOf(server).find((place) => place.node === node.name) : undefined;
+    const location =
+      server?.kind === 'server' ? locationsOf(server).find((place) => place.node === node.name) : undefined;
     if (!server || !location) return 0;
     const state = this.#stateOf(oid);
     const survey = node.service(Site).survey(location);
@@ -109,28 +110,34 @@ const follow = defineProcedure('source.follow', (node, [server, thorough]: [Oid,
   node.service(Follower).follow(server, thorough),
 );
 
-/** Throws `StaleCatalog`, which starts the statement again, if the definitions that it used have been overtaken. */
-function* catchUpWith(statement: Statement, servers: readonly Server[], thorough = false): Task<void> {
+/** Whether the files have changed the definitions since the statement read them. */
+function* isOvertaken(statement: Statement, servers: readonly Server[], thorough = false): Task<boolean> {
   const { node, catalog, transaction } = statement;
   // A transaction that holds locks on definitions, or on the file, would only wait for itself.
-  if (transaction.isolation !== 'read committed' || transaction.outside || catalog !== statement.snapshot.catalog) return;
-  const places = servers.flatMap((server) => locationsOf(server).map((place) => ({ server: server.oid, target: place.node })));
+  if (transaction.isolation !== 'read committed' || transaction.outside || catalog !== statement.snapshot.catalog)
+    return false;
+  const places = servers.flatMap((server) =>
+    locationsOf(server).map((place) => ({ server: server.oid, target: place.node })),
+  );
   const asked = places
     .filter(({ target }) => target === node.name || node.peers.isUp(target))
     .map(({ server, target }) => (async () => node.call(target, follow, [server, thorough]))().catch(() => 0));
-  if (asked.length === 0) return;
+  if (asked.length === 0) return false;
   let cancel = () => {};
   const late = new Promise<number[]>((resolve) => {
     cancel = node.host.clock.after(MAX_DELAY_MS, () => resolve([]));
   });
   const versions = yield* wait(Promise.race([Promise.all(asked), late]).finally(cancel));
-  if (versions.some((version) => version > catalog.version)) throw new StaleCatalog();
+  return versions.some((version) => version > catalog.version);
 }
 
-/** An unknown table or column may be one that a file has just gained. */
-export function* lookForName(statement: Statement, error: unknown): Task<void> {
-  const isUnknown = error instanceof SqlError && (error.code === SqlState.undefinedTable || error.code === SqlState.undefinedColumn);
-  if (isUnknown) yield* catchUpWith(statement, serversIn(statement), true);
+/** An unknown table or column may be one that a file has just gained. If so, the statement should start again. */
+export function* hasGainedName(statement: Statement, error: unknown): Task<boolean> {
+  const isUnknown =
+    error instanceof SqlError && (error.code === SqlState.undefinedTable || error.code === SqlState.undefinedColumn);
+  if (!isUnknown || !(yield* isOvertaken(statement, serversIn(statement), true))) return false;
+  statement.transaction.rollBackTo(statement.number);
+  return true;
 }
 
 const told = new WeakMap<Statement['session'], Set<string>>();
@@ -138,9 +145,13 @@ const told = new WeakMap<Statement['session'], Set<string>>();
 /** Also tells each session once of the columns whose types are not the declared ones. */
 export function* beforeReading(statement: Statement, { tables, written, readsCatalog }: Profile): Task<void> {
   const { catalog, session } = statement;
-  const foreign = [...tables, ...written.map((oid) => catalog.find(oid))].filter((table) => table?.kind === 'foreignTable');
-  const servers = readsCatalog ? serversIn(statement) : [...new Set(foreign.map(({ server }) => catalog.get(server, 'server')))];
-  yield* catchUpWith(statement, servers);
+  const foreign = [...tables, ...written.map((oid) => catalog.find(oid))].filter(
+    (table) => table?.kind === 'foreignTable',
+  );
+  const servers = readsCatalog
+    ? serversIn(statement)
+    : [...new Set(foreign.map(({ server }) => catalog.get(server, 'server')))];
+  if (yield* isOvertaken(statement, servers)) throw new StaleCatalog();
   for (const remark of foreign.flatMap((table) => widenedColumns(statement, table))) {
     const known = told.get(session) ?? new Set();
     if (!known.has(remark)) statement.notice(remark);

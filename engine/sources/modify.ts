@@ -1,7 +1,6 @@
 // INSERT, UPDATE and DELETE on a writable source. The source checks its own constraints and fills its own defaults.
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import type { ForeignTable } from '../../catalog/schema/foreign.ts';
 import { columnAt, liveColumns } from '../../catalog/schema/objects.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { SOURCE_DEFAULT } from '../../storage/sources/types.ts';
@@ -13,33 +12,29 @@ import { compileExpressions, compilePlan } from '../executor/compile.ts';
 import type { Frame, Runner } from '../executor/frame.ts';
 import { Spool } from '../executor/row-buffer.ts';
 import { pruneColumns } from '../optimizer/prune-columns.ts';
-import { isWritable } from './servers.ts';
 import type { ForeignStep } from './step.ts';
 import { SourceTransaction } from './transaction.ts';
 
-export function checkWritableSource(catalog: Catalog, table: ForeignTable): void {
-  const server = catalog.get(table.server, 'server');
-  if (!isWritable(server)) {
-    throw new SqlError(SqlState.insufficientPrivilege, `permission denied: "${table.name}" is read-only`, {
-      hint: `To write to the source, use ALTER SERVER ${server.name} OPTIONS (ADD writable 'true').`,
-    });
-  }
-  // Several files could not be made to commit together.
-  if (server.files) throw unsupported('writing to a glob');
-}
-
 /** `push` plans the input, and `isRead` tells which columns RETURNING uses. */
-export function foreignModify(catalog: Catalog, plan: PlanOf<'modify'>, push: (input: Plan) => Plan, isRead: (column: ColumnRef) => boolean): Plan {
+export function foreignModify(
+  catalog: Catalog,
+  plan: PlanOf<'modify'>,
+  push: (input: Plan) => Plan,
+  isRead: (column: ColumnRef) => boolean,
+): Plan {
   const { action, row, values, result } = plan;
-  if (action === 'merge' || plan.conflict) throw unsupported('MERGE or ON CONFLICT on an attached table');
+  if (action === 'merge') throw unsupported('MERGE into an attached table');
   const table = catalog.get(plan.table, 'foreignTable');
   const isGiven = (value: Expr | undefined, number: number) =>
-    value?.kind === 'const' ? action === 'update' || value.value !== SOURCE_DEFAULT : value?.kind !== 'column' || value.id !== row[number]?.id;
+    value?.kind === 'const'
+      ? action === 'update' || value.value !== SOURCE_DEFAULT
+      : value?.kind !== 'column' || value.id !== row[number]?.id;
   const written = action === 'delete' ? [] : liveColumns(table).filter(({ number }) => isGiven(values[number], number));
   for (const { name } of written.filter(({ computed }) => computed))
     throw new SqlError(SqlState.generatedAlways, `column "${name}" is a generated column, and cannot be written`);
   // SET a = a still fires the source's triggers.
-  if (action === 'update' && written.length === 0) written.push(must(liveColumns(table).find(({ computed }) => !computed)));
+  if (action === 'update' && written.length === 0)
+    written.push(must(liveColumns(table).find(({ computed }) => !computed)));
   const args = [row[0] ?? must(values[0]), ...written.map(({ number }) => must(values[number]))];
   // The old row's other columns are not read, so that a value that does not fit can be mended.
   const unread = new Set(row.map(({ id }) => id));
@@ -48,11 +43,27 @@ export function foreignModify(catalog: Catalog, plan: PlanOf<'modify'>, push: (i
   const input = push(pruneColumns(plan.input, needed));
   const returned = liveColumns(table).filter(({ number }) => isRead(must(result[number])));
   const numbers = (columns: readonly { number: number }[]) => columns.map(({ number }) => number);
-  const step = { op: 'modify', action, table: table.oid, written: numbers(written), returned: numbers(returned) } as const;
-  return { kind: 'foreign', step, inputs: [input], args, columns: [...outputOf(input).filter(({ id }) => needed.has(id)), ...result] };
+  const step = {
+    op: 'modify',
+    action,
+    table: table.oid,
+    written: numbers(written),
+    returned: numbers(returned),
+  } as const;
+  return {
+    kind: 'foreign',
+    step,
+    inputs: [input],
+    args,
+    columns: [...outputOf(input).filter(({ id }) => needed.has(id)), ...result],
+  };
 }
 
-export function compileForeignModify(catalog: Catalog, plan: PlanOf<'foreign'>, step: ForeignStep & { op: 'modify' }): Runner {
+export function compileForeignModify(
+  catalog: Catalog,
+  plan: PlanOf<'foreign'>,
+  step: ForeignStep & { op: 'modify' },
+): Runner {
   const table = catalog.get(step.table, 'foreignTable');
   const server = catalog.get(table.server, 'server');
   const source = must(plan.inputs[0]);
@@ -67,7 +78,10 @@ export function compileForeignModify(catalog: Catalog, plan: PlanOf<'foreign'>, 
     columns: step.written.map((number) => columnAt(table, number)),
     returning,
   };
-  const readsItself = somePlan(source, (part) => part.kind === 'foreign' && part.step.op === 'scan' && part.step.server === server.oid);
+  const readsItself = somePlan(
+    source,
+    (part) => part.kind === 'foreign' && part.step.op === 'scan' && part.step.server === server.oid,
+  );
   const widen = (row: Row): Value[] => [null, ...table.columns.map((column) => row[returning.indexOf(column)] ?? null)];
 
   return function* (frame): Stream {

@@ -13,9 +13,16 @@ import { baseColumnsOf, leafOf, newColumn, newId, overBase, type SourceRead, tra
 const MAX_SQLITE_GROUPS = 50_000;
 const ANY = 2276;
 
-const cast = (arg: Expr, type: TypeId): Expr => (arg.type === type ? arg : { kind: 'cast', type, args: [arg], explicit: true });
+const cast = (arg: Expr, type: TypeId): Expr =>
+  arg.type === type ? arg : { kind: 'cast', type, args: [arg], explicit: true };
 const sumType = (type: TypeId): TypeId => (type === TYPE.int8 ? TYPE.numeric : isInteger(type) ? TYPE.int8 : type);
-const callOf = (fn: string, args: readonly Expr[], column: ColumnRef): AggregateCall => ({ column, fn, args, distinct: false, order: [] });
+const callOf = (fn: string, args: readonly Expr[], column: ColumnRef): AggregateCall => ({
+  column,
+  fn,
+  args,
+  distinct: false,
+  order: [],
+});
 
 export function aggregatedAtSource(read: SourceRead, plan: PlanOf<'aggregate'>): Plan | undefined {
   const { pass, server } = read;
@@ -42,7 +49,8 @@ export function aggregatedAtSource(read: SourceRead, plan: PlanOf<'aggregate'>):
     const args = arg ? [arg] : [];
     const same = partials.findIndex(({ call }) => call.fn === id && sameExpr(call.args, args));
     if (same >= 0) return finals.find((call) => call.args[0] === partials[same]?.call.column)?.column;
-    const scale = isSqlite && type === TYPE.numeric ? (op === 'sum' ? (operand?.scale ?? 0) : operand?.scale) : undefined;
+    const scale =
+      isSqlite && type === TYPE.numeric ? (op === 'sum' ? (operand?.scale ?? 0) : operand?.scale) : undefined;
     const column = newColumn({ type }, op);
     partials.push({ call: callOf(id, args, column), term: { op, type, scale, args: operand ? [operand] : [] } });
     const total = newColumn({ type: fn ? type : sumType(type) }, op);
@@ -76,16 +84,28 @@ export function aggregatedAtSource(read: SourceRead, plan: PlanOf<'aggregate'>):
 
   const groups = plan.groups.map(({ column, value }) => key(overBase(read, value), newColumn(column, column.name)));
   const results = plan.aggregates.map(result);
-  if (groups.includes(undefined) || results.includes(undefined) || keys.length + partials.length === 0) return undefined;
+  if (groups.includes(undefined) || results.includes(undefined) || keys.length + partials.length === 0)
+    return undefined;
   const files = fileCount(server);
-  const perFile = Math.min(read.rows / files, groupsOf(server, keys.flatMap(({ term }) => (term.op === 'source' ? [] : term))));
+  const perFile = Math.min(
+    read.rows / files,
+    groupsOf(
+      server,
+      keys.flatMap(({ term }) => (term.op === 'source' ? [] : term)),
+    ),
+  );
   if (isSqlite && perFile > MAX_SQLITE_GROUPS) return undefined;
 
   const aggregates = partials.map(({ call }) => call);
   const inputs = baseColumnsOf(read, [...keys.map(({ value }) => value), ...aggregates.flatMap(({ args }) => args)]);
   const id = newId();
   const rows: Plan = { kind: 'foreign', step: { op: 'batch', id }, columns: inputs.columns, inputs: [], args: [] };
-  const inEngine: Plan = { kind: 'aggregate', input: rows, groups: keys.map(({ column, value }) => ({ column, value })), aggregates };
+  const inEngine: Plan = {
+    kind: 'aggregate',
+    input: rows,
+    groups: keys.map(({ column, value }) => ({ column, value })),
+    aggregates,
+  };
   const leaf = leafOf(read, {
     columns: [...keys, ...aggregates].map(({ column }) => column),
     select: [...keys, ...partials].map(({ term }) => term),

@@ -1,6 +1,6 @@
 // Joins two reads of one source there, where that costs less than importing both into a hash table.
 import type { From, SourceTable, Term } from '../../storage/sources/query.ts';
-import { type Expr } from '../algebra/expression.ts';
+import type { Expr } from '../algebra/expression.ts';
 import { replaceIn } from '../algebra/walk.ts';
 import { costsOf, isIndexed, selectivityOf } from './costs.ts';
 import { filtered, overBase, type SourceRead, translatorFor } from './source-read.ts';
@@ -24,7 +24,9 @@ export function joinedAtSource(
   const table = right.from;
   if (!pass.pushes || right.server !== server || left.tables.length >= MAX_TABLES) return undefined;
   if ('join' in table)
-    return type === 'inner' && !('join' in left.from) ? joinedAtSource(type, right, left, conjuncts, shipsRows) : undefined;
+    return type === 'inner' && !('join' in left.from)
+      ? joinedAtSource(type, right, left, conjuncts, shipsRows)
+      : undefined;
   const terms = new Map([...left.terms, ...right.terms]);
   if ([...terms.values()].some(({ op }) => op === 'identity')) return undefined;
   // What the right side computes, or its `_source`, would not be NULL in a row that has no match.
@@ -42,8 +44,13 @@ export function joinedAtSource(
   const isByFile = (sides: readonly Term[]) => sides.every(({ op }) => op === 'source');
   // Each file of a glob is joined by itself, which is the whole join only if the rows must come from the same one.
   const pairsFiles = ({ kind, ...expr }: Expr) =>
-    kind === 'compare' && 'args' in expr && new Set(expr.args.map((arg) => arg.kind === 'column' && left.terms.has(arg.id))).size === 2;
-  if (server.files && !translated.some((term, i) => term?.op === '=' && isByFile(term.args) && pairsFiles(exprs[i] as Expr)))
+    kind === 'compare' &&
+    'args' in expr &&
+    new Set(expr.args.map((arg) => arg.kind === 'column' && left.terms.has(arg.id))).size === 2;
+  if (
+    server.files &&
+    !translated.some((term, i) => term?.op === '=' && isByFile(term.args) && pairsFiles(exprs[i] as Expr))
+  )
     return undefined;
   const keys = equalities.filter(
     (sides) => sides.every(({ op }) => op === 'column') && sides.filter((side) => isOf(side, table)).length === 1,
@@ -53,7 +60,12 @@ export function joinedAtSource(
   const { lookUp, shipRow } = costsOf(server);
   const on = translated.filter((term) => term !== undefined);
   const pairs = on.reduce((rows, term) => rows * selectivityOf(server, term), left.rows * right.rows);
-  const rows = { inner: pairs, left: Math.max(pairs, left.rows), semi: Math.min(pairs, left.rows), anti: left.rows / 2 }[type];
+  const rows = {
+    inner: pairs,
+    left: Math.max(pairs, left.rows),
+    semi: Math.min(pairs, left.rows),
+    anti: left.rows / 2,
+  }[type];
   const indexed = (inRight: boolean) => keys.flat().some((side) => isIndexed(side) && isOf(side, table) === inRight);
   const work = Math.min(
     indexed(true) ? left.work + Math.max(left.rows, pairs) * lookUp : Infinity,
@@ -78,5 +90,8 @@ export function joinedAtSource(
     rows,
     work,
   };
-  return filtered(joined, exprs.filter((_, i) => !translated[i]));
+  return filtered(
+    joined,
+    exprs.filter((_, i) => !translated[i]),
+  );
 }

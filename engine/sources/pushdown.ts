@@ -22,7 +22,8 @@ export function pushToSources(env: Env, plan: Plan): Plan {
   return finish(push({ env, pushes: env.settings.isOn('skerry.pushdown'), args: [], tables: 0 }, plan, true));
 }
 
-const isForeignModify = ({ env }: Pass, plan: Plan): boolean => plan.kind === 'modify' && env.catalog.find(plan.table)?.kind === 'foreignTable';
+const isForeignModify = ({ env }: Pass, plan: Plan): boolean =>
+  plan.kind === 'modify' && env.catalog.find(plan.table)?.kind === 'foreignTable';
 const modified = (pass: Pass, plan: Plan, isReturned: (column: ColumnRef) => boolean): Plan =>
   foreignModify(pass.env.catalog, plan as PlanOf<'modify'>, (input) => finish(push(pass, input, true)), isReturned);
 
@@ -37,7 +38,10 @@ function push(pass: Pass, plan: Plan, shipsRows: boolean): Part {
       const input = push(pass, plan.input, shipsRows);
       if (!isRead(input)) return { ...plan, input };
       const movable = plan.conjuncts.filter((conjunct) => canShip(catalog, conjunct));
-      const read = filtered(input, movable.map((conjunct) => overBase(input, conjunct)));
+      const read = filtered(
+        input,
+        movable.map((conjunct) => overBase(input, conjunct)),
+      );
       const conjuncts = plan.conjuncts.filter((conjunct) => !movable.includes(conjunct));
       return conjuncts.length > 0 ? { ...plan, input: planOf(read), conjuncts } : read;
     }
@@ -45,7 +49,8 @@ function push(pass: Pass, plan: Plan, shipsRows: boolean): Part {
       const isReturned = ({ id }: ColumnRef) => plan.columns.some(({ value }) => readsAny(value, new Set([id])));
       if (isForeignModify(pass, plan.input)) return { ...plan, input: modified(pass, plan.input, isReturned) };
       const input = push(pass, plan.input, shipsRows);
-      if (!isRead(input) || !plan.columns.every(({ value }) => canShip(catalog, value))) return { ...plan, input: finish(input) };
+      if (!isRead(input) || !plan.columns.every(({ value }) => canShip(catalog, value)))
+        return { ...plan, input: finish(input) };
       return { ...input, output: plan.columns.map(({ column, value }) => ({ column, value: overBase(input, value) })) };
     }
     case 'aggregate': {
@@ -58,9 +63,13 @@ function push(pass: Pass, plan: Plan, shipsRows: boolean): Part {
     }
     case 'limit': {
       const input = push(pass, plan.input, true);
-      const known = (expr: Expr | undefined, none: number) => (!expr ? none : expr.kind === 'const' ? Number(expr.value ?? none) : Infinity);
+      const known = (expr: Expr | undefined, none: number) =>
+        !expr ? none : expr.kind === 'const' ? Number(expr.value ?? none) : Infinity;
       const [count, offset] = [known(plan.count, Infinity), known(plan.offset, 0)];
-      return { ...plan, input: isRead(input) ? limited(input, [], count < 0 || offset < 0 ? undefined : count + offset) : input };
+      return {
+        ...plan,
+        input: isRead(input) ? limited(input, [], count < 0 || offset < 0 ? undefined : count + offset) : input,
+      };
     }
     case 'join':
       return isInner(plan) ? pushInnerJoins(pass, plan, shipsRows) : pushJoin(pass, plan, shipsRows);
@@ -78,13 +87,19 @@ function limited(read: SourceRead, keys: readonly SortKey[], limit = Infinity): 
     const term = translator.term(overBase(read, column));
     return term && term.op !== 'arg' && translator.orders(term) ? [{ term, descending, nullsFirst }] : [];
   });
-  return planOf(read, order.length === keys.length ? { order: order.filter(({ term }) => term.op !== 'source'), limit } : undefined);
+  return planOf(
+    read,
+    order.length === keys.length ? { order: order.filter(({ term }) => term.op !== 'source'), limit } : undefined,
+  );
 }
 
 function pushJoin(pass: Pass, plan: PlanOf<'join'>, shipsRows: boolean): Part {
   const { type, conjuncts } = plan;
   const [left, right] = [push(pass, plan.left, shipsRows), push(pass, plan.right, shipsRows)];
-  const canJoin = (type === 'left' || type === 'semi' || type === 'anti') && !isLateral(plan.left, plan.right) && !('nullAware' in plan && plan.nullAware);
+  const canJoin =
+    (type === 'left' || type === 'semi' || type === 'anti') &&
+    !isLateral(plan.left, plan.right) &&
+    !('nullAware' in plan && plan.nullAware);
   const joined = canJoin && isRead(left) && isRead(right) && joinedAtSource(type, left, right, conjuncts, shipsRows);
   return joined || { ...plan, left: finish(left), right: finish(right) };
 }
@@ -129,6 +144,12 @@ function pushInnerJoins(pass: Pass, plan: PlanOf<'join'>, shipsRows: boolean): P
   const input: Plan =
     plans.length === 1
       ? { kind: 'filter', input: plans[0] as Plan, conjuncts }
-      : plans.reduce((left, right, i) => ({ kind: 'join', type: 'inner', left, right, conjuncts: i === plans.length - 1 ? conjuncts : [] }));
+      : plans.reduce((left, right, i) => ({
+          kind: 'join',
+          type: 'inner',
+          left,
+          right,
+          conjuncts: i === plans.length - 1 ? conjuncts : [],
+        }));
   return { kind: 'project', input, columns: outputOf(plan).map(passThrough) };
 }

@@ -49,7 +49,9 @@ function* sqliteContents(statement: Statement, server: Server, occasion: Occasio
   for (const location of locationsOf(server)) {
     const known = files[location.node] ?? [];
     try {
-      const findings = yield* wait(statement.node.call(location.node, surveyFiles, [location, { scope, timeoutMs: lockTimeout(statement) }]));
+      const findings = yield* wait(
+        statement.node.call(location.node, surveyFiles, [location, { scope, timeoutMs: lockTimeout(statement) }]),
+      );
       files[location.node] = [...new Set([...findings.files, ...(occasion === 'refresh' ? [] : known)])].sort();
       isPartial ||= findings.problems.length > 0 || files[location.node]?.length !== findings.files.length;
       found.push(findings);
@@ -62,9 +64,11 @@ function* sqliteContents(statement: Statement, server: Server, occasion: Occasio
   if (occasion !== 'follow') {
     if (problems[0] && !server.files) throw new SqlError(SqlState.systemError, problems[0]);
     const remarks = [...problems, ...found.flatMap(({ empty }) => empty.map((file) => `${file} has no tables`))];
-    if (found.every(({ files }) => files.length === 0)) remarks.push(`no file matches ${locationsOf(server)[0]?.pattern}`);
+    if (found.every(({ files }) => files.length === 0))
+      remarks.push(`no file matches ${locationsOf(server)[0]?.pattern}`);
     for (const remark of remarks.slice(0, MAX_FILE_NOTICES)) statement.notice(remark);
-    if (remarks.length > MAX_FILE_NOTICES) statement.notice(`and so for ${remarks.length - MAX_FILE_NOTICES} more files`);
+    if (remarks.length > MAX_FILE_NOTICES)
+      statement.notice(`and so for ${remarks.length - MAX_FILE_NOTICES} more files`);
   }
   const tables = mergeTables(found.flatMap(({ tables }) => tables));
   return { tablesIn: () => tables, files: server.files && files, isPartial };
@@ -99,7 +103,9 @@ export const bareTable = (
 
 export function widenedColumns({ catalog }: Pick<Statement, 'catalog'>, table: ForeignTable): string[] {
   return liveColumns(table).flatMap(({ name, type, typmod, note }) =>
-    note ? `column "${name}" of "${table.name}" is attached as ${describeType(catalog.type(type), typmod)}: ${note}` : [],
+    note
+      ? `column "${name}" of "${table.name}" is attached as ${describeType(catalog.type(type), typmod)}: ${note}`
+      : [],
   );
 }
 
@@ -132,14 +138,20 @@ export function* reconcile(statement: Statement, server: Server, occasion: Occas
   for (const entry of imports) {
     const offered = contents.tablesIn(entry.remoteSchema).filter(({ name }) => entry.only?.includes(name) ?? true);
     for (const { name, remoteName } of offered.filter(({ name }) => !entry.seen.includes(name))) {
-      const isHere = (table: ForeignTable) => table.parent === entry.schema && keyOf(table.remoteName) === keyOf(remoteName);
+      const isHere = (table: ForeignTable) =>
+        table.parent === entry.schema && keyOf(table.remoteName) === keyOf(remoteName);
       if (tables.some(isHere)) continue;
       const isTaken = (space: 'relation' | 'type') => statement.catalog.hasName(nameKey(space, entry.schema, name));
       if (isTaken('relation') || isTaken('type')) {
         statement.notice(`relation "${name}" already exists, so the source's table of that name is left out`);
         continue;
       }
-      const place = { parent: entry.schema, owner: server.owner, server: server.oid, remoteSchema: isSqlite ? undefined : entry.remoteSchema };
+      const place = {
+        parent: entry.schema,
+        owner: server.owner,
+        server: server.oid,
+        remoteSchema: isSqlite ? undefined : entry.remoteSchema,
+      };
       const origin = entry.attached ? 'attached' : 'imported';
       tables.push(bareTable({ oid: yield* newOid(statement), name, remoteName, origin, ...place }));
     }
@@ -159,7 +171,8 @@ export function* reconcile(statement: Statement, server: Server, occasion: Occas
     });
     return defined.map(({ table, described }) => {
       const sibling = (name: string) =>
-        defined.find((other) => other.table.parent === table.parent && keyOf(other.table.remoteName) === keyOf(name))?.table;
+        defined.find((other) => other.table.parent === table.parent && keyOf(other.table.remoteName) === keyOf(name))
+          ?.table;
       return table.origin === 'declared' ? table : withForeignKeys(table, described, sibling, context);
     });
   };

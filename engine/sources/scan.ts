@@ -23,7 +23,10 @@ export type FilePruner = (frame: Frame, files: readonly SourceFile[]) => Task<re
 export function compileFilePruner(catalog: Catalog, column: ColumnRef, conjuncts: readonly Expr[]): FilePruner {
   const test = compileExpressions(catalog, [column], [and(conjuncts)]);
   return function* (frame, files) {
-    const verdicts = yield* test(frame, files.map(({ source }) => [source]));
+    const verdicts = yield* test(
+      frame,
+      files.map(({ source }) => [source]),
+    );
     return files.filter((_, i) => verdicts[i]?.[0] === true);
   };
 }
@@ -56,6 +59,7 @@ export function compileSourceScan(catalog: Catalog, plan: PlanOf<'foreign'>, ste
     if (keys?.length === 0) return;
     if (keys) args.push(keys);
     if (server.wrapper === 'sqlite') yield* readFiles(frame, server, args);
-    else if (!isMissing(frame, server.name)) yield* scanPostgres(SourceAccess.of(frame.statement).session(server), query, args);
+    else if (!isMissing(frame, server.name))
+      yield* scanPostgres(SourceAccess.of(frame.statement).session(server), query, args);
   };
 }

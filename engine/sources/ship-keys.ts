@@ -16,7 +16,9 @@ type Join = PlanOf<'join'>;
 /** The same plan, reading only the rows whose `key` is among a batch's, with the cost of all the batches. */
 function keyed(env: Env, plan: Plan, key: Expr, outer: Expr, count: number, id: number): [Plan, number] | undefined {
   if (key.kind === 'cast' && [isInteger, isText].some((isKind) => isKind(key.type) && isKind(key.args[0].type)))
-    return (key.typmod ?? -1) < 0 && (key.type === TYPE.int8 || isText(key.type)) ? keyed(env, plan, key.args[0], outer, count, id) : undefined;
+    return (key.typmod ?? -1) < 0 && (key.type === TYPE.int8 || isText(key.type))
+      ? keyed(env, plan, key.args[0], outer, count, id)
+      : undefined;
   if (key.kind !== 'column') return undefined;
   if (plan.kind === 'filter' || plan.kind === 'project' || (plan.kind === 'sort' && plan.keep === undefined)) {
     const below = plan.kind === 'project' ? plan.columns.find(({ column }) => column.id === key.id)?.value : key;
@@ -36,7 +38,9 @@ function keyed(env: Env, plan: Plan, key: Expr, outer: Expr, count: number, id: 
   const rows = Math.min(estimate.rows, estimate.rows * count * equality(server, [column]));
   const batches = Math.ceil((count * (isIndexed(column) ? 1 : 4)) / keysPerBatch);
   const reading = estimate.cost - estimate.rows * shipRow;
-  const cost = (isIndexed(column) ? batches * step.request + (count + rows) * lookUp : batches * reading) + (count + rows) * shipRow;
+  const cost =
+    (isIndexed(column) ? batches * step.request + (count + rows) * lookUp : batches * reading) +
+    (count + rows) * shipRow;
   const list: Term = { op: 'arg', index: plan.args.length, type: outer.type, scale: column.scale };
   const where = [...query.where, { op: 'keys', type: TYPE.bool, args: [column, list] } as const];
   const narrowed = { ...plan, step: { ...step, keysOf: id, query: { ...query, where } } };
@@ -44,14 +48,17 @@ function keyed(env: Env, plan: Plan, key: Expr, outer: Expr, count: number, id: 
 }
 
 const isOrdered = (plan: Plan): boolean =>
-  plan.kind === 'foreign' ? plan.step.op === 'scan' && plan.step.query.order.length > 0 : plan.kind === 'sort' || ('input' in plan && isOrdered(plan.input));
+  plan.kind === 'foreign'
+    ? plan.step.op === 'scan' && plan.step.query.order.length > 0
+    : plan.kind === 'sort' || ('input' in plan && isOrdered(plan.input));
 
 function shipped(env: Env, join: Join, sourceOnLeft: boolean): [Plan, number] | undefined {
   const [outer, source] = sourceOnLeft ? [join.right, join.left] : [join.left, join.right];
   const { type, keys = [], conjuncts, method } = join;
   // Each of the source's rows must match in at most one batch, which holds once the keys are made distinct.
   const distinct = sourceOnLeft && type === 'semi' && keys.length === 1 && conjuncts.length === 0;
-  if (type === 'full' || ('nullAware' in join && join.nullAware) || (sourceOnLeft && type !== 'inner' && !distinct)) return undefined;
+  if (type === 'full' || ('nullAware' in join && join.nullAware) || (sourceOnLeft && type !== 'inner' && !distinct))
+    return undefined;
   // The rows will come in the other side's order, which is the same only if both were sorted by the keys.
   if (sourceOnLeft && method !== 'merge' && isOrdered(source)) return undefined;
   const id = newId();
@@ -76,9 +83,16 @@ function shipped(env: Env, join: Join, sourceOnLeft: boolean): [Plan, number] | 
   };
   const server = serverBelow(best.plan);
   const size = costsOf(env.catalog.get(server, 'server')).keysPerBatch;
-  const estimate = join.estimate && { ...join.estimate, startup: outer.estimate?.startup ?? 0, cost: (outer.estimate?.cost ?? 0) + best.cost };
+  const estimate = join.estimate && {
+    ...join.estimate,
+    startup: outer.estimate?.startup ?? 0,
+    cost: (outer.estimate?.cost ?? 0) + best.cost,
+  };
   const step = { op: 'batches', id, size, distinct } as const;
-  return [{ kind: 'foreign', step, columns: outputOf(join), inputs: [outer, perBatch], args: [best.key], estimate }, best.cost];
+  return [
+    { kind: 'foreign', step, columns: outputOf(join), inputs: [outer, perBatch], args: [best.key], estimate },
+    best.cost,
+  ];
 }
 
 const serverBelow = (plan: Plan): number =>
@@ -89,7 +103,8 @@ export function shipJoinKeys(env: Env, root: Costed): Costed {
   const visit = (original: Plan): Plan => {
     const plan = mapPlan(original, visit);
     if (plan.kind !== 'join') return plan;
-    const saving = (option: [Plan, number] | undefined, side: Plan) => (option ? (side.estimate?.cost ?? 0) - option[1] : 0);
+    const saving = (option: [Plan, number] | undefined, side: Plan) =>
+      option ? (side.estimate?.cost ?? 0) - option[1] : 0;
     const [intoRight, intoLeft] = [shipped(env, plan, false), shipped(env, plan, true)];
     return (saving(intoLeft, plan.left) > saving(intoRight, plan.right) ? intoLeft : intoRight)?.[0] ?? plan;
   };

@@ -6,7 +6,7 @@ import { columnAt, type Oid } from '../../catalog/schema/objects.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { type From, mapTerms, type SourceQuery, type Term } from '../../storage/sources/query.ts';
 import { scaleOf } from '../../storage/sources/sqlite/forms.ts';
-import { type ColumnId, type ColumnRef, type Expr, type Typed } from '../algebra/expression.ts';
+import type { ColumnId, ColumnRef, Expr, Typed } from '../algebra/expression.ts';
 import { type Assignment, filter, type Plan, type PlanOf } from '../algebra/plan.ts';
 import { columnsIn, readsAny, replaceIn } from '../algebra/walk.ts';
 import { type Costed, canShip } from '../optimizer/cost.ts';
@@ -60,7 +60,9 @@ export const translatorFor = ({ pass, server, terms }: SourceRead): Translator =
 
 /** An expression over the read's output, as one over its base columns. */
 export const overBase = ({ output }: Pick<SourceRead, 'output'>, expr: Expr): Expr =>
-  replaceIn(expr, (part) => (part.kind === 'column' ? output.find(({ column }) => column.id === part.id)?.value : undefined));
+  replaceIn(expr, (part) =>
+    part.kind === 'column' ? output.find(({ column }) => column.id === part.id)?.value : undefined,
+  );
 
 export function readOf(pass: Pass, table: ForeignTable, scan: PlanOf<'scan'>): SourceRead {
   const { catalog } = pass.env;
@@ -72,7 +74,14 @@ export function readOf(pass: Pass, table: ForeignTable, scan: PlanOf<'scan'>): S
     const column = columnAt(table, number);
     if (column.remoteName === undefined) return { op: 'source', type };
     const indexed = table.indexes.some(({ keys, predicate }) => !predicate && keys[0]?.column === number);
-    return { op: 'column', table: id, column, indexed, type, scale: server.wrapper === 'sqlite' ? scaleOf(column) : undefined };
+    return {
+      op: 'column',
+      table: id,
+      column,
+      indexed,
+      type,
+      scale: server.wrapper === 'sqlite' ? scaleOf(column) : undefined,
+    };
   };
   const label = [catalog.find(table.parent)?.name ?? '', table.name].map(quoteIdentifier).join('.');
   // A write names every column, and so those that the source no longer has.
@@ -87,7 +96,10 @@ export function readOf(pass: Pass, table: ForeignTable, scan: PlanOf<'scan'>): S
     where: [],
     base: live.map(({ column }) => column),
     terms: new Map(live.map(({ column, number }) => [column.id, termOf(column, number)])),
-    output: scan.columns.map((item) => ({ column: item.column, value: isLive(item) ? item.column : nothing(item.column) })),
+    output: scan.columns.map((item) => ({
+      column: item.column,
+      value: isLive(item) ? item.column : nothing(item.column),
+    })),
     residual: [],
     pruning: [],
     source: newColumn({ type: 25 }, '_source'),
@@ -109,12 +121,15 @@ export function filtered(read: SourceRead, conjuncts: readonly Expr[]): SourceRe
     const term = translator.term(conjunct);
     const selectivity = term ? selectivityOf(server, term) : 1 / 4;
     if (own.length > 0 && own.every(isSource) && canShip(pass.env.catalog, conjunct)) {
-      pruning.push(replaceIn(conjunct, (part) => (part.kind === 'column' && isSource(part.id) ? read.source : undefined)));
+      pruning.push(
+        replaceIn(conjunct, (part) => (part.kind === 'column' && isSource(part.id) ? read.source : undefined)),
+      );
       share *= selectivity;
     } else if (term && pass.pushes) {
       where.push(term);
       rows *= selectivity;
-      if (usesIndex(term) && !('join' in read.from)) work = Math.min(work, read.rows * selectivity * costsOf(server).lookUp);
+      if (usesIndex(term) && !('join' in read.from))
+        work = Math.min(work, read.rows * selectivity * costsOf(server).lookUp);
     } else residual.push(conjunct);
   }
   return { ...read, where, residual, pruning, rows, work, share };
@@ -141,7 +156,10 @@ export type LeafParts = Pick<SourceQuery, 'select' | 'groups' | 'limit'> & {
 
 export function leafOf(read: SourceRead, { columns, rows, fallback, order = [], ...shape }: LeafParts): Costed {
   const { server, from, where, pruning, share } = read;
-  const queries = [{ from, where, order, ...shape }, ...(fallback ? [{ from, where, order, select: fallback.select }] : [])];
+  const queries = [
+    { from, where, order, ...shape },
+    ...(fallback ? [{ from, where, order, select: fallback.select }] : []),
+  ];
   const [args, [query, unaggregated]] = withOwnArguments(read.pass.args, queries);
   const { request, shipRow } = costsOf(server);
   const step: ScanStep = {
@@ -178,4 +196,3 @@ export function planOf(read: SourceRead, topN?: Pick<LeafParts, 'order' | 'limit
   if (output.length === needed.columns.length && output.every(isAsRead)) return plan;
   return { kind: 'project', input: plan, columns: output };
 }
-

@@ -32,4 +32,10 @@ export type ForeignStep =
   /** The rows that the step with this id hands down. */
   | Readonly<{ op: 'batch'; id: number }>
   /** As `modify`. `args` are the row's identity, and then the new values of the columns that `written` numbers. */
-  | Readonly<{ op: 'modify'; action: 'insert' | 'update' | 'delete'; table: Oid; written: readonly number[]; returned: readonly number[] }>;
+  | Readonly<{
+      op: 'modify';
+      action: 'insert' | 'update' | 'delete';
+      table: Oid;
+      written: readonly number[];
+      returned: readonly number[];
+    }>;

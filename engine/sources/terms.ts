@@ -13,7 +13,14 @@ import { canShip } from '../optimizer/cost.ts';
 
 const MAX_LIST = 1000;
 const MAX_DEPTH = 100;
-const ORDERED_AT_POSTGRES: readonly TypeId[] = [TYPE.float4, TYPE.bpchar, TYPE.uuid, TYPE.bytea, TYPE.time, TYPE.interval];
+const ORDERED_AT_POSTGRES: readonly TypeId[] = [
+  TYPE.float4,
+  TYPE.bpchar,
+  TYPE.uuid,
+  TYPE.bytea,
+  TYPE.time,
+  TYPE.interval,
+];
 
 const isNumber = (type: TypeId): boolean => isInteger(type) || type === TYPE.numeric || type === TYPE.float8;
 const each = (terms: readonly (Term | undefined)[]): Term[] | undefined =>
@@ -108,10 +115,14 @@ export class Translator {
       }
       case 'compare': {
         const args = this.#aligned(this.#plainly(operands));
-        return expr.op === '=' || expr.op === '<>' || args?.every((arg) => this.orders(arg)) ? make(expr.op, args) : undefined;
+        return expr.op === '=' || expr.op === '<>' || args?.every((arg) => this.orders(arg))
+          ? make(expr.op, args)
+          : undefined;
       }
       case 'in':
-        return expr.args.length > 1 && expr.args.length <= MAX_LIST ? make('in', this.#aligned(this.#plainly(operands))) : undefined;
+        return expr.args.length > 1 && expr.args.length <= MAX_LIST
+          ? make('in', this.#aligned(this.#plainly(operands)))
+          : undefined;
       case 'case':
       case 'coalesce':
         return this.#choice(expr.kind, expr.args, type);
@@ -168,7 +179,8 @@ export class Translator {
     const { name, schema } = this.env.catalog.function(fn);
     const [first, second] = exprs;
     if (schema !== 'pg_catalog' || !first) return undefined;
-    if (['+', '-', '*', '/', '%'].includes(name)) return second && this.#arithmetic(name as Operation, first, second, type);
+    if (['+', '-', '*', '/', '%'].includes(name))
+      return second && this.#arithmetic(name as Operation, first, second, type);
     if (name === 'date_trunc' && exprs.length === 2 && second) {
       const unit = first.kind === 'const' ? String(first.value).toLowerCase() : '';
       const isPlain = second.type === TYPE.timestamp || (second.type === TYPE.timestamptz && this.#inUtc);
@@ -177,7 +189,8 @@ export class Translator {
     }
     const args = isText(first.type) ? each(exprs.map((expr) => this.term(expr))) : undefined;
     if (!args) return undefined;
-    if (exprs.length === 1 && (name === 'lower' || name === 'upper' || name === 'length')) return { op: name, type, args };
+    if (exprs.length === 1 && (name === 'lower' || name === 'upper' || name === 'length'))
+      return { op: name, type, args };
     if (!/^!?~~\*?$/.test(name) || second?.kind !== 'const' || typeof second.value !== 'string') return undefined;
     // PostgreSQL refuses a pattern that ends in its escape character, and SQLite a very long one.
     if (second.value.replace(/\\./gs, '').endsWith('\\') || second.value.length > MAX_LIST) return undefined;
@@ -196,11 +209,14 @@ export class Translator {
       const divisor = right.kind === 'const' && type !== TYPE.numeric ? Number(right.value) : 0;
       return divisor >= 1 && Number.isFinite(divisor) ? { op, type, args } : undefined;
     }
-    if (!this.#summing || (isInteger(type) && type !== TYPE.int8) || args.some((arg) => this.#isUnscaled(arg))) return undefined;
+    if (!this.#summing || (isInteger(type) && type !== TYPE.int8) || args.some((arg) => this.#isUnscaled(arg)))
+      return undefined;
     if (type !== TYPE.numeric) return { op, type, args };
     const scales = args.map(({ scale = 0 }) => scale) as [number, number];
     const scale = op === '*' ? scales[0] + scales[1] : Math.max(...scales);
-    const widened = args.map((arg): Term => (op === '*' || arg.scale === scale ? arg : { op: 'cast', type, scale, args: [arg] }));
+    const widened = args.map(
+      (arg): Term => (op === '*' || arg.scale === scale ? arg : { op: 'cast', type, scale, args: [arg] }),
+    );
     return scale <= MAX_SCALE ? { op, type, scale, args: widened } : undefined;
   }
 }

@@ -29,7 +29,11 @@ export class SourceTransaction implements OutsideWrites {
     const { node, transaction } = statement;
     if (server.wrapper === 'postgres_fdw') {
       const pool = node.service(Site).pool(server.name, connectionOptions(statement, server));
-      this.session = new PostgresSession(pool, `BEGIN ISOLATION LEVEL ${transaction.isolation};`, sourceTimeout(statement));
+      this.session = new PostgresSession(
+        pool,
+        `BEGIN ISOLATION LEVEL ${transaction.isolation};`,
+        sourceTimeout(statement),
+      );
       return;
     }
     const { node: target, pattern: path } = must(locationsOf(server)[0]);
@@ -70,7 +74,8 @@ export class SourceTransaction implements OutsideWrites {
     const at = this.#runs.findIndex(({ last }) => last >= statement);
     const run = this.#runs[at];
     if (!run) return;
-    if (run.first < statement) this.#broken ??= new SqlError(SqlState.serializationFailure, 'the source cannot roll back so little');
+    if (run.first < statement)
+      this.#broken ??= new SqlError(SqlState.serializationFailure, 'the source cannot roll back so little');
     this.#runs.length = at;
     this.#inBackground(this.session?.query(`ROLLBACK TO s${run.first}`) ?? this.worker?.call('rollBackTo', run.first));
   }

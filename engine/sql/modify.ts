@@ -1,4 +1,5 @@
 // INSERT, UPDATE and DELETE.
+
 import type { DeleteStmt, InsertStmt, MergeStmt, RangeVar, UpdateStmt } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Column, Table } from '../../catalog/schema/objects.ts';
@@ -6,6 +7,7 @@ import { xid } from '../../catalog/types/system.ts';
 import type { Expr } from '../algebra/expression.ts';
 import { filter, ONE_ROW, type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { isLateral, isVolatile, outputOf } from '../algebra/walk.ts';
+import { writableSource } from '../sources/writable.ts';
 import {
   assign,
   bindGivenList,
@@ -31,6 +33,7 @@ export function targetTable({ binder }: Scope, node: Change | MergeStmt): Table 
   const range = must<RangeVar>(node.relation);
   const relation = requireRelation(binder.env, nameOfRange(range), range.location);
   if (relation.kind === 'table') return relation;
+  if (relation.kind === 'foreignTable') return writableSource(binder.catalog, relation, node);
   throw new SqlError(SqlState.insufficientPrivilege, `permission denied: "${relation.name}" is read-only`);
 }
 

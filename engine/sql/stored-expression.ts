@@ -1,6 +1,8 @@
 // Expressions that the catalog keeps as text: defaults and CHECK constraints.
+
 import { must } from '../../catalog/errors.ts';
 import type { Column, Relation } from '../../catalog/schema/objects.ts';
+import { SOURCE_DEFAULT } from '../../storage/sources/types.ts';
 import { type ColumnRef, constant, type Expr } from '../algebra/expression.ts';
 import { type Ast, allAs, as } from './ast.ts';
 import type { Binder } from './binder.ts';
@@ -34,6 +36,7 @@ export function bindOverRow(
 }
 
 export function defaultOf(binder: Binder, column: Column): Expr {
+  if ('remoteName' in column) return constant(column.type, SOURCE_DEFAULT);
   if (column.default === undefined || column.dropped) return constant(column.type, null);
   return coerceToColumn(binder, bindExpression(new Scope(binder), parseExpression(column.default)), column);
 }

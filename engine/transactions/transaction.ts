@@ -13,6 +13,7 @@ import { defineProcedure } from '../cluster/procedure.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
 import { DeadlockDetector } from './deadlocks.ts';
 import { DeferredWork } from './deferred.ts';
+import { mixedWrites, type OutsideWrites } from './outside-writes.ts';
 import { patienceOf } from './settings.ts';
 import { commitEverywhere } from './two-phase.ts';
 
@@ -64,6 +65,8 @@ export class Transaction {
   #readers: Set<StoreId> | undefined;
   #tablesRead: Set<Oid> | undefined;
   #deferred: DeferredWork | undefined;
+  /** Set once it has written to an attached source. */
+  outside: OutsideWrites | undefined;
   #onEnd: (() => void)[] | undefined;
   #statements = 0;
   #snapshot: Snapshot | undefined;
@@ -179,6 +182,8 @@ export class Transaction {
     this.#overlay = undefined;
     this.#opening?.clear();
     this.#deferred?.rollBackTo(statement);
+    if (statement === 0) this.outside?.release();
+    else this.outside?.rollBackTo(statement);
     const undo = async (store: StoreId) => this.node.callStore(store, rollBack, [store, this.id, statement]);
     const fail = (error: unknown) => {
       this.#broken ??= error;
@@ -197,6 +202,7 @@ export class Transaction {
       this.abort();
       throw this.#broken;
     }
+    if (this.outside) return this.outside.commit().finally(() => this.abort());
     if (this.stores.size === 0) return this.#end();
     const written = this.#written;
     if (!written) {
@@ -211,6 +217,7 @@ export class Transaction {
   }
 
   #send(store: StoreId, { statement, snapshot, lock, reads, writes }: Request): MaybePromise<WriteResult> {
+    if (this.outside && (lock?.alters || !writes.every(onlyLocks))) throw mixedWrites();
     const joined = this.stores.has(store);
     this.stores.add(store);
     if (lock?.alters || !writes.every(onlyLocks)) this.#written = (this.#written ?? new Set<StoreId>()).add(store);

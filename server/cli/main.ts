@@ -66,10 +66,10 @@ const program = new Command('skerry').description(manifest.description).version(
 // Each command loads its own code, so that the lab's supervisor does not carry an engine.
 withServerFlags(program.command('serve').description('run one node'), 'skerry-data')
   .addOption(
-    flag('--attach <[schema=]file>', 'query a SQLite file; may be repeated').argParser((target, all: string[] = []) => [
-      ...all,
-      target,
-    ]),
+    flag(
+      '--attach <[schema=]target>',
+      'query a SQLite file, a glob of them or a postgres:// URL; may be repeated',
+    ).argParser((target, all: string[] = []) => [...all, target]),
   )
   .addOption(flag('--node <name>', "this node's name", 'n1'))
   .addOption(flag('--advertise <host:port>', 'the address that other nodes connect to'))

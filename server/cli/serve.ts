@@ -1,13 +1,13 @@
-import path from 'node:path';
 import '../../engine/index.ts';
 import { SqlError } from '../../catalog/errors.ts';
 import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
 import { makeVerifier } from '../../engine/access/passwords.ts';
 import { Node } from '../../engine/cluster/node.ts';
-import { attachSqliteFile } from '../../engine/commands/attach.ts';
 import { replaceObject } from '../../engine/commands/catalog-changes.ts';
 import { checkStorageOptions } from '../../engine/commands/storage-options.ts';
 import { bootstrap, runAsSystem } from '../../engine/session/bootstrap.ts';
+import { attachAll, parseAttachment } from '../../engine/sources/attach.ts';
+import { followSources } from '../../engine/sources/follow.ts';
 import { as, optionsOf } from '../../engine/sql/ast.ts';
 import { loadParser, parse } from '../../engine/sql/parse.ts';
 import { sleep } from '../../storage/host.ts';
@@ -74,12 +74,11 @@ export async function serve(options: ServeOptions): Promise<void> {
   // A node may wait a long time for its cluster, and has nothing to save until then.
   const node = await Promise.race([start(), stopRequested]);
   if (!node) return;
-  for (const target of options.attach ?? []) {
-    const [, schema, file = ''] = /^(?:(\w+)=)?(.*)$/s.exec(target) ?? [];
-    await runAsSystem(node, (statement) =>
-      attachSqliteFile(statement, (schema ?? path.parse(file).name).toLowerCase(), path.resolve(file)),
-    );
-  }
+  await attachAll(
+    node,
+    (options.attach ?? []).map((target) => parseAttachment(target, process.env.PGPASSWORD)),
+  );
+  followSources(node);
   await clients.serve(node);
   if (process.send) process.send({ port });
   else console.log(`Skerry is ready. Connect with:\n\n  ${psqlCommand(folder, options.host, port)}\n`);

@@ -76,7 +76,8 @@ export const someTerm = (term: Term, test: (term: Term) => boolean): boolean =>
 
 /** Replaces each of the query's outermost terms. */
 export function mapTerms(query: SourceQuery, change: (term: Term) => Term): SourceQuery {
-  const inFrom = (from: From): From => ('join' in from ? { ...from, left: inFrom(from.left), on: from.on.map(change) } : from);
+  const inFrom = (from: From): From =>
+    'join' in from ? { ...from, left: inFrom(from.left), on: from.on.map(change) } : from;
   return {
     ...query,
     from: inFrom(query.from),

@@ -18,7 +18,13 @@ const driver = (): typeof pg => createRequire(import.meta.url)('pg');
 export type TextRow = (string | null)[];
 
 /** libpq's modes. With a root certificate, `require` checks the chain too. */
-function tlsOptions({ sslmode = 'prefer', sslrootcert, sslcert, sslkey, sslpassword }: Options): pg.ClientConfig['ssl'] {
+function tlsOptions({
+  sslmode = 'prefer',
+  sslrootcert,
+  sslcert,
+  sslkey,
+  sslpassword,
+}: Options): pg.ClientConfig['ssl'] {
   if (sslmode === 'disable' || sslmode === 'allow') return false;
   const read = (file?: string) => (file ? fs.readFileSync(file) : undefined);
   return {

@@ -53,7 +53,8 @@ const tablesIn = (schema: string) => `
   WHERE nspname = ${quoteLiteral(schema)} AND relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition
   ORDER BY relname`;
 
-interface RemoteColumn extends Pick<ColumnDescription, 'name' | 'type' | 'typmod' | 'notNull' | 'declared' | 'computed'> {
+interface RemoteColumn
+  extends Pick<ColumnDescription, 'name' | 'type' | 'typmod' | 'notNull' | 'declared' | 'computed'> {
   collation?: string;
   deterministic?: boolean;
   bytewise?: boolean;
@@ -96,7 +97,11 @@ function describeColumn(column: RemoteColumn, rows: number, inUtf8: boolean): Co
   };
 }
 
-export async function describeSchema(session: PostgresSession, server: string, schema: string): Promise<TableDescription[]> {
+export async function describeSchema(
+  session: PostgresSession,
+  server: string,
+  schema: string,
+): Promise<TableDescription[]> {
   const [exists] = await session.query(`SELECT 1 FROM pg_namespace WHERE nspname = ${quoteLiteral(schema)}`);
   if (!exists)
     throw new SqlError(SqlState.fdwSchemaNotFound, `schema "${schema}" is not present on foreign server "${server}"`);

@@ -56,7 +56,8 @@ export async function writePostgres(session: PostgresSession, request: WriteRequ
     const [table, position = ''] = String(identity).split(' ');
     const where = `WHERE tableoid = ${Number(table)} AND ctid = ${quoteLiteral(position)}`;
     if (action === 'delete') return `DELETE FROM ${target} t ${where}`;
-    if (action === 'update') return `UPDATE ${target} t SET ${cells(values).map((cell, i) => `${names[i]} = ${cell}`)} ${where}`;
+    if (action === 'update')
+      return `UPDATE ${target} t SET ${cells(values).map((cell, i) => `${names[i]} = ${cell}`)} ${where}`;
     return `INSERT INTO ${target} AS t ${names.length > 0 ? `(${names}) VALUES (${cells(values)})` : 'DEFAULT VALUES'}`;
   });
   const tail = ` RETURNING ${returning.map((column) => columnSql('t', column)).join() || 'NULL'};`;

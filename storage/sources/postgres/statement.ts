@@ -37,7 +37,8 @@ export function postgresStatement(query: SourceQuery, args: readonly Value[], sh
 
   function value(term: Term): string {
     if (term.op === 'column') return columnSql(`t${term.table}`, term.column);
-    if (term.op === 'arg') return show?.(term) ?? `${untypedLiteral(args[term.index] ?? null, term.type)}::${typeName(term.type)}`;
+    if (term.op === 'arg')
+      return show?.(term) ?? `${untypedLiteral(args[term.index] ?? null, term.type)}::${typeName(term.type)}`;
     if (term.op === 'identity') return `t${term.table}.tableoid || ' ' || t${term.table}.ctid`;
     if (term.op === 'source') throw new Error('only a glob has a _source');
     const [first, second] = term.args as [Term, Term];

@@ -34,7 +34,10 @@ function declaredChoices(declared: string): Choice[] {
   const choices = (types as TypeId[]).filter((type) => builtinTypes().has(type)).map(plain);
   const [, precision, scale = '0'] = /\(\s*([1-9]\d?)\s*(?:,\s*(\d\d?)\s*)?\)/.exec(declared) ?? [];
   if (choices[0]?.type !== TYPE.numeric || !precision) return choices;
-  return [{ type: TYPE.numeric, typmod: numeric.modifier?.parse([Number(precision), Number(scale)]) ?? -1 }, ...choices];
+  return [
+    { type: TYPE.numeric, typmod: numeric.modifier?.parse([Number(precision), Number(scale)]) ?? -1 },
+    ...choices,
+  ];
 }
 
 function sampledChoices(values: readonly Stored[]): Choice[] {
@@ -100,9 +103,12 @@ export function commonColumn(a: ColumnDescription, b: ColumnDescription): Column
   };
   if (b.unseen && (!a.unseen || a.declared)) return { ...a, ...shared };
   if (a.unseen) return { ...b, ...shared };
-  if (a.type === b.type) return { ...a, ...shared, typmod: a.typmod === b.typmod ? a.typmod : -1, note: a.note ?? b.note };
+  if (a.type === b.type)
+    return { ...a, ...shared, typmod: a.typmod === b.typmod ? a.typmod : -1, note: a.note ?? b.note };
   const spelledAsWords = [a, b].some(({ type, spelling }) => type === TYPE.bool && spelling?.form === 'text');
-  const chain = spelledAsWords ? undefined : WIDENINGS.find((types) => types.includes(a.type) && types.includes(b.type));
+  const chain = spelledAsWords
+    ? undefined
+    : WIDENINGS.find((types) => types.includes(a.type) && types.includes(b.type));
   const otherwise = a.type === TYPE.bytea || b.type === TYPE.bytea ? TYPE.bytea : TYPE.text;
   const type = chain?.findLast((candidate) => candidate === a.type || candidate === b.type) ?? otherwise;
   const note = a.note ?? b.note ?? `it is ${nameOf(a)} in some files and ${nameOf(b)} in others`;

@@ -37,7 +37,10 @@ export function sampleOf(db: Database.Database, table: string, shape: TableShape
   const [low, high] = [one(`min(${shape.rowid})`), one(`max(${shape.rowid})`)];
   const length = SAMPLE_ROWS / SAMPLE_RUNS;
   const run = prepare(`${select} WHERE ${shape.rowid} <= ? ORDER BY ${shape.rowid} DESC LIMIT ${length}`);
-  const ends = Array.from({ length: SAMPLE_RUNS }, (_, i) => low + ((high - low) * BigInt(i + 1)) / BigInt(SAMPLE_RUNS));
+  const ends = Array.from(
+    { length: SAMPLE_RUNS },
+    (_, i) => low + ((high - low) * BigInt(i + 1)) / BigInt(SAMPLE_RUNS),
+  );
   return { sample: [...first.slice(0, length), ...ends.flatMap((end) => run.all(end))], rows };
 }
 

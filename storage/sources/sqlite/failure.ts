@@ -2,7 +2,12 @@
 import { type ErrorFields, SqlError, SqlState } from '../../../catalog/errors.ts';
 import { Unavailable } from '../unavailable.ts';
 
-export type Failure = Readonly<{ code: string; message: string; fields: ErrorFields; unavailable?: readonly [piece: string, reason: string] }>;
+export type Failure = Readonly<{
+  code: string;
+  message: string;
+  fields: ErrorFields;
+  unavailable?: readonly [piece: string, reason: string];
+}>;
 
 export function failureOf(error: unknown): Failure {
   if (!(error instanceof SqlError)) return { code: SqlState.internalError, message: String(error), fields: {} };

@@ -93,7 +93,10 @@ export class SqliteFile implements FileFacts {
 
   knownNoneMatch(table: string, condition: string): boolean {
     const known = this.#facts.get(`SELECT 1 FROM ${quoteName(table)} WHERE ${condition} LIMIT 1`);
-    return known ?? (this.busyMs > WORTH_PROVING_MS && this.shapeOf(table)?.kind === 'table' && this.noneMatch(table, condition));
+    return (
+      known ??
+      (this.busyMs > WORTH_PROVING_MS && this.shapeOf(table)?.kind === 'table' && this.noneMatch(table, condition))
+    );
   }
 }
 
@@ -121,7 +124,8 @@ export class OpenFiles {
   }
 
   leave(file: SqliteFile, keepOpen: boolean): void {
-    if (file.users === 1 && (!keepOpen || file.mode !== 'read' || this.#files.get(file.path) !== file)) this.#close(file);
+    if (file.users === 1 && (!keepOpen || file.mode !== 'read' || this.#files.get(file.path) !== file))
+      this.#close(file);
     else file.release();
   }
 

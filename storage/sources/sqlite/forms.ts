@@ -28,7 +28,12 @@ export const MAX_SCALE = 9;
 export const EXACT_REALS = '9e15';
 
 export const hasWorkingForm = (type: TypeId): boolean =>
-  isInteger(type) || isText(type) || isTime(type) || type === TYPE.bool || type === TYPE.float8 || type === TYPE.numeric;
+  isInteger(type) ||
+  isText(type) ||
+  isTime(type) ||
+  type === TYPE.bool ||
+  type === TYPE.float8 ||
+  type === TYPE.numeric;
 
 /** A `numeric` with no fixed scale is worked on as the number that is stored, which is good for comparing only. */
 export function scaleOf({ type, typmod }: ForeignColumn): number | undefined {

@@ -45,7 +45,9 @@ export class Glob {
   async list(): Promise<readonly string[]> {
     const changedAt = async (folder: string) => (await fs.stat(folder).catch(() => undefined))?.ctimeMs ?? 0;
     const last = this.#last;
-    const same = await Promise.all([...(last?.folders ?? [])].map(async ([name, at]) => (await changedAt(name)) === at));
+    const same = await Promise.all(
+      [...(last?.folders ?? [])].map(async ([name, at]) => (await changedAt(name)) === at),
+    );
     if (last && same.every(Boolean)) return last.files;
 
     const found = new Set<string>();

@@ -1,9 +1,10 @@
 // What a node asks of a worker process. A worker answers each request in turn.
-import type { Failure } from './failure.ts';
+
 import type { ForeignColumn, Spelling } from '../../../catalog/schema/foreign.ts';
 import type { Row, Value } from '../../../catalog/types/type.ts';
 import type { TableDescription } from '../description.ts';
 import type { SourceQuery, WriteRequest } from '../query.ts';
+import type { Failure } from './failure.ts';
 
 export interface FileRef {
   readonly path: string;

@@ -173,7 +173,8 @@ export class Scan {
   #prepare(file: SqliteFile): [SqliteStatement, Database.Statement<[unknown], Cells>] {
     const { query, args, isGlob } = this.request;
     const prepare = ({ sql }: SqliteStatement) => file.db.prepare<[unknown], Cells>(sql).raw().safeIntegers();
-    const isPlain = !('join' in query.from) && !query.select.some((term) => someTerm(term, ({ op }) => op === 'identity'));
+    const isPlain =
+      !('join' in query.from) && !query.select.some((term) => someTerm(term, ({ op }) => op === 'identity'));
     if (isPlain && file.stats.size < SMALL_FILE_BYTES) {
       this.#generic ??= new SqliteStatement(query, args);
       try {

@@ -1,7 +1,8 @@
 // The process that opens attached files. SQLite cannot be interrupted from JavaScript, so a statement is cancelled by
 // killing this process, and a file that crashes SQLite takes only this process with it.
-import { failureOf } from './failure.ts';
+
 import { createHash } from 'node:crypto';
+import { failureOf } from './failure.ts';
 import '../../../catalog/types/index.ts';
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
 import { Unavailable } from '../unavailable.ts';

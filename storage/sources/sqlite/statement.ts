@@ -138,7 +138,8 @@ export class SqliteStatement {
       return `(${parts.join(` ${term.op.toUpperCase()} `)})`;
     }
     const flipped = FLIPPED[term.op];
-    if (flipped) return [this.#bounded(a, term.op, b), this.#bounded(b, flipped, a)].filter(Boolean).join(' AND ') || undefined;
+    if (flipped)
+      return [this.#bounded(a, term.op, b), this.#bounded(b, flipped, a)].filter(Boolean).join(' AND ') || undefined;
     const column = a.op === 'column' ? this.columnOf(a) : undefined;
     if (!column?.isIndexed || isTime(a.type) || a.scale !== undefined || a.type === TYPE.bool) return undefined;
     if (term.op === 'in' || term.op === 'keys')
@@ -162,7 +163,8 @@ export class SqliteStatement {
     const working = other.op === 'arg' ? this.#working(other) : undefined;
     if (typeof working !== 'bigint' && typeof working !== 'number') return undefined;
     const [low, high] = [op[0] === '<' ? -Infinity : Number(working), op[0] === '>' ? Infinity : Number(working)];
-    const between = ([from, to]: readonly [Stored, Stored]) => `${raw} BETWEEN ${this.#bind(from)} AND ${this.#bind(to)}`;
+    const between = ([from, to]: readonly [Stored, Stored]) =>
+      `${raw} BETWEEN ${this.#bind(from)} AND ${this.#bind(to)}`;
     if (side.scale !== undefined) {
       const slack = Math.abs(Number(working)) * 1e-14 + 1;
       const range = [(low - slack) / 10 ** side.scale, (high + slack) / 10 ** side.scale] as const;

@@ -95,8 +95,12 @@ export class Survey {
     return {
       files,
       tables: mergeTables(known.flatMap(({ tables }) => tables)),
-      problems: files.flatMap((file, i) => (known[i]?.problem ? `cannot read ${this.#pathOf(file)}: ${known[i].problem}` : [])),
-      empty: files.filter((_, i) => !known[i]?.problem && known[i]?.tables.length === 0).map((file) => this.#pathOf(file)),
+      problems: files.flatMap((file, i) =>
+        known[i]?.problem ? `cannot read ${this.#pathOf(file)}: ${known[i].problem}` : [],
+      ),
+      empty: files
+        .filter((_, i) => !known[i]?.problem && known[i]?.tables.length === 0)
+        .map((file) => this.#pathOf(file)),
     };
   }
 

@@ -111,7 +111,10 @@ export class Workers {
 
   #offer(worker: Worker): void {
     const turn = this.#waiting.shift();
-    if (turn) return turn.resolve(this.#leaseOf(worker));
+    if (turn) {
+      turn.resolve(this.#leaseOf(worker));
+      return;
+    }
     this.#idle.push(worker);
     if (this.#all.size <= PARALLELISM) return;
     worker.cancelRetirement = this.clock.after(RETIRE_MS, () => {
@@ -129,7 +132,8 @@ export class Workers {
     let writes = false;
     return {
       call: (name, request) => {
-        if (released) return Promise.reject(new SqlError(SqlState.queryCanceled, 'the read of an attached file is over'));
+        if (released)
+          return Promise.reject(new SqlError(SqlState.queryCanceled, 'the read of an attached file is over'));
         running++;
         writes ||= name === 'begin';
         return worker.call(name, request).finally(() => running--) as never;

@@ -2,9 +2,9 @@
 import Database from 'better-sqlite3';
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
 import type { Row } from '../../../catalog/types/type.ts';
+import type { WriteRequest } from '../query.ts';
 import { SOURCE_DEFAULT } from '../types.ts';
 import { blameFile, type SqliteFile } from './file.ts';
-import type { WriteRequest } from '../query.ts';
 import { fold, identityOf, quoteName } from './shape.ts';
 import { readerFor, type Stored, showStored, storedForm } from './values.ts';
 
@@ -43,7 +43,8 @@ export function write(file: SqliteFile, { table, action, columns, returning, cha
     const names = columns.map(({ remoteName = '' }) => quoteName(remoteName));
     if (action === 'delete') return `DELETE FROM ${target} ${where} ${tail}`;
     if (action === 'update') {
-      const defaultOf = (i: number) => `(${shape?.columns.get(fold(columns[i]?.remoteName ?? ''))?.dflt_value ?? 'NULL'})`;
+      const defaultOf = (i: number) =>
+        `(${shape?.columns.get(fold(columns[i]?.remoteName ?? ''))?.dflt_value ?? 'NULL'})`;
       return `UPDATE ${target} SET ${names.map((name, i) => `${name} = ${defaulted[i] ? defaultOf(i) : '?'}`)} ${where} ${tail}`;
     }
     const given = names.filter((_, i) => !defaulted[i]);

@@ -29,6 +29,7 @@ export class Scheduler {
   now = 0;
   #events = new BTree(undefined, (a, b) => a.at - b.at || a.order - b.order);
   #order = 0;
+  #countdowns = [];
   #trace = createHash('sha256');
 
   after(delayMs, run) {
@@ -38,6 +39,9 @@ export class Scheduler {
   }
 
   sleep = (ms) => new Promise((resolve) => this.after(ms, resolve));
+
+  /** Resolves once that many more events have run, to reach every step of a protocol in turn. */
+  afterEvents = (count) => new Promise((resolve) => this.#countdowns.push({ count, resolve }));
 
   /** Equal for two runs only if they had the same events at the same times. */
   get fingerprint() {
@@ -61,6 +65,7 @@ export class Scheduler {
       this.now = key.at;
       this.#trace.update(`${key.at} ${key.order};`);
       event();
+      this.#countdowns = this.#countdowns.filter((countdown) => countdown.count-- > 0 || countdown.resolve());
     }
   }
 }

@@ -3,7 +3,6 @@
 import { unsupported } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
-import { checkWritable } from '../session/execute.ts';
 import type { Executable } from '../session/prepared.ts';
 import type { Result, ResultColumn } from '../session/result.ts';
 import type { Session } from '../session/session.ts';
@@ -39,7 +38,7 @@ export function defineDdl<K extends AstKind>(
   defineCommand(kind, {
     *run(statement, node) {
       const name = typeof tag === 'string' ? tag : tag(node);
-      checkWritable(statement, name);
+      statement.transaction.checkWritable(name);
       yield* run(statement, node);
       yield* statement.finish();
       return { tag: name };

@@ -1,4 +1,3 @@
-import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { inBatches, type Task, wait } from '../../storage/stream.ts';
 import { commandFor } from '../commands/command.ts';
@@ -20,8 +19,7 @@ export function* beginStatement(session: Session, sees?: 'latest'): Task<Stateme
 }
 
 export function checkWritable({ transaction }: Statement, what: string): void {
-  if (transaction.readOnly)
-    throw new SqlError(SqlState.readOnlySqlTransaction, `cannot execute ${what} in a read-only transaction`);
+  transaction.checkWritable(what);
 }
 
 /** A plan that writes runs to its end at once, whether or not anyone reads what it returns. */

@@ -113,6 +113,11 @@ export class Transaction {
     return this.#tablesRead;
   }
 
+  checkWritable(what: string): void {
+    if (this.readOnly)
+      throw new SqlError(SqlState.readOnlySqlTransaction, `cannot execute ${what} in a read-only transaction`);
+  }
+
   onEnd(work: () => void): void {
     this.#onEnd ??= [];
     this.#onEnd.push(work);

@@ -126,7 +126,9 @@ function digitsOf({ fill }: Piece, keyword: string, f: Fields): string | undefin
   }
   if (keyword === 'Y,YYY') return `${trunc(shownYear(f.year, f) / 1000)},${signed(shownYear(f.year, f) % 1000, 3)}`;
   const width = keyword === 'MS' ? 3 : keyword === 'US' ? 6 : keyword.startsWith('FF') ? Number(keyword[2]) : 0;
-  return width === 0 ? undefined : signed(trunc((f.micros % 1e6) / 10 ** (6 - width)), width - Number(f.micros < 0));
+  return width === 0
+    ? undefined
+    : signed(trunc((f.micros % 1e6) / 10 ** (6 - width)), width - Number(f.micros % 1e6 <= -(10 ** (6 - width))));
 }
 
 const NEEDS_CALENDAR = /^(TZ.?|OF|A\.?D\.?|B\.?C\.?|MON(TH)?|DA?Y|I?D)$/;

@@ -18,7 +18,7 @@ type Round = (value: Decimal, scale: number) => Decimal;
 
 /** Every digit of a float. */
 export function exactDecimal(value: number): Decimal {
-  if (!Number.isFinite(value)) return decimal(value);
+  if (!Number.isFinite(value) || value === 0) return decimal(value);
   let [whole, scale] = [value, 0];
   for (; !Number.isInteger(whole); scale++) whole *= 2;
   return decimal(narrow(BigInt(whole) * 5n ** BigInt(scale)), scale);
@@ -158,5 +158,10 @@ export function writeNumber(value: Decimal, text: string, floatDigits?: number):
   const digits = formatDecimal(absDecimal(rounded));
   const blanks = whole - (digits.includes('.') ? digits.indexOf('.') : digits.length);
   const shown = blanks < 0 ? `${'#'.repeat(whole)}.${'#'.repeat(fraction)}` : digits;
-  return new Layout(template, shown, (floatDigits ? value : rounded).units < 0, Math.max(blanks, 0)).write();
+  return new Layout(
+    template,
+    shown,
+    floatDigits ? value.units < 0 || Object.is(value.units, -0) : rounded.units < 0,
+    Math.max(blanks, 0),
+  ).write();
 }

@@ -16,6 +16,8 @@ export interface Cast {
   readonly volatility: Volatility;
   /** Absent when the value stays as it is and keeps its place in the order. */
   convert?(value: Datum, env: Env, typmod?: number): Datum | null;
+  /** Stands in for `convert` beside a comparison, where a value beyond the target's range is no error. */
+  readonly forComparison?: Cast['convert'];
 }
 
 const casts = new Map<string, Cast>();
@@ -28,8 +30,9 @@ export function defineCast<S extends Datum, T extends Datum>(
   context: CastContext,
   convert?: (value: S, env: Env, typmod?: number) => NoInfer<T> | null,
   volatility: Volatility = 'immutable',
+  forComparison?: (value: S, env: Env) => NoInfer<T>,
 ): void {
-  const cast = { source: source.oid, target: target.oid, context, convert, volatility };
+  const cast = { source: source.oid, target: target.oid, context, convert, volatility, forComparison };
   casts.set(`${source.oid}:${target.oid}`, cast as Cast);
 }
 

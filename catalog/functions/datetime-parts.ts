@@ -155,7 +155,11 @@ function defineParts<T extends Datum>(type: SqlType<T>, parts: Parts<T>, floatPa
 
 const offsetAt = (instant: Exact, env: Env) => periodAt(sessionZone(env), instant).offset;
 
-defineParts(date, orInfinite(DATE_PARTS), orInfinite(through(TIMESTAMP_PARTS, (days: number) => microsAt(days, 0))));
+defineParts(
+  date,
+  orInfinite(DATE_PARTS),
+  orInfinite(through(TIMESTAMP_PARTS, (days: number) => checkTimestamp(microsAt(days, 0)))),
+);
 defineParts(time, TIME_PARTS);
 defineParts(timetz, {
   ...through(TIME_PARTS, ({ micros }: { micros: number }) => micros),
@@ -213,7 +217,7 @@ fn(
   STABLE,
 );
 fn('date_trunc', [text, timestamptz, text], timestamptz, (unit, instant, zone) =>
-  truncateInstant(unit, instant, requireZone(zone)),
+  isInfinite(instant) ? instant : truncateInstant(unit, instant, requireZone(zone)),
 );
 
 const intervalTruncation = unitLookup<(span: Interval) => Interval>(

@@ -10,6 +10,7 @@ import {
   daysFromCivil,
   daysInMonth,
   isInfinite,
+  isValidTimestamp,
   joinTimestamp,
   MICROS_PER_DAY,
   microsAt,
@@ -58,11 +59,24 @@ export function withTodaysOffset(micros: number, env: Env): ZonedTime {
   return { micros, offset: offsetOfLocal(sessionZone(env), microsAt(today, micros)) };
 }
 
-defineCast(date, timestamp, 'implicit', midnight);
-defineCast(date, timestamptz, 'implicit', (days, env) => instantOf(midnight(days), env), 'stable');
+/** Holds a time that is out of range just outside it, where it still compares rightly. */
+const clamped = (micros: Exact): Exact =>
+  isValidTimestamp(micros) ? micros : micros > 0 ? 2n ** 63n - 2n : 2n - 2n ** 63n;
+const unchecked = (days: number): Exact => (isInfinite(days) ? days : microsAt(days, 0));
+const comparedInstant = (local: Exact, env: Env) => clamped(fromLocal(sessionZone(env), local));
+
+defineCast(date, timestamp, 'implicit', midnight, 'immutable', (days) => clamped(unchecked(days)));
+defineCast(
+  date,
+  timestamptz,
+  'implicit',
+  (days, env) => instantOf(midnight(days), env),
+  'stable',
+  (days, env) => comparedInstant(unchecked(days), env),
+);
 defineCast(timestamp, date, 'assignment', dateOf);
 defineCast(timestamp, time, 'assignment', timeOf);
-defineCast(timestamp, timestamptz, 'implicit', instantOf, 'stable');
+defineCast(timestamp, timestamptz, 'implicit', instantOf, 'stable', comparedInstant);
 defineCast(timestamptz, date, 'assignment', (instant, env) => dateOf(localOf(instant, env)), 'stable');
 defineCast(timestamptz, time, 'assignment', (instant, env) => timeOf(localOf(instant, env)), 'stable');
 defineCast(timestamptz, timetz, 'assignment', zonedTimeOf, 'stable');
@@ -147,7 +161,7 @@ fn(
 
 /** The difference in calendar fields, borrowing from the earlier one's month. */
 function age(a: Exact, b: Exact): Interval {
-  if (isInfinite(a) || isInfinite(b)) throw datetimeOverflow('timestamp out of range');
+  if (isInfinite(a) || isInfinite(b)) throw datetimeOverflow('cannot subtract infinite timestamps');
   if (a < b) return negateInterval(age(b, a));
   const [[lateDays, lateTime], [earlyDays, earlyTime]] = [splitTimestamp(a), splitTimestamp(b)];
   const [late, early] = [civilFromDays(lateDays), civilFromDays(earlyDays)];
@@ -187,10 +201,10 @@ for (const [type, zoneOf] of [
   [interval, zoneOfInterval],
 ] as [SqlType, (value: Datum, env: Env) => Zone][]) {
   fn('timezone', [type, timestamptz], timestamp, (zone, instant, env) =>
-    checkTimestamp(toLocal(zoneOf(zone, env), instant)),
+    isInfinite(instant) ? instant : checkTimestamp(toLocal(zoneOf(zone, env), instant)),
   );
   fn('timezone', [type, timestamp], timestamptz, (zone, local, env) =>
-    checkTimestamp(fromLocal(zoneOf(zone, env), local)),
+    isInfinite(local) ? local : checkTimestamp(fromLocal(zoneOf(zone, env), local)),
   );
   const convert = (zone: Datum, value: ZonedTime, env: Env) => {
     const { offset } = periodAt(zoneOf(zone, env), env.transactionTime);

@@ -61,7 +61,10 @@ function sineAndCosine(degrees: number): [sine: number, cosine: number] {
   const turn = abs(finite(degrees) % 360);
   const half = turn > 180 ? 360 - turn : turn;
   const quarter = half > 90 ? 180 - half : half;
-  return [(degrees % 360 < 0 !== turn > 180 ? -1 : 1) * sinTo90(quarter), (half > 90 ? -1 : 1) * cosTo90(quarter)];
+  return [
+    (degrees % 360 < 0 !== turn > 180 ? -1 : 1) * sinTo90(degrees % 360 === 0 ? degrees % 360 : quarter),
+    (half > 90 ? -1 : 1) * cosTo90(quarter),
+  ];
 }
 
 const scaled = (value: number, result: number) => checkFloat(result, infinite(value), value === 0);

@@ -23,6 +23,7 @@ import './jsonb.ts';
 import './jsonpath.ts';
 import './like.ts';
 import './lsn.ts';
+import './miscellany.ts';
 import './network.ts';
 import './numeric-math.ts';
 import './numeric.ts';

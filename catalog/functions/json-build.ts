@@ -75,7 +75,7 @@ function buildObject(form: JsonForm, types: readonly SqlType[], values: readonly
   if (values.length % 2 !== 0) throw invalid('argument list must have even number of elements');
   const entries = Array.from({ length: values.length / 2 }, (_, pair): Entry<Datum> => {
     const [key = null, value = null] = [values[2 * pair], values[2 * pair + 1]];
-    if (key === null) throw form === TEXT_FORM ? nullKey() : invalid(`argument ${2 * pair + 1}: key must not be null`);
+    if (key === null) throw invalid(`argument ${2 * pair + 1}: key must not be null`);
     return [keyOf(must(types[2 * pair]), key, env), convert(form, must(types[2 * pair + 1]), value, env)];
   });
   return form.object(entries, SPACED);
@@ -200,7 +200,7 @@ for (const form of JSON_FORMS) {
     const entries: Entry<Datum>[] = [];
     for (let i = 0; i < values.length; i += 2) {
       const key = values[i] ?? null;
-      if (key === null) throw form === TEXT_FORM ? nullKey() : invalid('field name must not be null');
+      if (key === null) throw invalid('field name must not be null');
       entries.push([keyOf(keyType, key, env), convert(form, valueType, values[i + 1] ?? null, env)]);
     }
     return form.object(entries, { ...SPACED, padding: ' ' });

@@ -24,7 +24,7 @@ import { text } from '../types/text.ts';
 import type { Datum, SqlType } from '../types/type.ts';
 import { defineCast, findCast } from './cast.ts';
 import { defineForm } from './forms.ts';
-import { defineComparisons, fn, namedOperator, nullableFn } from './function.ts';
+import { defineComparisons, fn, namedOperator, nullableFn, operator } from './function.ts';
 import { positionOf } from './json-read.ts';
 
 const texts = arrayType(text);
@@ -92,7 +92,7 @@ function withoutKeys(value: Json, keys: readonly (Datum | null)[]): Json {
 }
 
 namedOperator('-', 'jsonb_delete', [jsonb, text], jsonb, (value, key) => withoutKeys(value, [key]));
-namedOperator('-', 'jsonb_delete', [jsonb, texts], jsonb, (value, keys) => withoutKeys(value, flat(keys)));
+operator('-', [jsonb, texts], jsonb, (value, keys) => withoutKeys(value, flat(keys)));
 namedOperator('-', 'jsonb_delete', [jsonb, int4], jsonb, (value, position) => {
   if (!isArray(value)) throw invalid(`cannot delete from ${isObject(value) ? 'object using integer index' : 'scalar'}`);
   return value.at(position) === undefined ? value : value.toSpliced(position, 1);

@@ -2,6 +2,7 @@ import { SqlError, SqlState } from '../errors.ts';
 import {
   absDecimal,
   addDecimal,
+  checkDecimal,
   decimal,
   decimalToFloat,
   divideDecimal,
@@ -28,10 +29,10 @@ const pair = [numeric, numeric] as const;
 const limitScale = (scale: number) => Math.max(-MAX_WHOLE_DIGITS - 1, Math.min(scale, MAX_SCALE));
 
 defineComparisons(numeric);
-operator('+', pair, numeric, addDecimal);
-operator('-', pair, numeric, subtractDecimal);
+operator('+', pair, numeric, (a, b) => checkDecimal(addDecimal(a, b)));
+operator('-', pair, numeric, (a, b) => checkDecimal(subtractDecimal(a, b)));
 operator('*', pair, numeric, multiplyDecimal);
-operator('/', pair, numeric, (a, b) => divideDecimal(a, b));
+operator('/', pair, numeric, (a, b) => checkDecimal(divideDecimal(a, b)));
 operator('%', pair, numeric, remainderDecimal);
 operator('-', [numeric], numeric, negateDecimal);
 operator('+', [numeric], numeric, (a) => a);
@@ -39,7 +40,7 @@ operator('@', [numeric], numeric, absDecimal);
 fn('abs', [numeric], numeric, absDecimal);
 fn('mod', pair, numeric, remainderDecimal);
 fn('round', [numeric], numeric, (a) => roundDecimal(a, 0));
-fn('round', [numeric, int4], numeric, (a, scale) => roundDecimal(a, limitScale(scale)));
+fn('round', [numeric, int4], numeric, (a, scale) => checkDecimal(roundDecimal(a, limitScale(scale))));
 fn('trunc', [numeric], numeric, (a) => truncateDecimal(a, 0));
 fn('trunc', [numeric, int4], numeric, (a, scale) => truncateDecimal(a, limitScale(scale)));
 

@@ -4,8 +4,8 @@ import {
   type Decimal,
   decimal,
   divideDecimal,
+  exactProduct,
   isSpecial,
-  multiplyDecimal,
   subtractDecimal,
 } from '../types/decimal.ts';
 import { sqrtDecimal } from '../types/decimal-math.ts';
@@ -99,7 +99,7 @@ const addSums = (a: ExactSums, b: ExactSums): ExactSums => ({
   squares: addDecimal(a.squares, b.squares),
 });
 const addValue = (sums: ExactSums, value: Decimal) =>
-  addSums(sums, { n: 1, sum: value, squares: multiplyDecimal(value, value) });
+  addSums(sums, { n: 1, sum: value, squares: exactProduct(value, value) });
 
 /** `lost` is 1 for a sample, which has one degree of freedom fewer. */
 const SPREADS = [
@@ -125,9 +125,9 @@ for (const [name, lost, isRoot] of SPREADS) {
     final({ n, sum, squares }: ExactSums) {
       if (n <= lost) return null;
       if (isSpecial(squares)) return decimal(Number.NaN);
-      const numerator = subtractDecimal(multiplyDecimal(decimal(n), squares), multiplyDecimal(sum, sum));
+      const numerator = subtractDecimal(exactProduct(decimal(n), squares), exactProduct(sum, sum));
       if (numerator.units <= 0) return decimal(0);
-      const variance = divideDecimal(numerator, multiplyDecimal(decimal(n), decimal(n - lost)));
+      const variance = divideDecimal(numerator, exactProduct(decimal(n), decimal(n - lost)));
       return isRoot ? sqrtDecimal(variance, variance.scale) : variance;
     },
   };

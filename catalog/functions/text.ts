@@ -1,4 +1,5 @@
 import type { Env } from '../env.ts';
+import { bool } from '../types/boolean.ts';
 import { int4 } from '../types/integer.ts';
 import { anynonarray } from '../types/pseudo.ts';
 import {
@@ -12,9 +13,9 @@ import {
   upperAscii,
   varchar,
 } from '../types/text.ts';
-import type { Datum, SqlType } from '../types/type.ts';
+import { type Datum, orderOf, type SqlType } from '../types/type.ts';
 import { defineCast, findCast } from './cast.ts';
-import { defineComparisons, defineFunction, fn, operator } from './function.ts';
+import { COMPARISON_HOLDS, defineComparisons, defineFunction, fn, operator } from './function.ts';
 
 // varchar has no operators of its own: it is text with a length limit.
 defineComparisons(text);
@@ -62,3 +63,11 @@ for (const alias of ['length', 'char_length', 'character_length']) {
 
 fn('lower', [text], text, lowerAscii);
 fn('upper', [text], text, upperAscii);
+
+// The operators of text_pattern_ops compare bytes, as all text does in the C collation.
+for (const type of [text, bpchar]) {
+  const { compare } = orderOf(type);
+  for (const op of ['<', '<=', '>=', '>'] as const) {
+    operator(`~${op}~`, [type, type], bool, (a, b) => COMPARISON_HOLDS[op](compare(a, b)));
+  }
+}

@@ -136,6 +136,8 @@ export function parseJson(text: string): Json {
 export function writtenMembers(text: string): Entry<string>[] {
   const reader = new Reader(text);
   const members: Entry<string>[] = [];
+  // As in PostgreSQL, json may hold escapes that text cannot, but then it cannot be taken apart.
+  if (text.includes('\\u')) for (const [string] of text.matchAll(/"(?:[^"\\]+|\\.)*"/g)) unquote(string);
   reader.members((key) => members.push([key && unquote(key), reader.source()]));
   return members;
 }

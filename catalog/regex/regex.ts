@@ -199,16 +199,21 @@ export class Regex {
     const { text } = subject;
     const { prefers, refersBack } = this.#traits;
     const pattern = this.#pattern;
-    if ((yield* this.#search.ends(subject, from, text.length, true)).length === 0) return undefined;
     const automaton = automatonOf(pattern);
-    for (let start = subject.earliestStart; start <= text.length; start = nextPosition(text, start)) {
-      const ends = yield* automaton.ends(subject, start, text.length, prefers === 'shortest' && !refersBack);
-      for (const end of prefers === 'shortest' ? ends : ends.reverse()) {
-        const match: Match = [[start, end]];
-        if (!withGroups && !refersBack) return match;
-        if (yield* new Division(subject, this.#ignoreCase, match).divide(pattern, start, end)) return match;
+    // A match starts no later than the first one ends. Only a back reference can refute all of those.
+    let start = from;
+    do {
+      const [firstEnd] = yield* this.#search.ends(subject, start, text.length, true);
+      if (firstEnd === undefined) break;
+      for (start = subject.earliestStart; start <= firstEnd; start = nextPosition(text, start)) {
+        const ends = yield* automaton.ends(subject, start, text.length, prefers === 'shortest' && !refersBack);
+        for (const end of prefers === 'shortest' ? ends : ends.reverse()) {
+          const match: Match = [[start, end]];
+          if (!withGroups && !refersBack) return match;
+          if (yield* new Division(subject, this.#ignoreCase, match).divide(pattern, start, end)) return match;
+        }
       }
-    }
+    } while (start < text.length);
     return undefined;
   }
 

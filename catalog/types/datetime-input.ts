@@ -160,7 +160,7 @@ class Reader {
     const dash = text.indexOf('-');
     if (dash < 0 || this.#has(TIME)) throw this.input.malformed();
     this.#readOffset(text.slice(dash));
-    if (this.#label[0] === 'j') return this.#labelled(text.slice(0, dash)) | TIME | ZONE;
+    if (this.#label[0] === 'j' && !this.timeOnly) return this.#labelled(text.slice(0, dash)) | TIME | ZONE;
     this.#useTimeLabel();
     return this.#runTogether(text.slice(0, dash), this.#seen | (this.timeOnly ? DATE : 0)) | ZONE;
   }
@@ -175,6 +175,7 @@ class Reader {
       throw new SqlError(SqlState.invalidTimeZoneDisplacementValue, message);
     }
     if (rest !== '') throw this.input.malformed();
+    this.#daylightShift = 0;
     this.#offset = (text[0] === '-' ? -1 : 1) * (hour * 3600 + minute * 60 + Number(seconds)) + 0;
     return ZONE;
   }

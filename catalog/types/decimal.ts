@@ -13,6 +13,7 @@ import {
   remainderExact,
 } from './exact.ts';
 import { DECIMAL_NUMBER, floatOrder, parseSpecialNumber } from './float.ts';
+import { exponential } from './float-digits.ts';
 
 /** `units / 10^scale`, where `scale` is also the number of decimals shown. NaN and the infinities are in `units`. */
 export interface Decimal {
@@ -59,7 +60,9 @@ export function parseDecimal(text: string): Decimal {
   const whole = match[2] ?? '';
   const fraction = match[3] ?? match[4] ?? '';
   const scale = fraction.length - Number(match[5] ?? 0);
-  if (scale > MAX_SCALE || whole.length + fraction.length - scale > MAX_WHOLE_DIGITS) throw decimalOverflow();
+  const first = (whole + fraction).search(/[1-9]/);
+  if (first < 0 && scale <= 0) return decimal(0);
+  if (scale > MAX_SCALE || whole.length + fraction.length - first - scale > MAX_WHOLE_DIGITS) throw decimalOverflow();
   const units = parseExact(match[1] + whole + fraction);
   return scale < 0 ? decimal(multiplyExact(units, powerOfTen(-scale))) : decimal(units, scale);
 }
@@ -94,12 +97,24 @@ export const absDecimal = (a: Decimal): Decimal => (a.units < 0 ? negateDecimal(
 
 export const subtractDecimal = (a: Decimal, b: Decimal): Decimal => addDecimal(a, negateDecimal(b));
 
-export function multiplyDecimal(a: Decimal, b: Decimal): Decimal {
+/** No units below this can overflow. */
+const SURELY_FITS = 1n << BigInt(3 * MAX_WHOLE_DIGITS);
+const SURELY_FITS_BELOW_ZERO = -SURELY_FITS;
+
+export function checkDecimal(a: Decimal): Decimal {
+  const isHuge = typeof a.units === 'bigint' && (a.units > SURELY_FITS || a.units < SURELY_FITS_BELOW_ZERO);
+  if (isHuge && magnitude(a) >= MAX_WHOLE_DIGITS) throw decimalOverflow();
+  return a;
+}
+
+/** With no limit on its size or scale, for a step on the way to a result. */
+export function exactProduct(a: Decimal, b: Decimal): Decimal {
   if (isSpecial(a) || isSpecial(b)) return decimal(signOrSpecial(a) * signOrSpecial(b));
-  const product = decimal(multiplyExact(a.units, b.units), a.scale + b.scale);
-  if (typeof product.units === 'bigint' && product.units.toString(16).length > MAX_WHOLE_DIGITS / 2) {
-    if (magnitude(product) >= MAX_WHOLE_DIGITS) throw decimalOverflow();
-  }
+  return decimal(multiplyExact(a.units, b.units), a.scale + b.scale);
+}
+
+export function multiplyDecimal(a: Decimal, b: Decimal): Decimal {
+  const product = checkDecimal(exactProduct(a, b));
   return product.scale > MAX_SCALE ? roundDecimal(product, MAX_SCALE) : product;
 }
 
@@ -167,5 +182,5 @@ export function decimalToFloat(a: Decimal): number {
 /** Keeps `digits` significant digits, as PostgreSQL's casts from floats do. */
 export function floatToDecimal(value: number, digits: number): Decimal {
   if (!Number.isFinite(value)) return decimal(value);
-  return parseDecimal(value.toExponential(digits - 1).replace(/\.?0*e/, 'e'));
+  return parseDecimal(exponential(value, digits - 1).replace(/\.?0*e/, 'e'));
 }

@@ -1,5 +1,6 @@
 import { invalidInput, outOfRange } from '../errors.ts';
 import { defineSetting } from '../settings.ts';
+import { exponential, parseSingle, shortestDouble, shortestSingle } from './float-digits.ts';
 import { scientificKey, specialNumberKey } from './key.ts';
 import { defineType, fixedBinary, type Ordering } from './type.ts';
 
@@ -11,7 +12,7 @@ defineSetting({
   range: [-15, 3],
 });
 
-export const DECIMAL_NUMBER = /^([+-]?)(?:(\d+)\.?(\d*)|\.(\d+))(?:e([+-]?\d+))?$/i;
+export const DECIMAL_NUMBER = /^([+-]?)(?:(\d+)(?:\.(\d*))?|\.(\d+))(?:e([+-]?\d+))?$/i;
 
 export function roundHalfEven(value: number): number {
   const rounded = Math.round(value);
@@ -25,14 +26,16 @@ export function parseSpecialNumber(word: string): number | undefined {
   return undefined;
 }
 
-function parseFloatText(text: string, typeName: string, round: (value: number) => number): number {
+function parseFloatText(text: string, typeName: string, read: (word: string) => number): number {
   const word = text.trim();
   if (!DECIMAL_NUMBER.test(word)) {
-    const special = parseSpecialNumber(word);
+    const special = /^[+-]?0x[\da-f]{1,13}$/i.test(word)
+      ? read(`${Number.parseInt(word, 16)}`)
+      : parseSpecialNumber(word.replace(/^[+-](?=nan)/i, ''));
     if (special === undefined) throw invalidInput(typeName, text);
     return special;
   }
-  const value = round(Number(word));
+  const value = read(word);
   const underflowed = value === 0 && /^[^e]*[1-9]/i.test(word);
   if (!Number.isFinite(value) || underflowed) throw outOfRange(`"${text}" is out of range for type ${typeName}`);
   return value;
@@ -56,19 +59,13 @@ function layOut(scientific: string, precision: number): string {
   return digits.length > exponent + 1 ? `${sign}${whole}.${digits.slice(exponent + 1)}` : sign + whole;
 }
 
-function shortestFloat4(value: number): string {
-  for (let decimals = 0; ; decimals++) {
-    const text = value.toExponential(decimals);
-    if (Math.fround(Number(text)) === value) return text;
-  }
-}
-
 function formatFloat(value: number, digits: 6 | 15, extraDigits: number): string {
   if (!Number.isFinite(value)) return String(value);
   if (value === 0) return Object.is(value, -0) ? '-0' : '0';
-  if (extraDigits > 0) return layOut(digits === 6 ? shortestFloat4(value) : value.toExponential(), digits);
+  if (extraDigits > 0 && digits === 15 && Math.abs(value) >= 1e-4 && Math.abs(value) < 1e15) return `${value}`;
+  if (extraDigits > 0) return layOut(digits === 6 ? shortestSingle(value) : shortestDouble(value), digits);
   const precision = Math.max(1, digits + extraDigits);
-  return layOut(value.toExponential(precision - 1), precision);
+  return layOut(exponential(value, precision - 1), precision);
 }
 
 /** NaN equals itself and is greater than every number. */
@@ -89,7 +86,7 @@ export const float4 = defineType<number>({
   category: 'N',
   byteLength: 4,
   storage: 'float',
-  parse: (text) => parseFloatText(text, 'real', Math.fround),
+  parse: (text) => parseFloatText(text, 'real', parseSingle),
   format: (value, env) => formatFloat(value, 6, env.settings.number('extra_float_digits')),
   binary: fixedBinary(
     4,

@@ -30,8 +30,10 @@ export function checkInt8(value: Exact): Exact {
 const INTEGER = /^[ \t-\r]*[+-]?\d+[ \t-\r]*$/;
 
 function parseInteger(text: string, typeName: string, fits: (value: Exact) => boolean): Exact {
-  if (!INTEGER.test(text)) throw invalidInput(typeName, text);
-  const value = parseExact(text);
+  // Digits that overflow are reported before any junk after them.
+  const isWellFormed = INTEGER.test(text);
+  const value = parseExact(isWellFormed ? text : (/^\s*[+-]?\d+/.exec(text)?.[0] ?? '0'));
+  if (!isWellFormed && fits(value)) throw invalidInput(typeName, text);
   if (!fits(value)) throw outOfRange(`value "${text}" is out of range for type ${typeName}`);
   return value;
 }

@@ -43,7 +43,7 @@ export type Expr =
   | (Typed & Readonly<{ kind: 'param'; index: number }>)
   | Call
   /** To `type`, and then to `typmod` if it has one. */
-  | Compound<'cast', readonly [Expr], { explicit: boolean }>
+  | Compound<'cast', readonly [Expr], { explicit: boolean; compared?: boolean }>
   | Compare
   /** Whether `args[0]` equals any of the rest, compared as `compare` does. */
   | Compound<'in', readonly Expr[]>

@@ -32,7 +32,8 @@ export function castFunction(
 ): ((value: Datum, env: Env) => Value) | undefined {
   const { type, typmod = -1, explicit, args } = expr;
   const target = catalog.type(type);
-  const convert = args[0].type === type ? undefined : must(findCast(catalog.type(args[0].type), target)).convert;
+  const cast = args[0].type === type ? undefined : must(findCast(catalog.type(args[0].type), target));
+  const convert = (expr.compared && cast?.forComparison) || cast?.convert;
   const { modifier } = target;
   if (typmod < 0 || !modifier) return convert;
   return (value, env) => {

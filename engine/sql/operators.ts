@@ -46,8 +46,12 @@ export function applyOperator(binder: Binder, name: string, operands: readonly E
   const { definition, returns } = found;
   const args = operands.map((operand, i) => coerce(binder, operand, must(found.args[i])));
   const op = definition.kind === 'operator' && definition.comparison;
+  const compared = (arg: Expr, i: number): Expr =>
+    arg.kind === 'cast' && arg !== operands[i] && binder.catalog.type(arg.type).category === 'D'
+      ? { ...arg, compared: true }
+      : arg;
   return op
-    ? { kind: 'compare', type: returns, op, args: args as [Expr, Expr] }
+    ? { kind: 'compare', type: returns, op, args: args.map(compared) as [Expr, Expr] }
     : { kind: 'call', type: returns, fn: definition.id, args };
 }
 

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 
 import { orderOf, type TypeId } from '../../catalog/types/type.ts';
@@ -10,6 +11,16 @@ export type Code = string;
 
 /** Loops offer the thread to others once in this many turns. A kernel's count starts afresh at each call. */
 const [PACE_MASK, KERNEL_PACE_MASK] = [4095, 32_767];
+
+/**
+ * Plans that differ only in their constants or tables have the same source. Sharing its function saves compiling it,
+ * and lets a statement that is new start on code that V8 has already optimized.
+ */
+const makers = new LRUCache<Code, (refs: unknown[]) => unknown>({
+  maxSize: 4_000_000,
+  sizeCalculation: (_, source) => source.length,
+  memoMethod: (source) => new Function('refs', source) as (refs: unknown[]) => unknown,
+});
 
 /** How generated code gets at a column. */
 export interface Binding {
@@ -38,6 +49,7 @@ export class Program {
   /** False for a plain function, which cannot yield. */
   mayPause = true;
   readonly #refs = new Map<unknown, Code>();
+  readonly #values = new Map<Code, unknown>();
   readonly #columns = new Map<ColumnId, Binding>();
   readonly #outermost = newLocals();
   #locals = this.#outermost;
@@ -53,13 +65,16 @@ export class Program {
   ref(value: unknown): Code {
     const name = this.#refs.get(value) ?? this.name('r');
     this.#refs.set(value, name);
+    this.#values.set(name, value);
     return name;
   }
 
-  /** A number's digits cannot be mistaken for code, and V8 folds them into the loop. */
+  /** Each use has a name of its own, so that the source does not depend on which constants happen to be equal. */
   constant(value: unknown): Code {
-    if (typeof value !== 'number') return value === null ? 'null' : this.ref(value);
-    return Object.is(value, -0) ? '(-0)' : `(${value})`;
+    if (value === null) return 'null';
+    const name = this.name('r');
+    this.#values.set(name, value);
+    return this.isInKernel ? this.inKernel(name) : name;
   }
 
   name(prefix: string): Code {
@@ -180,12 +195,12 @@ export class Program {
   }
 
   build<F>(keyword: 'function' | 'function*', parameters: Code, body: Code): F {
-    const source = `'use strict'; const [${[...this.#refs.values()]}] = refs;
+    const source = `'use strict'; var ${['_', ...[...this.#values.keys()].map((name, i) => `${name} = refs[${i}]`)]};
       return ${keyword} (${parameters}) {
         const env = frame.env; let ${['turns = 0', ...this.#outermost.variables]};
         ${this.setup.join('\n')}
         ${body}
       };`;
-    return new Function('refs', source)([...this.#refs.keys()]);
+    return makers.memo(source)([...this.#values.values()]) as F;
   }
 }

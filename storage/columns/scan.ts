@@ -25,12 +25,14 @@ export interface VectorScanRequest extends ScanRequest {
   readonly classes: readonly StorageClass[];
 }
 
+const SHORT_RANGE_ROWS = 256;
 /** With more unsettled changes than this, a segment's range is read as rows. */
 const MAX_DELTA_PATCHES = 4096;
 
 export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): SegmentStream {
   const { high } = request.range;
 
+  if (isShort(trees, request)) return yield* scanRows(trees, view, request, pace);
   const passesEnd = (key: Key) => high !== undefined && key >= high;
   for (let rest: KeyRange = request.range; ; ) {
     trees.checkReadable(view.snapshot);
@@ -52,6 +54,16 @@ export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRe
     const pause = pace();
     if (pause) yield pause;
   }
+}
+
+/** A plan that serves any bounds may be given narrow ones, and a few rows cost less than the segment around them. */
+function isShort({ base }: Trees, { tree, range }: ScanRequest): boolean {
+  return (
+    range.low !== undefined &&
+    range.high !== undefined &&
+    range.low !== '' &&
+    base.table(tree)?.keyAt(range, SHORT_RANGE_ROWS, false) === undefined
+  );
 }
 
 function* scanRows(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): SegmentStream {

@@ -78,8 +78,20 @@ function toComposite(source: SqlType, target: SqlType, row: Datum, env: Env): Da
   return compositeOf(must(target.fields), values);
 }
 
+/** A domain is cast as its base type is, and a value that becomes one must obey it. */
+function domainCast(source: SqlType, target: SqlType): Cast | undefined {
+  const [from, to] = [source.base ?? source, target.base ?? target];
+  const plain: Pick<Cast, 'context' | 'volatility' | 'convert'> | undefined =
+    from.oid === to.oid ? { context: 'implicit', volatility: 'immutable' } : findCast(from, to);
+  const cast = plain && { ...plain, source: source.oid, target: target.oid };
+  const { constrain } = target;
+  if (!cast || !constrain) return cast;
+  return { ...cast, convert: (value, env) => constrain(cast.convert ? cast.convert(value, env) : value, env) };
+}
+
 /** The cast between two different types: a defined one, or else one through text where either is a string. */
 export function findCast(source: SqlType, target: SqlType): Cast | undefined {
+  if (source.base || target.base) return domainCast(source, target);
   const defined = casts.get(`${source.oid}:${target.oid}`) ?? containerCast(source, target);
   if (defined || (source.category !== 'S' && target.category !== 'S')) return defined;
   const readsSettings = (type: SqlType) => !'SNBU'.includes(type.category);

@@ -41,6 +41,12 @@ interface Signature {
   readonly returns: TypeId;
   /** The last of `args` stands for one or more arguments. */
   readonly variadic?: boolean;
+  /** Set for a user's routine: its OID. */
+  readonly routine?: number;
+  /** It exists only where this extension has been created, and in that extension's schema. */
+  readonly extension?: string;
+  /** Of its only output parameter. */
+  readonly resultName?: string;
   readonly argNames?: readonly (string | undefined)[];
   /** SQL text for each of the last arguments, which a call may then leave out. */
   readonly defaults?: readonly string[];

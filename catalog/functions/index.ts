@@ -8,6 +8,7 @@ import './combining.ts';
 import './datetime-make.ts';
 import './datetime-parts.ts';
 import './datetime.ts';
+import './enums.ts';
 import './float-math.ts';
 import './float.ts';
 import './format.ts';

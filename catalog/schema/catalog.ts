@@ -1,6 +1,7 @@
 import { SqlError, SqlState } from '../errors.ts';
 import { deriveFunction, splitDerivedId } from '../functions/derived.ts';
 import { builtinFunctions, type SqlFunction } from '../functions/function.ts';
+import { routineFunction } from '../functions/routines.ts';
 import { arrayType } from '../types/array.ts';
 import { RECORD_ARRAY_OID, RECORD_OID, recordType } from '../types/record.ts';
 import { builtinTypes, type SqlType, type TypeId } from '../types/type.ts';
@@ -15,6 +16,7 @@ import {
   type Oid,
   type Table,
 } from './objects.ts';
+import { userType } from './user-types.ts';
 
 /** A new definition for an OID, or null if it was dropped. */
 export type CatalogChange = readonly [oid: Oid, object: CatalogObject | null];
@@ -93,12 +95,18 @@ export class Catalog {
   type(oid: TypeId): SqlType {
     if (oid === RECORD_OID) return this.derive(ownRecord);
     if (oid === RECORD_ARRAY_OID) return arrayType(this.derive(ownRecord));
-    const type = builtinTypes().get(oid);
+    const type = builtinTypes().get(oid) ?? this.#made(oid, () => userType(this, oid));
     if (!type) throw new SqlError(SqlState.undefinedObject, `type with OID ${oid} does not exist`);
     return type;
   }
 
+  #made<T>(key: TypeId | string, make: () => T): T {
+    if (!this.#derived.has(key)) this.#derived.set(key, make());
+    return this.#derived.get(key) as T;
+  }
+
   function(id: string): SqlFunction {
+    if (id[0] === '#') return this.#made(id, () => routineFunction(this, this.get(Number(id.slice(1)), 'routine')));
     const found = builtinFunctions().get(id);
     const derived = found ? undefined : splitDerivedId(id);
     if (derived) return deriveFunction(derived[0], this.function(derived[1]));

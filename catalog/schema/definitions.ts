@@ -16,21 +16,10 @@ export interface Described {
   readonly dependsOn?: readonly Dependency[];
 }
 
-/** What a name in a stored query meant when it was written. */
-export interface Pin {
-  readonly oid: Oid;
-  /** For a relation, the names that its columns had, in order of number. A dropped one is null. */
-  readonly columns?: readonly (string | null)[];
-}
-
 /** A query that keeps its meaning through renames, new columns and changes of the search path. */
 export interface StoredQuery {
-  /** The parse tree, as JSON. */
-  readonly tree: string;
-  /** By the location of the name in the tree. */
-  readonly pins: Readonly<Record<number, Pin>>;
-  /** The settings that decide what its literals and its other names mean. */
-  readonly settings: Readonly<Record<string, string>>;
+  /** Its parse tree, with what each name meant (`engine/views/stored-query.ts`). */
+  readonly tree: object;
 }
 
 export type TriggerEvent = 'insert' | 'update' | 'delete' | 'truncate';
@@ -51,6 +40,8 @@ export interface Trigger extends Described {
   readonly enabled: 'O' | 'D' | 'R' | 'A';
   readonly oldTable?: string;
   readonly newTable?: string;
+  /** On a partition: the partitioned table's trigger that this is a copy of. */
+  readonly inheritedFrom?: Oid;
   readonly constraint?: { readonly oid: Oid; readonly deferrable: boolean; readonly initiallyDeferred: boolean };
 }
 
@@ -67,6 +58,8 @@ export interface Partitioning {
   readonly strategy: 'range' | 'list' | 'hash';
   /** `column` is -1 for an expression. */
   readonly keys: readonly { readonly column: number; readonly expression?: string; readonly type: TypeId }[];
+  /** All that the keys read. */
+  readonly columns: readonly number[];
 }
 
 export type RangeBound = readonly ('minvalue' | 'maxvalue' | { readonly value: Value })[];
@@ -79,8 +72,13 @@ export type PartitionBound =
 
 export interface EnumType extends ObjectBase {
   readonly kind: 'enum';
-  /** In order. A value is stored as its label's `order`, which never changes. */
-  readonly labels: readonly { readonly oid: Oid; readonly name: string; readonly order: number }[];
+  /** In order. A value is stored as its label's `order`, which never changes. `addedAt` is a catalog version. */
+  readonly labels: readonly {
+    readonly oid: Oid;
+    readonly name: string;
+    readonly order: number;
+    readonly addedAt?: number;
+  }[];
 }
 
 export interface Domain extends ObjectBase {

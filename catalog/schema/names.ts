@@ -62,3 +62,8 @@ export function creationSchema(env: Env, { schema, name }: QualifiedName, locati
   }
   return target;
 }
+
+export function isTemporary(catalog: Env['catalog'], object: Pick<CatalogObject, 'parent'> | undefined): boolean {
+  const schema = object && catalog.find(object.parent);
+  return schema?.kind === 'schema' && schema.temporary !== undefined;
+}

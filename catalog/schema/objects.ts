@@ -49,6 +49,8 @@ export interface Database extends ObjectBase {
 
 export interface Schema extends ObjectBase {
   readonly kind: 'schema';
+  /** Set if it holds a session's temporary objects: the life of the node that the session is on. */
+  readonly temporary?: { readonly node: string; readonly incarnation: string };
 }
 
 export interface Column extends Described {
@@ -69,6 +71,11 @@ export interface Column extends Described {
   readonly collation?: string;
   readonly acl?: Acl;
   readonly dropped?: boolean;
+}
+
+export interface Deferrability {
+  readonly deferrable?: boolean;
+  readonly initiallyDeferred?: boolean;
 }
 
 export interface IndexKey {
@@ -97,7 +104,7 @@ export interface Index extends Described {
   readonly inheritedFrom?: Oid;
   readonly constraintComment?: string;
   /** Set if a constraint of the same name owns the index. */
-  readonly constraint?: { readonly oid: Oid; readonly kind: 'primary' | 'unique' };
+  readonly constraint?: { readonly oid: Oid; readonly kind: 'primary' | 'unique' } & Deferrability;
 }
 
 export interface Check extends Described {
@@ -111,7 +118,7 @@ export interface Check extends Described {
 
 export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default';
 
-export interface ForeignKey extends Described {
+export interface ForeignKey extends Described, Deferrability {
   readonly oid: Oid;
   readonly name: string;
   readonly columns: readonly number[];
@@ -139,6 +146,10 @@ export interface TableShape extends ObjectBase {
   /** Set for a partitioned table, which holds no rows itself. Each partition is a table, with its own fragments. */
   readonly partitioning?: Partitioning;
   readonly partitionOf?: { readonly table: Oid; readonly bound: PartitionBound };
+  /** For a typed table: its composite type. */
+  readonly ofType?: Oid;
+  /** Set by DISABLE TRIGGER ALL: changes to its rows are not checked against foreign keys. */
+  readonly foreignKeysOff?: boolean;
   /** A temporary table is one that lies in a session's `pg_temp_N` schema. */
   readonly onCommit?: 'delete rows' | 'drop';
   /** As declared. It is logged like any other. */
@@ -210,3 +221,10 @@ export const primaryKeyOf = (table: TableShape): Index | undefined =>
   table.indexes.find((index) => index.constraint?.kind === 'primary');
 
 export const keyColumns = (index: Index): number[] => index.keys.map((key) => key.column);
+
+/** An index of any other method is kept as a definition only: it has no entries, and no query uses it. */
+export const isOrdered = ({ method }: Pick<Index, 'method'>): boolean => method === undefined || method === 'hash';
+
+/** It has an entry for every row, and its keys are columns. */
+export const isPlainIndex = (index: Index): boolean =>
+  isOrdered(index) && index.predicate === undefined && index.keys.every(({ expression }) => !expression);

@@ -15,6 +15,7 @@ import './pseudo.ts';
 import './range.ts';
 import './record.ts';
 import './reg.ts';
+import './routine-types.ts';
 import './system.ts';
 import './text.ts';
 import './uuid.ts';

@@ -66,6 +66,9 @@ export interface SqlType<T extends Datum = Datum> {
   readonly range?: SqlType;
   /** Set for a domain: the type below all domains. */
   readonly base?: SqlType;
+  readonly baseTypmod?: number;
+  /** Set for a domain. It fits a value of the base type to the domain, or throws. */
+  constrain?<V extends Value>(value: V, env: Env): V;
   parse(text: string, env: Env): T;
   format(value: T, env: Env): string;
   readonly binary?: { read(bytes: Buffer, env: Env): T; write(value: T, env: Env): Buffer };

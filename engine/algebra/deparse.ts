@@ -3,8 +3,9 @@
 
 import type { Env } from '../../catalog/env.ts';
 import { unreachable } from '../../catalog/errors.ts';
+import { searchPath } from '../../catalog/schema/names.ts';
 import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
-import { describeType } from '../../catalog/types/type.ts';
+import { typeNameIn } from '../../catalog/schema/user-types.ts';
 import { deparseForm } from './deparse-forms.ts';
 import type { ColumnRef, Constant, Expr, Subquery } from './expression.ts';
 import { replaceIn } from './walk.ts';
@@ -16,7 +17,7 @@ export interface DeparseStyle {
 
 /** Without a length, `character` would mean `character(1)`. */
 const typeText = (env: Env, { type, typmod = -1 }: Expr): string =>
-  describeType(env.catalog.type(type), typmod).replace(/^character$/, 'bpchar');
+  typeNameIn(env, type, typmod).replace(/^character$/, 'bpchar');
 
 function constantText(env: Env, expr: Constant): string {
   if (expr.value === null) return `NULL::${typeText(env, expr)}`;
@@ -26,6 +27,16 @@ function constantText(env: Env, expr: Constant): string {
   if (type.name === 'unknown') return quoteLiteral(text);
   if ((type.name === 'int4' && /^\d+$/.test(text)) || (type.name === 'numeric' && /^\d+\.\d+$/.test(text))) return text;
   return `${quoteLiteral(text)}::${typeText(env, expr)}`;
+}
+
+/** A function's schema, unless the search path has it. */
+function qualifierOf(env: Env, fn: string): string {
+  const { schema: own, extension } = env.catalog.function(fn);
+  const installed = extension === undefined ? undefined : env.catalog.named('extension', env.database, extension);
+  const schema = installed?.kind === 'extension' ? env.catalog.get(installed.schema, 'schema').name : own;
+  return schema === 'pg_catalog' || searchPath(env).some(({ name }) => name === schema)
+    ? ''
+    : `${quoteIdentifier(schema)}.`;
 }
 
 export function deparse(env: Env, expr: Expr, style: DeparseStyle = {}): string {
@@ -41,10 +52,11 @@ export function deparse(env: Env, expr: Expr, style: DeparseStyle = {}): string 
     case 'call': {
       const special = deparseForm(env.catalog, expr, text, (part) => typeText(env, part));
       if (special) return special;
-      const { kind, name, schema } = env.catalog.function(expr.fn);
+      if (expr.fn.startsWith('skerry.to_domain')) return `(${list(expr.args)})::${typeText(env, expr)}`;
+      const { kind, name } = env.catalog.function(expr.fn);
       if (kind === 'operator')
         return expr.args.length === 1 ? `(${name} ${list(expr.args)})` : `(${list(expr.args, ` ${name} `)})`;
-      return `${schema === 'pg_catalog' ? '' : `${quoteIdentifier(schema)}.`}${quoteIdentifier(name)}(${list(expr.args)})`;
+      return `${qualifierOf(env, expr.fn)}${quoteIdentifier(name)}(${list(expr.args)})`;
     }
     case 'cast':
       return `(${text(expr.args[0])})::${typeText(env, expr)}`;

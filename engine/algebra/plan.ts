@@ -173,6 +173,8 @@ export type Plan =
         values: readonly Expr[];
         recheck: readonly Expr[];
         result: readonly ColumnRef[];
+        /** The columns that an update assigns, for `UPDATE OF` triggers. */
+        sets?: readonly number[];
         /** For MERGE, which joins on `recheck`, and for ON CONFLICT DO UPDATE. The first that applies is taken. */
         cases?: readonly ChangeCase[];
         /**

@@ -1,133 +1,192 @@
 // Adds constraints and indexes to a table's definition. `reshape.ts` then makes the stored rows agree with it.
-import type { Constraint, RangeVar } from 'libpg-query';
+import type { Constraint } from 'libpg-query';
+import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { membersOf } from '../../catalog/schema/dependencies.ts';
+import { isTemporary } from '../../catalog/schema/names.ts';
 import {
-  type Column,
+  type CatalogObject,
   columnAt,
-  findColumn,
+  type ForeignKey,
   type Index,
-  type IndexKey,
+  isOrdered,
+  isPlainIndex,
   keyColumns,
   primaryKeyOf,
   type ReferentialAction,
   type Table,
-  type TableShape,
 } from '../../catalog/schema/objects.ts';
 import { isIntegerType } from '../../catalog/types/integer.ts';
 import { truncateName } from '../../catalog/types/text.ts';
 import type { Task } from '../../storage/stream.ts';
-import { deparse } from '../algebra/deparse.ts';
-import { columnsIn } from '../algebra/walk.ts';
 import type { Statement } from '../session/statement.ts';
-import { describeKind, nameOfRange, stringsOf } from '../sql/ast.ts';
+import { describeKind, optionsOf, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { canCoerce } from '../sql/coerce.ts';
 import { bindCondition } from '../sql/expression.ts';
-import { requireRelation } from '../sql/from.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
 import { newOid } from './catalog-changes.ts';
+import { storedForm } from './expressions.ts';
+import { requireColumn, requireTable, wrongKind } from './object-kinds.ts';
+import { byName, withMember } from './parts.ts';
 
-export function requireTable(statement: Statement, range: RangeVar): Table {
-  const relation = requireRelation(statement, nameOfRange(range), range.location);
-  if (relation.kind !== 'table')
-    throw new SqlError(SqlState.wrongObjectType, `"${relation.name}" is not one of Skerry's own tables`);
-  return relation;
+const MAX_KEYS = 32;
+
+const constraintNames = (object: CatalogObject): string[] =>
+  [
+    ...(object.kind === 'table' ? object.indexes.filter((index) => index.constraint) : []),
+    ...membersOf(object, 'checks'),
+    ...membersOf(object, 'foreignKeys'),
+  ].map(({ name }) => name);
+
+export function checkConstraintName(object: CatalogObject, name: string | undefined): void {
+  if (name === undefined || !constraintNames(object).includes(name)) return;
+  const owner = `${object.kind === 'domain' ? 'domain' : 'relation'} "${object.name}"`;
+  throw new SqlError(SqlState.duplicateObject, `constraint "${name}" for ${owner} already exists`);
 }
 
-export function requireColumn(table: TableShape, name: string, context = ''): Column {
-  const column = findColumn(table, name);
-  if (!column) throw new SqlError(SqlState.undefinedColumn, `column "${name}"${context} does not exist`);
-  return column;
-}
-
-const constraintNames = ({ indexes, checks, foreignKeys }: TableShape): string[] =>
-  [...indexes.filter((index) => index.constraint), ...checks, ...foreignKeys].map(({ name }) => name);
-
-/** PostgreSQL's `table_columns_label`, shortened to fit and numbered until it is free. */
-function chooseName(statement: Statement, table: TableShape, columns: readonly string[], label: string): string {
-  const taken = [...constraintNames(table), ...table.indexes.map(({ name }) => name)];
+/** PostgreSQL's `table_columns_label`, shortened to fit and numbered until nothing in the schema has it. */
+export function chooseName({ catalog }: Env, object: CatalogObject, columns: readonly string[], label: string): string {
+  const others = catalog.childrenOf(object.parent).filter(({ oid }) => oid !== object.oid);
+  const taken = [
+    ...[object, ...others].flatMap(constraintNames),
+    ...membersOf(object, 'indexes').map(({ name }) => name),
+  ];
   for (let attempt = 0; ; attempt++) {
     const suffix = `${label}${attempt || ''}`;
-    const parts = [table.name, columns.join('_')];
+    const parts = [object.name, columns.join('_')];
     const join = () => [...parts.filter((part) => part !== ''), suffix].join('_');
     while (Buffer.byteLength(join()) > 63) {
       const [first = 0, second = 0] = parts.map((part) => Buffer.byteLength(part));
       parts[first > second ? 0 : 1] = truncateName(must(parts[first > second ? 0 : 1]), Math.max(first, second) - 1);
     }
-    if (!taken.includes(join()) && !statement.catalog.named('relation', table.parent, join())) return join();
+    if (!taken.includes(join()) && !catalog.named('relation', object.parent, join())) return join();
   }
 }
 
-export function* withIndex<T extends TableShape>(
-  statement: Statement,
-  table: T,
-  {
-    name,
-    keys,
-    unique,
-    kind,
-  }: { name?: string; keys: readonly IndexKey[]; unique: boolean; kind?: 'primary' | 'unique' },
-): Task<T> {
-  const columns = keys.map(({ column }) => columnAt(table, column));
-  for (const type of columns.map((column) => statement.catalog.type(column.type))) {
-    if (!type.order)
-      throw new SqlError(
-        SqlState.undefinedObject,
-        `data type ${type.displayName} has no default operator class for access method "btree"`,
-      );
+type IndexDefinition = Omit<Index, 'oid' | 'name' | 'constraint'> & {
+  readonly name?: string;
+  readonly constraint?: Omit<NonNullable<Index['constraint']>, 'oid'>;
+};
+
+export function checkIndexable({ catalog }: Env, table: Table, index: IndexDefinition): void {
+  if (index.keys.length + (index.include?.length ?? 0) > MAX_KEYS)
+    throw new SqlError(SqlState.tooManyColumns, `cannot use more than ${MAX_KEYS} columns in an index`);
+  for (const { column, expression } of isOrdered(index) ? index.keys : []) {
+    const { order, displayName } = catalog.type(expression?.type ?? columnAt(table, column).type);
+    const message = `data type ${displayName} has no default operator class for access method "${index.method ?? 'btree'}"`;
+    if (!order) throw new SqlError(SqlState.undefinedObject, message);
   }
-  const label = kind === 'primary' ? 'pkey' : kind ? 'key' : 'idx';
+  const covers = ({ column }: { column: number }) => column > 0 && index.keys.some((key) => key.column === column);
+  if (index.unique && table.partitioning?.keys.every(covers) === false)
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      'unique constraint on partitioned table must include all partitioning columns',
+    );
+}
+
+function withPrimaryKey(table: Table, columns: readonly number[]): Table {
+  if (primaryKeyOf(table))
+    throw new SqlError(
+      SqlState.invalidTableDefinition,
+      `multiple primary keys for table "${table.name}" are not allowed`,
+    );
+  return {
+    ...table,
+    columns: table.columns.map((column) => (columns.includes(column.number) ? { ...column, notNull: true } : column)),
+  };
+}
+
+export function* withIndex(statement: Statement, start: Table, definition: IndexDefinition): Task<Table> {
+  checkIndexable(statement, start, definition);
+  const { keys, include = [], constraint } = definition;
+  const isPrimary = constraint?.kind === 'primary';
+  const table = isPrimary
+    ? withPrimaryKey(
+        start,
+        keys.map(({ column }) => column),
+      )
+    : start;
+  const names: string[] = [];
+  for (const { column, expression } of [...keys, ...include.map((column) => ({ column, expression: undefined }))]) {
+    const name = expression?.name ?? columnAt(table, column).name;
+    let repeats = 0;
+    while (names.includes(`${name}${repeats || ''}`)) repeats++;
+    names.push(`${name}${repeats || ''}`);
+  }
   const index: Index = {
+    ...definition,
     oid: yield* newOid(statement),
-    name: name ?? chooseName(statement, table, kind === 'primary' ? [] : columns.map((column) => column.name), label),
-    keys,
-    unique,
-    constraint: kind && { oid: yield* newOid(statement), kind },
+    name:
+      definition.name ??
+      chooseName(statement, table, isPrimary ? [] : names, isPrimary ? 'pkey' : constraint ? 'key' : 'idx'),
+    constraint: constraint && { ...constraint, oid: yield* newOid(statement) },
   };
   return { ...table, indexes: [...table.indexes, index] };
 }
 
-function* withKey<T extends TableShape>(
+export const deferrableOf = ({
+  deferrable = false,
+  initdeferred = false,
+}: Pick<Constraint, 'deferrable' | 'initdeferred'>) => ({
+  deferrable: deferrable || initdeferred,
+  initiallyDeferred: initdeferred,
+});
+
+/** `ADD CONSTRAINT ... USING INDEX`. */
+function* withAdoptedIndex(
   statement: Statement,
-  table: T,
+  table: Table,
   node: Constraint,
-  names: readonly string[],
-): Task<T> {
-  const kind = node.contype === 'CONSTR_PRIMARY' ? 'primary' : 'unique';
-  if (node.indexname || node.nulls_not_distinct || node.including)
-    throw unsupported('this form of a key constraint', node.location);
-  if (kind === 'primary' && primaryKeyOf(table)) {
+  kind: 'primary' | 'unique',
+): Task<Table> {
+  const index = table.indexes.find(({ name }) => name === node.indexname);
+  if (!index) throw new SqlError(SqlState.undefinedObject, `index "${node.indexname}" does not exist`);
+  if (index.constraint)
     throw new SqlError(
-      SqlState.invalidTableDefinition,
-      `multiple primary keys for table "${table.name}" are not allowed`,
-      { location: node.location },
+      SqlState.objectNotInPrerequisiteState,
+      `index "${index.name}" is already associated with a constraint`,
     );
-  }
-  const twice = names.find((name, i) => names.indexOf(name) < i);
-  if (twice)
-    throw new SqlError(
-      SqlState.duplicateColumn,
-      `column "${twice}" appears twice in ${kind === 'primary' ? 'primary key' : 'unique'} constraint`,
-    );
-  const keys = names.map((name) => ({
-    column: requireColumn(table, name, ' named in key').number,
-    descending: false,
-    nullsFirst: false,
-  }));
-  const columns = table.columns.map((column) =>
-    kind === 'primary' && names.includes(column.name) ? { ...column, notNull: true } : column,
-  );
-  return yield* withIndex(statement, { ...table, columns }, { name: node.conname, keys, unique: true, kind });
+  if (!index.unique || !isPlainIndex(index) || index.keys.some((key) => key.descending || key.nullsFirst))
+    throw wrongKind(index.name, 'index that a constraint can use');
+  const constraint = { oid: yield* newOid(statement), kind, ...deferrableOf(node) };
+  const keyed = kind === 'primary' ? withPrimaryKey(table, keyColumns(index)) : table;
+  return withMember(keyed, 'indexes', index.oid, { name: node.conname ?? index.name, constraint });
 }
 
-function* withCheck<T extends TableShape>(statement: Statement, table: T, node: Constraint): Task<T> {
-  const { scope, row } = scopeOverRow(new Binder(statement), table as TableShape as Table, 'check constraint');
-  const condition = bindCondition(scope, must(node.raw_expr), 'CHECK');
-  const read = row.filter(({ id }) => columnsIn(condition).has(id)).map(({ name }) => must(name));
-  const name = node.conname ?? chooseName(statement, table, read.length === 1 ? read : [], 'check');
-  const check = { oid: yield* newOid(statement), name, expression: deparse(statement, condition) };
-  // PostgreSQL tests them in order of name.
-  return { ...table, checks: [...table.checks, check].sort((a, b) => (a.name < b.name ? -1 : 1)) };
+function withKey(statement: Statement, table: Table, node: Constraint, names: readonly string[]): Task<Table> {
+  const kind = node.contype === 'CONSTR_PRIMARY' ? 'primary' : 'unique';
+  if (node.indexname) return withAdoptedIndex(statement, table, node, kind);
+  const twice = names.find((name, i) => names.indexOf(name) < i);
+  if (twice) {
+    const what = kind === 'primary' ? 'primary key' : 'unique';
+    throw new SqlError(SqlState.duplicateColumn, `column "${twice}" appears twice in ${what} constraint`);
+  }
+  const numberOf = (name: string) => requireColumn(table, name, ' named in key').number;
+  return withIndex(statement, table, {
+    name: node.conname,
+    keys: names.map((name) => ({ column: numberOf(name), descending: false, nullsFirst: false })),
+    include: node.including && stringsOf(node.including).map(numberOf),
+    options: node.options && Object.fromEntries(optionsOf(node.options)),
+    unique: true,
+    nullsNotDistinct: node.nulls_not_distinct,
+    constraint: { kind, ...deferrableOf(node) },
+  });
+}
+
+function* withCheck(statement: Statement, table: Table, node: Constraint): Task<Table> {
+  const { scope, row } = scopeOverRow(new Binder(statement), table, 'check constraint');
+  const { text, dependsOn } = storedForm(statement, bindCondition(scope, must(node.raw_expr), 'CHECK'), table.oid, row);
+  const read = dependsOn.flatMap(({ column }) => (column ? columnAt(table, column).name : []));
+  const check = {
+    oid: yield* newOid(statement),
+    name: node.conname ?? chooseName(statement, table, read.length === 1 ? read : [], 'check'),
+    expression: text,
+    dependsOn,
+    notValid: node.skip_validation || undefined,
+    noInherit: node.is_no_inherit,
+  };
+  return { ...table, checks: byName([...table.checks, check]) };
 }
 
 const ACTIONS: Readonly<Record<string, ReferentialAction>> = {
@@ -138,82 +197,89 @@ const ACTIONS: Readonly<Record<string, ReferentialAction>> = {
   d: 'set default',
 };
 
-function* withForeignKey<T extends TableShape>(
-  statement: Statement,
-  table: T,
-  node: Constraint,
-  names: readonly string[],
-): Task<T> {
-  if (node.fk_del_set_cols) throw unsupported('SET NULL or SET DEFAULT with a column list');
+export function checkComparable({ catalog }: Env, table: Table, parent: Table, key: ForeignKey): void {
+  for (const [i, number] of key.columns.entries()) {
+    const columns = [columnAt(table, number), columnAt(parent, must(key.referenced.columns[i]))] as const;
+    const [from, to] = columns.map(({ type }) => catalog.type(type).base?.oid ?? type) as [number, number];
+    if (canCoerce(catalog, from, to) || (isIntegerType(from) && isIntegerType(to))) continue;
+    const detail = `Key columns "${columns[0].name}" and "${columns[1].name}" are of incompatible types.`;
+    throw new SqlError(SqlState.datatypeMismatch, `foreign key constraint "${key.name}" cannot be implemented`, {
+      detail,
+    });
+  }
+}
+
+function referencedIndex(parent: Table, named: readonly number[] | undefined): Index {
+  const isOnNamed = (index: Index) => String(keyColumns(index).sort()) === String(named?.toSorted());
+  const matching = parent.indexes.filter((index) =>
+    named ? index.unique && isPlainIndex(index) && isOnNamed(index) : index.constraint?.kind === 'primary',
+  );
+  const index = matching.find(({ constraint }) => !constraint?.deferrable);
+  if (index) return index;
+  const where = `for referenced table "${parent.name}"`;
+  if (matching.length > 0)
+    throw new SqlError(SqlState.objectNotInPrerequisiteState, `cannot use a deferrable unique constraint ${where}`);
+  if (named)
+    throw new SqlError(SqlState.invalidForeignKey, `there is no unique constraint matching given keys ${where}`);
+  throw new SqlError(SqlState.undefinedObject, `there is no primary key ${where}`);
+}
+
+function* withForeignKey(statement: Statement, table: Table, node: Constraint, names: readonly string[]): Task<Table> {
+  const { catalog } = statement;
   const found = requireTable(statement, must(node.pktable));
   const parent = found.oid === table.oid ? table : found;
-  const numbersIn = (owner: TableShape, list: readonly string[]) =>
-    list.map((name) => requireColumn(owner, name, ' referenced in foreign key constraint').number);
-  const columns = numbersIn(table, names);
-  const named = numbersIn(parent, stringsOf(node.pk_attrs));
-  const index = node.pk_attrs
-    ? parent.indexes.find((i) => i.unique && String(keyColumns(i).sort()) === String(named.toSorted()))
-    : primaryKeyOf(parent);
-  if (!index) {
-    const what = node.pk_attrs ? 'unique constraint matching given keys' : 'primary key';
+  if (isTemporary(catalog, table) !== isTemporary(catalog, parent) || (parent.unlogged && !table.unlogged)) {
+    const kind = isTemporary(catalog, table) ? 'temporary' : 'permanent';
     throw new SqlError(
-      node.pk_attrs ? SqlState.invalidForeignKey : SqlState.undefinedObject,
-      `there is no ${what} for referenced table "${parent.name}"`,
+      SqlState.invalidTableDefinition,
+      `constraints on ${kind} tables may reference only ${kind} tables`,
     );
   }
-  const referenced = { table: parent.oid, index: index.oid, columns: node.pk_attrs ? named : keyColumns(index) };
-  if (referenced.columns.length !== columns.length) {
+  const numbersIn = (owner: Table, list: readonly string[]) =>
+    list.map((name) => requireColumn(owner, name, ' referenced in foreign key constraint').number);
+  const columns = numbersIn(table, names);
+  const deleteSets = node.fk_del_set_cols && numbersIn(table, stringsOf(node.fk_del_set_cols));
+  if (deleteSets?.some((number) => !columns.includes(number)))
+    throw new SqlError(
+      SqlState.invalidColumnReference,
+      'a column of an ON DELETE SET action must be part of the foreign key',
+    );
+  const named = node.pk_attrs && numbersIn(parent, stringsOf(node.pk_attrs));
+  const index = referencedIndex(parent, named);
+  const referenced = { table: parent.oid, index: index.oid, columns: named ?? keyColumns(index) };
+  const [onDelete, onUpdate] = [must(ACTIONS[node.fk_del_action ?? 'a']), must(ACTIONS[node.fk_upd_action ?? 'a'])];
+  const assigns = onDelete.startsWith('set') || onUpdate.startsWith('set') || onUpdate === 'cascade';
+  if (assigns && columns.some((number) => columnAt(table, number).generated))
+    throw syntaxError('invalid action for foreign key constraint containing generated column');
+  if (referenced.columns.length !== columns.length)
     throw new SqlError(
       SqlState.invalidForeignKey,
       'number of referencing and referenced columns for foreign key disagree',
     );
-  }
-  const name = node.conname ?? chooseName(statement, table, names, 'fkey');
-  for (const [i, number] of columns.entries()) {
-    const [from, to] = [columnAt(table, number), columnAt(parent, must(referenced.columns[i]))];
-    if (canCoerce(statement.catalog, from.type, to.type) || (isIntegerType(from.type) && isIntegerType(to.type)))
-      continue;
-    const detail = `Key columns "${from.name}" and "${to.name}" are of incompatible types.`;
-    throw new SqlError(SqlState.datatypeMismatch, `foreign key constraint "${name}" cannot be implemented`, { detail });
-  }
-  const [onDelete, onUpdate] = [must(ACTIONS[node.fk_del_action ?? 'a']), must(ACTIONS[node.fk_upd_action ?? 'a'])];
-  const key = {
+  const key: ForeignKey = {
     oid: yield* newOid(statement),
-    name,
+    name: node.conname ?? chooseName(statement, table, names, 'fkey'),
     columns,
     referenced,
     matchFull: node.fk_matchtype === 'f',
     onDelete,
     onUpdate,
+    deleteSets,
+    ...deferrableOf(node),
+    notValid: node.skip_validation || undefined,
   };
+  checkComparable(statement, table, parent, key);
   return { ...table, foreignKeys: [...table.foreignKeys, key] };
 }
 
 /** `column` is the one that the constraint was written on, if any. */
-export function withConstraint<T extends TableShape>(
-  statement: Statement,
-  table: T,
-  node: Constraint,
-  column?: string,
-): Task<T> {
-  if (node.deferrable || node.skip_validation)
-    throw unsupported(node.deferrable ? 'DEFERRABLE' : 'NOT VALID', node.location);
-  if (node.conname !== undefined && constraintNames(table).includes(node.conname)) {
-    throw new SqlError(
-      SqlState.duplicateObject,
-      `constraint "${node.conname}" for relation "${table.name}" already exists`,
-    );
-  }
+export function withConstraint(statement: Statement, table: Table, node: Constraint, column?: string): Task<Table> {
+  // A key's index takes the name too, and PostgreSQL reports that clash first.
+  const isKey = node.contype === 'CONSTR_PRIMARY' || node.contype === 'CONSTR_UNIQUE';
+  if (!isKey || !table.indexes.some(({ name }) => name === node.conname)) checkConstraintName(table, node.conname);
   const names = column === undefined ? stringsOf(node.keys ?? node.fk_attrs) : [column];
-  switch (node.contype) {
-    case 'CONSTR_PRIMARY':
-    case 'CONSTR_UNIQUE':
-      return withKey(statement, table, node, names);
-    case 'CONSTR_CHECK':
-      return withCheck(statement, table, node);
-    case 'CONSTR_FOREIGN':
-      return withForeignKey(statement, table, node, names);
-    default:
-      throw unsupported(`the constraint ${describeKind(String(node.contype))}`, node.location);
-  }
+  if (isKey) return withKey(statement, table, node, names);
+  if (node.contype === 'CONSTR_CHECK') return withCheck(statement, table, node);
+  if (node.contype === 'CONSTR_FOREIGN') return withForeignKey(statement, table, node, names);
+  throw unsupported(`the constraint ${describeKind(String(node.contype))}`, node.location);
 }

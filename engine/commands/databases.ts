@@ -63,27 +63,3 @@ defineDdl('DropdbStmt', 'DROP DATABASE', function* (statement, { dbname: name = 
   yield* awaitNoSessions(statement, database.oid, name);
   yield* dropObjects(statement, [database], true);
 });
-
-defineDdl(
-  'CreateSchemaStmt',
-  'CREATE SCHEMA',
-  function* (statement, { schemaname: name, authrole, schemaElts, if_not_exists }) {
-    if (name === undefined || authrole || schemaElts)
-      throw unsupported('CREATE SCHEMA with AUTHORIZATION or with objects');
-    if (name.startsWith('pg_') || statement.catalog.named('schema', 0, name)) {
-      throw new SqlError(SqlState.reservedName, `unacceptable schema name "${name}"`, {
-        detail: 'The name is reserved for system schemas.',
-      });
-    }
-    if (if_not_exists && statement.catalog.named('schema', statement.database, name)) {
-      return statement.notice(`schema "${name}" already exists, skipping`, { code: SqlState.duplicateSchema });
-    }
-    yield* createObject(statement, {
-      kind: 'schema',
-      oid: yield* newOid(statement),
-      name,
-      parent: statement.database,
-      owner: statement.user,
-    });
-  },
-);

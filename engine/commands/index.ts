@@ -1,6 +1,19 @@
 // Importing a file defines its commands.
 import './analyze.ts';
-import './call.ts';
+import './alter-columns.ts';
+import './alter-table.ts';
+import './create-as.ts';
+import './extensions.ts';
+import './indexes.ts';
+import './partitions.ts';
+import './rename.ts';
+import './routines.ts';
+import './schemas.ts';
+import './temporary.ts';
+import './triggers.ts';
+import './truncate.ts';
+import './types.ts';
+import './views.ts';
 import './databases.ts';
 import './drop.ts';
 import './cursors.ts';

@@ -1,15 +1,19 @@
 // Gives a table a new definition, building whatever storage that needs and checking its rows against it.
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-import type { Table } from '../../catalog/schema/objects.ts';
+import { isOrdered, liveColumns, type Table } from '../../catalog/schema/objects.ts';
+import type { Value } from '../../catalog/types/type.ts';
 import type { Batch, Stream, Task } from '../../storage/stream.ts';
-import { compilePlan } from '../executor/compile.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
+import { compileExpressions, compilePlan } from '../executor/compile.ts';
 import { Frame } from '../executor/frame.ts';
 import { Planner } from '../optimizer/planner.ts';
 import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
 import { rangeOver, scanOf } from '../sql/from.ts';
+import type { Scope } from '../sql/scope.ts';
+import { scopeOverRow } from '../sql/stored-expression.ts';
 import { checkParents } from '../tables/foreign-keys.ts';
-import { checkRows } from '../tables/row-checks.ts';
+import { checkRows, computeGenerated } from '../tables/row-checks.ts';
 import { TableWriter } from '../tables/table-writer.ts';
 import { lockForChange, replaceObject } from './catalog-changes.ts';
 import { placementOf } from './storage-options.ts';
@@ -25,59 +29,104 @@ export function wholeRows(statement: Statement, table: Table): (reader: Statemen
   return (reader) => run(Frame.of(reader, []));
 }
 
-/** The same violations, worded for rows that were there before the constraint. */
-function forExistingRows(error: unknown, table: Table): unknown {
-  if (!(error instanceof SqlError)) return error;
-  const { constraint, column, detail } = error.fields;
-  const reword = (message: string, newDetail?: string) =>
-    new SqlError(error.code, message, { ...error.fields, detail: newDetail });
-  switch (error.code) {
-    case SqlState.uniqueViolation:
-      return reword(
-        `could not create unique index "${constraint}"`,
-        detail?.replace(/already exists\.$/, 'is duplicated.'),
-      );
-    case SqlState.notNullViolation:
-      return reword(`column "${column}" of relation "${table.name}" contains null values`);
-    case SqlState.checkViolation:
-      return reword(`check constraint "${constraint}" of relation "${table.name}" is violated by some row`);
-    default:
-      return error;
+/** Runs `work`, wording its violations for rows that were there before the constraint. */
+export function* wordedForExistingRows<T>(table: Table, work: Task<T>): Task<T> {
+  try {
+    return yield* work;
+  } catch (error) {
+    if (!(error instanceof SqlError) || error.fields.table !== table.name) throw error;
+    const { constraint, column, detail } = error.fields;
+    const reword = (message: string, newDetail?: string) =>
+      new SqlError(error.code, message, { ...error.fields, detail: newDetail });
+    const what = constraint ? `check constraint "${constraint}"` : 'partition constraint';
+    switch (error.code) {
+      case SqlState.uniqueViolation:
+        throw reword(
+          `could not create unique index "${constraint}"`,
+          detail?.replace(/already exists\.$/, 'is duplicated.'),
+        );
+      case SqlState.notNullViolation:
+        throw reword(`column "${column}" of relation "${table.name}" contains null values`);
+      case SqlState.checkViolation:
+        throw reword(`${what} of relation "${table.name}" is violated by some row`);
+      default:
+        throw error;
+    }
   }
 }
 
-export function* reshapeTable(statement: Statement, old: Table, shape: Table): Task<void> {
-  const table = { ...shape, placement: yield* placementOf(statement, shape, old.placement) };
-  const read = wholeRows(statement, old);
-  yield* replaceObject(statement, table);
-  const added = <T extends { oid: number }>(now: readonly T[], before: readonly T[]) =>
-    now.filter(({ oid }) => !before.some((item) => item.oid === oid));
-  const foreignKeys = added(table.foreignKeys, old.foreignKeys);
-  // Those who write the parent must now look for children, so their plans are out of date too.
-  for (const key of foreignKeys) yield* lockForChange(statement, key.referenced.table);
+type Reader = (reader: Statement) => Stream;
 
-  const rewrites = table.placement.rows !== old.placement.rows;
-  const indexes = rewrites ? [] : added(table.indexes, old.indexes);
-  function* eachBatch(work: (writer: TableWriter, rows: Batch, reader: Statement) => Task<void>) {
-    yield* statement.withLatest(function* (reader) {
-      const writer = new TableWriter(reader, table);
-      for (const item of read(reader)) {
-        if (item instanceof Promise) yield item;
-        else yield* work(writer, item, reader);
-      }
-    });
-  }
-  try {
-    if (rewrites || indexes.length > 0 || table.checks !== old.checks) {
-      yield* eachBatch(function* (writer, rows, reader) {
-        yield* checkRows(reader, table, rows);
-        if (rewrites) yield* writer.store(rows);
-        for (const index of indexes) yield* writer.store(rows, index);
-      });
+/** Reads once the table's lock is held, so that it sees every row that was ever committed. */
+export function eachBatch(
+  statement: Statement,
+  read: Reader,
+  work: (rows: Batch, reader: Statement) => Task<void>,
+): Task<void> {
+  return statement.withLatest(function* (reader) {
+    for (const item of read(reader)) {
+      if (item instanceof Promise) yield item;
+      else yield* work(item, reader);
     }
-  } catch (error) {
-    throw forExistingRows(error, table);
+  });
+}
+
+const validated = (table: Table): Table => ({ ...table, checks: table.checks.filter(({ notValid }) => !notValid) });
+
+export function checkExistingRows(statement: Statement, table: Table): Task<void> {
+  const rules = validated(table);
+  return wordedForExistingRows(
+    table,
+    eachBatch(statement, wholeRows(statement, table), (rows, reader) => checkRows(reader, rules, rows)),
+  );
+}
+
+/** Gives each new stored row from the old one, which `scope` sees. */
+export type Conversion = (binder: Binder, row: readonly ColumnRef[], scope: Scope) => readonly Expr[];
+
+function compileConversion(statement: Statement, old: Table, conversion: Conversion) {
+  const binder = new Binder(statement);
+  const { scope, row } = scopeOverRow(binder, old, 'transform expression');
+  return compileExpressions(statement.catalog, row, conversion(binder, row, scope));
+}
+
+/** With a `conversion`, all rows are written again. */
+export function* reshapeTable(statement: Statement, old: Table, shape: Table, conversion?: Conversion): Task<void> {
+  const table = { ...shape, placement: yield* placementOf(statement, shape, conversion ? undefined : old.placement) };
+  const added = <T extends { oid: number; notValid?: boolean }>(now: readonly T[], before: readonly T[]) =>
+    now.filter(({ oid, notValid }) => !notValid && !before.some((item) => item.oid === oid && !item.notValid));
+  const rewrites = table.placement.rows !== old.placement.rows;
+  const indexes = rewrites ? [] : added(table.indexes, old.indexes).filter(isOrdered);
+  const foreignKeys = added(table.foreignKeys, old.foreignKeys);
+  const isStricter =
+    added(table.checks, old.checks).length > 0 ||
+    liveColumns(table).some(
+      ({ number, notNull, missing }) => notNull && !(old.columns[number - 1]?.notNull ?? missing !== undefined),
+    );
+  const reads = !table.partitioning && (rewrites || indexes.length > 0 || isStricter);
+  // Columns that are added without a rewrite are read under the new definition, which supplies their values.
+  const readOld = reads && rewrites ? wholeRows(statement, old) : undefined;
+  const convert = conversion && compileConversion(statement, old, conversion);
+  yield* replaceObject(statement, table);
+  // Those who write the parent must now look for children, so their plans are out of date too.
+  for (const key of table.foreignKeys)
+    if (!old.foreignKeys.some(({ oid }) => oid === key.oid)) yield* lockForChange(statement, key.referenced.table);
+
+  const rules = validated(table);
+  function* rebuild(found: Batch, reader: Statement): Task<void> {
+    const rows = convert ? yield* convert(Frame.of(reader, []), found) : found;
+    if (convert) yield* computeGenerated(reader, table, rows as Value[][]);
+    yield* checkRows(reader, rules, rows);
+    const writer = new TableWriter(reader, table);
+    if (rewrites) yield* writer.store(rows);
+    for (const index of indexes) yield* writer.store(rows, index);
   }
+  if (reads) yield* wordedForExistingRows(table, eachBatch(statement, readOld ?? wholeRows(statement, table), rebuild));
   // A pass of its own, since a table can refer to a key that has only just been built.
-  for (const key of foreignKeys) yield* eachBatch((_, rows, reader) => checkParents(reader, table, key, rows));
+  for (const key of table.partitioning ? [] : foreignKeys) {
+    const immediate = { ...key, deferrable: undefined };
+    yield* eachBatch(statement, wholeRows(statement, table), (rows, reader) =>
+      checkParents(reader, table, immediate, rows),
+    );
+  }
 }

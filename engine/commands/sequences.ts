@@ -1,7 +1,8 @@
 // CREATE SEQUENCE and ALTER SEQUENCE.
+
 import type { DefElem } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import { creationSchema, findInSchemas } from '../../catalog/schema/names.ts';
+import { findInSchemas } from '../../catalog/schema/names.ts';
 import { findColumn, type Oid } from '../../catalog/schema/objects.ts';
 import type { Sequence } from '../../catalog/schema/sequence.ts';
 import { bool } from '../../catalog/types/boolean.ts';
@@ -26,6 +27,7 @@ import { requireRelation } from '../sql/from.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { createObject, dependOn, newOid, replaceObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
+import { schemaForRelation } from './temporary.ts';
 
 const LIMITS = new Map<TypeId, readonly [Exact, Exact]>([
   [int2.oid, [-(2 ** 15), 2 ** 15 - 1]],
@@ -176,7 +178,7 @@ export function* alterSequence(
 defineDdl('CreateSeqStmt', 'CREATE SEQUENCE', function* (statement, { sequence, options, if_not_exists }) {
   const range = must(sequence);
   const { name } = nameOfRange(range);
-  const parent = creationSchema(statement, nameOfRange(range), range.location).oid;
+  const parent = (yield* schemaForRelation(statement, range)).oid;
   if (if_not_exists && statement.catalog.named('relation', parent, name))
     return statement.notice(`relation "${name}" already exists, skipping`, { code: SqlState.duplicateTable });
   yield* createSequence(statement, { name, parent, options });

@@ -16,7 +16,7 @@ import { storeIdOf } from '../cluster/replication/store-record.ts';
 import type { Statement } from '../session/statement.ts';
 import { qualifiedName } from '../sql/ast.ts';
 import { newOid } from './catalog-changes.ts';
-import { requireColumn } from './constraints.ts';
+import { requireColumn } from './object-kinds.ts';
 
 type Options = Readonly<Record<string, string>>;
 

@@ -11,10 +11,10 @@ import {
 } from '../../catalog/schema/names.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
+import { typeNameIn } from '../../catalog/schema/user-types.ts';
 import { int4, oid } from '../../catalog/types/integer.ts';
 import { defineNaming, REG_TYPES, regclass, regnamespace, regrole, regtype } from '../../catalog/types/reg.ts';
 import { text, truncateName } from '../../catalog/types/text.ts';
-import { describeType } from '../../catalog/types/type.ts';
 import { as, qualifiedName, syntaxError } from '../sql/ast.ts';
 import { parseExpression } from '../sql/stored-expression.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
@@ -69,7 +69,7 @@ export function parseTypeName(env: Env, written: string): { type: Oid; typmod: n
 
 export function formatType(env: Env, id: Oid, typmod = -1): string | undefined {
   try {
-    return describeType(env.catalog.type(id), typmod);
+    return typeNameIn(env, id, typmod);
   } catch {
     return undefined;
   }

@@ -31,6 +31,11 @@ export class Frame {
     return new Frame(statement.node, statement, statement.view, statement.session.control, params);
   }
 
+  /** For expressions over a given row, which need no node and are too short to need pacing. */
+  static bare(env: Env): Frame {
+    return { env, params: [] } as unknown as Frame;
+  }
+
   /** Only for operators that never leave the client's node. */
   get statement(): Statement {
     return this.env as Statement;

@@ -8,8 +8,9 @@ import { and, constant, type Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { pick } from '../tables/layout.ts';
-import { TableWriter } from '../tables/table-writer.ts';
+import type { Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
+import { writerFor } from '../tables/writers.ts';
 import { compileExpressions, compilePlan } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
 import { eachBatch } from './modify.ts';
@@ -43,7 +44,7 @@ export function compileMerge(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
     return changed;
   };
 
-  function* merge(frame: Frame, writer: TableWriter, batch: Batch, snapshot?: Timestamp): Task<Row[]> {
+  function* merge(frame: Frame, writer: Writer, batch: Batch, snapshot?: Timestamp): Task<Row[]> {
     const choices = yield* choose(frame, batch);
     const chosen = groupBy(batch.keys(), (i) => choices[i]?.[0]);
     const done: Row[] = [];
@@ -81,14 +82,14 @@ export function compileMerge(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
     return done;
   }
 
-  function* inTurn(frame: Frame, writer: TableWriter, rows: Batch): Task<Row[]> {
+  function* inTurn(frame: Frame, writer: Writer, rows: Batch): Task<Row[]> {
     const done: Row[] = [];
     for (const row of rows) done.push(...(yield* merge(frame, writer, [row])));
     return done;
   }
 
   return (frame) => {
-    const writer = new TableWriter(frame.statement, table);
+    const writer = writerFor(frame.statement, table, plan.sets);
     // Triggers can see the order in which rows are handled.
     return eachBatch(input(frame), (rows) => (table.triggers?.length ? inTurn : merge)(frame, writer, rows));
   };

@@ -1,5 +1,6 @@
 // INSERT, UPDATE, DELETE and row locks. A row that another transaction changed since the snapshot fails the
 // transaction under REPEATABLE READ. Under READ COMMITTED its new version is checked again, and then used.
+
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
@@ -10,9 +11,11 @@ import { and } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { pick, TableLayout } from '../tables/layout.ts';
-import { TableWriter } from '../tables/table-writer.ts';
+import { leavesFor, rowIn } from '../tables/partition-routing.ts';
+import { SKIPPED } from '../tables/triggered-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
+import { writerFor } from '../tables/writers.ts';
 import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
 import { positionsOf } from './row-order.ts';
@@ -72,11 +75,12 @@ export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
     plan.action === 'delete' ? undefined : compileExpressions(catalog, outputOf(plan.input), plan.values);
   const { positions, untilSettled } = compileRetries(catalog, plan);
   function* attempt(frame: Frame, rows: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
-    const writer = new TableWriter(frame.statement, table);
+    const writer = writerFor(frame.statement, table, plan.sets);
     const updated = evaluate && (yield* evaluate(frame, rows));
     if (plan.action === 'insert' && updated) {
-      yield* writer.insert(updated);
-      return rows.map((row, i) => joined(row, updated[i] as Row));
+      const kept = yield* writer.insert(updated);
+      const some = kept.length < rows.length ? new Set(kept) : undefined;
+      return rows.map((row, i) => (some?.has(updated[i] as Row) === false ? SKIPPED : joined(row, updated[i] as Row)));
     }
     const changes = rows.map((row, i) => ({ row, old: pick(row, positions), now: updated?.[i] ?? null }));
     const refused = yield* writer.change(changes, snapshot);
@@ -87,17 +91,22 @@ export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
 
 export function compileLock(catalog: Catalog, plan: PlanOf<'lock'>): Runner {
   const table = catalog.get(plan.table, 'table');
-  const layout = TableLayout.of(catalog, table);
   const input = compilePlan(catalog, plan.input);
   const { positions, untilSettled } = compileRetries(catalog, plan);
   function* attempt(frame: Frame, [row = []]: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
-    const locks = new WriteSet<null>(table, plan.onBusy !== 'wait');
-    locks.add(null, layout.addressOf(pick(row, positions)), 'lock', plan.mode);
+    const stored = pick(row, positions);
+    const [holder = table] = table.partitioning ? yield* leavesFor(frame.statement, table, [stored]) : [];
+    const locks = new WriteSet<null>(holder, plan.onBusy !== 'wait');
+    locks.add(null, TableLayout.of(catalog, holder).addressOf(rowIn(table, holder, stored)), 'lock', plan.mode);
     const refusal = (yield* locks.send(frame.statement, { snapshot }))[0]?.[1];
     if (refusal?.kind === 'busy' && plan.onBusy === 'error') {
       throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on row in relation "${table.name}"`);
     }
-    return [refusal ?? row];
+    return [
+      refusal?.kind === 'changed' && refusal.row
+        ? { ...refusal, row: rowIn(holder, table, refusal.row) }
+        : (refusal ?? row),
+    ];
   }
   return function* (frame) {
     // A row at a time, so that a LIMIT above locks no more rows than it returns.

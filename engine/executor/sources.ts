@@ -12,13 +12,12 @@ import { compileFragmentScan } from './fragment-scan.ts';
 import type { Runner } from './frame.ts';
 import { compileFunctionScan } from './function-scan.ts';
 import { compileGather } from './gather.ts';
-import { compileMerge } from './merge.ts';
-import { compileLock, compileModify } from './modify.ts';
+import { compileLock } from './modify.ts';
 import { compileRelationScan } from './relation-scan.ts';
 import { rowComparator } from './row-order.ts';
 import { compileSetOperation } from './set-operation.ts';
 import { sortStream } from './sort.ts';
-import { compileUpsert } from './upsert.ts';
+import { compileWrite } from './triggers.ts';
 import { compileValues } from './values.ts';
 import { compileWindow } from './window.ts';
 
@@ -55,7 +54,7 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
     case 'lock':
       return compileLock(catalog, plan);
     case 'modify':
-      return (plan.conflict ? compileUpsert : plan.action === 'merge' ? compileMerge : compileModify)(catalog, plan);
+      return compileWrite(catalog, plan);
     case 'fragmentScan':
       return compileFragmentScan(catalog, plan);
     case 'gather':

@@ -1,9 +1,9 @@
 // INSERT ... ON CONFLICT. A row first claims its keys in the arbiter indexes, which waits for any open transaction
 // that has written them. If it gets them all it is inserted. Otherwise the row that holds one is found and updated,
 // and if that has changed in the meantime, it all starts again.
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import type { Index } from '../../catalog/schema/objects.ts';
+import type { Index, Table } from '../../catalog/schema/objects.ts';
 import type { SqlRecord } from '../../catalog/types/record.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { RowLock } from '../../storage/store/lock-modes.ts';
@@ -13,9 +13,12 @@ import { type Batch, type Task, wait } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import type { Address } from '../tables/layout.ts';
-import { TableWriter } from '../tables/table-writer.ts';
+import { sameLayout } from '../tables/partition-routing.ts';
+import { PartitionWriter } from '../tables/partition-writer.ts';
+import type { StoringWriter, Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
+import { writerFor } from '../tables/writers.ts';
 import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
 import { Frame, type Runner } from './frame.ts';
 import { eachBatch } from './modify.ts';
@@ -41,14 +44,14 @@ interface Claim {
 const [INSERTED, UPDATED] = [0, 1];
 
 class Upsert {
-  /** By proposed row. One that was skipped has no entry. */
-  readonly results = new Map<Row, Row>();
   readonly #isolated: boolean;
 
   constructor(
     private readonly frame: Frame,
-    private readonly writer: TableWriter,
+    private readonly writer: StoringWriter,
     private readonly rules: Rules,
+    /** By proposed row. One that was skipped has no entry. */
+    private readonly results: Map<Row, Row>,
   ) {
     this.#isolated = frame.statement.transaction.isolation !== 'read committed';
   }
@@ -163,18 +166,36 @@ export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
   // A row that loses one key must not keep another from a later row, and triggers can see the order of rows.
   const inTurn = arbiters.length > 1 || !!table.triggers?.length;
 
-  function* handle(frame: Frame, writer: TableWriter, rows: Batch): Task<Batch> {
+  /** A partition's own indexes arbitrate for it. */
+  const rulesIn = (leaf: Table): Rules => {
+    const own = (index: Index, holder: Table): Index => {
+      if (holder.oid === table.oid) return index;
+      const above = own(index, catalog.get(must(holder.partitionOf).table, 'table'));
+      return must(holder.indexes.find(({ inheritedFrom }) => inheritedFrom === above.oid));
+    };
+    if (!sameLayout(table, leaf))
+      throw unsupported("ON CONFLICT on a partition whose columns are not in its parent's order");
+    return { ...rules, arbiters: rules.arbiters.map((arbiter) => ({ ...arbiter, index: own(arbiter.index, leaf) })) };
+  };
+
+  function* handle(frame: Frame, writer: Writer, rows: Batch): Task<Batch> {
     const proposed = yield* propose(frame, rows);
-    const upsert = new Upsert(frame, writer, rules);
-    for (const group of inTurn ? proposed.map((row): Value[][] => [row]) : [proposed])
-      yield* upsert.run(yield* writer.prepare(group));
+    const results = new Map<Row, Row>();
+    const routes = writer instanceof PartitionWriter ? yield* writer.route(proposed) : [[table] as const];
+    for (const [leaf, positions] of routes) {
+      const target = (writer instanceof PartitionWriter ? writer.writerOf(leaf) : writer) as StoringWriter;
+      const upsert = new Upsert(frame, target, leaf === table ? rules : rulesIn(leaf), results);
+      const own = positions?.map((i) => must(proposed[i])) ?? proposed;
+      for (const group of inTurn ? own.map((row): Value[][] => [row]) : [own])
+        yield* upsert.run(yield* target.prepare(group));
+    }
     return rows.flatMap((row, i) => {
-      const result = upsert.results.get(proposed[i] as Row);
+      const result = results.get(proposed[i] as Row);
       return result ? [row.concat(result)] : [];
     });
   }
   return (frame) => {
-    const writer = new TableWriter(frame.statement, table);
+    const writer = writerFor(frame.statement, table, plan.sets);
     return eachBatch(input(frame), (rows) => handle(frame, writer, rows));
   };
 }

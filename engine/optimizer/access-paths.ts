@@ -1,7 +1,7 @@
 // The ways to read one table: by its row key or by an index, on the fragments that its conjuncts allow.
 
 import type { Comparison } from '../../catalog/functions/function.ts';
-import { keyColumns, type Table } from '../../catalog/schema/objects.ts';
+import { isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
 import type { StorageId } from '../../catalog/schema/placement.ts';
 import { COMMUTED, type ColumnRef, type Expr } from '../algebra/expression.ts';
 import { type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
@@ -141,7 +141,7 @@ export function tableChoices(planner: Planner, read: TableRead): Choices {
   const clustering = table.indexes.find(({ oid }) => placement.indexes[oid]?.entries === undefined);
   const paths: Path[] = [{ name: clustering?.name, columns: placement.rowKey, unique: true }];
   for (const index of table.indexes) {
-    if (index !== clustering)
+    if (index !== clustering && isPlainIndex(index))
       paths.push({ ...index, columns: keyColumns(index), entries: placement.indexes[index.oid]?.entries });
   }
   const bounded = paths.map((path) => ({ path, ...boundsOn(table, path.columns, restrictions) }));

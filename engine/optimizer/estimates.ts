@@ -34,7 +34,7 @@ export class Estimates {
     this.assumed.set(table, rows);
     for (const { column, number } of columns) {
       const unique = table.indexes.some(
-        ({ unique, keys }) => unique && keys.length === 1 && keys[0]?.column === number,
+        ({ unique, keys, predicate }) => unique && !predicate && keys.length === 1 && keys[0]?.column === number,
       );
       this.#distinct.set(column.id, unique ? rows : Math.min(rows / 2, DEFAULT_DISTINCT));
     }

@@ -1,5 +1,7 @@
+import { isTemporary } from '../../catalog/schema/names.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { inBatches, type Task, wait } from '../../storage/stream.ts';
+import { somePlan } from '../algebra/walk.ts';
 import { commandFor } from '../commands/command.ts';
 import { Frame } from '../executor/frame.ts';
 import { startWithCare } from '../partial/read.ts';
@@ -22,16 +24,25 @@ export function checkWritable({ transaction }: Statement, what: string): void {
   transaction.checkWritable(what);
 }
 
+const writesOnlyTemporaries = ({ catalog }: Statement, { bound }: QueryPlan): boolean =>
+  !somePlan(
+    bound.plan,
+    (part) => (part.kind === 'modify' || part.kind === 'lock') && !isTemporary(catalog, catalog.find(part.table)),
+  );
+
 /** A plan that writes runs to its end at once, whether or not anyone reads what it returns. */
 export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Task<Result> {
   const { columns, bound } = plan;
-  if (plan.writes && statement.transaction.readOnly) checkWritable(statement, bound.tag.replace(' 0', ''));
+  const isCall = bound.tag === 'CALL';
+  if (plan.writes && statement.transaction.readOnly && !writesOnlyTemporaries(statement, plan))
+    checkWritable(statement, bound.tag.replace(' 0', ''));
   if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
   const rows =
     plan.needsCare || statement.session.isWary
       ? yield* startWithCare(statement, plan, params)
       : plan.run(Frame.of(statement, params));
-  if (!plan.writes) return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
+  if (!plan.writes && !isCall)
+    return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
   const returned: Row[] = [];
   let count = 0;
   for (const item of rows) {
@@ -42,7 +53,7 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
     }
   }
   yield* statement.finish();
-  return { columns, rows: columns && inBatches(returned), tag: `${bound.tag} ${count}` };
+  return { columns, rows: columns && inBatches(returned), tag: isCall ? bound.tag : `${bound.tag} ${count}` };
 }
 
 /** Runs one statement in the session's transaction. */

@@ -73,13 +73,15 @@ export class PlanCache {
 
 /** Runs its template's plan with its own literals. In any doubt it is parsed as written, which also places any error. */
 class LiftedStatement implements Executable {
-  readonly isQuery = true;
-
   constructor(
     private readonly template: Template,
     private readonly shape: Shape,
     private readonly asWritten: () => Prepared,
   ) {}
+
+  get isQuery() {
+    return this.template.prepared.isQuery;
+  }
 
   get ast() {
     return this.template.prepared.ast;

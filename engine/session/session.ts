@@ -60,6 +60,8 @@ export class Session implements Env {
   savepoints: Savepoint[] = [];
   statementTime = 0;
   temporarySchema: Oid | undefined;
+  /** Set with it, for the ON COMMIT clauses of temporary tables. */
+  applyOnCommit: ((session: Session) => Task<void>) | undefined;
   /** Called as each transaction ends, so that its open results can be closed. */
   onTransactionEnd: (() => void) | undefined;
   /** Absent in a session that has no client on the wire. */
@@ -183,7 +185,8 @@ export class Session implements Env {
 
   *commit(): Task<void> {
     if (this.#transaction?.hasDeferredWork) yield* this.#runDeferred();
-    if (this.cursors?.byName.size) yield* this.#holdCursors(this.cursors);
+    if (this.cursors?.byName.size) yield* this.#beforeCommit(this.cursors.beforeCommit());
+    if (this.applyOnCommit && this.#transaction) yield* this.#beforeCommit(this.applyOnCommit(this));
     const { lasting, pending } = this.state;
     const transaction = this.#end();
     this.#leaveBlock(this.#stateAtStart);
@@ -210,9 +213,9 @@ export class Session implements Env {
     for (const work of this.#whenClosed?.splice(0) ?? []) work();
   }
 
-  *#holdCursors(cursors: Cursors): Task<void> {
+  *#beforeCommit(work: Task<void>): Task<void> {
     try {
-      yield* cursors.beforeCommit();
+      yield* work;
     } catch (error) {
       this.rollBack();
       throw error;

@@ -23,7 +23,6 @@ export class Statement implements Env {
   readonly user: Oid;
   readonly transactionTime: number;
   readonly statementTime: number;
-  readonly temporarySchema: Oid | undefined;
   readonly number: number;
   readonly view: ReadView;
   /** What the client sent, if this is that. `latest` marks a constraint's own query. */
@@ -44,13 +43,16 @@ export class Statement implements Env {
     this.user = session.user;
     this.transactionTime = transaction.startTime;
     this.statementTime = session.statementTime;
-    this.temporarySchema = session.temporarySchema;
     this.number = transaction.nextStatement();
     this.view = { snapshot: snapshot.timestamp, transaction: transaction.id, statement: this.number };
   }
 
   get catalog(): Catalog {
     return this.transaction.catalogOver(this.snapshot.catalog);
+  }
+
+  get temporarySchema(): Oid | undefined {
+    return this.session.temporarySchema;
   }
 
   get settings(): Settings {

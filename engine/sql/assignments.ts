@@ -1,9 +1,11 @@
 // The column list of INSERT and the SET list of UPDATE, whose targets may be parts of columns.
-import type { MultiAssignRef, ResTarget } from 'libpg-query';
+
+import type { InsertStmt, MultiAssignRef, ResTarget } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import { type Column, findColumn, liveColumns, type Relation } from '../../catalog/schema/objects.ts';
+import { type Column, findColumn } from '../../catalog/schema/objects.ts';
 import { int8 } from '../../catalog/types/integer.ts';
 import { constant, type Expr } from '../algebra/expression.ts';
+import type { TargetColumn, WriteTarget } from '../views/updatable.ts';
 import { type Ast, allAs, as, locationOf, syntaxError } from './ast.ts';
 import { coerceToColumn } from './coerce.ts';
 import { bindExpression } from './expression.ts';
@@ -15,7 +17,7 @@ import { bindRowSubquery } from './subquery.ts';
 import { expandStar } from './targets.ts';
 
 export interface Target {
-  readonly column: Column;
+  readonly column: TargetColumn;
   /** Subscripts and field names, if only a part is assigned. */
   readonly indirection?: readonly Ast[];
 }
@@ -27,7 +29,7 @@ export interface Given {
 }
 
 function targetsOf(
-  relation: Relation,
+  relation: WriteTarget,
   nodes: readonly ResTarget[],
   twice: (name: string, location?: number) => SqlError,
 ): Target[] {
@@ -37,8 +39,8 @@ function targetsOf(
       throw new SqlError(SqlState.undefinedColumn, `column "${name}" of relation "${relation.name}" does not exist`, {
         location,
       });
-    if (nodes.slice(0, i).some((other) => other.name === name && !(indirection && other.indirection)))
-      throw twice(name, location);
+    const earlier = nodes.slice(0, i).filter((other) => !(indirection && other.indirection));
+    if (earlier.some((other) => other.name === name)) throw twice(name, location);
     return { column, indirection };
   });
 }
@@ -51,17 +53,38 @@ const bindGiven = (scope: Scope, node: Ast): Given => ({
 export const bindGivenList = (scope: Scope, nodes: readonly Ast[]): Given[] =>
   nodes.flatMap((node): Given | readonly Given[] => expandStar(scope, node) ?? bindGiven(scope, node));
 
+function checkNotGenerated({ name, generated, identity }: Column, overriding?: InsertStmt['override']): void {
+  if (!generated && (!identity?.always || overriding === 'OVERRIDING_SYSTEM_VALUE')) return;
+  throw new SqlError(SqlState.generatedAlways, `column "${name}" can only be set to DEFAULT`, {
+    detail: `Column "${name}" is ${generated ? 'a generated column' : 'an identity column defined as GENERATED ALWAYS'}.`,
+    hint: identity && overriding && 'Use OVERRIDING SYSTEM VALUE to override.',
+  });
+}
+
+const byNumber = (values: ReadonlyMap<Column, Expr>) =>
+  new Map([...values].map(([{ number }, value]) => [number, value]));
+
 /** Each assigned column's new value. A part is replaced within `old`, or within NULL if there is no old row. */
 export function assign(
   scope: Scope,
   targets: readonly Target[],
   given: readonly Given[],
   old?: readonly Expr[],
+  overriding?: InsertStmt['override'],
 ): Map<Column, Expr> {
   const { binder } = scope;
   const values = new Map<Column, Expr>();
-  for (const [i, { value, location }] of given.entries()) {
+  for (const [i, { value: written, location }] of given.entries()) {
     const { column, indirection } = must(targets[i]);
+    if (column.isComputed)
+      throw new SqlError(
+        SqlState.featureNotSupported,
+        `cannot write view column "${column.name}", which is not a column of its base relation`,
+      );
+    if ([...values.keys()].some((other) => other !== column && other.number === column.number))
+      throw syntaxError(`multiple assignments to same column "${column.name}"`);
+    const value = column.identity && overriding === 'OVERRIDING_USER_VALUE' ? undefined : written;
+    if (value || column.default) checkNotGenerated(column, overriding);
     if (indirection) {
       if (!value) throw unsupported('setting an array element or a field to DEFAULT', location);
       const whole = values.get(column) ??
@@ -72,12 +95,10 @@ export function assign(
   return values;
 }
 
-export function insertTargets(relation: Relation, nodes: readonly Ast[] | undefined): Target[] {
+export function insertTargets(relation: WriteTarget, nodes: readonly Ast[] | undefined): Target[] {
   const twice = (name: string, location?: number) =>
     new SqlError(SqlState.duplicateColumn, `column "${name}" specified more than once`, { location });
-  return nodes
-    ? targetsOf(relation, allAs(nodes, 'ResTarget'), twice)
-    : liveColumns(relation).map((column) => ({ column }));
+  return nodes ? targetsOf(relation, allAs(nodes, 'ResTarget'), twice) : relation.columns.map((column) => ({ column }));
 }
 
 /** Without a column list, trailing columns may be left out. */
@@ -87,10 +108,21 @@ export function checkInsertCount(count: number, targets: readonly Target[], isLi
 }
 
 /** A whole stored row, which has no id yet. */
-export const insertedRow = ({ binder }: Scope, relation: Relation, values: ReadonlyMap<Column, Expr>): Expr[] => [
-  constant(int8.oid, null),
-  ...relation.columns.map((column) => values.get(column) ?? defaultOf(binder, column)),
-];
+export function insertedRow({ binder }: Scope, { stored }: WriteTarget, values: ReadonlyMap<Column, Expr>): Expr[] {
+  const given = byNumber(values);
+  for (const column of stored) if (column.default && !given.has(column.number)) checkNotGenerated(column);
+  return [constant(int8.oid, null), ...stored.map((column) => given.get(column.number) ?? defaultOf(binder, column))];
+}
+
+/** The stored columns that a SET list changes, itself or through a generated column. */
+export function columnsSetBy({ columns, stored }: WriteTarget, list: readonly Ast[] | undefined): number[] {
+  const named = allAs(list, 'ResTarget').flatMap(
+    ({ name }) => columns.find((column) => column.name === name)?.number ?? [],
+  );
+  const follows = ({ generated, dependsOn = [] }: Column) =>
+    generated && dependsOn.some(({ column = 0 }) => named.includes(column));
+  return [...named, ...stored.filter(follows).map(({ number }) => number)];
+}
 
 /** The values of `SET (a, b) = ...`. */
 function bindSeveral(scope: Scope, { source, ncolumns }: MultiAssignRef, once: (value: Expr) => Expr): Given[] {
@@ -111,7 +143,7 @@ function bindSeveral(scope: Scope, { source, ncolumns }: MultiAssignRef, once: (
 /** The whole stored row after a SET list. `once` gets a subquery that several columns read. */
 export function updatedRow(
   outer: Scope,
-  relation: Relation,
+  relation: WriteTarget,
   list: readonly Ast[] | undefined,
   old: readonly Expr[],
   once = (value: Expr) => value,
@@ -123,6 +155,6 @@ export function updatedRow(
     return !several ? bindGiven(scope, must(val)) : several.colno === 1 ? bindSeveral(scope, several, once) : [];
   });
   const targets = targetsOf(relation, nodes, (name) => syntaxError(`multiple assignments to same column "${name}"`));
-  const values = assign(scope, targets, given, old);
-  return old.map((value, number) => values.get(relation.columns[number - 1] as Column) ?? value);
+  const values = byNumber(assign(scope, targets, given, old));
+  return old.map((value, number) => values.get(number) ?? value);
 }

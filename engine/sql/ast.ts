@@ -65,3 +65,9 @@ export const describeKind = (kind: string): string =>
     .replace(/Stmt$|^(A_|AT_|OBJECT_|CONSTR_)/g, '')
     .replace(/([a-z])([A-Z])|_/g, '$1 $2')
     .toUpperCase();
+
+/** Whether a tree has a node, or a field, of this name anywhere in it. */
+export const someNode = (tree: unknown, key: string): boolean =>
+  typeof tree === 'object' &&
+  tree !== null &&
+  (key in tree || Object.values(tree).some((child) => someNode(child, key)));

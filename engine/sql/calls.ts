@@ -4,7 +4,15 @@ import { derivedId } from '../../catalog/functions/derived.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
 import { builtinsNamed } from '../../catalog/functions/function.ts';
-import { displayName, type QualifiedName } from '../../catalog/schema/names.ts';
+import { routineId, routinesNamed } from '../../catalog/functions/routines.ts';
+import type { Extension } from '../../catalog/schema/definitions.ts';
+import {
+  displayName,
+  effectiveSearchPath,
+  isTemporary,
+  type QualifiedName,
+  requireSchema,
+} from '../../catalog/schema/names.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';
 import { RECORD_OID } from '../../catalog/types/record.ts';
@@ -28,10 +36,20 @@ import { bindWindowCall } from './windows.ts';
 const MAX_ARGUMENTS = 100;
 
 /** The functions that a name may mean, in the order of the search path. */
-export function functionsNamed(_binder: Binder, name: QualifiedName): SqlFunction[] {
-  return builtinsNamed(name.name).filter(
-    ({ kind, schema }) => kind !== 'operator' && schema === (name.schema ?? 'pg_catalog'),
-  );
+export function functionsNamed({ env, catalog }: Binder, { schema, name }: QualifiedName): SqlFunction[] {
+  // As in PostgreSQL, a temporary function must be named with its schema.
+  const schemas =
+    schema === undefined
+      ? effectiveSearchPath(env).filter((oid) => oid !== env.temporarySchema)
+      : [requireSchema(env, schema).oid];
+  const homeOf = ({ schema, extension }: SqlFunction) =>
+    extension
+      ? (catalog.named('extension', env.database, extension) as Extension | undefined)?.schema
+      : catalog.named('schema', 0, schema)?.oid;
+  return schemas.flatMap((oid) => [
+    ...builtinsNamed(name).filter((definition) => definition.kind !== 'operator' && homeOf(definition) === oid),
+    ...routinesNamed(catalog, oid, name).map((routine) => catalog.function(routineId(routine))),
+  ]);
 }
 
 /** Puts the arguments in the parameters' order, with defaults for those left out. */
@@ -94,13 +112,20 @@ export function applyFunction(
     args.map(({ type }) => type),
     notation,
   );
-  if (typeof found !== 'string') return callOf(binder, found, args, notation.spreads);
+  if (typeof found !== 'string') {
+    binder.observer?.call(location ?? -1, found.definition);
+    return callOf(binder, found, args, notation.spreads);
+  }
   if (args.length === 1 && !notation.names) {
     // `f(row)` may be a field of the row, and `type(value)` a cast.
     const [arg] = args as [Expr];
     const fields = fieldsOfRow(binder, arg);
     const type = findType(binder.env, name);
-    const isCast = type && !(fields && type.category === 'S');
+    const isCast =
+      type &&
+      !type.fields &&
+      !(fields && type.category === 'S') &&
+      (name.schema !== undefined || !isTemporary(binder.catalog, binder.catalog.find(type.oid)));
     const other =
       fields?.find((field) => field.name === name.name)?.value ??
       (isCast && tryCoerce(binder, arg, type.oid, 'explicit'));
@@ -155,6 +180,12 @@ function placeCall(scope: Scope, node: FuncCall, call: Expr): Expr {
   }
   if (node.over || node.agg_star || node.agg_distinct || node.agg_filter || node.agg_order)
     throw misused(`${name} is not an aggregate function${node.over ? ' or a window function' : ''}`);
+  const callee = call.kind === 'call' ? binder.catalog.function(call.fn) : undefined;
+  if (callee?.kind === 'function' && callee.procedure)
+    throw new SqlError(SqlState.wrongObjectType, `${name} is a procedure`, {
+      location,
+      hint: 'To call a procedure, use CALL.',
+    });
   if (!returnsSet(binder.catalog, call)) return asValue(call);
   if (!clause.allowsSets)
     throw new SqlError(SqlState.featureNotSupported, `set-returning functions are not allowed in ${clause.name}`, {

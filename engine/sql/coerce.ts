@@ -11,6 +11,7 @@ import { text } from '../../catalog/types/text.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
 import { constant, type Expr, type Typed } from '../algebra/expression.ts';
 import type { Binder } from './binder.ts';
+import { toDomain } from './domains.ts';
 import { membersOfRow, rowOf } from './rows.ts';
 
 export const READS_CLOCK = /now|today|tomorrow|yesterday/i;
@@ -45,10 +46,12 @@ function settle(binder: Binder, expr: Expr, target: TypeId, typmod = -1): Expr {
   if (expr.kind !== 'const' || expr.value === null) return { ...expr, type: target };
   const type = binder.catalog.type(target);
   if (type.category !== 'S' && READS_CLOCK.test(expr.value as string)) binder.reusable = false;
-  return constant(
+  const settled = constant(
     target,
     located(expr.location, () => type.parse(expr.value as string, binder.env)),
   );
+  binder.observer?.literal(expr.location ?? -1, settled);
+  return settled;
 }
 
 /** A row constructor takes on a composite type field by field, so that its literals get their types from there. */
@@ -76,6 +79,11 @@ export function tryCoerce(
   context: CastContext,
   typmod = -1,
 ): Expr | undefined {
+  const { base, baseTypmod } = binder.catalog.type(target);
+  if (base && expr.type !== target) {
+    const value = tryCoerce(binder, expr, base.oid, context, baseTypmod);
+    return value && toDomain(binder, value, target);
+  }
   const members = expr.type === RECORD_OID ? membersOfRow(expr) : undefined;
   if (members && (binder.catalog.type(target).base ?? binder.catalog.type(target)).fields)
     return constructComposite(binder, members, target, context);

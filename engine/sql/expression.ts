@@ -82,7 +82,9 @@ const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Exp
   A_Indirection: (scope, { arg, indirection = [] }) =>
     bindIndirection(scope, bindExpression(scope, must(arg)), indirection, locationOf(arg)),
 
-  ParamRef({ binder: { paramTypes } }, { number = 0, location }) {
+  ParamRef({ binder: { paramTypes, variables } }, { number = 0, location }) {
+    const variable = variables?.numbered(number);
+    if (variable) return variable;
     if (!paramTypes || number < 1 || number > MAX_PARAMETERS) {
       throw new SqlError(SqlState.undefinedParameter, `there is no parameter $${number}`, { location });
     }

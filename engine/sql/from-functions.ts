@@ -63,7 +63,10 @@ function bindItem(scope: Scope, { node, definitions }: Item, soleAlias: string |
   if (isAnonymous) call = { ...call, fields: definedFields(scope, definitions) };
 
   const fields: readonly (RecordField & { dropped?: boolean })[] | undefined = composite ?? call.fields;
-  const outputs = fields ?? [{ type: call.type, typmod: call.typmod, name: soleAlias ?? columnNameOf(node) }];
+  const resultName = call.kind === 'call' ? binder.catalog.function(call.fn).resultName : undefined;
+  const outputs = fields ?? [
+    { type: call.type, typmod: call.typmod, name: resultName ?? soleAlias ?? columnNameOf(node) },
+  ];
   const columns = outputs.map((output) =>
     binder.newColumn({ ...output, typmod: output.typmod === -1 ? undefined : output.typmod }, output.name),
   );

@@ -8,7 +8,8 @@ import { tid } from '../../catalog/types/system.ts';
 import { type ColumnRef, conjunctsOf, constant, type Expr, TRUE } from '../algebra/expression.ts';
 import { type JoinType, ONE_ROW, type Plan, passThrough } from '../algebra/plan.ts';
 import { isLateral, outputOf } from '../algebra/walk.ts';
-import { type Ast, as, describeKind, kindOf, locationOf, nameOfRange, stringsOf } from './ast.ts';
+import { planOf, rangeNamed } from '../views/expand.ts';
+import { type Ast, as, describeKind, kindOf, locationOf, stringsOf } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { unify } from './coerce.ts';
 import { bindCondition } from './expression.ts';
@@ -63,7 +64,7 @@ export const scanOf = (relation: Relation, alias: string, row: readonly ColumnRe
   columns: row.map((column, number) => ({ column, number })),
 });
 
-function renamed(range: Range, alias: Alias | undefined): Range {
+export function renamed(range: Range, alias: Alias | undefined): Range {
   if (!alias) return range;
   const names = stringsOf(alias.colnames);
   if (names.length > range.columns.length) {
@@ -77,10 +78,18 @@ function renamed(range: Range, alias: Alias | undefined): Range {
   };
 }
 
-function bindRelation({ binder }: Scope, node: RangeVar): BoundFrom {
-  const relation = requireRelation(binder.env, nameOfRange(node), node.location);
-  const range = rangeOver(binder, relation, node.alias?.aliasname);
-  return { plan: scanOf(relation, must(range.alias), range.row), ranges: [renamed(range, node.alias)] };
+function bindRelation(scope: Scope, node: RangeVar): BoundFrom {
+  const { binder } = scope;
+  const rows = node.schemaname === undefined && binder.variables?.table(must(node.relname));
+  if (rows) {
+    const call = {
+      FuncCall: { funcname: ['pg_catalog', 'unnest'].map((sval) => ({ String: { sval } })), args: [rows] },
+    };
+    const { plan, range } = bindFunctions(scope, { functions: [{ List: { items: [call] } }] });
+    return { plan, ranges: [renamed(range, node.alias ?? { aliasname: node.relname })] };
+  }
+  const range = rangeNamed(binder, node);
+  return { plan: planOf(binder, range, !node.inh), ranges: [renamed(range, node.alias)] };
 }
 
 function bindWithQuery(

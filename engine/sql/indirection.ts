@@ -20,7 +20,10 @@ import { columnOf, onlyNamed, type Scope } from './scope.ts';
 
 const mismatch = (message: string, location?: number) => new SqlError(SqlState.datatypeMismatch, message, { location });
 
-export function bindColumnRef(scope: Scope, { fields = [], location }: ColumnRef): Expr {
+export function bindColumnRef(scope: Scope, node: ColumnRef): Expr {
+  const { fields = [], location } = node;
+  const variable = scope.binder.variables?.named(scope, node);
+  if (variable) return variable;
   const path = stringsOf(fields);
   if (fields.length > 4)
     throw syntaxError(`improper qualified name (too many dotted names): ${path.join('.')}`, location);
@@ -35,7 +38,9 @@ export function bindColumnRef(scope: Scope, { fields = [], location }: ColumnRef
     const call = range && !columnOf(range, name, location) && tryUnaryFunction(scope, name, wholeRow(range), location);
     if (call) return call;
   }
-  return scope.requireColumn(path, location).value;
+  const column = scope.requireColumn(path, location);
+  scope.binder.observer?.columns(node, scope, [column]);
+  return column.value;
 }
 
 /** A field's name, or a run of subscripts. */

@@ -1,4 +1,3 @@
-import type { A_Const } from 'libpg-query';
 import { located, must } from '../../catalog/errors.ts';
 import { bit } from '../../catalog/types/bit.ts';
 import { bool } from '../../catalog/types/boolean.ts';
@@ -7,6 +6,7 @@ import { numeric } from '../../catalog/types/numeric.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import type { SqlType } from '../../catalog/types/type.ts';
 import { constant, type Expr } from '../algebra/expression.ts';
+import type { PinnedLiteral } from '../views/stored-query.ts';
 import { literalText } from './ast.ts';
 import type { Scope } from './scope.ts';
 
@@ -18,7 +18,8 @@ export function typeOfNumber(text: string): SqlType {
   return BigInt.asIntN(32, value) === value ? int4 : BigInt.asIntN(64, value) === value ? int8 : numeric;
 }
 
-export function bindLiteral({ binder, clause }: Scope, node: A_Const): Expr {
+export function bindLiteral({ binder, clause }: Scope, node: PinnedLiteral): Expr {
+  if (node.pin) return constant(node.pin.type, node.pin.value);
   const { location = -1 } = node;
   if (node.isnull) return constant(unknown.oid, null);
   if (node.boolval) return constant(bool.oid, node.boolval.boolval ?? false);

@@ -1,20 +1,28 @@
 import type { MergeStmt, MergeWhenClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import type { Table } from '../../catalog/schema/objects.ts';
 import { type ColumnRef, conjunctsOf, type Expr, FALSE, isNull, not, TRUE } from '../algebra/expression.ts';
 import type { ChangeCase, Plan } from '../algebra/plan.ts';
-import { assign, bindGivenList, checkInsertCount, insertedRow, insertTargets, updatedRow } from './assignments.ts';
+import { planOf, relationNamed } from '../views/expand.ts';
+import { type WriteTarget, writeTargetNamed } from '../views/updatable.ts';
+import {
+  assign,
+  bindGivenList,
+  checkInsertCount,
+  columnsSetBy,
+  insertedRow,
+  insertTargets,
+  updatedRow,
+} from './assignments.ts';
 import { allAs, syntaxError } from './ast.ts';
 import { bindCondition } from './expression.ts';
-import { bindFrom, rangeOver, scanOf } from './from.ts';
-import { targetTable } from './modify.ts';
+import { bindFrom } from './from.ts';
 import { caseOf } from './operators.ts';
 import type { Scope } from './scope.ts';
 import type { BoundQuery } from './targets.ts';
 
 function bindAction(
   scope: Scope,
-  table: Table,
+  table: WriteTarget,
   row: readonly ColumnRef[],
   node: MergeWhenClause,
 ): Omit<ChangeCase, 'when'> {
@@ -24,7 +32,10 @@ function bindAction(
   const targets = insertTargets(table, targetList);
   const given = bindGivenList(scope.in({ name: 'VALUES' }), values ?? []);
   checkInsertCount(given.length, targets, targetList !== undefined);
-  return { action: 'insert', values: insertedRow(scope, table, assign(scope, targets, given)) };
+  return {
+    action: 'insert',
+    values: insertedRow(scope, table, assign(scope, targets, given, undefined, node.override)),
+  };
 }
 
 export function bindMerge(outer: Scope, node: MergeStmt): BoundQuery {
@@ -37,8 +48,11 @@ export function bindMerge(outer: Scope, node: MergeStmt): BoundQuery {
     if (clauses.slice(0, i).some((earlier) => earlier.matchKind === matchKind && !earlier.condition))
       throw syntaxError('unreachable WHEN clause specified after unconditional WHEN clause');
   }
-  const table = targetTable(outer, node);
-  const target = rangeOver(binder, table, node.relation?.alias?.aliasname);
+  const relation = relationNamed(binder, must(node.relation));
+  if (relation.kind === 'view' || (relation.kind === 'table' && relation.materialized))
+    throw new SqlError(SqlState.featureNotSupported, `cannot execute MERGE on relation "${relation.name}"`);
+  const table = writeTargetNamed(binder, must(node.relation), 'update');
+  const target = table.open(node.relation?.alias?.aliasname).range;
   const source = bindFrom(outer, [must(node.sourceRelation)]);
   if (source.ranges.some(({ alias }) => alias === target.alias))
     throw new SqlError(SqlState.duplicateAlias, `name "${target.alias}" specified more than once`);
@@ -68,7 +82,7 @@ export function bindMerge(outer: Scope, node: MergeStmt): BoundQuery {
     kind: 'join',
     type,
     left: source.plan,
-    right: scanOf(table, must(target.alias), target.row),
+    right: planOf(binder, target),
     conjuncts: recheck,
   };
   return {
@@ -76,7 +90,10 @@ export function bindMerge(outer: Scope, node: MergeStmt): BoundQuery {
       kind: 'modify',
       action: 'merge',
       input,
-      table: table.oid,
+      table: relation.oid,
+      sets: clauses.flatMap(({ commandType, targetList }) =>
+        commandType === 'CMD_UPDATE' ? columnsSetBy(table, targetList) : [],
+      ),
       row: target.row,
       values: [],
       recheck,

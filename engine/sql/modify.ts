@@ -1,25 +1,27 @@
 // INSERT, UPDATE and DELETE.
 
-import type { DeleteStmt, InsertStmt, MergeStmt, RangeVar, UpdateStmt } from 'libpg-query';
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { DeleteStmt, InsertStmt, UpdateStmt } from 'libpg-query';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Column, Table } from '../../catalog/schema/objects.ts';
 import { xid } from '../../catalog/types/system.ts';
 import type { Expr } from '../algebra/expression.ts';
 import { filter, ONE_ROW, type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { isLateral, isVolatile, outputOf } from '../algebra/walk.ts';
-import { writableSource } from '../sources/writable.ts';
+import { planOf } from '../views/expand.ts';
+import { type WriteTarget, writeTargetNamed } from '../views/updatable.ts';
 import {
   assign,
   bindGivenList,
   checkInsertCount,
+  columnsSetBy,
   type Given,
   insertedRow,
   insertTargets,
   updatedRow,
 } from './assignments.ts';
-import { type Ast, as, nameOfRange } from './ast.ts';
+import { type Ast, as } from './ast.ts';
 import { bindCurrentOf } from './cursors.ts';
-import { bindFrom, rangeOver, requireRelation, scanOf } from './from.ts';
+import { bindFrom } from './from.ts';
 import { bindOnConflict } from './on-conflict.ts';
 import type { Range, Scope } from './scope.ts';
 import { bindSelect, bindWhere } from './select.ts';
@@ -29,35 +31,28 @@ import { type BoundQuery, bindTargets, Projection } from './targets.ts';
 
 type Change = InsertStmt | UpdateStmt | DeleteStmt;
 
-export function targetTable({ binder }: Scope, node: Change | MergeStmt): Table {
-  const range = must<RangeVar>(node.relation);
-  const relation = requireRelation(binder.env, nameOfRange(range), range.location);
-  if (relation.kind === 'table') return relation;
-  if (relation.kind === 'foreignTable') return writableSource(binder.catalog, relation, node);
-  throw new SqlError(SqlState.insufficientPrivilege, `permission denied: "${relation.name}" is read-only`);
-}
-
 /** Adds the modify operator, and RETURNING above it. `others` are the ranges of FROM or USING. */
 function finish(
   scope: Scope,
   node: Change,
-  table: Table,
+  target: WriteTarget,
   fields: Omit<PlanOf<'modify'>, 'kind' | 'table' | 'result'>,
   others: readonly Range[],
 ): BoundQuery {
-  const written = rangeOver(scope.binder, table, node.relation?.alias?.aliasname);
+  const { range: written, checks } = target.open(node.relation?.alias?.aliasname);
   const onConflict =
     'onConflictClause' in node && node.onConflictClause
-      ? bindOnConflict(scope, table, written, node.onConflictClause)
+      ? bindOnConflict(scope, target, written, node.onConflictClause)
       : undefined;
   const outcome = onConflict ? [scope.binder.newColumn({ type: xid.oid }, 'xmax')] : [];
-  const input: Plan = {
+  const modify: Plan = {
     kind: 'modify',
-    table: table.oid,
+    table: target.relation.oid,
     result: [...written.row, ...outcome],
     ...fields,
     ...onConflict,
   };
+  const input = filter(modify, fields.action === 'delete' ? [] : checks);
   const hidden = [...(written.hidden ?? []), ...outcome.map((value) => ({ name: 'xmax', value }))];
   const returning = scope.seeing([{ ...written, hidden }, ...others]).in({ name: 'RETURNING' });
   const projection = new Projection(returning);
@@ -66,12 +61,12 @@ function finish(
 }
 
 /** The rows to insert, and the value that each gives to the columns that the statement sets. */
-function insertSource(scope: Scope, node: InsertStmt, table: Table): { input: Plan; values: Map<Column, Expr> } {
+function insertSource(scope: Scope, node: InsertStmt, table: WriteTarget): { input: Plan; values: Map<Column, Expr> } {
   const { binder } = scope;
   const targets = insertTargets(table, node.cols);
   const assigned = (given: readonly Given[]) => {
     checkInsertCount(given.length, targets, node.cols !== undefined);
-    return assign(scope, targets, given);
+    return assign(scope, targets, given, undefined, node.override);
   };
   const select = as(node.selectStmt, 'SelectStmt');
   if (
@@ -95,7 +90,7 @@ function insertSource(scope: Scope, node: InsertStmt, table: Table): { input: Pl
 }
 
 export function bindInsert(scope: Scope, node: InsertStmt): BoundQuery {
-  const table = targetTable(scope, node);
+  const table = writeTargetNamed(scope.binder, must(node.relation), 'insert');
   const { input, values } = insertSource(scope, node, table);
   return finish(
     scope,
@@ -107,10 +102,14 @@ export function bindInsert(scope: Scope, node: InsertStmt): BoundQuery {
 }
 
 /** The table's rows that an UPDATE or DELETE selects, joined with its FROM or USING. */
-function selectedRows(outer: Scope, node: UpdateStmt | DeleteStmt, table: Table, fromList?: Ast[]) {
-  const target = rangeOver(outer.binder, table, node.relation?.alias?.aliasname);
+function selectedRows(outer: Scope, node: UpdateStmt | DeleteStmt, table: WriteTarget, fromList?: Ast[]) {
+  const { range: target, conditions } = table.open(node.relation?.alias?.aliasname);
   for (const { id } of target.row) outer.level.columns.add(id);
-  const scan = scanOf(table, must(target.alias), target.row);
+  const scan = planOf(
+    outer.binder,
+    { ...target, relation: table.relation },
+    !node.relation?.inh && target.relation === table.relation,
+  );
   const from = bindFrom(outer, fromList, { plan: scan, ranges: [target] });
   for (let join = from.plan; join.kind === 'join'; join = join.left) {
     if (isLateral(scan, join.right))
@@ -121,9 +120,10 @@ function selectedRows(outer: Scope, node: UpdateStmt | DeleteStmt, table: Table,
   }
   const scope = outer.seeing(from.ranges);
   const cursor = as(node.whereClause, 'CurrentOfExpr');
+  if (cursor && target.relation.kind !== 'table') throw unsupported('WHERE CURRENT OF on a view');
   const recheck = cursor
-    ? [bindCurrentOf(scope, cursor, table, must(target.row[0]))]
-    : bindWhere(scope, node.whereClause);
+    ? [bindCurrentOf(scope, cursor, target.relation as Table, must(target.row[0]))]
+    : [...conditions, ...bindWhere(scope, node.whereClause)];
   return {
     scope,
     others: from.ranges.slice(1),
@@ -132,7 +132,7 @@ function selectedRows(outer: Scope, node: UpdateStmt | DeleteStmt, table: Table,
 }
 
 export function bindUpdate(outer: Scope, node: UpdateStmt): BoundQuery {
-  const table = targetTable(outer, node);
+  const table = writeTargetNamed(outer.binder, must(node.relation), 'update');
   const { scope, others, fields } = selectedRows(outer, node, table, node.fromClause);
   let { input } = fields;
   const values = updatedRow(scope, table, node.targetList, fields.row, (value) => {
@@ -141,11 +141,17 @@ export function bindUpdate(outer: Scope, node: UpdateStmt): BoundQuery {
     input = { kind: 'project', input, columns: [...outputOf(input).map(passThrough), { column, value }] };
     return column;
   });
-  return finish(scope, node, table, { action: 'update', values, ...fields, input }, others);
+  return finish(
+    scope,
+    node,
+    table,
+    { action: 'update', values, sets: columnsSetBy(table, node.targetList), ...fields, input },
+    others,
+  );
 }
 
 export function bindDelete(outer: Scope, node: DeleteStmt): BoundQuery {
-  const table = targetTable(outer, node);
+  const table = writeTargetNamed(outer.binder, must(node.relation), 'delete');
   const { scope, others, fields } = selectedRows(outer, node, table, node.usingClause);
   return finish(scope, node, table, { action: 'delete', values: [], ...fields }, others);
 }

@@ -1,23 +1,33 @@
 import type { InferClause, OnConflictClause } from 'libpg-query';
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import type { Index, Table } from '../../catalog/schema/objects.ts';
-import { and, type ColumnRef, compare, conjunctsOf, type Expr, isNull, or, sameExpr } from '../algebra/expression.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { type Index, liveColumns, type Table } from '../../catalog/schema/objects.ts';
+import { and, compare, conjunctsOf, type Expr, isNull, or, sameExpr } from '../algebra/expression.ts';
 import { filter, type PlanOf } from '../algebra/plan.ts';
-import { updatedRow } from './assignments.ts';
+import { planOf, type RowRange } from '../views/expand.ts';
+import type { WriteTarget } from '../views/updatable.ts';
+import { columnsSetBy, updatedRow } from './assignments.ts';
 import { allAs, syntaxError } from './ast.ts';
 import { bindExpression } from './expression.ts';
-import { rangeOver, scanOf } from './from.ts';
+import { rangeOver } from './from.ts';
 import { anonymousRow } from './rows.ts';
 import type { Range, Scope } from './scope.ts';
 import { bindWhere } from './select.ts';
 import { parseExpression } from './stored-expression.ts';
 import { scalarSubquery } from './subquery.ts';
 
-type RowRange = Range & { readonly row: readonly ColumnRef[] };
+/** The table's own columns over a range's row, which may be named through a view. */
+function storedIn(table: Table, { row }: Pick<RowRange, 'row'>): Range {
+  return { columns: liveColumns(table).map(({ name, number }) => ({ name, value: must(row[number]) })) };
+}
 
 /** An index's keys and predicate, over one row. */
-function termsOf(outer: Scope, range: RowRange, { keys, predicate }: Index): { keys: Expr[]; conditions: Expr[] } {
-  const bind = (text: string) => bindExpression(outer.seeing([range]), parseExpression(text));
+function termsOf(
+  outer: Scope,
+  table: Table,
+  range: RowRange,
+  { keys, predicate }: Index,
+): { keys: Expr[]; conditions: Expr[] } {
+  const bind = (text: string) => bindExpression(outer.seeing([storedIn(table, range)]), parseExpression(text));
   return {
     keys: keys.map(({ column, expression }) => (expression ? bind(expression.text) : must(range.row[column]))),
     conditions: predicate ? conjunctsOf(bind(predicate)) : [],
@@ -46,7 +56,7 @@ function inferArbiters(outer: Scope, table: Table, target: RowRange, infer: Infe
   const known = whereClause ? conjunctsOf(bindExpression(scope, whereClause)) : [];
   const within = (all: readonly Expr[]) => (expr: Expr) => all.some((other) => sameExpr(other, expr));
   const found = table.indexes.filter((index) => {
-    const { keys, conditions } = termsOf(outer, target, index);
+    const { keys, conditions } = termsOf(outer, table, target, index);
     return index.unique && keys.every(within(wanted)) && wanted.every(within(keys)) && conditions.every(within(known));
   });
   if (found.length > 0) return found;
@@ -58,25 +68,27 @@ function inferArbiters(outer: Scope, table: Table, target: RowRange, infer: Infe
 
 /** A subquery for the stored row that has the same key as `proposed`. */
 function rivalOf(scope: Scope, table: Table, index: Index, proposed: RowRange): Expr {
-  const stored = rangeOver(scope.binder, table);
-  const { keys, conditions } = termsOf(scope, stored, index);
-  const equalities = termsOf(scope, proposed, index).keys.map((value, i) => {
+  const stored = { ...rangeOver(scope.binder, table), relation: table };
+  const { keys, conditions } = termsOf(scope, table, stored, index);
+  const equalities = termsOf(scope, table, proposed, index).keys.map((value, i) => {
     const equal = compare('=', must(keys[i]), value);
     return index.nullsNotDistinct ? or([equal, and(equal.args.map(isNull))]) : equal;
   });
   const value = anonymousRow(stored.row);
   const column = scope.binder.newColumn(value);
-  const input = filter(scanOf(table, table.name, stored.row), [...conditions, ...equalities]);
+  const input = filter(planOf(scope.binder, stored), [...conditions, ...equalities]);
   return scalarSubquery({ kind: 'project', input, columns: [{ column, value }] }, column);
 }
 
 /** `target` is the row as it is stored, under the statement's name for the table. */
 export function bindOnConflict(
   outer: Scope,
-  table: Table,
+  written: WriteTarget,
   target: RowRange,
   node: OnConflictClause,
-): Pick<PlanOf<'modify'>, 'conflict' | 'cases'> {
+): Pick<PlanOf<'modify'>, 'conflict' | 'cases' | 'sets'> {
+  const table = written.relation;
+  if (table.kind !== 'table') throw unsupported('ON CONFLICT on an attached table or through an INSTEAD OF trigger');
   const { action, infer, targetList, whereClause, location } = node;
   const updates = action === 'ONCONFLICT_UPDATE';
   if (updates && !infer)
@@ -87,11 +99,15 @@ export function bindOnConflict(
       SqlState.objectNotInPrerequisiteState,
       'ON CONFLICT does not support deferrable unique constraints as arbiters',
     );
-  const excluded = rangeOver(outer.binder, table, 'excluded');
+  const excluded = written.open('excluded').range;
   const arbiters = indexes.map((index) => ({ index: index.oid, rival: rivalOf(outer, table, index, excluded) }));
   const conflict = { excluded: excluded.row, arbiters };
   if (!updates) return { conflict, cases: [] };
   const scope = outer.seeing([target, { ...excluded, hidden: undefined }]);
-  const values = updatedRow(scope, table, targetList, target.row);
-  return { conflict, cases: [{ action: 'update', when: and(bindWhere(scope, whereClause)), values }] };
+  const values = updatedRow(scope, written, targetList, target.row);
+  return {
+    conflict,
+    sets: columnsSetBy(written, targetList),
+    cases: [{ action: 'update', when: and(bindWhere(scope, whereClause)), values }],
+  };
 }

@@ -1,5 +1,6 @@
-import type { WithClause } from 'libpg-query';
+import type { IntoClause, SelectStmt, WithClause } from 'libpg-query';
 import type { Oid } from '../../catalog/schema/objects.ts';
+import { bindProcedureCall } from '../routines/call.ts';
 import type { Ast } from './ast.ts';
 import { as } from './ast.ts';
 import type { Binder } from './binder.ts';
@@ -19,9 +20,20 @@ export interface BoundStatement extends BoundQuery {
   readonly rowsOf?: readonly Oid[];
 }
 
+/** The INTO of a set operation is written in its first SELECT. */
+export const intoOf = (node: SelectStmt): IntoClause | undefined => (node.larg ? intoOf(node.larg) : node.intoClause);
+
+const withoutInto = (node: SelectStmt): SelectStmt =>
+  node.larg ? { ...node, larg: withoutInto(node.larg) } : { ...node, intoClause: undefined };
+
 /** Whether a statement becomes a plan. All others are commands. */
 export const isQuery = (node: Ast): boolean =>
-  'SelectStmt' in node || 'InsertStmt' in node || 'UpdateStmt' in node || 'DeleteStmt' in node || 'MergeStmt' in node;
+  ('SelectStmt' in node && !intoOf(node.SelectStmt)) ||
+  'CallStmt' in node ||
+  'InsertStmt' in node ||
+  'UpdateStmt' in node ||
+  'DeleteStmt' in node ||
+  'MergeStmt' in node;
 
 /** Any statement that gives a plan, at the top or in WITH. */
 export function bindQuery(scope: Scope, node: Ast): BoundStatement {
@@ -38,10 +50,17 @@ export function bindQuery(scope: Scope, node: Ast): BoundStatement {
   if ('UpdateStmt' in node) return change('UPDATE', node.UpdateStmt, bindUpdate);
   if ('DeleteStmt' in node) return change('DELETE', node.DeleteStmt, bindDelete);
   if ('MergeStmt' in node) return change('MERGE', node.MergeStmt, bindMerge);
+  if ('CallStmt' in node) return bindProcedureCall(scope, node.CallStmt);
   const declared = as(as(node, 'DeclareCursorStmt')?.query, 'SelectStmt');
   if (declared) return { ...bindCursorQuery(scope, declared), tag: 'DECLARE CURSOR', returnsRows: false };
   throw new Error('not a query');
 }
 
-export const bindStatement = (binder: Binder, node: Ast): BoundStatement =>
-  bindQuery(new Scope(binder, undefined, new QueryLevel(true)), node);
+/** For CREATE TABLE AS and SELECT INTO, it binds the query that gives the rows. */
+export function bindStatement(binder: Binder, node: Ast): BoundStatement {
+  const into = 'SelectStmt' in node && intoOf(node.SelectStmt) && { SelectStmt: withoutInto(node.SelectStmt) };
+  return bindQuery(
+    new Scope(binder, undefined, new QueryLevel(true)),
+    into || as(node, 'CreateTableAsStmt')?.query || node,
+  );
+}

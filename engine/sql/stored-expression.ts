@@ -1,7 +1,10 @@
 // Expressions that the catalog keeps as text: defaults and CHECK constraints.
 
+import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
+import type { Domain } from '../../catalog/schema/definitions.ts';
 import type { Column, Relation } from '../../catalog/schema/objects.ts';
+import { Settings } from '../../catalog/settings.ts';
 import { SOURCE_DEFAULT } from '../../storage/sources/types.ts';
 import { type ColumnRef, constant, type Expr } from '../algebra/expression.ts';
 import { type Ast, allAs, as } from './ast.ts';
@@ -35,8 +38,41 @@ export function bindOverRow(
   return { row, expressions: texts.map((text) => bindExpression(scope, parseExpression(text))) };
 }
 
+/** Under these, every user's object prints with its schema, and every value reads back the same anywhere. */
+const NEUTRAL = new Settings({ search_path: '' });
+
+export function neutralEnv(env: Env, catalog = env.catalog, settings = NEUTRAL): Env {
+  const { database, user, transactionTime, statementTime } = env;
+  return { catalog, database, user, settings, transactionTime, statementTime };
+}
+
+/** For a trigger's WHEN, which sees `old` and `new`. */
+export function scopeOverChange(binder: Binder, relation: Relation): { scope: Scope; rows: (readonly ColumnRef[])[] } {
+  const ranges = ['old', 'new'].map((alias) => rangeOver(binder, relation, alias));
+  const scope = new Scope(binder).seeing(ranges).in({ name: 'trigger WHEN conditions', forbidsSubqueries: true });
+  return { scope, rows: ranges.map(({ row }) => row) };
+}
+
+/** For a domain's constraint, which sees VALUE. */
+export function scopeOverValue(binder: Binder, { type }: Domain): { scope: Scope; value: ColumnRef } {
+  const value = binder.newColumn({ type: binder.catalog.type(type).base?.oid ?? type }, 'VALUE');
+  const scope = new Scope(binder).seeing([{ columns: [{ name: 'value', value }] }]);
+  return { scope: scope.in({ name: 'check constraint', forbidsSubqueries: true }), value };
+}
+
+/** NULL for a generated column, whose value is computed as its row is written. */
 export function defaultOf(binder: Binder, column: Column): Expr {
   if ('remoteName' in column) return constant(column.type, SOURCE_DEFAULT);
-  if (column.default === undefined || column.dropped) return constant(column.type, null);
-  return coerceToColumn(binder, bindExpression(new Scope(binder), parseExpression(column.default)), column);
+  if (column.dropped || column.generated) return constant(column.type, null);
+  const domain = binder.catalog.objects.get(column.type);
+  const text =
+    column.default ??
+    (column.identity && `pg_catalog.nextval('${column.identity.sequence}'::regclass)`) ??
+    (domain?.kind === 'domain' ? (domain.default ?? 'NULL') : undefined);
+  if (text === undefined) return constant(column.type, null);
+  const { observer } = binder;
+  binder.observer = undefined;
+  const value = coerceToColumn(binder, bindExpression(new Scope(binder), parseExpression(text)), column);
+  binder.observer = observer;
+  return value;
 }

@@ -30,11 +30,16 @@ export function expandStar(scope: Scope, node: Ast): readonly NamedColumn[] | un
     const row = bindIndirection(scope, bindExpression(scope, arg), indirection.slice(0, -1), locationOf(arg));
     return allFields(scope.binder, row, locationOf(arg));
   }
-  const { fields = [], location } = as(node, 'ColumnRef') ?? {};
-  if (!as(fields.at(-1), 'A_Star')) return undefined;
-  if (fields.length > 1) return scope.requireRange(stringsOf(fields), location).columns;
-  if (scope.ranges.length === 0) throw syntaxError('SELECT * with no tables specified is not valid', location);
-  return scope.visibleColumns;
+  const star = as(node, 'ColumnRef');
+  const { fields = [], location } = star ?? {};
+  if (!star || !as(fields.at(-1), 'A_Star')) return undefined;
+  const variable = fields.length > 1 && scope.binder.variables?.named(scope, star);
+  if (variable) return allFields(scope.binder, variable, location);
+  if (fields.length === 1 && scope.ranges.length === 0)
+    throw syntaxError('SELECT * with no tables specified is not valid', location);
+  const columns = fields.length > 1 ? scope.requireRange(stringsOf(fields), location).columns : scope.visibleColumns;
+  scope.binder.observer?.columns(star, scope, columns);
+  return columns;
 }
 
 export function bindTargets(scope: Scope, nodes: readonly Ast[] | undefined): NamedColumn[] {

@@ -1,7 +1,16 @@
 import type { TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { located, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import { displayName, type QualifiedName } from '../../catalog/schema/names.ts';
+import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
+import {
+  displayName,
+  effectiveSearchPath,
+  findInSchemas,
+  findSchema,
+  type QualifiedName,
+  requireSchema,
+} from '../../catalog/schema/names.ts';
+import { findColumn } from '../../catalog/schema/objects.ts';
 import { arrayType } from '../../catalog/types/array.ts';
 import { builtinTypeNamed, type SqlType, type TypeId } from '../../catalog/types/type.ts';
 import { literalText, qualifiedName, stringsOf, syntaxError } from './ast.ts';
@@ -13,16 +22,42 @@ const POSTGRES_TYPES = new RegExp(
   refcursor (big|small)?serial[248]? int2vector oidvector aclitem`.replace(/\s+/g, '|')})$`,
 );
 
-export function findType(_env: Env, { schema = 'pg_catalog', name }: QualifiedName): SqlType | undefined {
-  return schema === 'pg_catalog' ? builtinTypeNamed(name) : undefined;
+export function findType(env: Env, { schema, name }: QualifiedName): SqlType | undefined {
+  const schemas = schema === undefined ? effectiveSearchPath(env) : [findSchema(env, schema)?.oid ?? -1];
+  for (const parent of schemas) {
+    const builtin = parent === BUILTIN_SCHEMAS.pg_catalog ? builtinTypeNamed(name) : undefined;
+    if (builtin) return builtin;
+    const object = env.catalog.named('type', parent, name) ?? env.catalog.named('relation', parent, name);
+    if (object?.name === name && object.kind !== 'sequence') return env.catalog.type(object.oid);
+    const element = name.startsWith('_') && env.catalog.named('type', parent, name.slice(1));
+    if (element) return arrayType(env.catalog.type(element.oid));
+  }
+  return undefined;
+}
+
+/** `table.column%TYPE`. */
+function typeOfColumn(env: Env, path: readonly string[]): { type: TypeId; typmod: number } {
+  if (path.length < 2) throw syntaxError(`improper %TYPE reference (too few dotted names): ${path[0]}`);
+  const relation = findInSchemas(env, 'relation', qualifiedName(path.slice(0, -1)));
+  if (!relation || !('columns' in relation))
+    throw new SqlError(SqlState.undefinedTable, `relation "${path.at(-2)}" does not exist`);
+  const column = findColumn(relation, path.at(-1) ?? '');
+  if (!column)
+    throw new SqlError(
+      SqlState.undefinedColumn,
+      `column "${path.at(-1)}" of relation "${relation.name}" does not exist`,
+    );
+  return { type: column.type, typmod: column.typmod };
 }
 
 export function resolveTypeName(
   env: Env,
-  { names, typmods = [], arrayBounds, location }: TypeName,
+  { names, typmods = [], arrayBounds, location, pct_type }: TypeName,
 ): { type: TypeId; typmod: number } {
+  if (pct_type) return typeOfColumn(env, stringsOf(names));
   const name = qualifiedName(stringsOf(names));
   const type = findType(env, name);
+  if (!type && name.schema !== undefined) requireSchema(env, name.schema, location);
   if (!type && POSTGRES_TYPES.test(name.name)) throw unsupported(`type ${name.name}`, location);
   if (!type) throw new SqlError(SqlState.undefinedObject, `type "${displayName(name)}" does not exist`, { location });
   const { oid } = arrayBounds ? located(location, () => arrayType(type)) : type;

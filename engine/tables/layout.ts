@@ -1,5 +1,6 @@
+import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { columnAt, type Index, keyColumns, type Table } from '../../catalog/schema/objects.ts';
+import { columnAt, type Index, isOrdered, keyColumns, type Table } from '../../catalog/schema/objects.ts';
 import { bucketOf, type Fragment, hashKey, ROW_ID, type StorageId } from '../../catalog/schema/placement.ts';
 import { int8, isIntegerType } from '../../catalog/types/integer.ts';
 import { integerKey } from '../../catalog/types/key.ts';
@@ -53,12 +54,19 @@ export class TableLayout {
   /** The index whose order the rows themselves are in, if any. */
   readonly clusteringIndex: Index | undefined;
   readonly hasEntries: boolean;
+  readonly hasGenerated: boolean;
+  /** The conditions and key expressions of its indexes. */
+  readonly expressions: string[] = [];
+  /** Their values, by row. `computeIndexed` must have put a row here before its entries are asked for. */
+  readonly computed = new WeakMap<Row, Row>();
   readonly #rowTrees: TreeSpec[];
   readonly #rowKey: (row: Row) => Key;
   readonly #route: (row: Row) => number;
   readonly #indexes: {
     index: Index;
-    columns: number[];
+    valuesOf(row: Row): Row;
+    /** The position of its condition among `expressions`. */
+    condition?: number;
     keyOf(values: Row): string;
     entries?: TreeSpec[];
     guards?: TreeSpec[];
@@ -91,17 +99,32 @@ export class TableLayout {
     const route = router(distribution, ordersOf(catalog, typesOf(distribution.columns)), fragments.length);
     this.#route = fragments.length === 1 ? () => 0 : (row) => route(pick(row, distribution.columns));
 
-    this.#indexes = table.indexes.map((index) => {
+    this.#indexes = table.indexes.filter(isOrdered).map((index) => {
       const { entries, guard } = indexes[index.oid] ?? {};
-      const orders = ordersOf(catalog, typesOf(keyColumns(index)));
+      const orders = ordersOf(
+        catalog,
+        index.keys.map(({ column, expression }) => expression?.type ?? typeOfColumn(table, column)),
+      );
+      const columns = keyColumns(index);
+      // A key is not computed for a row that the index leaves out, where it might fail.
+      const guarded = (text: string) => (index.predicate ? `CASE WHEN ${index.predicate} THEN ${text} END` : text);
+      const slots = index.keys.map(
+        ({ expression }) => expression && this.expressions.push(guarded(expression.text)) - 1,
+      );
+      const mixed = (row: Row) =>
+        slots.map(
+          (slot, i) => (slot === undefined ? row[columns[i] as number] : must(this.computed.get(row))[slot]) ?? null,
+        );
       return {
         index,
-        columns: keyColumns(index),
+        valuesOf: columns.includes(-1) ? mixed : (row) => pick(row, columns),
+        condition: index.predicate === undefined ? undefined : this.expressions.push(index.predicate) - 1,
         keyOf: (values) => textKeyOf(orders, values),
         entries: entries === undefined ? undefined : trees(entries, false, [integer ? 'bigint' : 'text']),
         guards: guard === undefined ? undefined : trees(guard, false, []),
       };
     });
+    this.hasGenerated = table.columns.some(({ generated }) => generated);
     this.clusteringIndex = this.#indexes.find(({ entries }) => !entries)?.index;
     this.hasEntries = this.#indexes.some(({ entries, guards }) => entries || guards);
   }
@@ -116,11 +139,12 @@ export class TableLayout {
     const rowKey = this.#rowKey(row);
     const fragment = this.table.placement.fragments[position] as Fragment;
     const found: IndexEntry[] = [];
-    for (const { index, columns, keyOf, entries, guards } of this.#indexes) {
+    for (const { index, valuesOf, condition, keyOf, entries, guards } of this.#indexes) {
       if (!entries && !guards) continue;
-      const values = pick(row, columns);
+      if (condition !== undefined && must(this.computed.get(row))[condition] !== true) continue;
+      const values = valuesOf(row);
       const key = keyOf(values);
-      const unique = index.unique && !values.includes(null);
+      const unique = index.unique && (index.nullsNotDistinct === true || !values.includes(null));
       if (entries) {
         const whole = unique ? key : key + (typeof rowKey === 'string' ? rowKey : integerKey(rowKey));
         found.push({ fragment, tree: entries[position] as TreeSpec, key: whole, index, unique, row: [rowKey] });
@@ -137,10 +161,14 @@ export class TableLayout {
   uniqueAddressOf(index: Index, row: Row): Address {
     const found = this.#indexes.find((candidate) => candidate.index.oid === index.oid);
     if (!found?.entries && !found?.guards) return this.addressOf(row);
-    const key = found.keyOf(pick(row, found.columns));
+    const key = found.keyOf(found.valuesOf(row));
     return found.guards
       ? this.#guardAddress(found.guards, key)
       : this.#address(found.entries as TreeSpec[], this.#route(row), key);
+  }
+
+  keyValuesOf(index: Index, row: Row): Row {
+    return must(this.#indexes.find((candidate) => candidate.index.oid === index.oid)).valuesOf(row);
   }
 
   #guardAddress(guards: TreeSpec[], key: string): Address {

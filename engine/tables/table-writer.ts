@@ -1,5 +1,5 @@
 import { must } from '../../catalog/errors.ts';
-import { columnAt, type Index, keyColumns, type Table } from '../../catalog/schema/objects.ts';
+import { columnAt, type Index, isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
 import { ROW_ID } from '../../catalog/schema/placement.ts';
 import { orderOf, type Row, type Value } from '../../catalog/types/type.ts';
 import { RowLock } from '../../storage/store/lock-modes.ts';
@@ -7,9 +7,9 @@ import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Refusal } from '../../storage/store/write.ts';
 import { type Batch, type Task, wait } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
-import { checkParents, followParentChange } from './foreign-keys.ts';
+import { checkParents, followParentChange, referencesInto } from './foreign-keys.ts';
 import { type Address, type IndexEntry, TableLayout } from './layout.ts';
-import { checkRows } from './row-checks.ts';
+import { checkRows, computeGenerated, computeIndexed } from './row-checks.ts';
 import { uniqueViolation } from './violations.ts';
 import { WriteSet } from './write-set.ts';
 
@@ -23,6 +23,11 @@ type Claim = readonly [index: Index | undefined, row: Row];
 
 const sameAddress = (a: Address, b: Address): boolean => a.tree === b.tree && a.key === b.key;
 
+/** What a statement writes its rows through (see `writerFor`). */
+export type Writer = Pick<TableWriter, 'table' | 'insert' | 'prepare' | 'add' | 'change'>;
+/** That of a table which holds its rows itself. */
+export type StoringWriter = Writer & Pick<TableWriter, 'layout' | 'uniqueKeyOf'>;
+
 /** The one way that rows get into and out of a table: it keeps indexes and constraints right, on every fragment. */
 export class TableWriter {
   readonly layout: TableLayout;
@@ -34,22 +39,27 @@ export class TableWriter {
     this.layout = TableLayout.of(statement.catalog, table);
   }
 
-  *insert(rows: readonly Value[][]): Task<void> {
+  /** Gives the rows that went in. */
+  *insert(rows: readonly Value[][]): Task<Batch> {
     yield* this.add(yield* this.prepare(rows));
+    return rows;
   }
 
   /** The first half of an insert. It completes and checks each row in place, and gives those that are to be added. */
   *prepare(rows: readonly Value[][]): Task<Batch> {
     const firstId = yield* wait(this.statement.node.rowIds.take(rows.length));
     for (const [i, row] of rows.entries()) row[ROW_ID] = firstId + i;
+    if (this.layout.hasGenerated) yield* computeGenerated(this.statement, this.table, rows);
     yield* checkRows(this.statement, this.table, rows);
+    if (this.layout.expressions.length > 0) yield* computeIndexed(this.statement, this.layout, rows);
     return rows;
   }
 
   /** The second half. The caller has already taken the rows' keys in the `claimed` indexes. */
   *add(rows: Batch, claimed?: readonly Index[]): Task<void> {
     yield* this.store(rows, undefined, claimed);
-    for (const key of this.table.foreignKeys) yield* checkParents(this.statement, this.table, key, rows);
+    for (const key of this.table.foreignKeys)
+      if (this.#checksForeignKeys) yield* checkParents(this.statement, this.table, key, rows);
   }
 
   /** Where a row would claim its key in a unique index, and with what. Undefined if it would not. */
@@ -64,6 +74,7 @@ export class TableWriter {
 
   /** Stores rows that already have ids, checking only uniqueness. With `only`, it adds just that index's entries. */
   *store(rows: Batch, only?: Index, claimed?: readonly Index[]): Task<void> {
+    if (this.layout.expressions.length > 0) yield* computeIndexed(this.statement, this.layout, rows);
     const writes = new WriteSet<Claim>(this.table);
     for (const row of rows) {
       if (!only) this.#addRow(writes, row, claimed);
@@ -79,6 +90,12 @@ export class TableWriter {
     const { layout, statement, table } = this;
     const writes = new WriteSet<C>(table);
     const moved = new Set<C>();
+    if (layout.hasGenerated)
+      yield* computeGenerated(
+        statement,
+        table,
+        changes.flatMap(({ now }) => (now ? [now as Value[]] : [])),
+      );
     for (const change of changes) {
       const { old, now } = change;
       const from = layout.addressOf(old);
@@ -88,7 +105,9 @@ export class TableWriter {
         !table.placement.rowKey.some((number) => now[number] === null) &&
         sameAddress(from, layout.addressOf(now))
       ) {
-        const changesKey = table.indexes.some((index) => index.unique && this.#differ(keyColumns(index), old, now));
+        const changesKey = table.indexes.some(
+          (index) => index.unique && isPlainIndex(index) && this.#differ(keyColumns(index), old, now),
+        );
         writes.add(change, from, 'change', changesKey ? RowLock.update : RowLock.noKeyUpdate, now);
       } else {
         writes.add(change, from, 'change', RowLock.update, null, now ?? undefined);
@@ -103,9 +122,19 @@ export class TableWriter {
       table,
       made.flatMap(({ now }) => (now ? [now] : [])),
     );
+    if (layout.expressions.length > 0)
+      yield* computeIndexed(
+        statement,
+        layout,
+        made.flatMap(({ old, now }) => (now ? [old, now] : [old])),
+      );
     if (layout.hasEntries || moved.size > 0) yield* this.#followRows(made, moved);
-    yield* this.#followForeignKeys(made);
+    if (this.#checksForeignKeys) yield* this.#followForeignKeys(made);
     return refused;
+  }
+
+  get #checksForeignKeys(): boolean {
+    return !this.table.foreignKeysOff && this.statement.settings.changed.session_replication_role !== 'replica';
   }
 
   /** Brings index entries into line, and lands the rows that left their address. Removals go first. */
@@ -127,7 +156,7 @@ export class TableWriter {
 
   *#followForeignKeys(changes: readonly RowChange[]): Task<void> {
     const { statement, table } = this;
-    for (const reference of statement.catalog.referencesTo(table.oid)) {
+    for (const reference of referencesInto(statement.catalog, table)) {
       const affected = changes.filter(
         ({ old, now }) => !now || this.#differ(reference.key.referenced.columns, old, now),
       );

@@ -1,15 +1,10 @@
 // The errors for broken constraints, in PostgreSQL's words.
+
 import type { Env } from '../../catalog/env.ts';
 import { type ErrorFields, SqlError, SqlState } from '../../catalog/errors.ts';
-import {
-  columnAt,
-  type ForeignKey,
-  type Index,
-  keyColumns,
-  liveColumns,
-  type Table,
-} from '../../catalog/schema/objects.ts';
+import { columnAt, type ForeignKey, type Index, liveColumns, type Table } from '../../catalog/schema/objects.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import { TableLayout } from './layout.ts';
 
 function valuesText(env: Env, table: Table, columns: readonly number[], row: Row): string {
   const format = (number: number) => {
@@ -57,9 +52,26 @@ export function checkViolation(env: Env, table: Table, constraint: string, row: 
   );
 }
 
+export function partitionViolation(env: Env, table: Table, row: Row): SqlError {
+  const message = `new row for relation "${table.name}" violates partition constraint`;
+  return aboutRow(
+    row,
+    violation(env, table, SqlState.checkViolation, message, { detail: failingRow(env, table, row) }),
+  );
+}
+
 export function uniqueViolation(env: Env, table: Table, index: Index, row: Row): SqlError {
   const message = `duplicate key value violates unique constraint "${index.name}"`;
-  const detail = `${keyText(env, table, keyColumns(index), row)} already exists.`;
+  const names = index.keys.map(({ column, expression }) => expression?.text ?? columnAt(table, column).name);
+  const values = TableLayout.of(env.catalog, table)
+    .keyValuesOf(index, row)
+    .map((value, i) => {
+      const { column = 0, expression } = index.keys[i] ?? {};
+      return value === null
+        ? 'null'
+        : env.catalog.type(expression?.type ?? columnAt(table, column).type).format(value, env);
+    });
+  const detail = `Key (${names.join(', ')})=(${values.join(', ')}) already exists.`;
   return aboutRow(row, violation(env, table, SqlState.uniqueViolation, message, { constraint: index.name, detail }));
 }
 

@@ -1,0 +1,79 @@
+// Which partition takes which values.
+import { must } from '../errors.ts';
+import { NULL_KEY } from '../types/key.ts';
+import { type Datum, type Ordering, orderOf, type Row } from '../types/type.ts';
+import { type Catalog, groupBy } from './catalog.ts';
+import type { PartitionBound, RangeBound } from './definitions.ts';
+import type { Oid, Table } from './objects.ts';
+import { hashKey } from './placement.ts';
+
+type Orders = readonly Ordering<Datum>[];
+
+const byParent = (catalog: Catalog) =>
+  groupBy(
+    catalog.all('table').filter((table) => table.partitionOf),
+    (table) => table.partitionOf?.table,
+  );
+
+export const partitionsOf = (catalog: Catalog, table: Oid): readonly Table[] =>
+  catalog.derive(byParent).get(table) ?? [];
+
+/** The tables that hold a table's rows: itself, unless it is partitioned. */
+export const leavesOf = (catalog: Catalog, table: Table): Table[] =>
+  table.partitioning ? partitionsOf(catalog, table.oid).flatMap((partition) => leavesOf(catalog, partition)) : [table];
+
+export const keyOrders = (catalog: Catalog, table: Table): Orders =>
+  must(table.partitioning).keys.map(({ type }) => orderOf(catalog.type(type)));
+
+export function compareBounds(orders: Orders, a: RangeBound, b: RangeBound): number {
+  const rank = (part: RangeBound[number]) => (part === 'minvalue' ? -1 : part === 'maxvalue' ? 1 : 0);
+  for (const [i, left] of a.entries()) {
+    const right = b[i];
+    if (right === undefined) break;
+    if (typeof left === 'string' || typeof right === 'string') return rank(left) - rank(right);
+    const order = must(orders[i]).compare(must(left.value), must(right.value));
+    if (order !== 0) return order;
+  }
+  return 0;
+}
+
+/** False for the default partition, which takes what no other does. */
+export function boundAccepts(orders: Orders, bound: PartitionBound, values: Row): boolean {
+  switch (bound.kind) {
+    case 'default':
+      return false;
+    case 'list': {
+      const [value = null] = values;
+      return bound.values.some((listed) =>
+        listed === null || value === null ? listed === value : must(orders[0]).compare(listed, value) === 0,
+      );
+    }
+    case 'range': {
+      if (values.includes(null)) return false;
+      const point = values.map((value) => ({ value }));
+      return compareBounds(orders, bound.from, point) <= 0 && compareBounds(orders, point, bound.to) < 0;
+    }
+    case 'hash': {
+      const key = values.map((value, i) => (value === null ? NULL_KEY : must(orders[i]).key(value))).join('');
+      return hashKey(key) % bound.modulus === bound.remainder;
+    }
+  }
+}
+
+export function boundsOverlap(orders: Orders, a: PartitionBound, b: PartitionBound): boolean {
+  if (a.kind === 'list') return a.values.some((value) => boundAccepts(orders, b, [value]));
+  if (a.kind === 'range' && b.kind === 'range')
+    return compareBounds(orders, a.from, b.to) < 0 && compareBounds(orders, b.from, a.to) < 0;
+  if (a.kind !== 'hash' || b.kind !== 'hash') return a.kind === b.kind;
+  const modulus = Math.min(a.modulus, b.modulus);
+  return a.remainder % modulus === b.remainder % modulus;
+}
+
+/** The partition for values of the partition key. */
+export function partitionFor(partitions: readonly Table[], orders: Orders, values: Row): Table | undefined {
+  const boundOf = (table: Table) => must(table.partitionOf).bound;
+  return (
+    partitions.find((partition) => boundAccepts(orders, boundOf(partition), values)) ??
+    partitions.find((partition) => boundOf(partition).kind === 'default')
+  );
+}

@@ -1,0 +1,242 @@
+// ALTER TABLE, and the same statement for views, indexes, sequences and composite types.
+import type { AlterTableCmd, AlterTableStmt, AlterTableType } from 'libpg-query';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { membersOf } from '../../catalog/schema/dependencies.ts';
+import { isTemporary } from '../../catalog/schema/names.ts';
+import { type CatalogObject, liveColumns, type Oid, type Table } from '../../catalog/schema/objects.ts';
+import type { Task } from '../../storage/stream.ts';
+import type { Statement } from '../session/statement.ts';
+import { allAs, as, describeKind, itemsOf, nameOfRange, optionsOf } from '../sql/ast.ts';
+import { alterAction, defineAlterAction, PASSES } from './alter-actions.ts';
+import { lockForChange, replaceObject } from './catalog-changes.ts';
+import { defineDdl } from './command.ts';
+import { withConstraint } from './constraints.ts';
+import { dropParts } from './drop.ts';
+import {
+  columnOfRelation,
+  findConstraint,
+  findRelation,
+  findTrigger,
+  refuseBuiltin,
+  relationKind,
+  typeWords,
+  unlessMissing,
+  wrongKind,
+} from './object-kinds.ts';
+import { extendToPartitions } from './partitions.ts';
+import { withMember } from './parts.ts';
+import { reshapeTable } from './reshape.ts';
+import { checkStorageOptions } from './storage-options.ts';
+import { compositeNamed } from './tables.ts';
+import { checkViewOptions } from './views.ts';
+
+const tagOf = ({ objtype = 'OBJECT_TABLE' }: AlterTableStmt) => `ALTER ${typeWords(objtype)}`;
+
+defineDdl('AlterTableStmt', tagOf, function* (statement, { relation, cmds, objtype = 'OBJECT_TABLE', missing_ok }) {
+  const part = unlessMissing(statement, missing_ok, () => findRelation(statement, nameOfRange(must(relation))));
+  if (!part) return;
+  const { oid, name } = part.object;
+  refuseBuiltin(statement, part.object);
+  const [kind, written] = [relationKind(part), typeWords(objtype).toLowerCase()];
+  if (written === 'table' ? kind === 'type' : kind !== written) throw wrongKind(name, written);
+  const commands = allAs(cmds, 'AlterTableCmd');
+  const steps = commands.map((command) => {
+    const action = alterAction(must(command.subtype));
+    const words = describeKind(must(command.subtype));
+    if (!action) throw unsupported(`ALTER TABLE ${words}`);
+    if (!(action.on ?? ['table']).includes(kind))
+      throw new SqlError(SqlState.wrongObjectType, `ALTER action ${words} cannot be performed on relation "${name}"`);
+    // DROP DEFAULT is a drop, though SET DEFAULT has the same form.
+    const pass = command.subtype === 'AT_ColumnDefault' && !command.def ? 'drop' : (action.pass ?? 'other');
+    return { command: { ...command, recurse: relation?.inh === true }, action, pass: PASSES.indexOf(pass) };
+  });
+  yield* lockForChange(statement, oid);
+  const index = part.kind === 'indexes' ? part.id : undefined;
+  for (const { command, action } of steps.sort((a, b) => a.pass - b.pass))
+    yield* action.run(statement, { object: statement.catalog.find(oid) as never, command, commands, index }) ?? [];
+});
+
+defineAlterAction('AT_AddConstraint', {
+  pass: 'constraint',
+  *run(statement, { object, command }) {
+    yield* reshapeTable(
+      statement,
+      object,
+      yield* withConstraint(statement, object, must(as(command.def, 'Constraint'))),
+    );
+    if (command.recurse) yield* extendToPartitions(statement, object.oid);
+  },
+});
+
+defineAlterAction('AT_DropConstraint', {
+  pass: 'drop',
+  *run(statement, { object, command: { name = '', missing_ok, behavior } }) {
+    const part = unlessMissing(statement, missing_ok, () => findConstraint(object, name));
+    if (!part) return;
+    if ([...object.indexes, ...object.checks, ...object.foreignKeys].some((c) => c.oid === part.id && c.inheritedFrom))
+      throw new SqlError(
+        SqlState.invalidTableDefinition,
+        `cannot drop inherited constraint "${name}" of relation "${object.name}"`,
+      );
+    yield* dropParts(statement, [part], behavior === 'DROP_CASCADE');
+  },
+});
+
+function* validate(statement: Statement, table: Table, list: 'checks' | 'foreignKeys', id: Oid): Task<void> {
+  yield* reshapeTable(statement, table, withMember(table, list, id, { notValid: undefined }));
+  for (const other of statement.catalog.all('table'))
+    for (const copy of other[list]) if (copy.inheritedFrom === id) yield* validate(statement, other, list, copy.oid);
+}
+
+defineAlterAction('AT_ValidateConstraint', {
+  run(statement, { object, command: { name = '' } }) {
+    const { kind, id } = findConstraint(object, name);
+    if (kind === 'checks' || kind === 'foreignKeys') return validate(statement, object, kind, id);
+    throw new SqlError(
+      SqlState.wrongObjectType,
+      `constraint "${name}" of relation "${object.name}" is not a foreign key or check constraint`,
+    );
+  },
+});
+
+type Options = Readonly<Record<string, string>>;
+
+function changedOptions(old: Options = {}, { subtype, def }: AlterTableCmd): Options {
+  const written = optionsOf(itemsOf(def));
+  if (subtype === 'AT_SetRelOptions') return { ...old, ...Object.fromEntries(written) };
+  return Object.fromEntries(Object.entries(old).filter(([name]) => !written.some(([other]) => other === name)));
+}
+
+defineAlterAction<CatalogObject>(['AT_SetRelOptions', 'AT_ResetRelOptions'], {
+  on: ['table', 'materialized view', 'view', 'index'],
+  *run(statement, { object, command, index }) {
+    if (object.kind === 'view') {
+      const view = { ...object, options: changedOptions(object.options, command) };
+      return yield* replaceObject(statement, { ...view, options: checkViewOptions(statement, view) });
+    }
+    if (object.kind !== 'table') return;
+    if (index !== undefined) {
+      const options = changedOptions(object.indexes.find(({ oid }) => oid === index)?.options, command);
+      return yield* replaceObject(statement, withMember(object, 'indexes', index, { options }));
+    }
+    yield* setTableOptions(statement, object, changedOptions(object.options, command));
+  },
+});
+
+function* setTableOptions(statement: Statement, table: Table, options: Options): Task<void> {
+  checkStorageOptions(options);
+  const placing = ['distribution', 'fragments', 'bounds', 'nodes', 'colocate_with', 'cluster_by'];
+  const moves = placing.some((name) => options[name] !== table.options[name]);
+  yield* reshapeTable(statement, table, { ...table, options }, moves ? (_, row) => row : undefined);
+}
+
+defineAlterAction(['AT_SetLogged', 'AT_SetUnLogged'], {
+  on: ['table', 'sequence'],
+  run(statement, { object: table, command }) {
+    const { catalog } = statement;
+    const unlogged = command.subtype === 'AT_SetUnLogged';
+    const refuse = (why: string) =>
+      new SqlError(
+        SqlState.invalidTableDefinition,
+        `cannot change logged status of table "${table.name}" because ${why}`,
+      );
+    if (isTemporary(catalog, table)) throw refuse('it is temporary');
+    if (table.kind !== 'table') return;
+    const others = unlogged
+      ? catalog.referencesTo(table.oid).map(({ from }) => from)
+      : table.foreignKeys.map((key) => catalog.get(key.referenced.table, 'table'));
+    const other = others.find((other) => other.oid !== table.oid && !other.unlogged === unlogged);
+    if (other) throw refuse(`of its foreign key with table "${other.name}"`);
+    return replaceObject(statement, { ...table, unlogged: unlogged || undefined });
+  },
+});
+
+defineAlterAction(['AT_AddOf', 'AT_DropOf'], {
+  run(statement, { object: table, command }) {
+    const typeName = as(command.def, 'TypeName');
+    if (!typeName && !table.ofType) throw wrongKind(table.name, 'typed table');
+    const type = typeName && statement.catalog.get(compositeNamed(statement, typeName).oid, 'composite');
+    const outline = (of: Pick<Table, 'columns'>) =>
+      JSON.stringify(liveColumns(of).map((c) => [c.name, c.type, c.typmod]));
+    if (type && outline(type) !== outline(table))
+      throw new SqlError(
+        SqlState.datatypeMismatch,
+        `table "${table.name}" does not have the columns of type ${type.name}`,
+      );
+    return replaceObject(statement, { ...table, ofType: type?.oid });
+  },
+});
+
+const TRIGGER_MODES = {
+  AT_EnableTrig: 'O',
+  AT_EnableTrigAll: 'O',
+  AT_EnableTrigUser: 'O',
+  AT_EnableAlwaysTrig: 'A',
+  AT_EnableReplicaTrig: 'R',
+  AT_DisableTrig: 'D',
+  AT_DisableTrigAll: 'D',
+  AT_DisableTrigUser: 'D',
+} as const;
+
+function* setTriggers(statement: Statement, table: Table, ids: readonly Oid[], enabled: string): Task<void> {
+  if (ids.length === 0) return;
+  yield* replaceObject(
+    statement,
+    ids.reduce((changed, id) => withMember(changed, 'triggers', id, { enabled }), table),
+  );
+  for (const other of statement.catalog.all('table')) {
+    const copies = other.triggers?.filter(({ inheritedFrom = 0 }) => ids.includes(inheritedFrom)) ?? [];
+    yield* setTriggers(
+      statement,
+      other,
+      copies.map(({ oid }) => oid),
+      enabled,
+    );
+  }
+}
+
+for (const [type, enabled] of Object.entries(TRIGGER_MODES)) {
+  defineAlterAction(type as AlterTableType, {
+    *run(statement, { object, command: { name } }) {
+      const ids = name ? [findTrigger(object, name).id] : membersOf(object, 'triggers').map(({ oid }) => oid);
+      // In PostgreSQL triggers enforce foreign keys, and loaders rely on ALL to turn those off too.
+      const table = type.endsWith('All') ? { ...object, foreignKeysOff: enabled === 'D' || undefined } : object;
+      if (table !== object) yield* replaceObject(statement, table);
+      yield* setTriggers(statement, table, ids, enabled);
+    },
+  });
+}
+
+// These tune PostgreSQL's own storage, planner and replication. They are checked, and change nothing.
+defineAlterAction(['AT_SetStatistics', 'AT_SetStorage', 'AT_SetCompression', 'AT_SetOptions', 'AT_ResetOptions'], {
+  on: ['table', 'materialized view', 'index'],
+  run(_, { object, command: { name }, index }) {
+    if (name !== undefined && index === undefined) columnOfRelation(object, name);
+    return undefined;
+  },
+});
+defineAlterAction(
+  [
+    'AT_ClusterOn',
+    'AT_DropCluster',
+    'AT_DropOids',
+    'AT_ReplicaIdentity',
+    'AT_SetTableSpace',
+    'AT_SetAccessMethod',
+    'AT_DisableRowSecurity',
+    'AT_NoForceRowSecurity',
+  ],
+  {
+    on: ['table', 'materialized view', 'index'],
+    run(_, { object, command: { subtype, name } }) {
+      const known = {
+        AT_ClusterOn: object.indexes.map((index) => index.name),
+        AT_SetTableSpace: ['pg_default'],
+        AT_SetAccessMethod: ['heap'],
+      };
+      if (name !== undefined && (known as Record<string, string[]>)[must(subtype)]?.includes(name) === false)
+        throw new SqlError(SqlState.undefinedObject, `"${name}" does not exist for table "${object.name}"`);
+      return undefined;
+    },
+  },
+);

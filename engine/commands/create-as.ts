@@ -1,0 +1,133 @@
+// CREATE TABLE AS, SELECT INTO and materialized views.
+import type { IntoClause } from 'libpg-query';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { isTemporary } from '../../catalog/schema/names.ts';
+import { type Column, isPlainIndex, type Table } from '../../catalog/schema/objects.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import type { Stream, Task } from '../../storage/stream.ts';
+import { Frame } from '../executor/frame.ts';
+import { checkWritable } from '../session/execute.ts';
+import type { Executable } from '../session/prepared.ts';
+import { QueryPlan } from '../session/query-plan.ts';
+import type { Result } from '../session/result.ts';
+import type { Statement } from '../session/statement.ts';
+import { type Ast, nameOfRange, stringsOf, syntaxError } from '../sql/ast.ts';
+import { Binder } from '../sql/binder.ts';
+import { intoOf } from '../sql/statement.ts';
+import type { BoundQuery } from '../sql/targets.ts';
+import { TableWriter } from '../tables/table-writer.ts';
+import { declareReads } from '../transactions/serializable.ts';
+import { bindStoredQuery, storeQuery } from '../views/stored-query.ts';
+import { checkColumns } from './columns.ts';
+import { defineCommand, defineDdl } from './command.ts';
+import { findRelation } from './object-kinds.ts';
+import { resolveExecute } from './prepare.ts';
+import { wordedForExistingRows } from './reshape.ts';
+import { newTable, storeNewTable } from './tables.ts';
+import { emptyTable } from './truncate.ts';
+
+/** The columns of a relation that holds a query's rows. */
+export function columnsFor(query: BoundQuery, names: readonly string[]): Column[] {
+  if (names.length > query.columns.length) throw syntaxError('too many column names were specified');
+  return query.columns.map(({ name, column: { type, typmod = -1 } }, i) => ({
+    number: i + 1,
+    name: names[i] ?? name,
+    type,
+    typmod,
+    notNull: false,
+  }));
+}
+
+function* fill(statement: Statement, table: Table, rows: Stream): Task<number> {
+  const writer = new TableWriter(statement, table);
+  let count = 0;
+  for (const item of rows) {
+    if (item instanceof Promise) yield item;
+    else {
+      count += item.length;
+      yield* writer.insert(item.map((row) => [null, ...row]));
+    }
+  }
+  return count;
+}
+
+interface Creation {
+  readonly tag: string;
+  readonly query: Ast;
+  readonly into: IntoClause;
+  readonly if_not_exists?: boolean;
+}
+
+function* createFrom(
+  statement: Statement,
+  executable: Executable,
+  given: Row,
+  { tag, query, into, if_not_exists }: Creation,
+): Task<Result> {
+  checkWritable(statement, tag);
+  const stored = tag.endsWith('VIEW') ? storeQuery(statement, query, 'materialized views') : undefined;
+  if (into.rel?.relpersistence === 'u' && stored) throw unsupported('an unlogged materialized view');
+  if (stored?.dependsOn.some(({ oid }) => isTemporary(statement.catalog, statement.catalog.find(oid))))
+    throw new SqlError(SqlState.featureNotSupported, 'materialized views must not use temporary tables or views');
+  const [plan, params] = stored
+    ? [new QueryPlan(statement, statement.node, stored.bound), []]
+    : 'ExecuteStmt' in query
+      ? yield* resolveExecute(statement, query.ExecuteStmt)
+      : executable.resolve(statement, given);
+  const empty = yield* newTable(statement, must(into.rel), {
+    if_not_exists,
+    oncommit: into.onCommit,
+    options: into.options,
+  });
+  if (!empty) return { tag };
+  const shape = {
+    ...empty,
+    columns: columnsFor(plan.bound, stringsOf(into.colNames)),
+    materialized: stored && { query: stored.query, populated: !into.skipData },
+    dependsOn: stored?.dependsOn,
+  };
+  checkColumns(statement, shape);
+  const table = yield* storeNewTable(statement, shape);
+  if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
+  const count = into.skipData ? undefined : yield* fill(statement, table, plan.run(Frame.of(statement, params)));
+  yield* statement.finish();
+  return { tag: count === undefined ? tag : `SELECT ${count}` };
+}
+
+defineCommand('CreateTableAsStmt', {
+  run(statement, { query, into, objtype, if_not_exists }, params, executable) {
+    const tag = objtype === 'OBJECT_MATVIEW' ? 'CREATE MATERIALIZED VIEW' : 'CREATE TABLE AS';
+    return createFrom(statement, executable, params, { tag, query: must(query), into: must(into), if_not_exists });
+  },
+});
+
+defineCommand('SelectStmt', {
+  run: (statement, node, params, executable) =>
+    createFrom(statement, executable, params, {
+      tag: 'SELECT INTO',
+      query: { SelectStmt: node },
+      into: must(intoOf(node)),
+    }),
+});
+
+defineDdl('RefreshMatViewStmt', 'REFRESH MATERIALIZED VIEW', function* (statement, { relation, concurrent, skipData }) {
+  const { object: view } = findRelation(statement, nameOfRange(must(relation)));
+  if (view.kind !== 'table' || !view.materialized)
+    throw new SqlError(SqlState.featureNotSupported, `"${view.name}" is not a materialized view`);
+  const { query, populated } = view.materialized;
+  if (concurrent && !populated) throw unsupported('CONCURRENTLY on a materialized view that is not populated');
+  if (concurrent && skipData) throw syntaxError('CONCURRENTLY and WITH NO DATA options cannot be used together');
+  if (concurrent && !view.indexes.some((index) => index.unique && isPlainIndex(index))) {
+    throw new SqlError(
+      SqlState.objectNotInPrerequisiteState,
+      `cannot refresh materialized view "${view.name}" concurrently`,
+      {
+        hint: 'Create a unique index with no WHERE clause on one or more columns of the materialized view.',
+      },
+    );
+  }
+  const table = yield* emptyTable(statement, { ...view, materialized: { query, populated: !skipData } });
+  if (skipData) return;
+  const plan = new QueryPlan(statement, statement.node, bindStoredQuery(new Binder(statement), query, view.owner));
+  yield* wordedForExistingRows(table, fill(statement, table, plan.run(Frame.of(statement, []))));
+});

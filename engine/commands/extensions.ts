@@ -1,0 +1,44 @@
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { creationSchema } from '../../catalog/schema/names.ts';
+import { optionsOf } from '../sql/ast.ts';
+import { createObject, newOid } from './catalog-changes.ts';
+import { defineDdl } from './command.ts';
+import { findPart } from './object-kinds.ts';
+
+export const EXTENSIONS: ReadonlyMap<string, { readonly version: string; readonly comment: string }> = new Map([
+  ['uuid-ossp', { version: '1.1', comment: 'generate universally unique identifiers (UUIDs)' }],
+  ['pgcrypto', { version: '1.3', comment: 'cryptographic functions' }],
+]);
+
+defineDdl(
+  'CreateExtensionStmt',
+  'CREATE EXTENSION',
+  function* (statement, { extname: name = '', if_not_exists, options }) {
+    const { database: parent, user: owner } = statement;
+    // PL/pgSQL is always there.
+    if (name === 'plpgsql' || statement.catalog.named('extension', parent, name)) {
+      if (!if_not_exists) throw new SqlError(SqlState.duplicateObject, `extension "${name}" already exists`);
+      return statement.notice(`extension "${name}" already exists, skipping`, { code: SqlState.duplicateObject });
+    }
+    const known = EXTENSIONS.get(name);
+    if (!known) {
+      const hint = `The extensions are ${[...EXTENSIONS.keys()].join(' and ')}.`;
+      throw new SqlError(SqlState.featureNotSupported, `extension "${name}" is not available`, { hint });
+    }
+    const schema = creationSchema(statement, { name, schema: new Map(optionsOf(options)).get('schema') }).oid;
+    yield* createObject(statement, {
+      kind: 'extension',
+      oid: yield* newOid(statement),
+      name,
+      parent,
+      owner,
+      schema,
+      ...known,
+    });
+  },
+);
+
+// Each has one version, so there is never anything to update.
+defineDdl('AlterExtensionStmt', 'ALTER EXTENSION', function* (statement, { extname }) {
+  findPart(statement, 'OBJECT_EXTENSION', { String: { sval: must(extname) } });
+});

@@ -1,0 +1,101 @@
+// CREATE INDEX and REINDEX.
+import type { IndexElem } from 'libpg-query';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import type { Dependency } from '../../catalog/schema/definitions.ts';
+import { distinctDependencies } from '../../catalog/schema/dependencies.ts';
+import type { IndexKey, Table } from '../../catalog/schema/objects.ts';
+import type { Statement } from '../session/statement.ts';
+import { allAs, nameOfRange, optionsOf, stringsOf } from '../sql/ast.ts';
+import { Binder } from '../sql/binder.ts';
+import { orText } from '../sql/coerce.ts';
+import { columnNameOf } from '../sql/column-names.ts';
+import { bindCondition, bindExpression } from '../sql/expression.ts';
+import { directionOf } from '../sql/order.ts';
+import { scopeOverRow } from '../sql/stored-expression.ts';
+import { defineDdl } from './command.ts';
+import { withIndex } from './constraints.ts';
+import { refuseInBlock } from './databases.ts';
+import { requireImmutable, storedForm } from './expressions.ts';
+import { findRelation, requireColumn, requireTable, wrongKind } from './object-kinds.ts';
+import { extendToPartitions } from './partitions.ts';
+import { reshapeTable } from './reshape.ts';
+
+const METHODS = ['btree', 'hash', 'gin', 'gist', 'spgist', 'brin'];
+
+/** A column, or an expression whose dependencies are added to `used`. `what` names it in errors. */
+export function keyOver(
+  statement: Statement,
+  table: Table,
+  { name, expr }: Pick<IndexElem, 'name' | 'expr'>,
+  what: string,
+  used: Dependency[],
+): Pick<IndexKey, 'column' | 'expression'> {
+  if (!expr) return { column: requireColumn(table, must(name)).number };
+  const binder = new Binder(statement);
+  const { scope, row } = scopeOverRow(binder, table, what);
+  const value = orText(binder, bindExpression(scope, expr));
+  if (value.kind === 'column') return { column: row.findIndex(({ id }) => id === value.id) };
+  requireImmutable(statement.catalog, value, `functions in ${what} must be marked IMMUTABLE`);
+  const { text, dependsOn } = storedForm(statement, value, table.oid, row);
+  used.push(...dependsOn);
+  return { column: -1, expression: { text, type: value.type, name: columnNameOf(expr).replace('?column?', 'expr') } };
+}
+
+defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
+  if (node.concurrent) refuseInBlock(statement, 'CREATE INDEX CONCURRENTLY');
+  const table = requireTable(statement, must(node.relation), true);
+  const { idxname: name, accessMethod: method = 'btree', unique = false } = node;
+  if (!METHODS.includes(method))
+    throw new SqlError(SqlState.undefinedObject, `access method "${method}" does not exist`);
+  const elements = allAs(node.indexParams, 'IndexElem');
+  const included = allAs(node.indexIncludingParams, 'IndexElem');
+  const lacks = (what: string) =>
+    new SqlError(SqlState.featureNotSupported, `access method "${method}" does not support ${what}`);
+  if (unique && method !== 'btree') throw lacks('unique indexes');
+  if (included.length > 0 && ['hash', 'gin', 'brin'].includes(method)) throw lacks('included columns');
+  if (elements.length > 1 && ['hash', 'spgist'].includes(method)) throw lacks('multicolumn indexes');
+  if (included.some(({ expr }) => expr)) throw unsupported('an expression among the included columns');
+
+  const used: Dependency[] = [];
+  const keys = elements.map((element) => ({
+    ...keyOver(statement, table, element, 'index expression', used),
+    ...directionOf({ sortby_dir: element.ordering, sortby_nulls: element.nulls_ordering }),
+    operatorClass: stringsOf(element.opclass).at(-1),
+  }));
+  let predicate: string | undefined;
+  if (node.whereClause) {
+    const { scope, row } = scopeOverRow(new Binder(statement), table, 'index predicate');
+    const condition = bindCondition(scope, node.whereClause, 'WHERE');
+    requireImmutable(statement.catalog, condition, 'functions in index predicate must be marked IMMUTABLE');
+    const { text, dependsOn } = storedForm(statement, condition, table.oid, row);
+    predicate = text;
+    used.push(...dependsOn);
+  }
+  if (node.if_not_exists && statement.catalog.named('relation', table.parent, must(name)))
+    return statement.notice(`relation "${name}" already exists, skipping`, { code: SqlState.duplicateTable });
+  const indexed = yield* withIndex(statement, table, {
+    name,
+    keys,
+    unique,
+    predicate,
+    nullsNotDistinct: node.nulls_not_distinct,
+    include:
+      included.length > 0 ? included.map((element) => requireColumn(table, must(element.name)).number) : undefined,
+    method: method === 'btree' ? undefined : method,
+    options: node.options && Object.fromEntries(optionsOf(node.options)),
+    dependsOn: distinctDependencies(used),
+  });
+  yield* reshapeTable(statement, table, indexed);
+  if (node.relation?.inh) yield* extendToPartitions(statement, table.oid);
+});
+
+// An index changes in the same transaction as its rows and leaves no dead entries, so there is nothing to rebuild.
+defineDdl('ReindexStmt', 'REINDEX', function* (statement, { kind, relation, params }) {
+  if (!relation || optionsOf(params).some(([name, value]) => name === 'concurrently' && value === 'true'))
+    refuseInBlock(statement, 'REINDEX');
+  if (!relation) return;
+  const found = findRelation(statement, nameOfRange(relation));
+  const ofIndex = kind === 'REINDEX_OBJECT_INDEX';
+  if (ofIndex !== (found.kind === 'indexes') || !/table$/i.test(found.object.kind))
+    throw wrongKind(must(relation.relname), ofIndex ? 'index' : 'table or materialized view');
+});

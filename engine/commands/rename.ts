@@ -1,0 +1,149 @@
+// RENAME, SET SCHEMA and COMMENT, for every kind of object.
+import type { AlterObjectSchemaStmt, ObjectType, RenameStmt } from 'libpg-query';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { columnsOf, type Part } from '../../catalog/schema/dependencies.ts';
+import { isTemporary, requireSchema, splitIdentifiers } from '../../catalog/schema/names.ts';
+import { type CatalogObject, findColumn } from '../../catalog/schema/objects.ts';
+import { quoteIdentifier } from '../../catalog/schema/quote.ts';
+import type { Task } from '../../storage/stream.ts';
+import type { Statement } from '../session/statement.ts';
+import { nameOfRange } from '../sql/ast.ts';
+import { replaceObject } from './catalog-changes.ts';
+import { checkColumnName, checkOwnColumns, followersOf } from './columns.ts';
+import { defineDdl } from './command.ts';
+import { checkConstraintName } from './constraints.ts';
+import { keepingExpressions } from './expressions.ts';
+import {
+  columnOfRelation,
+  findConstraint,
+  findPart,
+  findRelation,
+  findTrigger,
+  refuseBuiltin,
+  typeWords,
+  unlessMissing,
+  wrongKind,
+} from './object-kinds.ts';
+import { withColumn, withMember } from './parts.ts';
+import { checkSchemaName } from './schemas.ts';
+
+type Options = Readonly<Record<string, string>>;
+
+/** Storage options name columns. Those that name one that is dropped, and so has no `name`, go back to their defaults. */
+export function renamedInOptions(options: Options, old: string, name?: string): Options {
+  const result = { ...options };
+  for (const [option, pattern] of Object.entries({
+    distribution: /^(.*?\()(.*)(\)\s*)$/s,
+    cluster_by: /^()(.*)()$/s,
+  })) {
+    const [, before, lists, after] = pattern.exec(options[option] ?? '') ?? [];
+    const orders = lists?.split(';').map(splitIdentifiers);
+    if (!orders?.flat().includes(old)) continue;
+    const renamed = orders.map((order) =>
+      order.map((column) => quoteIdentifier(column === old ? (name ?? '') : column)),
+    );
+    if (name !== undefined) result[option] = `${before}${renamed.map((order) => order.join(', ')).join(';')}${after}`;
+    else
+      for (const key of option === 'distribution' ? [option, 'bounds', 'colocate_with'] : [option]) delete result[key];
+  }
+  return result;
+}
+
+const change = (statement: Statement, object: CatalogObject): Task<void> =>
+  keepingExpressions(statement, object.oid, () => replaceObject(statement, object));
+
+function* renameColumn(
+  statement: Statement,
+  object: CatalogObject,
+  old: string,
+  name: string,
+  cascade: boolean,
+): Task<void> {
+  const { number } = columnOfRelation(object, old);
+  checkColumnName(name);
+  if (findColumn({ columns: columnsOf(object) }, name))
+    throw new SqlError(SqlState.duplicateColumn, `column "${name}" of relation "${object.name}" already exists`);
+  const followers = followersOf(statement, object, cascade);
+  const renamed = withColumn(object, number, { name });
+  yield* change(
+    statement,
+    renamed.kind === 'table' ? { ...renamed, options: renamedInOptions(renamed.options, old, name) } : renamed,
+  );
+  for (const { oid } of followers)
+    yield* renameColumn(statement, statement.catalog.get(oid, 'table'), old, name, cascade);
+}
+
+/** What a statement names. ALTER TABLE and ALTER INDEX may name any kind of relation. */
+function subjectOf(statement: Statement, type: ObjectType, node: RenameStmt | AlterObjectSchemaStmt): Part {
+  const { relation, object } = node;
+  if (!relation) return findPart(statement, type, object ?? { String: { sval: (node as RenameStmt).subname } });
+  const part = findRelation(statement, nameOfRange(relation));
+  refuseBuiltin(statement, part.object);
+  if (type === 'OBJECT_TABLE' && part.object.kind === 'composite') throw wrongKind(part.object.name, 'table');
+  return /VIEW|SEQUENCE|FOREIGN_TABLE/.test(type) ? findPart(statement, type, { RangeVar: relation }) : part;
+}
+
+const OWNERS: Partial<Record<ObjectType, ObjectType>> = {
+  OBJECT_TABCONSTRAINT: 'OBJECT_TABLE',
+  OBJECT_DOMCONSTRAINT: 'OBJECT_DOMAIN',
+  OBJECT_ATTRIBUTE: 'OBJECT_TYPE',
+};
+const renameTag = ({ renameType = 'OBJECT_TABLE', relationType = 'OBJECT_TABLE' }: RenameStmt) =>
+  `ALTER ${typeWords(renameType === 'OBJECT_COLUMN' ? relationType : (OWNERS[renameType] ?? renameType))}`;
+
+defineDdl('RenameStmt', renameTag, function* (statement, node) {
+  const { renameType = 'OBJECT_TABLE', subname = '', newname: name = '' } = node;
+  const type = renameType === 'OBJECT_DOMCONSTRAINT' ? 'OBJECT_DOMAIN' : renameType;
+  let part = unlessMissing(statement, node.missing_ok, () => subjectOf(statement, type, node));
+  if (!part) return;
+  const { object } = part;
+  if (renameType === 'OBJECT_COLUMN' || renameType === 'OBJECT_ATTRIBUTE') {
+    if (part.kind !== 'object' || object.kind === 'sequence') throw wrongKind(object.name, 'table or view');
+    checkOwnColumns(object, 'rename column of');
+    return yield* renameColumn(statement, object, subname, name, node.behavior === 'DROP_CASCADE');
+  }
+  if (renameType.endsWith('CONSTRAINT')) part = findConstraint(object, subname);
+  else if (renameType === 'OBJECT_TRIGGER') part = findTrigger(object, subname);
+  const { kind, id } = part;
+  if (kind === 'object') {
+    if (object.kind === 'schema') checkSchemaName(statement, name);
+    if (object.kind === 'database' && object.oid === statement.database)
+      throw new SqlError(SqlState.featureNotSupported, 'current database cannot be renamed');
+    return yield* change(statement, { ...object, name });
+  }
+  if (kind === 'column' || kind === 'default') return;
+  if (kind === 'triggers' && 'triggers' in object && object.triggers?.some((trigger) => trigger.name === name))
+    throw new SqlError(SqlState.duplicateObject, `trigger "${name}" for relation "${object.name}" already exists`);
+  if (renameType.endsWith('CONSTRAINT')) checkConstraintName(object, name);
+  yield* replaceObject(statement, withMember(object, kind, id, { name }));
+});
+
+const schemaTag = ({ objectType = 'OBJECT_TABLE' }: AlterObjectSchemaStmt) => `ALTER ${typeWords(objectType)}`;
+
+defineDdl('AlterObjectSchemaStmt', schemaTag, function* (statement, node) {
+  const part = unlessMissing(statement, node.missing_ok, () => subjectOf(statement, must(node.objectType), node));
+  if (!part) return;
+  const { object } = part;
+  const { catalog } = statement;
+  if (part.kind !== 'object') throw new SqlError(SqlState.wrongObjectType, 'cannot change schema of an index');
+  const refuse = (message: string) => new SqlError(SqlState.featureNotSupported, message);
+  if (object.kind === 'sequence' && object.ownedBy) throw refuse('cannot move an owned sequence into another schema');
+  const schema = node.newschema === 'pg_temp' ? undefined : requireSchema(statement, must(node.newschema));
+  if (!schema || schema.temporary || isTemporary(catalog, object))
+    throw refuse('cannot move objects into or out of temporary schemas');
+  refuseBuiltin(statement, schema);
+  if (object.kind === 'extension') return yield* change(statement, { ...object, schema: schema.oid });
+  const owned = catalog.all('sequence').filter(({ ownedBy }) => ownedBy?.table === object.oid);
+  for (const { oid } of [object, ...owned])
+    yield* change(statement, { ...must(statement.catalog.find(oid)), parent: schema.oid });
+});
+
+defineDdl('CommentStmt', 'COMMENT', function* (statement, node) {
+  const { object, kind, id } = findPart(statement, must(node.objtype), must(node.object));
+  const comment = node.comment || undefined;
+  if (kind === 'object') return yield* replaceObject(statement, { ...object, comment });
+  if (kind === 'column' || kind === 'default')
+    return yield* replaceObject(statement, withColumn(object, id, { comment }));
+  const ofKey = kind === 'indexes' && node.objtype === 'OBJECT_TABCONSTRAINT';
+  yield* replaceObject(statement, withMember(object, kind, id, ofKey ? { constraintComment: comment } : { comment }));
+});

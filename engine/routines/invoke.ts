@@ -1,0 +1,104 @@
+// What every call of a user's routine has in common, whatever its language.
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Body, CallSite } from '../../catalog/functions/function.ts';
+import { defineInterpreter } from '../../catalog/functions/routines.ts';
+import type { Routine } from '../../catalog/schema/definitions.ts';
+import { arrayOf } from '../../catalog/types/array.ts';
+import { trigger } from '../../catalog/types/routine-types.ts';
+import type { Value } from '../../catalog/types/type.ts';
+import type { Task } from '../../storage/stream.ts';
+import type { Session } from '../session/session.ts';
+import { Statement } from '../session/statement.ts';
+import { Activation } from './activation.ts';
+import { runFunction } from './plpgsql/run.ts';
+import { argumentSlots, type Signature, signatureOf } from './signature.ts';
+import { runSqlRoutine } from './sql-routine.ts';
+
+const MAX_DEPTH = 256;
+const depths = new WeakMap<Session, number>();
+
+function applySettings(session: Session, settings: Routine['settings']): (() => void) | undefined {
+  let restore: (() => void) | undefined;
+  for (const [name, value] of Object.entries(settings)) {
+    const [before, earlier] = [session.settings.find(name) ?? '', restore];
+    session.changeSettings((current) => current.with(name, value), true);
+    restore = () => {
+      session.changeSettings((current) => current.withTrusted(name, before), true);
+      earlier?.();
+    };
+  }
+  return restore;
+}
+
+/** Runs `body` with the routine's rights and settings. Only a plain procedure may end the transaction. */
+export function* inRoutine<T>(caller: Statement, routine: Routine, body: (activation: Activation) => Task<T>): Task<T> {
+  const { session } = caller;
+  const { inBatch, definer } = session;
+  const depth = depths.get(session) ?? 0;
+  if (depth >= MAX_DEPTH)
+    throw new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded', {
+      detail: `Routines may nest ${MAX_DEPTH} deep.`,
+    });
+  const restore = applySettings(session, routine.settings);
+  depths.set(session, depth + 1);
+  if (routine.securityDefiner) session.definer = routine.owner;
+  if (!routine.procedure || routine.securityDefiner || restore) session.inBatch = true;
+  const activation = new Activation(caller, routine.volatility === 'volatile');
+  if (routine.securityDefiner) activation.moveTo(new Statement(session, caller.transaction, caller.snapshot.retain()));
+  try {
+    return yield* body(activation);
+  } catch (error) {
+    if (error instanceof SqlError) {
+      // A place in the routine's text would point at nothing in the client's.
+      error.fields.location = undefined;
+      if (routine.language === 'sql')
+        error.fields.context = [error.fields.context ?? [], `SQL function "${routine.name}"`].flat().join('\n');
+    }
+    throw error;
+  } finally {
+    activation.close();
+    depths.set(session, depth);
+    session.inBatch = inBatch;
+    session.definer = definer;
+    restore?.();
+  }
+}
+
+class Call {
+  readonly #slots: number[];
+  #signature: Signature | undefined;
+
+  constructor(
+    private readonly routine: Routine,
+    private readonly site: CallSite,
+  ) {
+    this.#slots = argumentSlots(routine);
+  }
+
+  *run(args: Value[]): Task<Value> {
+    const { routine } = this;
+    const statement = args.pop() as Statement;
+    if (routine.returns === trigger.oid)
+      throw new SqlError(SqlState.featureNotSupported, 'trigger functions can only be called as triggers');
+    if (routine.strict && args.includes(null)) return null;
+    this.#signature ??= signatureOf(statement, routine, this.site);
+    const signature = this.#signature;
+    return yield* inRoutine(statement, routine, (activation) => {
+      for (const type of signature.parameters) {
+        activation.types.push(type);
+        activation.values.push(null);
+      }
+      for (const [i, slot] of this.#slots.entries()) {
+        const { mode } = must(routine.parameters[slot]);
+        const value = mode === 'out' ? null : (args[i] ?? null);
+        activation.values[slot] = mode === 'variadic' && Array.isArray(value) ? arrayOf(value) : value;
+      }
+      return (routine.language === 'sql' ? runSqlRoutine : runFunction)(activation, routine, signature);
+    });
+  }
+}
+
+defineInterpreter((routine, site) => {
+  const call = new Call(routine, site);
+  return ((...args: Value[]) => call.run(args)) as unknown as Body;
+});

@@ -1,0 +1,414 @@
+// The PL/pgSQL interpreter.
+import { type ErrorFields, must, type Notice, SqlError, SqlState, unreachable } from '../../../catalog/errors.ts';
+import { inputTypes, isOutput, type Routine } from '../../../catalog/schema/definitions.ts';
+import { int8 } from '../../../catalog/types/integer.ts';
+import { isRowType, RECORD_OID, type RecordField } from '../../../catalog/types/record.ts';
+import type { Row, Value } from '../../../catalog/types/type.ts';
+import type { Task } from '../../../storage/stream.ts';
+import type { Typed } from '../../algebra/expression.ts';
+import { beginStatement } from '../../session/execute.ts';
+import { syntaxError } from '../../sql/ast.ts';
+import { isPolymorphic } from '../../sql/polymorphism.ts';
+import { bindStatement } from '../../sql/statement.ts';
+import { StaleCatalog } from '../../transactions/transaction.ts';
+import type { Activation } from '../activation.ts';
+import { outcomeOf, RoutineQuery } from '../routine-query.ts';
+import { resultRow, type Signature } from '../signature.ts';
+import { assigned, spread } from '../values.ts';
+import { catches, codeOfCondition, isSqlState } from './conditions.ts';
+import { onCursor, openCursor } from './cursors.ts';
+import { iterate } from './loops.ts';
+import { programOf } from './parser.ts';
+import type { Action, Body, Expression, Instruction, Program } from './syntax.ts';
+import { BOOL, INTEGER, TEXT, Variables } from './variables.ts';
+
+type Of<K extends string> = Action & { kind: K };
+/** Why a statement did not run on to the next. */
+type Jump = { readonly kind: 'exit' | 'continue' | 'return'; readonly label?: string } | undefined;
+
+const ERROR_FIELDS: Readonly<Record<string, keyof ErrorFields>> = {
+  column_name: 'column',
+  constraint_name: 'constraint',
+  pg_datatype_name: 'dataType',
+  table_name: 'table',
+  schema_name: 'schema',
+  pg_exception_detail: 'detail',
+  pg_exception_hint: 'hint',
+  pg_exception_context: 'context',
+};
+
+const mismatch = (message: string) => new SqlError(SqlState.datatypeMismatch, message);
+
+export class Interpreter extends Variables {
+  #result: Value = null;
+  readonly #set: Value[] = [];
+  #rowCount = 0;
+  #at: Instruction;
+  /** The error that the innermost running handler caught. */
+  #handling: SqlError | undefined;
+
+  constructor(
+    activation: Activation,
+    program: Program,
+    private readonly routine: Routine,
+    private readonly signature: Signature,
+  ) {
+    super(activation, program);
+    this.#at = program.body;
+  }
+
+  *run(): Task<Value> {
+    const { routine, signature } = this;
+    const hasOutputs = routine.parameters.some(isOutput);
+    try {
+      const jump = yield* this.#step(this.program.body);
+      if (routine.returnsSet) return this.#set;
+      if (hasOutputs) return this.#outputs();
+      if (signature.isVoid) return '';
+      if (jump?.kind === 'return') return this.#result;
+      throw new SqlError(SqlState.functionExecutedNoReturnStatement, 'control reached end of function without RETURN');
+    } catch (error) {
+      if (error instanceof SqlError) error.fields.context = this.#contextOf(error);
+      throw error;
+    }
+  }
+
+  #contextOf(error?: SqlError): string {
+    const { routine, env } = this;
+    const args = routine.oid === 0 ? '' : `(${inputTypes(routine).map((type) => env.catalog.type(type).displayName)})`;
+    const own = `PL/pgSQL function ${routine.name}${args} line ${this.#at.line} at ${this.#at.kind.toUpperCase()}`;
+    return error?.fields.context ? `${error.fields.context}\n${own}` : own;
+  }
+
+  #outputs(): Value {
+    const row = this.routine.parameters.flatMap((parameter, slot) =>
+      isOutput(parameter) ? [this.activation.values[slot] ?? null] : [],
+    );
+    return row.length === 1 && !this.routine.procedure ? (row[0] ?? null) : row;
+  }
+
+  *#all(body: Body): Task<Jump> {
+    for (const instruction of body) {
+      const jump = yield* this.#step(instruction);
+      if (jump) return jump;
+    }
+    return undefined;
+  }
+
+  *#step(step: Instruction): Task<Jump> {
+    this.#at = step;
+    switch (step.kind) {
+      case 'block':
+        return yield* this.#block(step);
+      case 'if':
+        return yield* this.#if(step);
+      case 'loop':
+        return yield* this.#loop(step);
+      case 'exit':
+      case 'continue':
+        return !step.condition || (yield* this.evaluateAs(step.condition, BOOL)) ? step : undefined;
+      case 'return':
+        if (step.value) this.#result = yield* this.#returned(step.value);
+        return { kind: 'return' };
+      case 'return next':
+        this.#set.push(step.value ? yield* this.#returned(step.value) : this.#outputs());
+        break;
+      case 'return query':
+        yield* this.#returnQuery(step);
+        break;
+      case 'assign':
+        this.assign(step.target, yield* this.evaluate(step.value), this.lastType);
+        break;
+      case 'sql':
+        yield* this.#sql(step);
+        break;
+      case 'call':
+        yield* this.#call(step);
+        break;
+      case 'raise':
+        yield* this.#raise(step);
+        break;
+      case 'assert':
+        if (yield* this.evaluateAs(step.condition, BOOL)) break;
+        throw new SqlError(
+          SqlState.assertFailure,
+          (step.message && (yield* this.print(step.message))) ?? 'assertion failed',
+        );
+      case 'diagnostics':
+        this.#diagnose(step);
+        break;
+      case 'open':
+        yield* openCursor(this, step.opening);
+        break;
+      case 'fetch':
+        yield* this.#fetch(step);
+        break;
+      case 'close':
+        yield* onCursor(this, 'CLOSE', step.cursor);
+        break;
+      case 'commit':
+      case 'rollback':
+        yield* this.#endTransaction(step.kind, step.chain);
+        break;
+      case 'null':
+        break;
+      default:
+        unreachable(step);
+    }
+    return undefined;
+  }
+
+  *#block(block: Of<'block'>): Task<Jump> {
+    for (const slot of block.declared) {
+      const { name, initial, cursor } = must(this.program.variables[slot]);
+      this.reset(slot);
+      if (initial) this.assign({ slot }, yield* this.evaluate(initial), this.lastType);
+      else this.assign({ slot }, cursor ? name : null, must(this.activation.types[slot]));
+    }
+    const jump = yield* block.handlers ? this.#guarded(block) : this.#all(block.body);
+    return jump?.kind === 'exit' && jump.label !== undefined && jump.label === block.label ? undefined : jump;
+  }
+
+  /** A block with handlers is a savepoint. */
+  *#guarded({ body, handlers, errorSlots }: Of<'block'>): Task<Jump> {
+    const { session } = this.activation.statement;
+    const { transaction, state, inBatch } = session;
+    const savepoint = transaction.nextStatement();
+    const outer = this.#handling;
+    session.inBatch = true;
+    try {
+      return yield* this.#all(body);
+    } catch (error) {
+      if (!(error instanceof SqlError) || error instanceof StaleCatalog) throw error;
+      const handler = handlers?.find(({ codes }) => codes.some((code) => catches(code, error)));
+      if (!handler) throw error;
+      transaction.rollBackTo(savepoint);
+      session.cursors?.rollBackTo(savepoint);
+      session.state = state;
+      session.inBatch = inBatch;
+      this.#handling = new SqlError(error.code, error.message, { ...error.fields, context: this.#contextOf(error) });
+      for (const [i, slot] of must(errorSlots).entries()) {
+        this.activation.types[slot] = TEXT;
+        this.activation.values[slot] = i === 0 ? error.code : error.message;
+      }
+      return yield* this.#all(handler.body);
+    } finally {
+      session.inBatch = inBatch;
+      this.#handling = outer;
+    }
+  }
+
+  *#if({ subject, branches, otherwise, isCase }: Of<'if'>): Task<Jump> {
+    if (subject) {
+      this.activation.values[subject[0]] = yield* this.evaluate(subject[1]);
+      this.activation.types[subject[0]] = this.lastType;
+    }
+    for (const [condition, body] of branches)
+      if (yield* this.evaluateAs(condition, BOOL)) return yield* this.#all(body);
+    if (!otherwise && isCase)
+      throw new SqlError(SqlState.caseNotFound, 'case not found', { hint: 'CASE statement is missing ELSE part.' });
+    return otherwise && (yield* this.#all(otherwise));
+  }
+
+  *#loop(loop: Of<'loop'>): Task<Jump> {
+    const progress: { turns: number; jump: Jump } = { turns: 0, jump: undefined };
+    yield* iterate(this, loop.over, () => this.#turn(loop, progress));
+    if (loop.over.kind !== 'while') this.found = progress.turns > 0;
+    return progress.jump;
+  }
+
+  *#turn({ body, label }: Of<'loop'>, progress: { turns: number; jump: Jump }): Task<boolean> {
+    const pause = ++progress.turns % 16 === 0 && this.activation.statement.session.control.pace();
+    if (pause) yield pause;
+    const jump = yield* this.#all(body);
+    if (!jump) return true;
+    if (jump.kind !== 'return' && (jump.label ?? label) === label) return jump.kind === 'continue';
+    progress.jump = jump;
+    return false;
+  }
+
+  #matching(values: Row, columns: readonly RecordField[], what: string): Value {
+    const { env, signature } = this;
+    const { fields = columns } = signature;
+    const differs = ({ type }: Typed, i: number) => type !== fields[i]?.type && env.catalog.type(type).category !== 'X';
+    if (fields.length !== columns.length || columns.some(differs)) throw mismatch(what);
+    return resultRow(env, signature, values, columns);
+  }
+
+  *#returned(expression: Expression): Task<Value> {
+    const value = yield* this.evaluate(expression);
+    const {
+      env,
+      lastType,
+      signature: { returns, fields },
+    } = this;
+    if (!fields && returns.type !== RECORD_OID) return assigned(env, value, lastType, returns);
+    if (value === null || (lastType.type === returns.type && returns.type !== RECORD_OID)) return value;
+    if (!isRowType(env.catalog.type(lastType.type)))
+      throw mismatch('cannot return non-composite value from function returning composite type');
+    const row = spread(env, value, lastType.type);
+    return this.#matching(row.values, row.fields, 'returned record type does not match expected record type');
+  }
+
+  *#returnQuery({ source }: Of<'return query'>): Task<void> {
+    const { columns, rows } = yield* outcomeOf(yield* this.start(source));
+    const { returns, fields } = this.signature;
+    const what = 'structure of query does not match function result type';
+    if (!columns) throw syntaxError('the statement of RETURN QUERY gives no rows');
+    const isRow = fields !== undefined || returns.type === RECORD_OID;
+    if (isRow) this.#matching([], columns, what);
+    else if (columns.length !== 1 || columns[0]?.type !== returns.type) throw mismatch(what);
+    for (const row of rows)
+      this.#set.push(isRow ? resultRow(this.env, this.signature, row, columns) : (row[0] ?? null));
+    this.#count(rows.length);
+  }
+
+  #count(rows: number): void {
+    this.#rowCount = rows;
+    this.found = rows > 0;
+  }
+
+  *#sql({ source, into, discards }: Of<'sql'>): Task<void> {
+    const isStatic = source instanceof RoutineQuery;
+    const limit = into && (into.strict ? 2 : 1);
+    const { columns, rows, count } = yield* isStatic
+      ? source.run(this.activation, limit)
+      : outcomeOf(yield* this.start(source), limit);
+    if (isStatic && source.isQuery) this.#count(count);
+    else this.#rowCount = count;
+    if (!into) {
+      if (columns && isStatic && !discards)
+        throw new SqlError(SqlState.syntaxError, 'query has no destination for result data', {
+          hint: 'If you want to discard the results of a SELECT, use PERFORM instead.',
+        });
+      return;
+    }
+    if (!columns) throw syntaxError('INTO used with a command that cannot return data');
+    if (into.strict && rows.length === 0) throw new SqlError(SqlState.noDataFound, 'query returned no rows');
+    if (rows.length > 1 && (into.strict || (isStatic && source.isQuery && !('SelectStmt' in source.ast))))
+      throw new SqlError(SqlState.tooManyRows, 'query returned more than one row');
+    this.assignRow(into.targets, rows[0], columns);
+  }
+
+  *#call({ query, targets, names }: Of<'call'>): Task<void> {
+    const { activation, env } = this;
+    const { plan } = bindStatement(query.binder(env, activation.types), query.ast);
+    const call = plan.kind === 'functionScan' ? plan.calls[0]?.call : undefined;
+    const { routine } = call?.kind === 'call' ? env.catalog.function(call.fn) : { routine: undefined };
+    const parameters = routine ? env.catalog.get(routine, 'routine').parameters : [];
+    const outputs = parameters.flatMap((parameter, i) => {
+      if (!isOutput(parameter)) return [];
+      const named = parameter.name ? names.indexOf(parameter.name) : -1;
+      const target = targets[named >= 0 ? named : names[i] === undefined ? i : -1];
+      if (!target)
+        throw syntaxError(
+          `procedure parameter "${parameter.name}" is an output parameter but corresponding argument is not writable`,
+        );
+      return target;
+    });
+    const { rows, columns = [] } = yield* query.run(activation);
+    yield* this.#followTransaction();
+    for (const [i, target] of outputs.entries()) this.assign(target, rows[0]?.[i] ?? null, must(columns[i]));
+  }
+
+  *#raise({ level, code, condition, format, args, options }: Of<'raise'>): Task<void> {
+    if (level === 'again')
+      throw (
+        this.#handling ??
+        new SqlError(
+          SqlState.stackedDiagnosticsAccessedWithoutActiveHandler,
+          'RAISE without parameters cannot be used outside an exception handler',
+        )
+      );
+    const printed: string[] = [];
+    for (const arg of args) printed.push((yield* this.print(arg)) ?? '<NULL>');
+    const given: Record<string, string | undefined> = {
+      errcode: condition,
+      message: format?.replace(/%%?/g, (mark) => (mark === '%' ? must(printed.shift()) : '%')),
+    };
+    for (const [option, expression] of options) {
+      const value = yield* this.print(expression);
+      if (value === null) throw new SqlError(SqlState.nullValueNotAllowed, 'RAISE statement option cannot be null');
+      if (given[option] !== undefined) throw syntaxError(`RAISE option already specified: ${option.toUpperCase()}`);
+      given[option] = value;
+    }
+    const { errcode, message: written, datatype: dataType, ...more } = given;
+    const usual =
+      level === 'exception'
+        ? SqlState.raiseException
+        : level === 'warning'
+          ? SqlState.warning
+          : SqlState.successfulCompletion;
+    const state = code ?? (errcode === undefined ? usual : isSqlState(errcode) ? errcode : codeOfCondition(errcode));
+    const message = written ?? errcode ?? state;
+    if (level === 'exception') throw new SqlError(state, message, { dataType, ...more });
+    const severity = level.toUpperCase() as Notice['severity'];
+    this.activation.statement.session.notice({ severity, code: state, message, dataType, ...more });
+  }
+
+  #diagnose({ stacked, items }: Of<'diagnostics'>): void {
+    const error = this.#handling;
+    if (stacked && !error)
+      throw new SqlError(
+        SqlState.stackedDiagnosticsAccessedWithoutActiveHandler,
+        'GET STACKED DIAGNOSTICS cannot be used outside an exception handler',
+      );
+    const texts: Record<string, string | undefined> = {
+      pg_context: this.#contextOf(),
+      returned_sqlstate: error?.code,
+      message_text: error?.message,
+    };
+    for (const [target, item] of items) {
+      if (item === 'row_count') this.assign(target, this.#rowCount, { type: int8.oid });
+      else this.assign(target, texts[item] ?? String(error?.fields[must(ERROR_FIELDS[item])] ?? ''), TEXT);
+    }
+  }
+
+  *#fetch({ cursor, direction, count, targets }: Of<'fetch'>): Task<void> {
+    const distance = count ? yield* this.evaluateAs(count, INTEGER) : '';
+    if (distance === null)
+      throw new SqlError(SqlState.nullValueNotAllowed, 'relative or absolute cursor position is null');
+    const outcome = yield* onCursor(this, `${targets ? 'FETCH' : 'MOVE'} ${direction} ${distance} FROM`, cursor);
+    if (targets) this.assignRow(targets, outcome.rows[0], outcome.columns ?? []);
+    this.#count(outcome.count);
+  }
+
+  *#endTransaction(kind: 'commit' | 'rollback', chain: boolean): Task<void> {
+    const { session } = this.activation.statement;
+    if (session.block !== 'implicit' || session.inBatch)
+      throw new SqlError(SqlState.invalidTransactionTermination, 'invalid transaction termination');
+    const { isolation, readOnly } = session.transaction;
+    // The client's portal is still running this routine, and must outlive the transaction.
+    const { onTransactionEnd } = session;
+    session.onTransactionEnd = undefined;
+    try {
+      if (kind === 'commit') yield* session.commit();
+      else session.rollBack();
+    } finally {
+      session.onTransactionEnd = onTransactionEnd;
+    }
+    session.startClock();
+    if (chain) Object.assign(session.transaction, { isolation, readOnly });
+    yield* this.#followTransaction();
+  }
+
+  *#followTransaction(): Task<void> {
+    const { activation } = this;
+    const { session, transaction } = activation.statement;
+    if (transaction !== session.transaction) activation.moveTo(yield* beginStatement(session, 'latest'));
+  }
+}
+
+export function runFunction(activation: Activation, routine: Routine, signature: Signature): Task<Value> {
+  const program = programOf(activation.env, routine);
+  const { types, values } = activation;
+  for (const [slot, { type }] of routine.parameters.entries())
+    if (type === RECORD_OID) types[slot] = { type, fields: (values[slot] as { fields: RecordField[] } | null)?.fields };
+  types.push(BOOL);
+  values.push(false);
+  if (isPolymorphic(routine.returns)) {
+    types.push(signature.returns);
+    values.push(null);
+  }
+  return new Interpreter(activation, program, routine, signature).run();
+}

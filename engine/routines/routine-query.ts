@@ -1,0 +1,245 @@
+// A statement in a routine's body. The routine's variables are its parameters, by slot.
+import type { ColumnRef } from 'libpg-query';
+import type { Env } from '../../catalog/env.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { isRowType, RECORD_OID } from '../../catalog/types/record.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import type { Batch, Task } from '../../storage/stream.ts';
+import { type Expr, someExpr, type Typed } from '../algebra/expression.ts';
+import { ONE_ROW } from '../algebra/plan.ts';
+import { compileExpressions, type Evaluator } from '../executor/compile.ts';
+import { Frame } from '../executor/frame.ts';
+import { execute, runPlan } from '../session/execute.ts';
+import { Binding, type Executable } from '../session/prepared.ts';
+import type { QueryPlan } from '../session/query-plan.ts';
+import type { Result } from '../session/result.ts';
+import type { Statement } from '../session/statement.ts';
+import { type Ast, describeKind, kindOf, stringsOf } from '../sql/ast.ts';
+import { Binder, type Variables } from '../sql/binder.ts';
+import { bindIndirection } from '../sql/indirection.ts';
+import { onlyNamed, type Scope } from '../sql/scope.ts';
+import { type BoundStatement, bindStatement, isQuery } from '../sql/statement.ts';
+import { type Activation, lookUp, type Names } from './activation.ts';
+
+/** What a name means if it could be a column and a variable. */
+export type Conflict = 'error' | 'use_variable' | 'use_column';
+
+/** The variable that holds a trigger's transition table. No identifier can have this name. */
+export const transitionName = (table: string): string => `\0${table}`;
+
+function namesColumn(scope: Scope, path: readonly string[], isStar: boolean): boolean {
+  const name = must(path.at(-1));
+  if (isStar) return scope.findRange(name) !== undefined;
+  if (path.length === 1) return (scope.findColumn(name) ?? scope.findRange(name)) !== undefined;
+  return onlyNamed(scope.findRange(must(path.at(-2)))?.columns ?? [], name) !== undefined;
+}
+
+export class RoutineVariables implements Variables {
+  /** The types that binding assumed. */
+  readonly assumed = new Map<number, Typed>();
+
+  constructor(
+    private readonly names: Names | undefined,
+    private readonly types: readonly Typed[],
+    private readonly conflict: Conflict,
+  ) {}
+
+  named(scope: Scope, { fields = [], location }: ColumnRef): Expr | undefined {
+    const path = stringsOf(fields);
+    const isStar = path.length < fields.length;
+    const holdsRow = (slot: number) => isRowType(scope.binder.catalog.type(must(this.types[slot]).type));
+    const found = lookUp(this.names, path).find(({ slot, used }) =>
+      used === fields.length ? true : used === fields.length - 1 && holdsRow(slot),
+    );
+    if (!found) return undefined;
+    if (this.conflict !== 'use_variable' && namesColumn(scope, path, isStar)) {
+      if (this.conflict === 'use_column') return undefined;
+      throw new SqlError(SqlState.ambiguousColumn, `column reference "${path.join('.')}" is ambiguous`, {
+        detail: 'It could refer to either a PL/pgSQL variable or a table column.',
+      });
+    }
+    const variable = this.#read(found.slot);
+    if (found.used === path.length) return variable;
+    if (variable.type === RECORD_OID && !variable.fields)
+      throw new SqlError(SqlState.objectNotInPrerequisiteState, `record "${path.at(-2)}" is not assigned yet`);
+    return bindIndirection(scope, variable, fields.slice(found.used), location);
+  }
+
+  numbered(number: number): Expr | undefined {
+    const [found] = lookUp(this.names, [`$${number}`]);
+    return found && this.#read(found.slot);
+  }
+
+  table(name: string): Ast | undefined {
+    const sval = transitionName(name);
+    return lookUp(this.names, [sval]).length > 0 ? { ColumnRef: { fields: [{ String: { sval } }] } } : undefined;
+  }
+
+  #read(slot: number): Expr {
+    const typed = must(this.types[slot]);
+    this.assumed.set(slot, typed);
+    return { kind: 'param', index: slot, type: typed.type, typmod: typed.typmod, fields: typed.fields };
+  }
+}
+
+const sameShape = (a: Typed, b: Typed | undefined): boolean =>
+  a === b ||
+  (a.type === b?.type &&
+    a.typmod === b.typmod &&
+    (a.fields === b.fields || JSON.stringify(a.fields) === JSON.stringify(b.fields)));
+
+interface Variant {
+  readonly catalog: Catalog;
+  readonly user: number;
+  readonly temporarySchema: number | undefined;
+  readonly fingerprint: string;
+  readonly assumed: readonly (readonly [number, Typed])[];
+  readonly binding: Binding;
+  /** Set if it reads no table, and so needs no plan and no snapshot. */
+  readonly evaluate: Evaluator | undefined;
+  readonly columns: readonly Column[];
+}
+
+type Column = Typed & { readonly name: string };
+
+/** Rows, with the names and types of their columns. */
+export interface Outcome {
+  readonly columns: readonly Column[] | undefined;
+  readonly rows: Batch;
+  /** How many rows it gave or changed. */
+  readonly count: number;
+}
+
+const MAX_VARIANTS = 8;
+const ONE_EMPTY_ROW: Batch = [[]];
+
+function simpleEvaluator(catalog: Catalog, { plan, columns }: BoundStatement): Evaluator | undefined {
+  if (plan.kind !== 'project' || plan.input !== ONE_ROW) return undefined;
+  // A stable routine reads with its caller's snapshot, which must then be a new one.
+  const reads = (part: Expr) => {
+    const called = part.kind === 'call' ? catalog.function(part.fn) : undefined;
+    return part.kind === 'subquery' || (called?.routine !== undefined && called.volatility === 'stable');
+  };
+  if (plan.columns.some(({ value }) => someExpr(value, reads))) return undefined;
+  const values = columns.map(
+    ({ column }) => must(plan.columns.find((assigned) => assigned.column.id === column.id)).value,
+  );
+  return compileExpressions(catalog, [], values);
+}
+
+export const columnsOfResult = ({ columns }: Result): Column[] | undefined =>
+  columns?.map(({ name, type, typmod }) => ({ name, type: type.oid, typmod }));
+
+/** Reads at most `limit` rows, and closes the result. */
+export function* outcomeOf(result: Result, limit = Infinity): Task<Outcome> {
+  const rows: Row[] = [];
+  try {
+    for (const item of result.rows ?? []) {
+      if (item instanceof Promise) yield item;
+      else {
+        for (const row of item) rows.push(row);
+        if (rows.length >= limit) break;
+      }
+    }
+  } finally {
+    result.close?.();
+  }
+  const counted =
+    typeof result.tag === 'string' ? Number(/\d+$/.exec(result.tag)?.[0] ?? rows.length) : Math.min(rows.length, limit);
+  return { columns: columnsOfResult(result), rows, count: counted };
+}
+
+/** Runs any statement for a routine, and gives its result unread. */
+export function* runFor(activation: Activation, executable: Executable, params: Row): Task<Result> {
+  const { statement } = activation;
+  const kind = executable.ast && kindOf(executable.ast);
+  if (kind === 'TransactionStmt' || (kind === 'CopyStmt' && !executable.isQuery))
+    throw new SqlError(SqlState.featureNotSupported, `${describeKind(kind)} commands are not allowed in a routine`);
+  if (activation.isVolatile) return yield* execute(statement.session, executable, params);
+  if (!executable.isQuery) activation.refuseChange(describeKind(kind ?? ''));
+  const [plan, values] = executable.resolve(statement, params);
+  if (plan.writes) activation.refuseChange(plan.bound.tag.replace(' 0', '').replace('SELECT', 'SELECT FOR UPDATE'));
+  return { ...(yield* runPlan(statement, plan, values)), close: undefined };
+}
+
+export class RoutineQuery {
+  readonly isQuery: boolean;
+  #variants: Variant[] = [];
+
+  constructor(
+    readonly ast: Ast,
+    private readonly names: Names | undefined,
+    private readonly conflict: Conflict,
+    private readonly bindWith: (binder: Binder, ast: Ast) => BoundStatement = bindStatement,
+  ) {
+    this.isQuery = isQuery(ast);
+  }
+
+  binder(env: Env, types: readonly Typed[]): Binder {
+    const binder = new Binder(env);
+    binder.variables = new RoutineVariables(this.names, types, this.conflict);
+    return binder;
+  }
+
+  /** Another statement that sees the same variables. */
+  beside(ast: Ast): RoutineQuery {
+    return new RoutineQuery(ast, this.names, this.conflict);
+  }
+
+  executableFor({ types }: Activation): Executable {
+    return {
+      ast: this.ast,
+      isQuery: this.isQuery,
+      resolve: (statement, params) => this.#resolve(statement, types, params),
+    };
+  }
+
+  /** The rows may be read while the variables change, so it runs with a copy of them. */
+  start(activation: Activation): Task<Result> {
+    return runFor(activation, this.executableFor(activation), activation.values.slice());
+  }
+
+  *run(activation: Activation, limit?: number): Task<Outcome> {
+    const { statement } = activation;
+    const variant = 'SelectStmt' in this.ast && this.isQuery ? this.#variant(statement, activation.types) : undefined;
+    if (!variant?.evaluate) return yield* outcomeOf(yield* this.start(activation), limit);
+    const rows = yield* variant.evaluate(Frame.of(statement, activation.values), ONE_EMPTY_ROW);
+    return { columns: variant.columns, rows, count: 1 };
+  }
+
+  #resolve(statement: Statement, types: readonly Typed[], params: Row): [QueryPlan, Row] {
+    return [this.#variant(statement, types).binding.planFor(statement, params), params];
+  }
+
+  #variant(env: Env, types: readonly Typed[]): Variant {
+    const { catalog, user, temporarySchema } = env;
+    const { fingerprint } = env.settings;
+    for (const known of this.#variants) {
+      if (known.catalog !== catalog || known.user !== user || known.fingerprint !== fingerprint) continue;
+      if (
+        known.temporarySchema === temporarySchema &&
+        known.assumed.every(([slot, typed]) => sameShape(typed, types[slot]))
+      )
+        return known;
+    }
+    const binder = this.binder(env, types);
+    const bound = this.bindWith(binder, this.ast);
+    const variant = {
+      catalog,
+      user,
+      temporarySchema,
+      fingerprint,
+      assumed: [...(binder.variables as RoutineVariables).assumed],
+      binding: new Binding(bound, []),
+      evaluate: simpleEvaluator(catalog, bound),
+      columns: bound.columns.map(({ name, column: { type, typmod } }) => ({ name, type, typmod })),
+    };
+    if (binder.reusable)
+      this.#variants = [
+        ...this.#variants.filter((known) => known.catalog === catalog).slice(1 - MAX_VARIANTS),
+        variant,
+      ];
+    return variant;
+  }
+}

@@ -1,0 +1,103 @@
+// Casts to a domain, and the test of its constraints.
+import type { Env } from '../../catalog/env.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { type Body, defineFunction } from '../../catalog/functions/function.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Domain } from '../../catalog/schema/definitions.ts';
+import { defineDomainCheck } from '../../catalog/schema/user-types.ts';
+import { anyelement } from '../../catalog/types/pseudo.ts';
+import type { TypeId, Value } from '../../catalog/types/type.ts';
+import type { Task } from '../../storage/stream.ts';
+import { type Expr, someExpr } from '../algebra/expression.ts';
+import { compileExpressions, type Evaluator } from '../executor/compile.ts';
+import { Frame } from '../executor/frame.ts';
+import { Binder } from './binder.ts';
+import { bindExpression } from './expression.ts';
+import { neutralEnv, parseExpression, scopeOverValue } from './stored-expression.ts';
+
+interface Rules {
+  readonly notNull: boolean;
+  readonly names: readonly string[];
+  readonly evaluate: Evaluator;
+  readonly needsSession: boolean;
+}
+
+const knownRules = () => new Map<TypeId, Rules>();
+
+/** Those of the domain and of the domains below it, innermost first. */
+function rulesOf(env: Env, catalog: Catalog, oid: TypeId): Rules {
+  const known = catalog.derive(knownRules).get(oid);
+  if (known) return known;
+  const chain: Domain[] = [];
+  for (let next = catalog.find(oid); next?.kind === 'domain'; next = catalog.find(next.type)) chain.unshift(next);
+  const binder = new Binder(neutralEnv(env, catalog));
+  const { scope, value } = scopeOverValue(binder, must(chain[0]));
+  const checks = chain.flatMap((domain) => domain.checks);
+  const conditions = checks.map(({ expression }) => bindExpression(scope, parseExpression(expression)));
+  const callsSession = (part: Expr) => {
+    const definition = part.kind === 'call' ? catalog.function(part.fn) : undefined;
+    return definition?.kind === 'function' && definition.needsSession === true;
+  };
+  const rules = {
+    notNull: chain.some((domain) => domain.notNull),
+    names: checks.map(({ name }) => name),
+    evaluate: compileExpressions(catalog, [value], conditions),
+    needsSession: conditions.some((condition) => someExpr(condition, callsSession)),
+  };
+  catalog.derive(knownRules).set(oid, rules);
+  return rules;
+}
+
+function* enforce(catalog: Catalog, oid: TypeId, value: Value, env: Env): Task<Value> {
+  const { notNull, names, evaluate } = rulesOf(env, catalog, oid);
+  const { name: dataType, displayName } = catalog.type(oid);
+  if (value === null && notNull)
+    throw new SqlError(SqlState.notNullViolation, `domain ${displayName} does not allow null values`, { dataType });
+  const constraint = names.length > 0 && names[(yield* evaluate(Frame.bare(env), [[value]]))[0]?.indexOf(false) ?? -1];
+  if (!constraint) return value;
+  const message = `value for domain ${displayName} violates check constraint "${constraint}"`;
+  throw new SqlError(SqlState.checkViolation, message, { dataType, constraint });
+}
+
+function enforceNow(catalog: Catalog, oid: TypeId, value: Value, env: Env): Value {
+  const canRun = 'snapshot' in env || !rulesOf(env, catalog, oid).needsSession;
+  const task = enforce(catalog, oid, value, env);
+  if (canRun && task.next().done) return value;
+  task.return(null);
+  throw unsupported('reading a value of a domain whose constraint must run a query');
+}
+
+defineDomainCheck((catalog, domain, value, env) => enforceNow(catalog, domain.oid, value, env));
+
+const signature = {
+  kind: 'function',
+  schema: 'skerry',
+  args: [anyelement.oid],
+  returns: anyelement.oid,
+  strict: false,
+} as const;
+
+const TO_DOMAIN = defineFunction({
+  ...signature,
+  name: 'to_domain',
+  volatility: 'stable',
+  implement: ({ returns }) => ((value: Value, env: Env) => enforceNow(env.catalog, returns.oid, value, env)) as Body,
+}).id;
+
+const TO_DOMAIN_IN_SESSION = defineFunction({
+  ...signature,
+  name: 'to_domain_in_session',
+  volatility: 'stable',
+  needsSession: true,
+  waits: true,
+  implement: ({ returns }) =>
+    ((value: Value, env: Env) => enforce(env.catalog, returns.oid, value, env)) as unknown as Body,
+}).id;
+
+/** `value` is of the domain's base type. Unlike a cast, this sees NULL too. */
+export function toDomain({ env, catalog }: Binder, value: Expr, type: TypeId): Expr {
+  const fn = rulesOf(env, catalog, type).needsSession ? TO_DOMAIN_IN_SESSION : TO_DOMAIN;
+  return { kind: 'call', fn, type, args: [value] };
+}
+
+export const isDomainCheck = (expr: Expr): boolean => expr.kind === 'call' && expr.fn.startsWith('skerry.to_domain');

@@ -1,0 +1,93 @@
+// Finds the partition of a row.
+import type { Env } from '../../catalog/env.ts';
+import { must } from '../../catalog/errors.ts';
+import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
+import { findColumn, type Table } from '../../catalog/schema/objects.ts';
+import { keyOrders, partitionFor, partitionsOf } from '../../catalog/schema/partitions.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
+import type { Batch, Task } from '../../storage/stream.ts';
+import { compileExpressions, type Evaluator } from '../executor/compile.ts';
+import { Frame } from '../executor/frame.ts';
+import type { Statement } from '../session/statement.ts';
+import { Binder } from '../sql/binder.ts';
+import { bindOverRow } from '../sql/stored-expression.ts';
+
+const mappings = new WeakMap<Table, WeakMap<Table, readonly (number | undefined)[]>>();
+
+/** For each position of a stored row of `from`, the position in `to` of the column of that name. */
+export function columnsIn(from: Table, to: Table): readonly (number | undefined)[] {
+  const known = mappings.get(from) ?? new WeakMap();
+  if (!known.has(to))
+    mappings.set(from, known.set(to, [0, ...from.columns.map(({ name }) => findColumn(to, name)?.number)]));
+  return must(known.get(to));
+}
+
+export const sameLayout = (a: Table, b: Table): boolean =>
+  a.columns.length === b.columns.length && columnsIn(a, b).every((number, i) => (number ?? i) === i);
+
+/** The row itself, if the two tables store their rows alike. */
+export function rowIn(from: Table, to: Table, row: Row): Value[] {
+  return from === to || sameLayout(from, to)
+    ? (row as Value[])
+    : columnsIn(to, from).map((number) => (number === undefined ? null : (row[number] ?? null)));
+}
+
+const keyEvaluators = (_: Catalog) => new WeakMap<Table, Evaluator>();
+
+function keysOf(env: Env, table: Table): Evaluator {
+  const known = env.catalog.derive(keyEvaluators);
+  if (!known.has(table)) {
+    const { keys } = must(table.partitioning);
+    const { row, expressions } = bindOverRow(
+      new Binder(env),
+      table,
+      keys.map(({ expression }) => expression ?? 'NULL'),
+    );
+    known.set(
+      table,
+      compileExpressions(
+        env.catalog,
+        row,
+        keys.map(({ column }, i) => must(row[column] ?? expressions[i])),
+      ),
+    );
+  }
+  return must(known.get(table));
+}
+
+function* childrenFor(statement: Statement, table: Table, rows: Batch): Task<(Table | undefined)[]> {
+  const [partitions, orders] = [partitionsOf(statement.catalog, table.oid), keyOrders(statement.catalog, table)];
+  const keys = yield* keysOf(statement, table)(Frame.of(statement, []), rows);
+  return keys.map((values) => partitionFor(partitions, orders, values));
+}
+
+/** For each row, the table that stores it, or undefined if no partition takes it. */
+export function* leavesFor(statement: Statement, table: Table, rows: Batch): Task<(Table | undefined)[]> {
+  const found = yield* childrenFor(statement, table, rows);
+  for (const [child, positions] of groupBy(rows.keys(), (i) => found[i])) {
+    if (!child?.partitioning) continue;
+    const below = yield* leavesFor(
+      statement,
+      child,
+      positions.map((i) => rowIn(table, child, must(rows[i]))),
+    );
+    for (const [n, i] of positions.entries()) found[i] = below[n];
+  }
+  return found;
+}
+
+/** The first of a partition's rows that the tables above it would not put there. */
+export function* strayAmong(statement: Statement, partition: Table, rows: Batch): Task<Row | undefined> {
+  for (let table = partition; table.partitionOf; ) {
+    const parent = statement.catalog.get(table.partitionOf.table, 'table');
+    const found = yield* childrenFor(
+      statement,
+      parent,
+      rows.map((row) => rowIn(partition, parent, row)),
+    );
+    const stray = rows[found.findIndex((child) => child?.oid !== table.oid)];
+    if (stray) return stray;
+    table = parent;
+  }
+  return undefined;
+}

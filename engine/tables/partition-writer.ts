@@ -1,0 +1,118 @@
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { groupBy } from '../../catalog/schema/catalog.ts';
+import type { Table } from '../../catalog/schema/objects.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
+import type { Timestamp } from '../../storage/store/tree.ts';
+import type { Refusal } from '../../storage/store/write.ts';
+import type { Batch, Task } from '../../storage/stream.ts';
+import type { Statement } from '../session/statement.ts';
+import { columnsIn, leavesFor, rowIn } from './partition-routing.ts';
+import type { RowChange, Writer } from './table-writer.ts';
+import { hasTransitions, noteTransition } from './triggered-writer.ts';
+import { writerFor } from './writers.ts';
+
+/** Writes a partitioned table, by giving each row to the writer of its partition. */
+export class PartitionWriter implements Writer {
+  readonly #writers = new Map<Table, Writer>();
+  /** For each row that is prepared and not yet added: its partition, and the row as that stores it. */
+  readonly #prepared = new WeakMap<Row, readonly [Table, Row]>();
+
+  constructor(
+    private readonly statement: Statement,
+    readonly table: Table,
+    private readonly sets: readonly number[],
+  ) {}
+
+  writerOf(leaf: Table): Writer {
+    const numbers = columnsIn(this.table, leaf);
+    const writer =
+      this.#writers.get(leaf) ??
+      writerFor(
+        this.statement,
+        leaf,
+        this.sets.map((number) => numbers[number] ?? -1),
+      );
+    this.#writers.set(leaf, writer);
+    return writer;
+  }
+
+  /** The positions of the rows that go to each partition. */
+  *route(rows: Batch): Task<Map<Table, number[]>> {
+    const leaves = yield* leavesFor(this.statement, this.table, rows);
+    if (leaves.includes(undefined)) {
+      const message = `no partition of relation "${this.table.name}" found for row`;
+      throw new SqlError(SqlState.checkViolation, message, { table: this.table.name });
+    }
+    return groupBy(rows.keys(), (i) => must(leaves[i]));
+  }
+
+  *insert(rows: readonly Value[][]): Task<Batch> {
+    const kept = yield* this.prepare(rows);
+    yield* this.add(kept);
+    return kept;
+  }
+
+  *prepare(rows: readonly Value[][]): Task<Batch> {
+    for (const [leaf, positions] of yield* this.route(rows)) {
+      const given = new Map(positions.map((i) => [rowIn(this.table, leaf, must(rows[i])), must(rows[i])]));
+      for (const stored of yield* this.writerOf(leaf).prepare([...given.keys()])) {
+        const row = must(given.get(stored as Value[]));
+        this.#copyBack(leaf, stored, row);
+        this.#prepared.set(row, [leaf, stored]);
+      }
+    }
+    return rows.filter((row) => this.#prepared.has(row));
+  }
+
+  *add(rows: Batch): Task<void> {
+    yield* this.#addPrepared(rows);
+    if (hasTransitions(this.table))
+      for (const now of rows) noteTransition(this.statement, this.table, { event: 'insert', now });
+  }
+
+  /** A row whose partition changes is deleted from the one and inserted into the other. */
+  *change<C extends RowChange>(changes: readonly C[], snapshot?: Timestamp): Task<Map<C, Refusal>> {
+    const { statement, table } = this;
+    const refused = new Map<C, Refusal>();
+    const arrivals = yield* leavesFor(
+      statement,
+      table,
+      changes.map(({ old, now }) => now ?? old),
+    );
+    const moved: Value[][] = [];
+    for (const [leaf, positions] of yield* this.route(changes.map(({ old }) => old))) {
+      const own = positions.map((i) => {
+        const change = must(changes[i]);
+        const now = change.now && arrivals[i] === leaf ? rowIn(table, leaf, change.now) : null;
+        return { change, old: rowIn(table, leaf, change.old), now };
+      });
+      for (const alike of groupBy(own, ({ now }) => now === null).values()) {
+        const outcome = yield* this.writerOf(leaf).change(alike, snapshot);
+        for (const item of alike) {
+          const { change, now } = item;
+          const refusal = outcome.get(item);
+          if (refusal?.kind === 'changed' && refusal.row)
+            refused.set(change, { ...refusal, row: rowIn(leaf, table, refusal.row) });
+          else if (refusal) refused.set(change, refusal);
+          else if (now) this.#copyBack(leaf, now, change.now as Value[]);
+          else if (change.now) moved.push(change.now as Value[]);
+        }
+      }
+    }
+    if (moved.length > 0) yield* this.#addPrepared(yield* this.prepare(moved));
+    for (const { old, now } of hasTransitions(table) ? changes.filter((change) => !refused.has(change)) : [])
+      noteTransition(statement, table, { event: now ? 'update' : 'delete', old, now: now ?? undefined });
+    return refused;
+  }
+
+  *#addPrepared(rows: Batch): Task<void> {
+    const prepared = rows.map((row) => must(this.#prepared.get(row)));
+    for (const [leaf, own] of groupBy(prepared, ([leaf]) => leaf))
+      yield* this.writerOf(leaf).add(own.map(([, row]) => row));
+  }
+
+  /** Triggers and generated columns change the partition's row, and RETURNING reads the parent's. */
+  #copyBack(leaf: Table, stored: Row, row: Value[]): void {
+    if (stored !== row) Object.assign(row, rowIn(leaf, this.table, stored));
+  }
+}

@@ -1,0 +1,170 @@
+// What an INSERT, UPDATE or DELETE writes. Through a simple view, that is the relation below it (manual, "Updatable Views").
+import type { RangeVar, SelectStmt } from 'libpg-query';
+import type { Env } from '../../catalog/env.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { defineFunction } from '../../catalog/functions/function.ts';
+import type { TriggerEvent, View } from '../../catalog/schema/definitions.ts';
+import type { Column, Relation, Table } from '../../catalog/schema/objects.ts';
+import { bool } from '../../catalog/types/boolean.ts';
+import { text } from '../../catalog/types/text.ts';
+import { and, constant, type Expr, TRUE } from '../algebra/expression.ts';
+import { writableSource } from '../sources/writable.ts';
+import { as } from '../sql/ast.ts';
+import { Binder } from '../sql/binder.ts';
+import { orText } from '../sql/coerce.ts';
+import { rangeOver, renamed } from '../sql/from.ts';
+import { caseOf } from '../sql/operators.ts';
+import { COMPUTES_ANYTHING } from '../sql/order.ts';
+import { type Range, Scope } from '../sql/scope.ts';
+import { bindWhere } from '../sql/select.ts';
+import { bindTargets } from '../sql/targets.ts';
+import { asPinned, type RowRange, readerOf, relationNamed } from './expand.ts';
+import { currentTree } from './stored-query.ts';
+
+/** A column as a statement names it, with the number that it has in the relation that is written. */
+export type TargetColumn = Column & { readonly isComputed?: boolean };
+
+export interface Opened {
+  /** Its `row` is the written relation's, and its columns are as the statement names them. */
+  readonly range: RowRange;
+  /** True of the rows that the statement can see. */
+  readonly conditions: readonly Expr[];
+  /** Each raises an error unless a new row obeys a CHECK OPTION. */
+  readonly checks: readonly Expr[];
+}
+
+export interface WriteTarget {
+  readonly name: string;
+  /** A table, or a view whose INSTEAD OF triggers do the writing. */
+  readonly relation: Table | View;
+  readonly columns: readonly TargetColumn[];
+  /** For the columns that an INSERT leaves out: the written relation's, with any defaults of the views above. */
+  readonly stored: readonly Column[];
+  /** `checked` is set under a view with a cascaded CHECK OPTION. */
+  open(alias?: string, checked?: boolean): Opened;
+}
+
+const FAIL_CHECK = defineFunction({
+  kind: 'function',
+  schema: 'skerry',
+  name: 'fail_check_option',
+  args: [text.oid],
+  returns: bool.oid,
+  volatility: 'volatile',
+  needsSession: true,
+  implement: () => (view: string) => {
+    throw new SqlError(SqlState.withCheckOptionViolation, `new row violates check option for view "${view}"`);
+  },
+}).id;
+
+const selectOf = (env: Env, view: View): SelectStmt => must(as(currentTree(env, view.query), 'SelectStmt'));
+
+/** The view's select list and WHERE, over a range of the relation that it reads. */
+function bindOver(binder: Binder, view: View, select: SelectStmt, below: RowRange) {
+  const from = must(as(select.fromClause?.[0], 'RangeVar'));
+  return binder.apart(view.query, readerOf(view), () => {
+    const scope = new Scope(binder).seeing([renamed(asPinned(below, from), from.alias)]);
+    for (const { id } of below.row) scope.level.columns.add(id);
+    const targets = bindTargets(scope.in({ name: 'the select list', ...COMPUTES_ANYTHING }), select.targetList);
+    return { targets, level: scope.level, conditions: bindWhere(scope, select.whereClause) };
+  });
+}
+
+/** Undefined if it is automatically updatable. */
+export function whyNotUpdatable(env: Env, view: View, needsColumn = true): string | undefined {
+  const select = selectOf(env, view);
+  const contains = (what: string) => `Views containing ${what} are not automatically updatable.`;
+  if (select.distinctClause || select.groupClause || select.havingClause)
+    return contains('DISTINCT, GROUP BY or HAVING');
+  if (select.op !== 'SETOP_NONE' || select.withClause) return contains('WITH, UNION, INTERSECT or EXCEPT');
+  if (select.limitCount || select.limitOffset) return contains('LIMIT or OFFSET');
+  const binder = new Binder(env);
+  const from = select.fromClause?.length === 1 ? as(select.fromClause[0], 'RangeVar') : undefined;
+  const relation = from && relationNamed(binder, from);
+  if (!relation || (relation.kind !== 'view' && (relation.kind !== 'table' || relation.materialized)))
+    return 'Views that do not select from a single table or view are not automatically updatable.';
+  if (select.windowClause) return contains('window functions');
+  const { targets, level } = bindOver(binder, view, select, { ...rangeOver(binder, relation), relation });
+  if (level.aggregates.length + level.setCalls.length + level.windowCalls.length > 0)
+    return contains('aggregate, window or set-returning functions');
+  if (needsColumn && !targets.some(({ origin }) => origin))
+    return 'Views that have no updatable columns are not automatically updatable.';
+  return undefined;
+}
+
+const hasInsteadOf = (view: View, event: TriggerEvent): boolean =>
+  view.triggers?.some(({ timing, events }) => timing === 'instead of' && events.includes(event)) === true;
+
+function throughView(binder: Binder, view: View, event: TriggerEvent): WriteTarget {
+  const detail = whyNotUpdatable(binder.env, view, event !== 'delete');
+  if (detail) {
+    const verb = { insert: 'insert into', delete: 'delete from' }[event as string] ?? event;
+    const hint = `To enable it, provide an INSTEAD OF ${event.toUpperCase()} trigger.`;
+    throw new SqlError(SqlState.objectNotInPrerequisiteState, `cannot ${verb} view "${view.name}"`, { detail, hint });
+  }
+  const select = selectOf(binder.env, view);
+  const from = must(as(select.fromClause?.[0], 'RangeVar'));
+  const below = binder.apart(view.query, readerOf(view), () =>
+    writeTargetOf(binder, relationNamed(binder, from), event),
+  );
+  const option = view.options.check_option?.toLowerCase();
+  const open = (alias = view.name, checked = false): Opened => {
+    const inner = below.open(from.alias?.aliasname ?? from.relname, checked || option === 'cascaded');
+    const { targets, conditions } = bindOver(binder, view, select, inner.range);
+    const columns = view.columns.map(({ name, number }) => ({
+      name,
+      value: orText(binder, must(targets[number - 1]).value),
+      origin: { table: view.oid, column: number },
+    }));
+    const fail: Expr = { kind: 'call', fn: FAIL_CHECK, type: bool.oid, args: [constant(text.oid, view.name)] };
+    const checks = (checked || option) && conditions.length > 0 ? [caseOf(and(conditions), TRUE, fail)] : [];
+    const range: Range = { alias, columns, rowType: view.oid };
+    return {
+      range: { ...range, relation: view, row: inner.range.row },
+      conditions: [...inner.conditions, ...conditions],
+      checks: [...inner.checks, ...checks],
+    };
+  };
+  const sample = below.open(from.alias?.aliasname ?? from.relname).range;
+  const columns = bindOver(binder, view, select, sample).targets.map(({ origin }, i): TargetColumn => {
+    const own = must(view.columns[i]);
+    const source =
+      origin && below.columns[sample.columns.findIndex((column) => column.origin?.column === origin.column)];
+    if (!source) return { ...own, number: -1, isComputed: true };
+    return { ...source, name: own.name, default: own.default ?? source.default };
+  });
+  const stored = below.stored.map((column) => ({
+    ...column,
+    default: columns.find((own) => own.number === column.number && own.default)?.default ?? column.default,
+  }));
+  return { name: view.name, relation: below.relation, columns, stored, open };
+}
+
+export function writeTargetOf(binder: Binder, named: Relation, event: TriggerEvent): WriteTarget {
+  const relation = named.kind === 'foreignTable' ? writableSource(binder.catalog, named, {}) : named;
+  if (relation.kind === 'view' && !hasInsteadOf(relation, event)) return throughView(binder, relation, event);
+  if (relation.kind === 'sequence' || (relation.kind === 'table' && relation.materialized)) {
+    const kind = relation.kind === 'table' ? 'materialized view' : 'sequence';
+    throw new SqlError(SqlState.wrongObjectType, `cannot change ${kind} "${relation.name}"`);
+  }
+  if (relation.kind !== 'table' && relation.kind !== 'view')
+    throw new SqlError(SqlState.insufficientPrivilege, `permission denied: "${relation.name}" is read-only`);
+  return {
+    name: relation.name,
+    relation,
+    columns: relation.columns.filter(({ dropped }) => !dropped),
+    stored: relation.columns,
+    open(alias) {
+      const range = { ...rangeOver(binder, relation, alias), relation };
+      // Which partition a row is in is known only to a read.
+      const hidden = relation.kind === 'table' && relation.partitioning ? range.hidden?.slice(0, 1) : range.hidden;
+      return { range: { ...range, hidden }, conditions: [], checks: [] };
+    },
+  };
+}
+
+export function writeTargetNamed(binder: Binder, node: RangeVar, event: TriggerEvent): WriteTarget {
+  const relation = relationNamed(binder, node);
+  binder.observer?.relation(node, relation, []);
+  return writeTargetOf(binder, relation, event);
+}

@@ -1,6 +1,6 @@
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState, unsupported } from '../errors.ts';
-import { arrayOf, arrayType, compareMembers, EMPTY_ARRAY, itemCount, type SqlArray } from '../types/array.ts';
+import { arrayOf, arrayType, compareMembers, EMPTY_ARRAY, itemCount, mapArray, type SqlArray } from '../types/array.ts';
 import { formatBounds } from '../types/array-text.ts';
 import { bool } from '../types/boolean.ts';
 import { checkInt4, int4 } from '../types/integer.ts';
@@ -94,27 +94,33 @@ byElement(
 );
 byElement(['array_cat', '||'], [list, list], list, false, () => concatenate);
 
-/** Whether each of `wanted` is among the items. NULL never is. */
-function finder(element: SqlType) {
-  return (array: SqlArray, wanted: SqlArray): boolean[] => {
-    const { identity = (value: Datum) => value } = orderOf(element, 'equality');
-    const present = new Set(array.items.map((value) => (value === null ? null : identity(value))));
-    return wanted.items.map((value) => value !== null && present.has(identity(value)));
+/** Up to this many comparisons cost less than building a set. */
+const FEW_PAIRS = 256;
+
+/** Whether any item of `wanted` is among those of `array`, or with `present` false is not. NULL never is. */
+function searcher(element: SqlType, present: boolean) {
+  return (array: SqlArray, wanted: SqlArray): boolean => {
+    const { identity } = orderOf(element, 'equality');
+    const [items, others] = identity
+      ? [mapArray(array, identity).items, mapArray(wanted, identity).items]
+      : [array.items, wanted.items];
+    const set = items.length * others.length > FEW_PAIRS ? new Set(items) : undefined;
+    for (const value of others)
+      if ((value !== null && (set?.has(value) ?? items.includes(value))) === present) return true;
+    return false;
   };
 }
-const searches: [string[], (find: ReturnType<typeof finder>, a: SqlArray, b: SqlArray) => boolean][] = [
-  [['arraycontains', '@>'], (find, a, b) => !find(a, b).includes(false)],
-  [['arraycontained', '<@'], (find, a, b) => !find(b, a).includes(false)],
-  [['arrayoverlap', '&&'], (find, a, b) => find(a, b).includes(true)],
-];
-for (const [names, test] of searches)
-  byElement(
-    names,
-    [anyarray, anyarray],
-    bool,
-    true,
-    (element) => (a: SqlArray, b: SqlArray) => test(finder(element), a, b),
-  );
+const arrayPair = [anyarray, anyarray];
+byElement(['arrayoverlap', '&&'], arrayPair, bool, true, (element) => searcher(element, true));
+for (const [names, flips] of [
+  [['arraycontains', '@>'], false],
+  [['arraycontained', '<@'], true],
+] as const) {
+  byElement([...names], arrayPair, bool, true, (element) => {
+    const lacks = searcher(element, false);
+    return (a: SqlArray, b: SqlArray) => !(flips ? lacks(b, a) : lacks(a, b));
+  });
+}
 
 function positionsIn(element: SqlType, { dims, lower, items }: SqlArray, wanted: Value): number[] {
   if (dims.length > 1) throw unsupported('searching for elements in multidimensional arrays');

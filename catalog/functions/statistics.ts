@@ -9,7 +9,7 @@ import {
   subtractDecimal,
 } from '../types/decimal.ts';
 import { sqrtDecimal } from '../types/decimal-math.ts';
-import type { Exact } from '../types/exact.ts';
+import { addExact, type Exact, multiplyExact } from '../types/exact.ts';
 import { float4, float8 } from '../types/float.ts';
 import { int2, int4, int8 } from '../types/integer.ts';
 import { numeric } from '../types/numeric.ts';
@@ -101,6 +101,13 @@ const addSums = (a: ExactSums, b: ExactSums): ExactSums => ({
 const addValue = (sums: ExactSums, value: Decimal) =>
   addSums(sums, { n: 1, sum: value, squares: exactProduct(value, value) });
 
+function addInteger(sums: ExactSums, value: Exact): ExactSums {
+  sums.n++;
+  sums.sum = decimal(addExact(sums.sum.units, value));
+  sums.squares = decimal(addExact(sums.squares.units, multiplyExact(value, value)));
+  return sums;
+}
+
 /** `lost` is 1 for a sample, which has one degree of freedom fewer. */
 const SPREADS = [
   ['var_pop', 0, false],
@@ -133,5 +140,5 @@ for (const [name, lost, isRoot] of SPREADS) {
   };
   aggregate(name, [numeric], numeric, { ...exact, step: addValue });
   for (const type of [int2, int4, int8] as SqlType<Exact>[])
-    aggregate(name, [type], numeric, { ...exact, step: (sums, value) => addValue(sums, decimal(value)) });
+    aggregate(name, [type], numeric, { ...exact, step: addInteger });
 }

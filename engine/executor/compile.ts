@@ -14,6 +14,7 @@ import { splitForThreads } from '../threads/split.ts';
 import { aggregateCode } from './aggregate-code.ts';
 import { conditionCode, expressionCode } from './expression-code.ts';
 import type { Frame, Runner } from './frame.ts';
+import { loneSetCode } from './function-scan.ts';
 import { joinCode } from './join-code.ts';
 import { Overflow } from './join-table.ts';
 import { isLocal, lowerGather } from './local-gather.ts';
@@ -122,6 +123,11 @@ export function produce(program: Program, plan: Plan, consume: Consume): Code {
       // A join that emits from two places would double the code above it.
       if (plan.type !== 'full' && !(plan.type === 'left' && plan.buildsLeft)) return joinCode(program, plan, consume);
       break;
+    case 'functionScan': {
+      const loop = loneSetCode(program, plan, consume);
+      if (loop) return loop;
+      break;
+    }
     case 'gather':
     case 'fragmentScan': {
       const lowered = plan.kind === 'gather' ? lowerGather(plan) : undefined;

@@ -5,8 +5,12 @@ import type { Row, Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
+import type { Consume } from './compile.ts';
 import { compileExpressions } from './compile.ts';
+import { expressionCode } from './expression-code.ts';
+import { isFeed } from './feed.ts';
 import type { Runner } from './frame.ts';
+import type { Code, Program } from './program.ts';
 
 export function returnsSet(catalog: Catalog, expr: Expr): boolean {
   if (expr.kind !== 'call') return false;
@@ -20,6 +24,21 @@ function bareRow(value: Value, columns: readonly ColumnRef[]): Row {
   const { fields, values } = value as SqlRecord;
   if (fields.length === columns.length && fields.every(({ type }, i) => type === columns[i]?.type)) return values;
   throw new SqlError(SqlState.datatypeMismatch, 'function return row and query-specified return row do not match');
+}
+
+/** The usual case, of one set-returning call, as a loop within the loop around it. Undefined for any other. */
+export function loneSetCode(program: Program, plan: PlanOf<'functionScan'>, consume: Consume): Code | undefined {
+  const [only, another] = plan.calls;
+  if (!only || another || isFeed(plan) || !returnsSet(program.catalog, only.call)) return undefined;
+  const [item, row, number] = [program.name('item'), program.name('row'), program.name('number')];
+  return `let ${number} = 0;
+    for (const ${item} of ${expressionCode(program, only.call)} ?? []) {
+      ${program.pace()}
+      ${only.spreads ? `const ${row} = ${program.ref(bareRow)}(${item}, ${program.ref(only.columns)});` : ''}
+      ${program.declare(only.columns, (i) => `${only.spreads ? `${row}[${i}]` : item} ?? null`)}
+      ${program.declare(plan.ordinality ? [plan.ordinality] : [], () => `++${number}`)}
+      ${consume()}
+    }`;
 }
 
 export function compileFunctionScan(catalog: Catalog, { calls, ordinality }: PlanOf<'functionScan'>): Runner {

@@ -1,13 +1,17 @@
 // Subqueries inside expressions. One that reads no outer column runs once for each execution.
+
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { type Batch, collect, type Task } from '../../storage/stream.ts';
 import type { Expr, Subquery } from '../algebra/expression.ts';
+import { type Compare, conjunctsOf } from '../algebra/expression.ts';
 import { columnsIn, idsOf, outerColumnsOf, readsAny, readsOnly } from '../algebra/walk.ts';
+import { ordersOf } from '../tables/keys.ts';
 import { compileExpressions, compilePlan } from './compile.ts';
 import { expressionCode } from './expression-code.ts';
 import type { Frame } from './frame.ts';
 import { type Code, Program } from './program.ts';
+import { RowSet } from './row-set.ts';
 
 function resultCode(program: Program, { plan }: Subquery, compute: (frame: Frame) => Task<unknown>): Code {
   if (outerColumnsOf(plan).size > 0) return program.withOuter(plan, `yield* ${program.ref(compute)}(frame)`);
@@ -38,8 +42,24 @@ export function subqueryCode(program: Program, subquery: Subquery): Code {
 function anyCode(program: Program, subquery: Subquery, rowsOf: (frame: Frame) => Task<Batch>): Code {
   const test = must(subquery.args[0]);
   const own = idsOf(subquery.columns);
-  if (test.kind === 'compare' && test.op === '=' && !readsAny(test.args[0], own) && readsOnly(test.args[1], own)) {
-    return hashedCode(program, subquery, rowsOf, ...test.args);
+  const terms = conjunctsOf(test);
+  const isKey = (term: Expr): term is Compare =>
+    term.kind === 'compare' && term.op === '=' && !readsAny(term.args[0], own) && readsOnly(term.args[1], own);
+  if (isKey(test)) return hashedCode(program, subquery, rowsOf, ...test.args);
+  if (terms.every(isKey)) {
+    const members = compileExpressions(
+      program.catalog,
+      subquery.columns,
+      terms.map(({ args }) => args[1]),
+    );
+    const orders = ordersOf(
+      program.catalog,
+      terms.map(({ args }) => args[0].type),
+    );
+    const set = resultCode(program, subquery, function* (frame) {
+      return new RowSet(orders, yield* members(frame, yield* rowsOf(frame)));
+    });
+    return `${set}.has([${terms.map(({ args }) => expressionCode(program, args[0]))}])`;
   }
   const evaluate = compileExpressions(program.catalog, subquery.columns, [test]);
   function* anyTrue(frame: Frame, rows: Batch): Task<Value> {

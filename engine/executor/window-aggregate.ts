@@ -13,7 +13,7 @@ const STEPS_AT_ONCE = 16_384;
 /** A queue of rows as two stacks: a state for each tail of its older rows, and one for all the newer. */
 class Run {
   /** The last is the state of every row from the run's start up to `#middle`. */
-  #tails: unknown[] = [];
+  readonly #tails: unknown[] = [];
   #middle = 0;
   #end = 0;
   #newer: unknown;
@@ -30,7 +30,7 @@ class Run {
     const { accumulator } = this;
     if (start > this.#middle) {
       const keepsOlder = accumulator.merge !== undefined && this.#end - start > SMALL_FRAME;
-      this.#tails = [];
+      this.#tails.length = 0;
       this.#newer = accumulator.init();
       this.#middle = this.#end = keepsOlder ? this.#end : start;
     }
@@ -45,14 +45,23 @@ class Run {
     return budget > 0;
   }
 
-  get states(): unknown[] {
-    return this.#tails.length > 0 ? [this.#tails.at(-1), this.#newer] : [this.#newer];
+  /** The state of its rows, to be read and not changed. */
+  get state(): unknown {
+    return this.#tails.length > 0 ? this.addTo(this.accumulator.init()) : this.#newer;
+  }
+
+  addTo(state: unknown): unknown {
+    const { accumulator } = this;
+    return accumulator.merge?.(
+      this.#tails.length > 0 ? accumulator.merge(state, this.#tails.at(-1)) : state,
+      this.#newer,
+    );
   }
 }
 
 export class MovingAggregate {
   readonly #runs: Run[] = [];
-  #bounds: readonly number[] = [];
+  readonly #bounds: number[] = [];
   #result: Value = null;
 
   constructor(
@@ -63,7 +72,9 @@ export class MovingAggregate {
 
   /** `bounds` are the start and end of each run of the frame. Undefined means that it must be called again. */
   over(bounds: readonly number[]): Value | undefined {
-    if (bounds.every((bound, i) => bound === this.#bounds[i])) return this.#result;
+    let same = 0;
+    while (same < bounds.length && bounds[same] === this.#bounds[same]) same++;
+    if (same === bounds.length) return this.#result;
     const { accumulator } = this;
     let state: unknown;
     if (bounds.length > 2 && (!accumulator.merge || (bounds.at(-1) as number) - (bounds[0] as number) <= SMALL_FRAME)) {
@@ -72,19 +83,15 @@ export class MovingAggregate {
         for (let position = bounds[i] as number; position < (bounds[i + 1] as number); position++)
           state = this.step(state, position);
     } else {
-      const states: unknown[] = [];
+      state = bounds.length > 2 ? accumulator.init() : undefined;
       for (let i = 0; i < bounds.length; i += 2) {
         this.#runs[i] ??= new Run(accumulator, this.step);
         const run = this.#runs[i] as Run;
         if (!run.moveTo(bounds[i] as number, bounds[i + 1] as number)) return undefined;
-        states.push(...run.states);
+        state = bounds.length > 2 ? run.addTo(state) : run.state;
       }
-      state =
-        states.length === 1
-          ? states[0]
-          : states.reduce((sum, part) => accumulator.merge?.(sum, part), accumulator.init());
     }
-    this.#bounds = bounds.slice();
+    for (let i = same; i < bounds.length; i++) this.#bounds[i] = bounds[i] as number;
     this.#result = accumulator.final(state, this.env);
     return this.#result;
   }

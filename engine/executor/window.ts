@@ -33,10 +33,13 @@ function compileCall(catalog: Catalog, call: WindowCall, place: (value: Expr) =>
   }
   const accumulator = definition.implement(site);
   const filter = call.filter && place(call.filter);
+  const only = positions.length === 1 ? positions[0] : undefined;
   return ({ env }, rows, walk) => {
     const step = (state: unknown, at: number) => {
       const row = rows.at(at);
       if (filter !== undefined && row[filter] !== true) return state;
+      if (only !== undefined)
+        return definition.strict && row[only] === null ? state : accumulator.step(state, row[only] as never);
       const args = positions.map((position) => row[position]);
       return definition.strict && args.includes(null) ? state : accumulator.step(state, ...(args as never[]));
     };

@@ -115,7 +115,8 @@ export function bindOrderedSet(scope: Scope, node: FuncCall): Expr {
   const { binder } = scope;
   const { location } = node;
   const name = qualifiedName(stringsOf(node.funcname));
-  const direct = (node.args ?? []).map((arg) => bindExpression(scope, arg));
+  // Copies, so that grouping sets can tell them from other uses of the same columns.
+  const direct = (node.args ?? []).map((arg) => ({ ...bindExpression(scope, arg) }));
   const order = bindOrder(scope, node);
   const filter = bindFilter(scope, node);
   const values = order.map(({ value }) => value);

@@ -1,17 +1,20 @@
 // GROUP BY, with GROUPING SETS, ROLLUP and CUBE.
+
 import type { GroupingFunc, SelectStmt } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { primaryKeyOf } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { type ColumnRef, constant, type Expr, FALSE, or, sameExpr, TRUE } from '../algebra/expression.ts';
+import type { AggregateCall } from '../algebra/plan.ts';
 import { type Assignment, filter, ONE_ROW, type Plan, passThrough } from '../algebra/plan.ts';
-import { outputOf, replaceIn } from '../algebra/walk.ts';
+import { mapPlan, outputOf, replaceIn } from '../algebra/walk.ts';
 import { ownerOf } from './aggregates.ts';
 import { type Ast, as } from './ast.ts';
 import { bindExpression } from './expression.ts';
 import { caseOf } from './operators.ts';
 import { bindListItem } from './order.ts';
+import { inTwoSteps } from './reaggregation.ts';
 import type { NamedColumn, Scope } from './scope.ts';
 
 const MAX_SETS = 4096;
@@ -91,7 +94,7 @@ export class Grouping {
   aggregate(input: Plan): Plan {
     const { aggregates, groupingCalls, directArgs } = this.scope.level;
     for (const arg of directArgs) this.lift(arg);
-    if (this.#sets.length > 1) return this.#overSets(input);
+    if (this.#sets.length > 1) return this.#fromFinest(input) ?? this.#overSets(input, this.#groups, aggregates);
     // With nothing to group by or to add up, the one row of the result does not depend on the input at all.
     if (this.#groups.length + aggregates.length + groupingCalls.length === 0) return ONE_ROW;
     const plan: Plan = { kind: 'aggregate', input, groups: this.#groups, aggregates };
@@ -100,15 +103,34 @@ export class Grouping {
     return { kind: 'project', input: plan, columns: [...outputOf(plan).map(passThrough), ...masks] };
   }
 
+  /** Groups by all keys first, where the rows are, so that the sets are made from far fewer. */
+  #fromFinest(input: Plan): Plan | undefined {
+    const { binder, level } = this.scope;
+    const steps =
+      this.keys.length > 0 && level.directArgs.length === 0 ? inTwoSteps(binder, level.aggregates) : undefined;
+    if (!steps) return undefined;
+    const finest = this.#groups.map(({ column, value }) => ({
+      column: column === value ? column : binder.newColumn(value),
+      value,
+    }));
+    const groups = this.#groups.map(({ column }, i) => ({ column, value: must(finest[i]).column }));
+    const plan = this.#overSets(
+      { kind: 'aggregate', input, groups: finest, aggregates: steps.parts },
+      groups,
+      steps.wholes,
+    );
+    return { kind: 'project', input: plan, columns: [...outputOf(plan).map(passThrough), ...steps.results] };
+  }
+
   /**
    * One pass serves all sets: each row is paired with each set, and grouped with the keys outside that set made
    * NULL. An empty set gives a row even for no input, which the full join supplies and no aggregate counts.
    */
-  #overSets(source: Plan): Plan {
+  #overSets(source: Plan, groups: readonly Assignment[], aggregates: readonly AggregateCall[]): Plan {
     const { binder, level } = this.scope;
     const flag = () => binder.newColumn({ type: bool.oid });
     const [number, isEmpty, isReal] = [binder.newColumn({ type: int4.oid }, 'grouping set'), flag(), flag()];
-    const optional = this.#groups.flatMap(({ column, value }, key) =>
+    const optional = groups.flatMap(({ column, value }, key) =>
       this.#isInEverySet(key) ? [] : { key, column, value, computed: binder.newColumn(value), isActive: flag() },
     );
     const masks = level.groupingCalls.map(({ column }) => column);
@@ -135,21 +157,27 @@ export class Grouping {
       right: sets,
       conjuncts: [],
     };
-    return {
+    const masked = optional.map(({ column, computed, isActive }) => ({
+      column,
+      value: caseOf(isActive, computed, constant(computed.type, null)),
+    }));
+    // A direct argument belongs to the group and not to the row, so it sees the keys as the set has them.
+    const inGroup = (part: Expr) => masked[optional.findIndex(({ value }) => sameExpr(value, part))]?.value;
+    const direct = (expr: Expr) =>
+      replaceIn(expr, (part) => (level.directArgs.includes(part) ? replaceIn(part, inGroup) : undefined));
+    const plan: Plan = {
       kind: 'aggregate',
       input: padded ? filter(pairs, [or([isReal, isEmpty])]) : pairs,
       groups: [
         ...[number, ...masks].map(passThrough),
-        ...this.#groups.filter((_, key) => this.#isInEverySet(key)),
-        ...optional.map(({ column, computed, isActive }) => ({
-          column,
-          value: caseOf(isActive, computed, constant(computed.type, null)),
-        })),
+        ...groups.filter((_, key) => this.#isInEverySet(key)),
+        ...masked,
       ],
-      aggregates: level.aggregates.map((call) =>
+      aggregates: aggregates.map((call) =>
         padded ? { ...call, filter: call.filter ? caseOf(isReal, call.filter, FALSE) : isReal } : call,
       ),
     };
+    return mapPlan(plan, (input) => input, direct);
   }
 
   #isInEverySet(key: number): boolean {

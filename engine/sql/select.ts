@@ -76,7 +76,10 @@ function orderResult(outer: Scope, node: SelectStmt, { plan, columns }: BoundQue
 }
 
 /** DISTINCT ON sorts by its keys first, so ORDER BY must begin with them, and gains those that it lacks. */
-function orderForDistinct(order: readonly OrderKey[], keys: readonly Expr[]): readonly OrderKey[] {
+function orderForDistinct(written: readonly OrderKey[], keys: readonly Expr[]): readonly OrderKey[] {
+  const order = written.filter(
+    ({ value }, i) => !written.slice(0, i).some((earlier) => sameExpr(earlier.value, value)),
+  );
   const isKey = ({ value }: OrderKey) => keys.some((key) => sameExpr(key, value));
   const missing = keys.filter((key) => !order.some(({ value }) => sameExpr(key, value)));
   if (!(missing.length > 0 ? order : order.slice(0, order.findLastIndex(isKey) + 1)).every(isKey))

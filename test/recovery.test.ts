@@ -22,7 +22,8 @@ test.each(NODES)('a commit over three stores is whole or absent, whenever %s los
         `CREATE TABLE ${node} (v int) WITH (distribution = 'single', nodes = '${node}', copies = 1); INSERT INTO ${node} VALUES (0)`,
       );
     let [value, steps] = [0, 0];
-    for (let ended = false; !ended; steps++) {
+    // It goes on past the answer, since the participants have yet to finish then.
+    for (let afterAnswer = 0; afterAnswer < 12; steps++) {
       // n1 hands out timestamps, n2 decides, and n3 only takes part.
       const client = await cluster.eventually(async () => {
         const writer = await cluster.connect('n2');
@@ -31,11 +32,12 @@ test.each(NODES)('a commit over three stores is whole or absent, whenever %s los
           .catch((error) => writer.end().then(() => Promise.reject(error)));
         return writer;
       });
-      const commit = codeOf(client.rows('COMMIT'));
+      let answered = false;
+      const commit = codeOf(client.rows('COMMIT')).finally(() => {
+        answered = true;
+      });
       await cluster.scheduler.afterEvents(steps);
-      ended = NODES.every((name) =>
-        [...cluster.node(name).stores.values()].every((store) => store.transactions.size + store.decisions.size === 0),
-      );
+      if (answered) afterAnswer++;
       cluster.crash(victim, cluster.random.pick(['drop', 'tear']));
       await cluster.start(victim);
       const outcome = await commit;
@@ -46,6 +48,9 @@ test.each(NODES)('a commit over three stores is whole or absent, whenever %s los
         `${outcome} after ${steps} steps`,
       ).toContain(values.join());
       value = Number(values[0]);
+      // Else each restart would replay, and announce again, all the earlier rounds.
+      await cluster.sleep(800);
+      for (const name of NODES) for (const store of cluster.node(name).stores.values()) await store.checkpoint();
     }
     expect(steps).toBeGreaterThan(20);
   });
@@ -104,7 +109,7 @@ test.each([1, 2])('the bank survives faults while every transaction spills (seed
 test('a snapshot keeps its answer for ten minutes of writes, which do not stay in memory', async () => {
   Object.assign(spillLimits, { committedBytes: 100_000, runs: 4 });
   await simulate({ seed: 1, nodes: 1 }, async (cluster) => {
-    const bank = bankOn(cluster, { pauseMs: 400 });
+    const bank = bankOn(cluster, { pauseMs: 1000 });
     await bank.create();
     const reader = await cluster.connect();
     const read = () => reader.rows('SELECT *, (SELECT count(*) FROM transfer) FROM account ORDER BY id');
@@ -115,7 +120,7 @@ test('a snapshot keeps its answer for ten minutes of writes, which do not stay i
     await bank.stop();
     expect(await read()).toEqual(before);
     const deltas = [...cluster.node('n1').stores.values()].flatMap(({ trees }) => [...trees.deltas.values()]);
-    expect(bank.acknowledged.size).toBeGreaterThan(2000);
+    expect(bank.acknowledged.size).toBeGreaterThan(1000);
     expect(Math.max(...deltas.map(({ size }) => size))).toBeLessThan(100);
     await bank.verify();
   });

@@ -96,10 +96,11 @@ export class Bank {
       } catch (error) {
         if (!isExpected(error)) this.#faults.push(error);
         this.errors[error.code] = (this.errors[error.code] ?? 0) + 1;
-        if (ABORTED.test(error.code) && (await client?.rows('ROLLBACK').catch(() => {}))) continue;
-        await client?.end();
-        client = undefined;
-        await this.sleep(50);
+        if (!ABORTED.test(error.code) || !(await client?.rows('ROLLBACK').catch(() => {}))) {
+          await client?.end();
+          client = undefined;
+        }
+        await this.sleep(this.random() * 100);
       }
     }
     await client?.end();

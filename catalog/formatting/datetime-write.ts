@@ -43,35 +43,38 @@ const secondOfDay = (f: Fields) => f.hour * 3600 + f.minute * 60 + trunc(f.micro
 const clockHour = (f: Fields) => f.hour % 12 || 12;
 
 /** Each number's width, and its value. */
-const NUMBERS: Record<string, [width: number, value: (fields: Fields) => number]> = {
-  HH: [2, clockHour],
-  HH12: [2, clockHour],
-  HH24: [2, (f) => f.hour],
-  MI: [2, (f) => f.minute],
-  SS: [2, (f) => trunc(f.micros / 1e6)],
-  SSSS: [0, secondOfDay],
-  SSSSS: [0, secondOfDay],
-  MM: [2, (f) => f.month],
-  DD: [2, (f) => f.day],
-  DDD: [3, dayOfYear],
-  IDDD: [3, (f) => f.days - isoYearStart(isoWeekOf(f.days)[0]) + 1],
-  D: [0, (f) => dayOfWeek(f.days) + 1],
-  ID: [0, (f) => dayOfWeek(f.days) || 7],
-  W: [0, (f) => trunc((f.day - 1) / 7) + 1],
-  WW: [2, (f) => trunc((dayOfYear(f) - 1) / 7) + 1],
-  IW: [2, (f) => isoWeekOf(f.days)[1]],
-  Q: [0, (f) => trunc((f.month - 1) / 3) + 1],
-  CC: [
-    2,
-    ({ year, isInterval }) =>
-      isInterval ? trunc(year / 100) : year > 0 ? Math.ceil(year / 100) : trunc(year / 100) - 1,
-  ],
-  J: [0, (f) => f.days + JULIAN_EPOCH],
-};
+const NUMBERS = new Map(
+  Object.entries<[width: number, value: (fields: Fields) => number]>({
+    HH: [2, clockHour],
+    HH12: [2, clockHour],
+    HH24: [2, (f) => f.hour],
+    MI: [2, (f) => f.minute],
+    SS: [2, (f) => trunc(f.micros / 1e6)],
+    SSSS: [0, secondOfDay],
+    SSSSS: [0, secondOfDay],
+    MM: [2, (f) => f.month],
+    DD: [2, (f) => f.day],
+    DDD: [3, dayOfYear],
+    IDDD: [3, (f) => f.days - isoYearStart(isoWeekOf(f.days)[0]) + 1],
+    D: [0, (f) => dayOfWeek(f.days) + 1],
+    ID: [0, (f) => dayOfWeek(f.days) || 7],
+    W: [0, (f) => trunc((f.day - 1) / 7) + 1],
+    WW: [2, (f) => trunc((dayOfYear(f) - 1) / 7) + 1],
+    IW: [2, (f) => isoWeekOf(f.days)[1]],
+    Q: [0, (f) => trunc((f.month - 1) / 3) + 1],
+    CC: [
+      2,
+      ({ year, isInterval }) =>
+        isInterval ? trunc(year / 100) : year > 0 ? Math.ceil(year / 100) : trunc(year / 100) - 1,
+    ],
+    J: [0, (f) => f.days + JULIAN_EPOCH],
+  }),
+);
 for (const width of [1, 2, 3, 4]) {
-  const lastDigits = (year: number, f: Fields) => shownYear(year, f) % (width < 4 ? 10 ** width : Infinity);
-  NUMBERS['Y'.repeat(width)] = [width, (f) => lastDigits(f.year, f)];
-  NUMBERS['I'.padEnd(width, 'Y')] = [width, (f) => lastDigits(isoWeekOf(f.days)[0], f)];
+  const limit = 10 ** width;
+  const lastDigits = (year: number, f: Fields) => (width < 4 ? shownYear(year, f) % limit : shownYear(year, f));
+  NUMBERS.set('Y'.repeat(width), [width, (f) => lastDigits(f.year, f)]);
+  NUMBERS.set('I'.padEnd(width, 'Y'), [width, (f) => lastDigits(isoWeekOf(f.days)[0], f)]);
 }
 
 /** In the case that the keyword has. */
@@ -115,9 +118,10 @@ function wordOf(piece: Piece, keyword: string, f: Fields): string {
   }
 }
 
+const signed = (value: number, width: number) => (value < 0 ? `-${pad(-value, width)}` : pad(value, width));
+
 function digitsOf({ fill }: Piece, keyword: string, f: Fields): string | undefined {
-  const signed = (value: number, width: number) => (value < 0 ? `-${pad(-value, width)}` : pad(value, width));
-  const number = NUMBERS[keyword];
+  const number = NUMBERS.get(keyword);
   if (number) {
     if (keyword === 'Q' && f.month === 0) return undefined;
     const value = number[1](f);

@@ -73,11 +73,12 @@ function keyOf(declared: SqlType, value: Datum, env: Env): string {
 
 function buildObject(form: JsonForm, types: readonly SqlType[], values: readonly Value[], env: Env): Datum {
   if (values.length % 2 !== 0) throw invalid('argument list must have even number of elements');
-  const entries = Array.from({ length: values.length / 2 }, (_, pair): Entry<Datum> => {
-    const [key = null, value = null] = [values[2 * pair], values[2 * pair + 1]];
-    if (key === null) throw invalid(`argument ${2 * pair + 1}: key must not be null`);
-    return [keyOf(must(types[2 * pair]), key, env), convert(form, must(types[2 * pair + 1]), value, env)];
-  });
+  const entries: Entry<Datum>[] = [];
+  for (let i = 0; i < values.length; i += 2) {
+    const key = values[i] ?? null;
+    if (key === null) throw invalid(`argument ${i + 1}: key must not be null`);
+    entries.push([keyOf(must(types[i]), key, env), convert(form, must(types[i + 1]), values[i + 1] ?? null, env)]);
+  }
   return form.object(entries, SPACED);
 }
 

@@ -14,6 +14,7 @@ import {
   type JsonObject,
   kindOf,
   objectOf,
+  quoteJson,
 } from './value.ts';
 
 /** How json text is spaced. Each of PostgreSQL's functions has its own habit, and jsonb ignores them. */
@@ -67,8 +68,11 @@ export const TEXT_FORM: JsonForm<string> = {
   fromSource: (source) => source,
   fromJsonb: (value) => formatJson(value),
   array: (items, { comma }) => `[${items.join(comma)}]`,
-  object: (entries, { comma, colon = ':', padding = '' }) =>
-    `{${padding}${entries.map(([key, value]) => JSON.stringify(key) + colon + value).join(comma)}${padding}}`,
+  object(entries, { comma, colon = ':', padding = '' }) {
+    let members = '';
+    for (const entry of entries) members += (members && comma) + quoteJson(entry[0]) + colon + entry[1];
+    return `{${padding}${members}${padding}}`;
+  },
 };
 
 export const BINARY_FORM: JsonForm<Json> = {

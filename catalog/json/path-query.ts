@@ -92,13 +92,16 @@ class Query {
   }
 
   #all(node: PathNode): Item[] {
+    if (node.kind === '@') return [this.#current];
+    if (node.kind === 'literal') return [node.value];
     const items: Item[] = [];
     this.run(node, (item) => items.push(item) < 0);
     return items;
   }
 
   #unwrapped(node: PathNode): Item[] {
-    return this.#lax ? this.#all(node).flat() : this.#all(node);
+    const items = this.#all(node);
+    return this.#lax && items.some(isArray) ? items.flat() : items;
   }
 
   run(node: PathNode, sink: Sink): boolean {
@@ -152,7 +155,7 @@ class Query {
     const unwraps =
       accessor.kind === 'method'
         ? accessor.name !== 'type' && accessor.name !== 'size'
-        : /key|filter/i.test(accessor.kind);
+        : accessor.kind === 'key' || accessor.kind === 'anyKey' || accessor.kind === 'filter';
     if (this.#lax && unwraps && isArray(item)) return item.some((element) => this.#apply(accessor, element, next));
     return this.#apply(accessor, item, next);
   }

@@ -1,6 +1,6 @@
 // Reads JSON text. JSON.parse would round numbers, and lose the order and repeats of keys.
 import { SqlError, SqlState } from '../errors.ts';
-import { parseDecimal } from '../types/decimal.ts';
+import { type Decimal, decimal, parseDecimal } from '../types/decimal.ts';
 import { type Entry, JSON_NULL, type Json, objectOf } from './value.ts';
 
 const MAX_DEPTH = 1000;
@@ -23,6 +23,11 @@ export function unquote(source: string): string {
   return value;
 }
 
+function numberOf(source: string): Decimal {
+  const isShortInteger = source.length < 16 && !/[.eE]/.test(source);
+  return isShortInteger ? decimal(Number(source) + 0) : parseDecimal(source);
+}
+
 class Reader {
   #at = 0;
   #depth = 0;
@@ -31,10 +36,11 @@ class Reader {
 
   /** Skips white space, and gives the next character. */
   #peek(): string | undefined {
-    for (; ; this.#at++) {
-      const next = this.text[this.#at];
-      if (next !== ' ' && next !== '\n' && next !== '\t' && next !== '\r') return next;
+    for (; this.#at < this.text.length; this.#at++) {
+      const code = this.text.charCodeAt(this.#at);
+      if (code !== 32 && code !== 10 && code !== 9 && code !== 13) return this.text[this.#at];
     }
+    return undefined;
   }
 
   #unexpected(wanted: string): SqlError {
@@ -110,7 +116,7 @@ class Reader {
     }
     const source = this.source();
     if (next === '"') return unquote(source);
-    return next === 'n' ? JSON_NULL : next === 't' ? true : next === 'f' ? false : parseDecimal(source);
+    return next === 'n' ? JSON_NULL : next === 't' ? true : next === 'f' ? false : numberOf(source);
   }
 
   end(): void {

@@ -35,12 +35,27 @@ function byteLength(key: string): number {
 /** Shorter keys come first, as PostgreSQL keeps them. */
 const compareKeys = (a: string, b: string): number => byteLength(a) - byteLength(b) || compareText(a, b);
 
+const FEW_KEYS = 32;
+
+/** Stable. For the few keys of most objects, inserting each is far quicker than a call to sort. */
+function inKeyOrder(entries: readonly Entry[]): Entry[] {
+  if (entries.length > FEW_KEYS) return entries.toSorted((a, b) => compareKeys(a[0], b[0]));
+  const sorted: Entry[] = [];
+  for (const entry of entries) {
+    let at = sorted.length;
+    for (; at > 0 && compareKeys((sorted[at - 1] as Entry)[0], entry[0]) > 0; at--)
+      sorted[at] = sorted[at - 1] as Entry;
+    sorted[at] = entry;
+  }
+  return sorted;
+}
+
 /** Of entries with one key, the last wins. */
 export function objectOf(entries: readonly Entry[]): JsonObject {
   const keys: string[] = [];
   const values: Json[] = [];
-  for (const [key, value] of entries.toSorted((a, b) => compareKeys(a[0], b[0]))) {
-    if (keys.at(-1) === key) values[values.length - 1] = value;
+  for (const { 0: key, 1: value } of inKeyOrder(entries)) {
+    if (keys.length > 0 && keys[keys.length - 1] === key) values[values.length - 1] = value;
     else {
       keys.push(key);
       values.push(value);
@@ -50,8 +65,6 @@ export function objectOf(entries: readonly Entry[]): JsonObject {
 }
 
 export const entriesOf = ({ keys, values }: JsonObject): Entry[] => keys.map((key, i) => [key, values[i] as Json]);
-
-const FEW_KEYS = 32;
 
 export function fieldOf({ keys, values }: JsonObject, key: string): Json | undefined {
   let [low, high] = [0, keys.length];
@@ -73,14 +86,24 @@ export function toJsonb(data: unknown): Json {
   return objectOf(Object.entries(data).map(([key, value]) => [key, toJsonb(value)]));
 }
 
+/** Anything but the characters that JSON never escapes. */
+const NEEDS_ESCAPE = /[^ !#-[\]-\uffff]/;
+
+export const quoteJson = (text: string): string => (NEEDS_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`);
+
 /** With `indent`, each member is on a line of its own. */
-export function formatJson(value: Json, indent?: string): string {
-  if (typeof value !== 'object') return value === JSON_NULL ? 'null' : JSON.stringify(value);
+export function formatJson(value: Json, indent = ''): string {
+  if (typeof value === 'string') return quoteJson(value);
+  if (typeof value !== 'object') return value === JSON_NULL ? 'null' : `${value}`;
   if (isNumber(value)) return formatDecimal(value);
   const inner = indent && `${indent}    `;
-  const members = isArray(value)
-    ? value.map((item) => formatJson(item, inner))
-    : value.keys.map((key, i) => `${JSON.stringify(key)}: ${formatJson(value.values[i] as Json, inner)}`);
-  const body = indent ? members.map((member) => inner + member).join(',') + indent : members.join(', ');
-  return isArray(value) ? `[${body}]` : `{${body}}`;
+  const keys = isArray(value) ? undefined : value.keys;
+  const values = isArray(value) ? value : value.values;
+  let text = keys ? '{' : '[';
+  for (let i = 0; i < values.length; i++) {
+    text += i === 0 ? inner : indent ? `,${inner}` : ', ';
+    if (keys) text += `${quoteJson(keys[i] as string)}: `;
+    text += formatJson(values[i] as Json, inner);
+  }
+  return text + indent + (keys ? '}' : ']');
 }

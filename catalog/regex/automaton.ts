@@ -49,6 +49,26 @@ interface State {
   far?: Map<number, State>;
 }
 
+interface Scan {
+  state: State;
+  at: number;
+  earliestStart: number;
+  readonly limit: number;
+  readonly firstOnly: boolean;
+  readonly found: number[];
+}
+
+function pointAt(text: string, at: number): number {
+  if (at >= text.length) return END_OF_TEXT;
+  const unit = text.charCodeAt(at);
+  return unit < 0xd800 ? unit : (text.codePointAt(at) as number);
+}
+
+/** For callers that are not hot enough to mind a generator. */
+export function* awaited(ends: number[] | Steps<number[]>): Steps<number[]> {
+  return Array.isArray(ends) ? ends : yield* ends;
+}
+
 const ACCEPT = 0;
 const MAX_NODES = 200_000;
 const MAX_CACHED = 200_000;
@@ -182,42 +202,66 @@ export class Automaton {
     return target;
   }
 
-  /** The positions up to `limit` at which a match from `from` ends, in order. `firstOnly` stops at one. */
-  *ends(subject: Subject, from: number, limit: number, firstOnly = false): Steps<number[]> {
-    const { text } = subject;
-    const restarts = this.#restarts;
-    const previous = from > 0 ? text.charCodeAt(from - 1) : END_OF_TEXT;
+  /**
+   * The positions up to `limit` at which a match from `from` ends, in order. `firstOnly` stops at one. It gives them at
+   * once if it can, and else the steps that will.
+   */
+  ends(subject: Subject, from: number, limit: number, firstOnly = false): number[] | Steps<number[]> {
+    const previous = from > 0 ? subject.text.charCodeAt(from - 1) : END_OF_TEXT;
     const side = this.#hasAnchors ? sideOf(previous) : 'other';
-    let state = this.#initial[side] ?? this.#state([this.#start], previous, false);
+    const state = this.#initial[side] ?? this.#state([this.#start], previous, false);
     this.#initial[side] = state;
-    const found: number[] = [];
-    let earliestStart = from;
-    for (let at = from; at <= limit; ) {
-      if (--subject.budget < 0) {
+    const scan: Scan = { state, at: from, earliestStart: from, limit, firstOnly, found: [] };
+    return this.#run(subject, scan, undefined) ? scan.found : this.#finish(subject, scan);
+  }
+
+  *#finish(subject: Subject, scan: Scan): Steps<number[]> {
+    for (;;) {
+      let next: State | undefined;
+      if (subject.budget > 0) next = yield* this.#advance(subject, scan.state, scan.at, pointAt(subject.text, scan.at));
+      else {
         subject.budget = STEP_BUDGET;
         yield;
       }
-      const point = at < text.length ? (text.codePointAt(at) as number) : END_OF_TEXT;
-      state =
-        (point < 128 ? state.near[point + 1] : state.far?.get(point)) ??
-        (yield* this.#advance(subject, state, at, point));
-      if (state.matched && found.push(at) && firstOnly) break;
+      if (this.#run(subject, scan, next)) return scan.found;
+    }
+  }
+
+  /** Follows known transitions, the first of which may be given. False if it stops short of the end. */
+  #run(subject: Subject, scan: Scan, first: State | undefined): boolean {
+    const { text } = subject;
+    const { limit, found } = scan;
+    let { state, at } = scan;
+    const stop = at + Math.max(subject.budget, first ? 1 : 0);
+    let finished = true;
+    for (let next = first; at <= limit; next = undefined) {
+      const point = pointAt(text, at);
+      next ??= point < 128 ? state.near[point + 1] : state.far?.get(point);
+      if (next === undefined || at >= stop) {
+        finished = false;
+        break;
+      }
+      state = next;
+      if (state.matched && found.push(at) && scan.firstOnly) break;
       at += point > 0xffff ? 2 : 1;
       if (state.idle) {
-        if (!restarts) break;
-        earliestStart = at;
+        if (!this.#restarts) break;
+        scan.earliestStart = at;
       }
     }
-    subject.earliestStart = earliestStart;
-    return found;
+    subject.budget -= at - scan.at + 1;
+    subject.earliestStart = scan.earliestStart;
+    scan.state = state;
+    scan.at = at;
+    return finished;
   }
 }
 
 function* sees(look: Look, subject: Subject, at: number): Steps<boolean> {
   const { length } = subject.text;
-  if (!look.behind) return (yield* look.automaton.ends(subject, at, length, true)).length > 0;
+  if (!look.behind) return (yield* awaited(look.automaton.ends(subject, at, length, true))).length > 0;
   subject.lookbehinds ??= new Map();
-  const ends = subject.lookbehinds.get(look) ?? new Set(yield* look.automaton.ends(subject, 0, length));
+  const ends = subject.lookbehinds.get(look) ?? new Set(yield* awaited(look.automaton.ends(subject, 0, length)));
   subject.lookbehinds.set(look, ends);
   return ends.has(at);
 }

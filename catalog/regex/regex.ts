@@ -3,7 +3,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Steps } from '../functions/stepwise.ts';
 import { lowerAscii } from '../types/text.ts';
-import { Automaton, Subject } from './automaton.ts';
+import { Automaton, awaited, Subject } from './automaton.ts';
 import { DEFAULT_OPTIONS, OPTION_LETTERS, type Options, type Pattern, type Preference, parseRegex } from './syntax.ts';
 
 export type Span = readonly [start: number, end: number];
@@ -30,7 +30,9 @@ const combine = (a: Traits, b: Traits): Traits => ({
 function memoized<T>(compute: (pattern: Pattern) => T): (pattern: Pattern) => T {
   const known = new WeakMap<Pattern, T>();
   return (pattern) => {
-    const value = known.get(pattern) ?? compute(pattern);
+    let value = known.get(pattern);
+    if (value !== undefined) return value;
+    value = compute(pattern);
     known.set(pattern, value);
     return value;
   };
@@ -113,7 +115,7 @@ class Division {
         if (pattern.parts.length === 1) return yield* this.divide(pattern.parts[0] as Pattern, start, end);
     }
     const [first, rest] = halvesOf(pattern);
-    for (const middle of inPreferredOrder(first, yield* automatonOf(first).ends(this.subject, start, end))) {
+    for (const middle of inPreferredOrder(first, yield* awaited(automatonOf(first).ends(this.subject, start, end)))) {
       if (!(yield* this.#accepts(rest, middle, end))) continue;
       const firstFits = pattern.kind === 'repeat' || (yield* this.divide(first, start, middle));
       if (firstFits && (yield* this.divide(rest, middle, end))) return true;
@@ -123,7 +125,7 @@ class Division {
   }
 
   *#accepts(pattern: Pattern, start: number, end: number): Steps<boolean> {
-    return (yield* automatonOf(pattern).ends(this.subject, start, end)).at(-1) === end;
+    return (yield* awaited(automatonOf(pattern).ends(this.subject, start, end))).at(-1) === end;
   }
 
   #forget(pattern: Pattern): void {
@@ -149,7 +151,7 @@ class Division {
     const keyOf = (from: number) => `${from} ${max === Infinity ? Math.min(rounds.length, least) : rounds.length}`;
     for (let from: number | undefined = start; ; ) {
       if (from !== undefined && !deadEnds.has(keyOf(from))) {
-        const ends = yield* automatonOf(body).ends(this.subject, from, end);
+        const ends = yield* awaited(automatonOf(body).ends(this.subject, from, end));
         rounds.push({ from, choices: inPreferredOrder(body, ends).reverse() });
       }
       from = undefined;
@@ -189,44 +191,39 @@ export class Regex {
   }
 
   *test(text: string): Steps<boolean> {
-    const subject = new Subject(text);
-    if (this.#traits.refersBack) return (yield* this.find(subject, 0, false)) !== undefined;
-    return (yield* this.#search.ends(subject, 0, text.length, true)).length > 0;
+    if (this.#traits.refersBack) return (yield* this.findAll(text, 0, false, 1)).length > 0;
+    const ends = this.#search.ends(new Subject(text), 0, text.length, true);
+    return (Array.isArray(ends) ? ends : yield* ends).length > 0;
   }
 
-  /** The first match that starts at `from` or later. */
-  *find(subject: Subject, from: number, withGroups: boolean): Steps<Match | undefined> {
-    const { text } = subject;
-    const { prefers, refersBack } = this.#traits;
-    const pattern = this.#pattern;
-    const automaton = automatonOf(pattern);
-    // A match starts no later than the first one ends. Only a back reference can refute all of those.
-    let start = from;
-    do {
-      const [firstEnd] = yield* this.#search.ends(subject, start, text.length, true);
-      if (firstEnd === undefined) break;
-      for (start = subject.earliestStart; start <= firstEnd; start = nextPosition(text, start)) {
-        const ends = yield* automaton.ends(subject, start, text.length, prefers === 'shortest' && !refersBack);
-        for (const end of prefers === 'shortest' ? ends : ends.reverse()) {
-          const match: Match = [[start, end]];
-          if (!withGroups && !refersBack) return match;
-          if (yield* new Division(subject, this.#ignoreCase, match).divide(pattern, start, end)) return match;
-        }
-      }
-    } while (start < text.length);
-    return undefined;
-  }
-
-  /** Up to `limit` matches that do not overlap. */
+  /** Up to `limit` matches that do not overlap, from `from` on. */
   *findAll(text: string, from: number, withGroups: boolean, limit = Infinity): Steps<Match[]> {
     const subject = new Subject(text);
+    const { prefers, refersBack } = this.#traits;
+    const shortest = prefers === 'shortest';
+    const divides = refersBack || (withGroups && this.groups > 0);
+    const automaton = automatonOf(this.#pattern);
     const matches: Match[] = [];
-    for (let at = from; at <= text.length && matches.length < limit; ) {
-      const match = yield* this.find(subject, at, withGroups);
-      if (!match) break;
-      matches.push(match);
-      const [start, end] = match[0];
-      at = end > start ? end : nextPosition(text, end);
+    for (let start = from; start <= text.length && matches.length < limit; ) {
+      const searched = this.#search.ends(subject, start, text.length, true);
+      const firstEnd = (Array.isArray(searched) ? searched : yield* searched)[0];
+      if (firstEnd === undefined) break;
+      // A match starts no later than the first one ends. Only a back reference can refute all of those.
+      let match: Match | undefined;
+      for (start = subject.earliestStart; start <= firstEnd && !match; start = nextPosition(text, start)) {
+        const scanned = automaton.ends(subject, start, text.length, shortest && !refersBack);
+        const ends = Array.isArray(scanned) ? scanned : yield* scanned;
+        while (ends.length > 0 && !match) {
+          const end = (shortest ? ends.shift() : ends.pop()) as number;
+          match = [[start, end]];
+          if (divides && !(yield* new Division(subject, this.#ignoreCase, match).divide(this.#pattern, start, end)))
+            match = undefined;
+        }
+      }
+      if (match) {
+        matches.push(match);
+        start = Math.max(start, match[0][1]);
+      } else if (start >= text.length) break;
     }
     return matches;
   }

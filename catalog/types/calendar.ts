@@ -21,19 +21,24 @@ export function daysFromCivil(year: number, month: number, day: number): number 
   return marchYear * 365 + leapDays + Math.floor((153 * ((month + 9) % 12) + 2) / 5) + day - 1 - EPOCH_OFFSET;
 }
 
+/** Within an era of 400 years all is small and positive, so it can use integer division. */
 export function civilFromDays(days: number): [year: number, month: number, day: number] {
-  let year = Math.floor(((days + EPOCH_OFFSET) * 400) / DAYS_PER_ERA) + 1;
-  while (daysFromCivil(year, 3, 1) > days) year--;
-  const dayOfYear = days - daysFromCivil(year, 3, 1);
-  const marchMonth = Math.floor((5 * dayOfYear + 2) / 153);
-  const month = ((marchMonth + 2) % 12) + 1;
-  return [month <= 2 ? year + 1 : year, month, dayOfYear - Math.floor((153 * marchMonth + 2) / 5) + 1];
+  const era = Math.floor((days + EPOCH_OFFSET) / DAYS_PER_ERA);
+  const dayOfEra = (days + EPOCH_OFFSET - era * DAYS_PER_ERA) | 0;
+  const leapDays = ((dayOfEra / 1460) | 0) - ((dayOfEra / 36_524) | 0) + ((dayOfEra / 146_096) | 0);
+  const year = ((dayOfEra - leapDays) / 365) | 0;
+  const dayOfYear = dayOfEra - (year * 365 + (year >> 2) - ((year / 100) | 0));
+  const marchMonth = ((5 * dayOfYear + 2) / 153) | 0;
+  const day = dayOfYear - (((153 * marchMonth + 2) / 5) | 0) + 1;
+  return [era * 400 + year + (marchMonth < 10 ? 0 : 1), marchMonth < 10 ? marchMonth + 3 : marchMonth - 9, day];
 }
 
 export function splitTimestamp(micros: Exact): [days: number, timeOfDay: number] {
-  const days = Number(divideExact(micros, MICROS_PER_DAY));
-  const time = Number(remainderExact(micros, MICROS_PER_DAY));
-  return time < 0 ? [days - 1, time + MICROS_PER_DAY] : [days, time];
+  // The remainder of a double is slow. A whole number of days is even, so this product is exact.
+  const isSmall = typeof micros === 'number';
+  const days = isSmall ? Math.floor(micros / MICROS_PER_DAY) : Number(divideExact(micros, MICROS_PER_DAY));
+  const time = isSmall ? micros - days * MICROS_PER_DAY : Number(remainderExact(micros, MICROS_PER_DAY));
+  return [time < 0 ? days - 1 : days, time < 0 ? time + MICROS_PER_DAY : time];
 }
 
 export const isInfinite = (value: Exact): value is number => value === Infinity || value === -Infinity;

@@ -3,12 +3,16 @@ import { civilFromDays, DAY_NAMES, dayOfWeek, isInfinite, MONTH_NAMES, splitTime
 import { addExact, type Exact } from './exact.ts';
 import type { Period } from './time-zone.ts';
 
-export const pad = (value: number, width = 2): string => String(value).padStart(width, '0');
+const TWO_DIGITS = Array.from({ length: 100 }, (_, value) => String(value).padStart(2, '0'));
+
+export const pad = (value: number, width = 2): string =>
+  (width === 2 && TWO_DIGITS[value]) || `${value}`.padStart(width, '0');
 
 /** Microseconds as seconds, with no trailing zeros. */
 export function formatSeconds(micros: number, width = 2): string {
-  const fraction = micros % 1e6;
-  const whole = pad((micros - fraction) / 1e6, width);
+  const seconds = Math.floor(micros / 1e6);
+  const fraction = micros - seconds * 1e6;
+  const whole = pad(seconds, width);
   return fraction === 0 ? whole : `${whole}.${pad(fraction, 6).replace(/0+$/, '')}`;
 }
 

@@ -91,7 +91,7 @@ function* createFrom(
   if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
   const count = into.skipData ? undefined : yield* fill(statement, table, plan.run(Frame.of(statement, params)));
   yield* statement.finish();
-  return { tag: count === undefined ? tag : `SELECT ${count}` };
+  return { tag: count === undefined && !('ExecuteStmt' in query) ? tag : `SELECT ${count ?? 0}` };
 }
 
 defineCommand('CreateTableAsStmt', {

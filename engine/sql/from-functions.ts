@@ -24,7 +24,10 @@ function itemsIn({ functions = [], coldeflist, ordinality }: RangeFunction): Ite
     const definitions = allAs(itemsOf(list), 'ColumnDef');
     const call = as(node, 'FuncCall');
     const spreads =
-      call?.args && String(stringsOf(call.funcname)) === 'unnest' && definitions.length === 0 && !call.func_variadic;
+      call?.args &&
+      /^(pg_catalog,)?unnest$/.test(String(stringsOf(call.funcname))) &&
+      definitions.length === 0 &&
+      !call.func_variadic;
     return (spreads ? must(call.args).map((arg) => ({ FuncCall: { ...call, args: [arg] } })) : [node]).map((node) => ({
       node,
       definitions,

@@ -19,14 +19,14 @@ import {
   insertTargets,
   updatedRow,
 } from './assignments.ts';
-import { type Ast, as } from './ast.ts';
+import { type Ast, as, itemsOf } from './ast.ts';
 import { bindCurrentOf } from './cursors.ts';
 import { bindFrom } from './from.ts';
 import { bindOnConflict } from './on-conflict.ts';
 import type { Range, Scope } from './scope.ts';
 import { bindSelect, bindWhere } from './select.ts';
 import { SetCalls } from './set-calls.ts';
-import { rowsOfValues } from './set-operation.ts';
+import { evenRows } from './set-operation.ts';
 import { type BoundQuery, bindTargets, Projection } from './targets.ts';
 
 type Change = InsertStmt | UpdateStmt | DeleteStmt;
@@ -76,9 +76,9 @@ function insertSource(scope: Scope, node: InsertStmt, table: WriteTarget): { inp
     const { plan, columns } = bindSelect(scope.nested(), select, true);
     return { input: plan, values: assigned(columns.map(({ column, untyped }) => ({ value: untyped ?? column }))) };
   }
-  const lists = select?.valuesLists ? rowsOfValues(select.valuesLists) : [[]];
+  const lists = select?.valuesLists ? select.valuesLists.map(itemsOf) : [[]];
   const inner = scope.in({ name: 'VALUES', liftsLiterals: true, allowsSets: lists.length === 1 });
-  const rows = lists.map((row) => assigned(bindGivenList(inner, row)));
+  const rows = evenRows(lists.map((row) => bindGivenList(inner, row))).map(assigned);
   const first = must(rows[0]);
   if (scope.level.setCalls.length > 0)
     return { input: new SetCalls(scope.level.setCalls).expand(ONE_ROW), values: first };

@@ -32,7 +32,11 @@ export function resolveOperator(binder: Binder, name: string, types: readonly Ty
     throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${signature}`, { location, hint });
   }
   // Two rows of one type compare as they are, without first becoming records.
-  const alike = types[0] === types[1] && binder.catalog.type(must(types[0])).fields;
+  const alike =
+    'comparison' in found.definition &&
+    found.definition.comparison &&
+    types[0] === types[1] &&
+    binder.catalog.type(must(types[0])).fields;
   return alike ? { ...found, args: types } : found;
 }
 

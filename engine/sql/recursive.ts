@@ -129,14 +129,16 @@ function returningAdded(name: string, { larg, rarg }: SelectStmt, added: readonl
   const term = must(rarg);
   if (added.length === 0) return term;
   if (larg?.op !== 'SETOP_NONE' || term.op !== 'SETOP_NONE')
-    throw syntaxError('with a SEARCH or CYCLE clause, each side of the UNION must be a SELECT');
+    throw unsupported('a SEARCH or CYCLE clause with a side of the UNION that is not a SELECT');
   const atTop = (item: Ast | undefined): Ast[] =>
     item && 'JoinExpr' in item
       ? [item.JoinExpr.larg, item.JoinExpr.rarg].flatMap(atTop)
       : item && 'RangeVar' in item
         ? [item]
         : [];
-  const [reference] = referencesTo(name, term.fromClause?.flatMap(atTop));
+  const [reference] = referencesTo(name, term.fromClause?.flatMap(atTop)).filter(
+    ({ range }) => referencesTo(name, term)[0]?.range === range,
+  );
   if (!reference)
     throw unsupported(
       `with a SEARCH or CYCLE clause, a recursive reference to "${name}" below the top level of the right-hand SELECT`,

@@ -1,26 +1,25 @@
 // UNION, INTERSECT, EXCEPT and VALUES, which all bring several rows' columns to common types.
+
 import type { SelectStmt } from 'libpg-query';
 import { must } from '../../catalog/errors.ts';
 import { orderOf } from '../../catalog/types/type.ts';
 import type { Expr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
-import { type Ast, itemsOf, locationOf, syntaxError } from './ast.ts';
+import { type Ast, itemsOf, syntaxError } from './ast.ts';
 import { unify } from './coerce.ts';
-import { bindExpression } from './expression.ts';
+import { bindExpanded } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { bindSelect, distinct } from './select.ts';
 import type { BoundQuery } from './targets.ts';
 
-export function rowsOfValues(lists: readonly Ast[]): Ast[][] {
-  const rows = lists.map(itemsOf);
-  const uneven = rows.find((row) => row.length !== rows[0]?.length);
-  if (uneven) throw syntaxError('VALUES lists must all be the same length', locationOf(uneven[0]));
+export function evenRows<T>(rows: readonly T[][]): readonly T[][] {
+  if (rows.some((row) => row.length !== rows[0]?.length)) throw syntaxError('VALUES lists must all be the same length');
   return rows;
 }
 
 export function bindValues(scope: Scope, lists: readonly Ast[]): BoundQuery {
   const inner = scope.in({ name: 'VALUES', liftsLiterals: true });
-  const cells = rowsOfValues(lists).map((row) => row.map((node) => bindExpression(inner, node)));
+  const cells = evenRows(lists.map((row) => bindExpanded(inner, itemsOf(row))));
   const unified = must(cells[0]).map((_, i) =>
     unify(
       scope.binder,

@@ -17,6 +17,8 @@ const LOCKS: Readonly<Record<string, string>> = {
   LCS_FORUPDATE: 'UPDATE',
 };
 
+type Result = Readonly<{ name?: string; column?: Ast }>;
+
 class QueryPrinter extends ExpressionPrinter {
   /** Set if some column is found by its name alone. Relations then show their columns as they were, by aliases. */
   #goesByNames = false;
@@ -192,7 +194,7 @@ class QueryPrinter extends ExpressionPrinter {
   #byPosition(node: SelectStmt, keys: readonly Ast[]): Ast[] {
     let first = node;
     while (first.larg) first = first.larg;
-    const results = allAs(first.targetList, 'ResTarget').flatMap(({ name, val }) => {
+    const results = allAs(first.targetList, 'ResTarget').flatMap(({ name, val }): Result | Result[] => {
       const { pin } = (as(val, 'ColumnRef') ?? {}) as PinnedColumn;
       return (
         pin?.map((found) => ({
@@ -218,7 +220,8 @@ class QueryPrinter extends ExpressionPrinter {
     const relation = pin && must(this.env.catalog.find(pin.oid));
     if (!pin || !relation) return words(quoteIdentifier(relname), this.#alias(alias));
     const isVisible =
-      findInSchemas(this.env, 'relation', relation)?.oid === relation.oid && !this.#withNames.has(relation.name);
+      findInSchemas(this.env, 'relation', { name: relation.name })?.oid === relation.oid &&
+      !this.#withNames.has(relation.name);
     const name = [isVisible ? [] : must(this.env.catalog.find(relation.parent)).name, relation.name]
       .flat()
       .map(quoteIdentifier)

@@ -1,0 +1,145 @@
+// A node's statistics. They are not in the catalog, so gathering them takes no lock and changes no catalog version.
+// Each node keeps its own copy in a file, and one that lacks a table's statistics gathers them again.
+import type { Database } from 'better-sqlite3';
+import { LRUCache } from 'lru-cache';
+import { SqlError } from '../../catalog/errors.ts';
+import type { Oid, Table } from '../../catalog/schema/objects.ts';
+import { parseBoolean } from '../../catalog/settings.ts';
+import { decode, encode } from '../../storage/codec.ts';
+import { runTask, type Task, wait } from '../../storage/stream.ts';
+import type { Node } from '../cluster/node.ts';
+import { defineProcedure } from '../cluster/procedure.ts';
+import { analyzeTable } from './analyze.ts';
+import type { TableStatistics } from './column-statistics.ts';
+import { tableRows } from './row-counts.ts';
+
+/** Plans over smaller tables are cheap whatever they are. */
+export const SMALL_TABLE_ROWS = 1000;
+const STALE_CHANGE = 0.2;
+const AUTO_ANALYZE_DELAY_MS = 2000;
+/** After a run, the next waits this many times as long as it took. */
+const REST_FACTOR = 10;
+
+/** How a table's conjuncts fared when they last ran over all of it. */
+export interface Observation {
+  readonly table: Oid;
+  readonly predicate: string;
+  readonly estimated: number;
+  readonly observed: number;
+  readonly executions: number;
+}
+
+const install = defineProcedure('statistics.install', (node, [table, statistics]: [Oid, TableStatistics]) =>
+  node.service(Statistics).install(table, statistics),
+);
+
+export class Statistics {
+  /** By `signatureOf`. */
+  readonly observations = new LRUCache<string, Observation>({ max: 2000 });
+  readonly #tables = new Map<Oid, TableStatistics>();
+  /** By table: moves on whenever plans over it should be made again. */
+  readonly #versions = new Map<Oid, number>();
+  readonly #due = new Set<Oid>();
+
+  constructor(private readonly node: Node) {
+    this.#withFile((file) => {
+      for (const [oid, bytes] of file.prepare('SELECT oid, data FROM tables').raw().all() as [Oid, Buffer][])
+        this.#tables.set(oid, decode(bytes));
+    });
+  }
+
+  of(table: Oid): TableStatistics | undefined {
+    return this.#tables.get(table);
+  }
+
+  versionOf(table: Oid): number {
+    return this.#versions.get(table) ?? 0;
+  }
+
+  /** Has the table analyzed in the background if it has grown or shrunk much since it last was. */
+  checkFresh(table: Table, rows: number): void {
+    const analyzed = this.of(table.oid)?.rows ?? 0;
+    if (rows >= SMALL_TABLE_ROWS && Math.abs(rows - analyzed) > analyzed * STALE_CHANGE) this.#schedule(table);
+  }
+
+  observe(signature: string, table: Table, seen: Omit<Observation, 'table' | 'executions'>, assumed: number): void {
+    const earlier = this.observations.get(signature);
+    const { estimated } = earlier ?? seen;
+    this.observations.set(signature, { ...seen, estimated, table: table.oid, executions: (earlier?.executions ?? 0) + 1 });
+    const floor = 10 / Math.max(1, tableRows(this.node, table));
+    const error = Math.max(seen.observed, floor) / Math.max(assumed, floor);
+    if (error < 3 && error > 1 / 3) return;
+    this.#versions.set(table.oid, this.versionOf(table.oid) + 1);
+    // The same predicate now keeps another share of the rows, so updates have changed what the table holds.
+    if (earlier) this.#schedule(table);
+  }
+
+  /** Gives a table's new statistics to every node that is up. */
+  *publish(table: Oid, statistics: TableStatistics): Task<void> {
+    const { node } = this;
+    const peers = node.map.nodeNames().filter((name) => name !== node.name && node.peers.isUp(name));
+    this.install(table, statistics);
+    yield* wait(Promise.allSettled(peers.map((peer) => node.call(peer, install, [table, statistics]))));
+  }
+
+  install(table: Oid, statistics: TableStatistics): void {
+    this.#tables.set(table, statistics);
+    this.#versions.set(table, this.versionOf(table) + 1);
+    for (const [signature, seen] of [...this.observations]) if (seen.table === table) this.observations.delete(signature);
+    const { catalog } = this.node.snapshots;
+    // A table that is merely not committed yet is missing from the catalog too, so recent ones stay.
+    const dropped = [...this.#tables].filter(
+      ([oid, { analyzedAt }]) => !catalog.find(oid) && analyzedAt < statistics.analyzedAt - 3_600_000,
+    );
+    this.#withFile((file) => {
+      file.prepare('REPLACE INTO tables VALUES (?, ?)').run(table, encode(statistics));
+      for (const [oid] of dropped) file.prepare('DELETE FROM tables WHERE oid = ?').run(oid);
+    });
+    for (const [oid] of dropped) this.#tables.delete(oid);
+  }
+
+  /** The file can always be made again, so it is never synced, and is removed if it fails. */
+  #withFile(use: (file: Database) => void): void {
+    const { disk, log } = this.node.host;
+    let file: Database | undefined;
+    try {
+      file = disk.openDatabase('statistics.sqlite');
+      file.exec('PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS tables (oid INTEGER PRIMARY KEY, data BLOB)');
+      use(file);
+    } catch (error) {
+      log.warn({ err: error }, 'dropping the saved statistics, which will be gathered again');
+      disk.remove('statistics.sqlite');
+    } finally {
+      file?.close();
+    }
+  }
+
+  #schedule({ oid, options }: Table): void {
+    if (this.#due.has(oid) || parseBoolean(options.autovacuum_enabled ?? 'on') === false) return;
+    const { clock, log } = this.node.host;
+    this.#due.add(oid);
+    clock.after(AUTO_ANALYZE_DELAY_MS, async () => {
+      const start = clock.monotonicMs();
+      try {
+        if (!this.node.stopped) await runTask(this.#analyze(oid));
+      } catch (error) {
+        // A node that is down is reported where it is found, and the next plan asks again.
+        if (!(error instanceof SqlError || this.node.stopped)) log.error({ err: error }, 'automatic ANALYZE failed');
+      }
+      clock.after(REST_FACTOR * (clock.monotonicMs() - start), () => this.#due.delete(oid));
+    });
+  }
+
+  *#analyze(oid: Oid): Task<void> {
+    const recent = this.node.host.clock.wallMs() - AUTO_ANALYZE_DELAY_MS;
+    if ((this.of(oid)?.analyzedAt ?? 0) >= recent) return;
+    const snapshot = yield* wait(this.node.snapshots.take());
+    try {
+      const table = snapshot.catalog.find(oid);
+      const view = { snapshot: snapshot.timestamp, transaction: '', statement: 0 };
+      if (table?.kind === 'table') yield* this.publish(oid, yield* analyzeTable(this.node, snapshot.catalog, view, table));
+    } finally {
+      snapshot.release();
+    }
+  }
+}

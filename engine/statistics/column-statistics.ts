@@ -1,7 +1,7 @@
 // What a sample says about one column, and the questions that it can answer.
 import type { Decimal } from '../../catalog/types/decimal.ts';
 import type { Datum, Ordering, SqlType, TypeId, Value } from '../../catalog/types/type.ts';
-import { rowBytes } from '../executor/spill.ts';
+import { rowBytes } from '../../storage/footprint.ts';
 
 export interface ColumnStatistics {
   /** They are ignored once the column has another. */

@@ -9,18 +9,34 @@ const RATES_KEPT = 16;
 const SLOW_BYTES_PER_MS = 10_000;
 
 export class Load {
-  /** The heavy statements, and parts of other nodes' statements, that are running here. */
-  running = 0;
   /** Since the node started. */
   readonly totals = { rowsSent: 0, bytesSent: 0, rowsReceived: 0, bytesReceived: 0 };
-  /** As heartbeats last told. */
-  readonly ofPeers = new Map<NodeName, number>();
+  /** How many of other nodes' transactions each peer is working for, as its last heartbeat told. */
+  readonly reported = new Map<NodeName, number>();
+  /** By node and then transaction: the pieces of work that this node knows to be under way. */
+  readonly #work = new Map<NodeName, Map<string, number>>();
   readonly #rates = new Map<NodeName, number[]>();
 
   constructor(private readonly node: Node) {}
 
+  count(name: NodeName, transaction: string, change: 1 | -1): void {
+    const work = this.#work.get(name) ?? new Map<string, number>();
+    const count = (work.get(transaction) ?? 0) + change;
+    this.#work.set(name, work);
+    if (count > 0) work.set(transaction, count);
+    else work.delete(transaction);
+  }
+
+  /** How many transactions have heavy work under way on a node. */
   of(name: NodeName): number {
-    return name === this.node.name ? this.running : (this.ofPeers.get(name) ?? 0);
+    const known = [...(this.#work.get(name)?.keys() ?? [])];
+    if (name === this.node.name) return known.length;
+    return known.filter((id) => id.startsWith(`${this.node.name}:`)).length + (this.reported.get(name) ?? 0);
+  }
+
+  /** A peer knows its own work sooner than a heartbeat could tell it, and must not count what has just ended. */
+  reportFor(peer: NodeName): number {
+    return [...(this.#work.get(this.node.name)?.keys() ?? [])].filter((id) => !id.startsWith(`${peer}:`)).length;
   }
 
   noteTransfer(peer: NodeName, bytes: number, ms: number): void {

@@ -34,7 +34,6 @@ const install = defineProcedure('statistics.install', (node, [table, statistics]
 );
 
 export class Statistics {
-  /** By `signatureOf`. */
   readonly observations = new LRUCache<string, Observation>({ max: 2000 });
   readonly #tables = new Map<Oid, TableStatistics>();
   /** By table: moves on whenever plans over it should be made again. */
@@ -62,10 +61,16 @@ export class Statistics {
     if (rows >= SMALL_TABLE_ROWS && Math.abs(rows - analyzed) > analyzed * STALE_CHANGE) this.#schedule(table);
   }
 
-  observe(signature: string, table: Table, seen: Omit<Observation, 'table' | 'executions'>, assumed: number): void {
-    const earlier = this.observations.get(signature);
-    const { estimated } = earlier ?? seen;
-    this.observations.set(signature, { ...seen, estimated, table: table.oid, executions: (earlier?.executions ?? 0) + 1 });
+  observationOf(table: Table, predicate: string): Observation | undefined {
+    return this.observations.get(`${table.oid} ${predicate}`);
+  }
+
+  /** `assumed` is the share of rows that the plan was made for. If it was far off, plans are made again. */
+  observe(table: Table, predicate: string, assumed: number, observed: number): void {
+    const earlier = this.observationOf(table, predicate);
+    const { estimated = assumed, executions = 0 } = earlier ?? {};
+    const seen = { table: table.oid, predicate, estimated, observed, executions: executions + 1 };
+    this.observations.set(`${table.oid} ${predicate}`, seen);
     const floor = 10 / Math.max(1, tableRows(this.node, table));
     const error = Math.max(seen.observed, floor) / Math.max(assumed, floor);
     if (error < 3 && error > 1 / 3) return;

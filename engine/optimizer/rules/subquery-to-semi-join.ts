@@ -1,10 +1,10 @@
 import type { Env } from '../../../catalog/env.ts';
 import type { Catalog } from '../../../catalog/schema/catalog.ts';
-import { conjunctsOf, type Expr } from '../../algebra/expression.ts';
+import { conjunctsOf, type Expr, not } from '../../algebra/expression.ts';
 import { filter, type Plan } from '../../algebra/plan.ts';
 import { idsOf, isVolatile, outputOf, readsAny } from '../../algebra/walk.ts';
 import { readsOuter, uncorrelate } from '../correlation.ts';
-import { hasEffects, isNeverNull } from '../facts.ts';
+import { hasEffects, inlineAssignments, isNeverNull, isRepeatable } from '../facts.ts';
 
 /**
  * A conjunct that is EXISTS or IN becomes a semi join, and NOT EXISTS an anti join. NOT IN is an anti join only when
@@ -30,6 +30,10 @@ function existenceOf(plan: Plan): Plan {
 function asJoin(catalog: Catalog, left: Plan, conjunct: Expr): Plan | undefined {
   const negated = conjunct.kind === 'not';
   const subquery = negated ? conjunct.args[0] : conjunct;
+  if (subquery.kind === 'let' && isRepeatable(catalog, subquery.args[0])) {
+    const inlined = inlineAssignments(subquery.args[1], [{ column: subquery.column, value: subquery.args[0] }]);
+    return asJoin(catalog, left, negated ? not(inlined) : inlined);
+  }
   if (subquery.kind !== 'subquery' || (subquery.mode !== 'exists' && subquery.mode !== 'any')) return undefined;
   if (isVolatile(catalog, subquery) || hasEffects(catalog, subquery.plan)) return undefined;
   const outer = idsOf(outputOf(left));

@@ -1,0 +1,66 @@
+// An index lookup join that sends each fragment the keys of a whole batch of left rows in one call.
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
+import type { PlanOf } from '../algebra/plan.ts';
+import { outerColumnsOf, outputOf } from '../algebra/walk.ts';
+import { pick } from '../tables/layout.ts';
+import { compilePlan } from './compile.ts';
+import type { Frame, Runner } from './frame.ts';
+import { mergeSites, SiteRunner } from './gather.ts';
+import { positionsOf } from './row-order.ts';
+
+const tagOf = (row: Row) => row.at(-1) as number;
+
+/** Pairs each left row, in order, with the right rows that are tagged with its place, as a merge join pairs them. */
+function* paired(lefts: Batch, rights: Stream): Stream {
+  let out: Row[] = [];
+  let [next, held] = [0, 0];
+  let group: Row[] = [];
+  const closeUpTo = (end: number) => {
+    for (; next < end; group = []) out.push([lefts[next++] as Row, group]);
+  };
+  for (const item of rights) {
+    if (item instanceof Promise) {
+      yield item;
+      continue;
+    }
+    for (const row of item) {
+      closeUpTo(tagOf(row));
+      group.push(row);
+    }
+    held += item.length;
+    if (held < BATCH_ROWS || out.length === 0) continue;
+    yield out;
+    [out, held] = [[], 0];
+  }
+  closeUpTo(lefts.length);
+  yield out;
+}
+
+export function compileBatchJoin(catalog: Catalog, plan: PlanOf<'join'>): Runner {
+  const left = compilePlan(catalog, plan.left);
+  const sites = new SiteRunner(catalog, plan.right as PlanOf<'gather'>);
+  const read = outputOf(plan.left).filter(({ id }) => outerColumnsOf(plan.right).has(id));
+  const [columns, places] = [read.map(({ id }) => id), positionsOf(outputOf(plan.left), read)];
+
+  const lookUp = (frame: Frame, lefts: Batch): Stream => {
+    const byPosition = new Map<number, Row[]>();
+    for (const [tag, row] of lefts.entries()) {
+      const values = [...pick(row, places), tag];
+      for (const [i, id] of columns.entries()) frame.outer[id] = values[i] ?? null;
+      for (const position of sites.positions(frame)) {
+        if (!byPosition.has(position)) byPosition.set(position, []);
+        byPosition.get(position)?.push(values);
+      }
+    }
+    const streams = [...byPosition].map(([position, rows]) => sites.open(frame, { position, each: { columns, rows } }));
+    return paired(lefts, mergeSites(streams, (a, b) => tagOf(a) - tagOf(b), frame.control));
+  };
+  return function* (frame) {
+    for (const item of left(frame)) {
+      if (item instanceof Promise) yield item;
+      else yield* lookUp(frame, item);
+    }
+  };
+}

@@ -3,7 +3,7 @@
 
 import type { Comparison } from '../../catalog/functions/function.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
-import type { Distribution, Fragment, StorageId } from '../../catalog/schema/placement.ts';
+import type { Distribution, Fragment, NodeName, StorageId } from '../../catalog/schema/placement.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
 import type { RowLock } from '../../storage/store/lock-modes.ts';
 import type { Projection } from '../../storage/store/tree.ts';
@@ -40,6 +40,9 @@ export type ChangeCase = Readonly<{
   values: readonly Expr[];
 }>;
 
+/** Rows whose `keys` are not in the `bitVector` of this id may be held back where they are made. */
+export type Probe = Readonly<{ id: number; keys: readonly ColumnRef[] }>;
+
 export type JoinType = 'inner' | 'left' | 'full' | 'semi' | 'anti';
 
 /** The optimizer's guesses, for EXPLAIN. */
@@ -69,8 +72,8 @@ export type Plan =
         follows?: readonly Expr[];
       }
     >
-  /** Keeps a row when every conjunct is true; NULL drops it. Preserves order. */
-  | Operator<'filter', { input: Plan; conjuncts: readonly Expr[] }>
+  /** Keeps a row when every conjunct is true; NULL drops it. Preserves order. With `watch`, it counts those that pass. */
+  | Operator<'filter', { input: Plan; conjuncts: readonly Expr[]; watch?: number }>
   /** Emits exactly `columns`. One that passes through is assigned itself. Preserves order. */
   | Operator<'project', { input: Plan; columns: readonly Assignment[] }>
   /**
@@ -85,7 +88,8 @@ export type Plan =
         left: Plan;
         right: Plan;
         conjuncts: readonly Expr[];
-        method?: 'hash' | 'merge' | 'loop';
+        /** `batch` is a loop whose right side is a gather, which it runs for many left rows at a time. */
+        method?: 'hash' | 'merge' | 'loop' | 'batch';
         keys?: readonly Readonly<{ left: Expr; right: Expr }>[];
         /** For a hash join: the same result, from a table of the left rows. */
         buildsLeft?: true;
@@ -200,6 +204,8 @@ export type Plan =
         projection: Projection;
         /** When set, `bounds` are on this index, whose entries lead to the rows. */
         index?: StorageId;
+        /** A row is fetched only if these other indexes have it within their bounds too. */
+        intersect?: readonly Readonly<{ name: string; index: StorageId; bounds: KeyBounds }>[];
         bounds: KeyBounds;
         filters: readonly Readonly<{ column: number; comparison: Comparison; value: Expr }>[];
         reverse: boolean;
@@ -222,8 +228,32 @@ export type Plan =
         fragments: readonly Fragment[];
         bounds: KeyBounds;
         order: readonly SortKey[];
+        /** Inside another site's subplan: it runs only for the fragment at that site's own position. */
+        colocated?: true;
+        bits?: Probe;
       }
-    >;
+    >
+  /** A gather whose sites are just nodes. `input` gets its rows through exchanges and gathers of its own. */
+  | Operator<'dispatch', { input: Plan; nodes: readonly NodeName[]; order: readonly SortKey[]; bits?: Probe }>
+  /**
+   * Inside a site's subplan: the rows of `input` that `route` sends to that site's position, or without it all rows.
+   * `input` runs once for all the sites. It is a gather or dispatch, whose own sites send the rows directly, or with
+   * `fromHome` any plan, which runs on the client's node.
+   */
+  | Operator<
+      'exchange',
+      {
+        id: number;
+        input: Plan;
+        fromHome: boolean;
+        route?: Readonly<{ distribution: Distribution; columns: readonly ColumnRef[]; positions: number }>;
+        bits?: Probe;
+      }
+    >
+  /** Emits its input, a hash join's build side, and leaves a summary of `keys` for the probe side. */
+  | Operator<'bitVector', { input: Plan; id: number; keys: readonly ColumnRef[] }>
+  /** Emits its input, and counts its rows, time and bytes. */
+  | Operator<'measure', { input: Plan; id: number }>;
 
 export type PlanOf<Kind extends Plan['kind']> = Extract<Plan, { kind: Kind }>;
 

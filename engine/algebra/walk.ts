@@ -36,6 +36,10 @@ export function outputOf(plan: Plan): readonly ColumnRef[] {
     case 'lock':
     case 'with':
     case 'gather':
+    case 'dispatch':
+    case 'exchange':
+    case 'bitVector':
+    case 'measure':
       return outputOf(plan.input);
     case 'window':
       return [...outputOf(plan.input), ...plan.calls.map(({ column }) => column)];
@@ -135,6 +139,10 @@ export function mapPlan(
               ),
       });
     case 'sort':
+    case 'dispatch':
+    case 'exchange':
+    case 'bitVector':
+    case 'measure':
       return patch(plan, { input: onInput(plan.input) });
     case 'limit':
       return patch(plan, {
@@ -161,7 +169,12 @@ export function mapPlan(
           }),
       });
     case 'fragmentScan':
-      return patch(plan, { bounds: inBounds(plan.bounds), filters: mapSame(plan.filters, valueIn) });
+      return patch(plan, {
+        bounds: inBounds(plan.bounds),
+        filters: mapSame(plan.filters, valueIn),
+        intersect:
+          plan.intersect && mapSame(plan.intersect, (other) => patch(other, { bounds: inBounds(other.bounds) })),
+      });
     case 'gather':
       return patch(plan, { input: onInput(plan.input), bounds: inBounds(plan.bounds) });
     default:

@@ -1,6 +1,7 @@
 // Nodes call each other steadily. That finds dead peers, moves the horizon and spreads row counts for costing.
 import { type NodeName, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
+import { Load } from '../statistics/load.ts';
 import type { Channel } from './channel.ts';
 import type { Node } from './node.ts';
 import { defineProcedure } from './procedure.ts';
@@ -21,13 +22,15 @@ const heartbeat = defineProcedure('node.heartbeat', async (node, oldestSnapshot:
   if (caller) node.authority?.oldestSnapshots.set(caller.peer, oldestSnapshot);
   return {
     rowCounts: caller ? changedRowCounts(node, caller) : [],
+    load: caller ? node.service(Load).reportFor(caller.peer) : 0,
     reads: [...node.service(ReadLoad).own],
     time: node.authority && { moment: await node.authority.now(), horizon: node.snapshots.horizon },
   };
 });
 
 export async function sendHeartbeat(node: Node, peer: NodeName): Promise<void> {
-  const { rowCounts, reads, time } = await node.call(peer, heartbeat, node.snapshots.oldest);
+  const { rowCounts, load, reads, time } = await node.call(peer, heartbeat, node.snapshots.oldest);
+  node.service(Load).reported.set(peer, load);
   node.service(ReadLoad).reported.set(peer, new Map(reads));
   for (const [tree, rows] of rowCounts) node.remoteRowCounts.set(tree, rows);
   if (!time || peer !== node.map.primaryOf(SYSTEM_STORE)) return;

@@ -1,24 +1,83 @@
-import { must, unsupported } from '../../catalog/errors.ts';
+import type { ExplainStmt } from 'libpg-query';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { parseBoolean } from '../../catalog/settings.ts';
+import { json } from '../../catalog/types/json.ts';
 import { text } from '../../catalog/types/text.ts';
-import { inBatches } from '../../storage/stream.ts';
-import { explainPlan } from '../optimizer/explain.ts';
+import type { Row, TypeId } from '../../catalog/types/type.ts';
+import { inBatches, type Task } from '../../storage/stream.ts';
+import { describePlan } from '../explain/describe.ts';
+import { asJson, asText, type Explanation } from '../explain/render.ts';
+import { runPlan } from '../session/execute.ts';
+import { type Executable, Prepared } from '../session/prepared.ts';
 import { QueryPlan } from '../session/query-plan.ts';
-import { optionsOf } from '../sql/ast.ts';
-import { Binder } from '../sql/binder.ts';
-import { bindStatement, isQuery } from '../sql/statement.ts';
+import type { Statement } from '../session/statement.ts';
+import { as, optionsOf, syntaxError } from '../sql/ast.ts';
+import { isQuery } from '../sql/statement.ts';
 import { defineCommand } from './command.ts';
+import { resolveExecute } from './prepare.ts';
 
-const columns = [{ name: 'QUERY PLAN', type: text }];
+/** The last three are accepted, and add nothing. */
+const SWITCHES = ['analyze', 'verbose', 'costs', 'timing', 'summary', 'buffers', 'settings', 'wal'];
+
+const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
+
+function settingsOf({ options }: ExplainStmt) {
+  const { format = 'text', ...switches } = Object.fromEntries(optionsOf(options));
+  const given: Record<string, boolean | undefined> = {};
+  for (const [name, value] of Object.entries(switches)) {
+    if (!SWITCHES.includes(name)) throw syntaxError(`unrecognized EXPLAIN option "${name}"`);
+    given[name] = parseBoolean(value);
+    if (given[name] === undefined) throw syntaxError(`${name} requires a Boolean value`);
+  }
+  if (format === 'xml' || format === 'yaml') throw unsupported(`EXPLAIN (FORMAT ${format.toUpperCase()})`);
+  if (format !== 'text' && format !== 'json')
+    throw invalid(`unrecognized value for EXPLAIN option "format": "${format}"`);
+  const { analyze = false, verbose = false, costs = true, timing = analyze, summary = analyze, wal } = given;
+  if (!analyze && (timing || wal)) throw invalid(`EXPLAIN option ${timing ? 'TIMING' : 'WAL'} requires ANALYZE`);
+  return { analyze, format, shows: { verbose, costs, timing, summary } };
+}
+
+const columnsOf = (node: ExplainStmt) => [
+  { name: 'QUERY PLAN', type: settingsOf(node).format === 'json' ? json : text },
+];
+
+/** The statement that an EXPLAIN is of, if that may have parameters of its own. */
+export function explainedQuery({ ast }: Executable, types?: readonly (TypeId | undefined)[]): Prepared | undefined {
+  const query = as(ast, 'ExplainStmt')?.query;
+  return query && (isQuery(query) || 'DeclareCursorStmt' in query) ? new Prepared(query, types) : undefined;
+}
+
+function* measure(statement: Statement, plan: QueryPlan, params: Row): Task<Explanation['run']> {
+  const { control } = statement.session;
+  const { clock } = statement.node.host;
+  control.measures = new Map();
+  const start = clock.monotonicMs();
+  const { rows = [] } = yield* runPlan(statement, plan, params);
+  for (const item of rows) if (item instanceof Promise) yield item;
+  const run = { measures: new Map(control.measures), ms: clock.monotonicMs() - start };
+  statement.onClose(() => control.measures?.clear());
+  return run;
+}
 
 defineCommand('ExplainStmt', {
-  columns: () => columns,
-  *run(statement, { query, options }) {
-    const { costs = 'on', verbose: _, ...others } = Object.fromEntries(optionsOf(options));
-    for (const option of Object.keys(others)) throw unsupported(`EXPLAIN (${option.toUpperCase()})`);
-    if (!isQuery(must(query))) throw unsupported('EXPLAIN of this statement');
-    const plan = new QueryPlan(statement, statement.node, bindStatement(new Binder(statement), must(query)));
-    const lines = explainPlan(statement, plan.physical, parseBoolean(costs) !== false);
-    return { columns, rows: inBatches(lines.map((line) => [line])), tag: 'EXPLAIN' };
+  columns: columnsOf,
+  *run(statement, node, given, executable) {
+    const { analyze, format, shows } = settingsOf(node);
+    const { clock } = statement.node.host;
+    const start = clock.monotonicMs();
+    const execute = as(must(node.query), 'ExecuteStmt');
+    const [prepared, params] = execute
+      ? yield* resolveExecute(statement, execute)
+      : [explainedQuery(executable, (executable as Prepared).declaredTypes)?.bind(statement), given];
+    const bound = prepared?.bound;
+    if (!bound) throw unsupported('EXPLAIN of this statement');
+    const plan = new QueryPlan(statement, statement.node, bound, params, analyze);
+    const planningMs = clock.monotonicMs() - start;
+    const { estimates, fired } = plan.planner;
+    const root = describePlan(statement, plan.physical, params);
+    const run = analyze ? yield* measure(statement, plan, params) : undefined;
+    const explanation = { root, shows, estimates, rewrites: [...fired], planningMs, run };
+    const lines = format === 'json' ? [asJson(explanation)] : asText(explanation);
+    return { columns: columnsOf(node), rows: inBatches(lines.map((line) => [line])), tag: 'EXPLAIN' };
   },
 });

@@ -2,8 +2,8 @@
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
 import { int8 } from '../../catalog/types/integer.ts';
 import { text } from '../../catalog/types/text.ts';
-import { tableRows } from '../optimizer/estimates.ts';
 import type { Statement } from '../session/statement.ts';
+import { tableRows } from '../statistics/row-counts.ts';
 import { inThisDatabase, namesOf } from './dsdl.ts';
 
 defineSystemTable({

@@ -55,7 +55,10 @@ export function compileBatchJoin(catalog: Catalog, plan: PlanOf<'join'>): Runner
       }
     }
     const streams = [...byPosition].map(([position, rows]) => sites.open(frame, { position, each: { columns, rows } }));
-    return paired(lefts, mergeSites(streams, (a, b) => tagOf(a) - tagOf(b), frame.control));
+    return paired(
+      lefts,
+      mergeSites(streams, (a, b) => tagOf(a) - tagOf(b), frame.control),
+    );
   };
   return function* (frame) {
     for (const item of left(frame)) {

@@ -29,7 +29,8 @@ function hasher(catalog: Catalog, positions: readonly number[], types: readonly 
     for (let i = 0; i < positions.length; i++) {
       const value = row[positions[i] as number] ?? null;
       const order = orders[i] as (typeof orders)[number];
-      const part = value === null ? 0 : typeof value === 'number' ? value ^ (value / 2 ** 32) : hashKey(order.key(value));
+      const part =
+        value === null ? 0 : typeof value === 'number' ? value ^ (value / 2 ** 32) : hashKey(order.key(value));
       hash = Math.imul(hash ^ part, 0x9e3779b1);
       hash ^= hash >>> 15;
     }
@@ -47,7 +48,8 @@ const slotOf = (id: number) => `bit vector ${id}`;
 function* building(input: Stream, frame: Frame, id: number, hashOf: (row: Row) => number): Stream {
   const hashes: number[] = [];
   for (const item of input) {
-    if (!(item instanceof Promise) && hashes.length <= MAX_FILTER_KEYS) for (const row of item) hashes.push(hashOf(row));
+    if (!(item instanceof Promise) && hashes.length <= MAX_FILTER_KEYS)
+      for (const row of item) hashes.push(hashOf(row));
     yield item;
   }
   if (hashes.length > MAX_FILTER_KEYS) return;

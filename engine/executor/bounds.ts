@@ -1,4 +1,5 @@
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { SqlArray } from '../../catalog/types/array.ts';
 import type { Datum } from '../../catalog/types/type.ts';
 import type { KeyBounds } from '../algebra/plan.ts';
 import { compileValue } from './compile.ts';
@@ -12,16 +13,26 @@ export interface BoundValues {
 }
 
 /** No comparison with NULL is true, so a NULL bound matches nothing. */
-export function compileBounds(catalog: Catalog, { equal, lower, upper }: KeyBounds): (frame: Frame) => BoundValues {
-  const columns = equal.map((values) => values.map((value) => compileValue(catalog, value)));
+export function compileBounds(
+  catalog: Catalog,
+  { types, equal, lower, upper }: KeyBounds,
+): (frame: Frame) => BoundValues {
+  const columns = equal.map((values, i) =>
+    values.map((value) => ({
+      evaluate: compileValue(catalog, value),
+      // For `= ANY`: an array stands for its elements.
+      isList: values.length > 1 && !!catalog.type(value.type).element && !catalog.type(types[i] ?? value.type).element,
+    })),
+  );
   const [low, high] = [lower, upper].map((end) => end && compileValue(catalog, end.value));
   return (frame) => {
     let prefixes: Datum[][] = [[]];
     for (const alternatives of columns) {
       const longer: Datum[][] = [];
-      for (const evaluate of alternatives) {
+      for (const { evaluate, isList } of alternatives) {
         const value = evaluate(frame);
-        if (value !== null) for (const prefix of prefixes) longer.push([...prefix, value]);
+        for (const one of isList && value !== null ? (value as SqlArray).items : [value])
+          if (one !== null) for (const prefix of prefixes) longer.push([...prefix, one]);
       }
       prefixes = longer;
     }

@@ -18,6 +18,7 @@ import { loneSetCode } from './function-scan.ts';
 import { joinCode } from './join-code.ts';
 import { Overflow } from './join-table.ts';
 import { isLocal, lowerGather } from './local-gather.ts';
+import { beginCount, endCount } from './measure.ts';
 import { type Code, Program } from './program.ts';
 import { bindKept, scaleOf, unitsCode } from './scaled.ts';
 import { compileSource, isSource } from './sources.ts';
@@ -106,7 +107,7 @@ export function produce(program: Program, plan: Plan, consume: Consume): Code {
   const { catalog } = program;
   switch (plan.kind) {
     case 'filter':
-      return produce(program, plan.input, () => `if (${conditionCode(program, plan.conjuncts)}) { ${consume()} }`);
+      return filterCode(program, plan, consume);
     case 'project':
       return produce(program, plan.input, () => `${assignCode(program, plan.columns)} ${consume()}`);
     case 'limit':
@@ -142,6 +143,16 @@ export function produce(program: Program, plan: Plan, consume: Consume): Code {
 /** Loops over the rows of a plan that has been compiled apart. */
 export const readCode = (program: Program, plan: Plan, run: Runner, consume: Consume): Code =>
   streamCode(program, plan, run, (row) => `${program.declare(outputOf(plan), (i) => `${row}[${i}]`)} ${consume()}`);
+
+function filterCode(program: Program, { input, conjuncts, watch }: PlanOf<'filter'>, consume: Consume): Code {
+  const loop = (count: Code) =>
+    produce(program, input, () => `if (${conditionCode(program, conjuncts)}) { ${count} ${consume()} }`);
+  // A thread that shares a scan sees only some of its rows.
+  if (watch === undefined || (input.kind === 'fragmentScan' && input.fed)) return loop('');
+  const [passed, id] = [program.name('passed'), program.ref(watch)];
+  return `let ${passed} = 0; ${program.ref(beginCount)}(frame, ${id}); ${loop(`${passed}++;`)}
+    ${program.ref(endCount)}(frame, ${id}, ${passed});`;
+}
 
 function rowCount(value: Value, clause: 'LIMIT' | 'OFFSET'): number {
   if (value === null) return clause === 'LIMIT' ? Infinity : 0;

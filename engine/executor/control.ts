@@ -1,6 +1,7 @@
 import type { SqlError } from '../../catalog/errors.ts';
 import { type Clock, nextTurn } from '../../storage/host.ts';
 import type { Interrupt, Wait } from '../../storage/stream.ts';
+import type { Measures } from './measure.ts';
 
 /** How long one statement may keep the thread before others get a turn. */
 const SLICE_MS = 2;
@@ -14,6 +15,9 @@ export class Control implements Interrupt {
   shielded = false;
   /** All that its tasks have written to temporary files. */
   spilledBytes = 0;
+  /** All the rows that they have had from other nodes. */
+  shippedBytes = 0;
+  measures: Measures | undefined;
 
   constructor(private readonly clock: Clock) {}
 

@@ -17,7 +17,12 @@ type Exchange = PlanOf<'exchange'>;
 function routingOf({ route, input }: Exchange): Routing | undefined {
   if (!route) return undefined;
   const { distribution, columns, positions } = route;
-  return { distribution, columns: positionsOf(outputOf(input), columns), types: columns.map(({ type }) => type), readers: positions };
+  return {
+    distribution,
+    columns: positionsOf(outputOf(input), columns),
+    types: columns.map(({ type }) => type),
+    readers: positions,
+  };
 }
 
 /** What runs at home has exchanges of its own, in a scope of its own. */
@@ -61,15 +66,25 @@ export function inScope(catalog: Catalog, exchanges: readonly Exchange[], run: I
 export function compileExchange(catalog: Catalog, plan: Exchange): Runner {
   const [routing, columns] = [routingOf(plan), outputOf(plan)];
   const nothing: Plan = { kind: 'values', columns, rows: [] };
-  const from = plan.fromHome ? ({ kind: 'dispatch', input: nothing, nodes: [], order: [] } as const) : (plan.input as PlanOf<'gather' | 'dispatch'>);
+  const from = plan.fromHome
+    ? ({ kind: 'dispatch', input: nothing, nodes: [], order: [] } as const)
+    : (plan.input as PlanOf<'gather' | 'dispatch'>);
   const senders = new SiteRunner(catalog, from);
   return (frame) => {
     const { scope, position: reader } = must(frame.site);
-    const errand = { scope, exchange: { id: plan.id, reader, routing }, filter: plan.bits && takeFilter(frame, plan.bits, columns) };
+    const errand = {
+      scope,
+      exchange: { id: plan.id, reader, routing },
+      filter: plan.bits && takeFilter(frame, plan.bits, columns),
+    };
     if (plan.fromHome) return senders.openOn(frame, must(scope).home, { ...errand, position: 0 });
     const positions = senders.positions(frame);
     // Each reader starts with another sender, so that all senders are at work when there are many.
     const turn = reader % (positions.length || 1);
-    return interleave([...positions.slice(turn), ...positions.slice(0, turn)].map((position) => senders.open(frame, { ...errand, position })));
+    return interleave(
+      [...positions.slice(turn), ...positions.slice(0, turn)].map((position) =>
+        senders.open(frame, { ...errand, position }),
+      ),
+    );
   };
 }

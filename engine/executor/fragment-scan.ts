@@ -7,7 +7,7 @@ import { compareNative, type Datum, type Row, type SqlType } from '../../catalog
 import { scanVectors } from '../../storage/columns/scan.ts';
 import { lookUp, scan } from '../../storage/store/read.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
-import { BATCH_ROWS, type Stream } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Stream, type Task } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { ColumnBuilder } from '../columns/builder.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
@@ -19,6 +19,8 @@ import { classesOf, type SegmentSource } from './vector-scan.ts';
 
 /** An index entry is just its row's key. */
 const ENTRY: Projection = { columns: [0] };
+/** What a key takes in a set. */
+const KEY_BYTES = 48;
 
 /** A store compares text by its bytes, which is wrong for a type such as `char(n)` that only keeps its values as text. */
 const sortsAsStored = ({ storage, order }: SqlType): boolean =>
@@ -94,6 +96,31 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
   const { storage, index, projection, bounds, reverse } = plan;
   const requests = compileRequests(catalog, plan);
 
+  const others = plan.intersect?.map((other) => ({
+    storage: other.index,
+    ranges: compileRequests(catalog, { ...plan, index: other.index, bounds: other.bounds }).ranges,
+  }));
+
+  /** The keys that all the other indexes have. One that has too many to hold is left out, as the filter checks again. */
+  function* keysInOthers(frame: Frame): Task<Set<Key> | undefined> {
+    const { id, store } = must(frame.fragment);
+    const most = (frame.env.settings.number('work_mem') * 1024) / KEY_BYTES;
+    let common: Set<Key> | undefined;
+    for (const other of others ?? []) {
+      const found = new Set<Key>();
+      for (const range of other.ranges(frame)) {
+        const request = { tree: treeName(other.storage, id), projection: ENTRY, range };
+        for (const item of scan(frame.node.store(store).trees, frame.view, request, frame.control.pace)) {
+          if (item instanceof Promise) yield item;
+          else for (const [key] of item) if (common?.has(key as Key) ?? true) found.add(key as Key);
+          if (found.size > most) return common;
+        }
+      }
+      common = found;
+    }
+    return common;
+  }
+
   function* fetchRows(frame: Frame, keys: readonly Key[]): Stream {
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
@@ -114,6 +141,7 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
     const pushed = requests.filters(frame);
+    const allowed = others && (yield* keysInOthers(frame));
     const tree = treeName(index ?? storage, fragment.id);
     for (const range of requests.ranges(frame)) {
       if (index === undefined) {
@@ -122,7 +150,11 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
       }
       for (const item of scan(trees, frame.view, { tree, projection: ENTRY, range, reverse }, frame.control.pace)) {
         if (item instanceof Promise) yield item;
-        else yield* fetchRows(frame, item.flat() as Key[]);
+        else
+          yield* fetchRows(
+            frame,
+            item.map(([key]) => key as Key).filter((key) => allowed?.has(key) ?? true),
+          );
       }
     }
   };

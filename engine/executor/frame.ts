@@ -6,9 +6,12 @@ import type { Stream } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import type { Statement } from '../session/statement.ts';
 import type { Control } from './control.ts';
+import type { Errand } from './site.ts';
 
 /** A compiled plan. It holds no state of its own, so many executions can share it. */
 export type Runner = (frame: Frame) => Stream;
+
+type Site = Pick<Errand, 'position' | 'scope'>;
 
 /** One execution of a plan, on one node. */
 export class Frame {
@@ -25,6 +28,8 @@ export class Frame {
     readonly outer: Record<number, Value> = {},
     /** Set below a gather. */
     readonly fragment?: Fragment,
+    /** Set below a gather or dispatch whose subplan joins. */
+    readonly site?: Site,
   ) {}
 
   static of(statement: Statement, params: Row): Frame {
@@ -45,6 +50,15 @@ export class Frame {
   get memo(): Map<unknown, unknown> {
     this.#memo ??= new Map();
     return this.#memo;
+  }
+
+  /** Sites take turns on the thread, so each has outer columns of its own. */
+  at(site: Site, fragment?: Fragment): Frame {
+    return new Frame(this.node, this.env, this.view, this.control, this.params, { ...this.outer }, fragment, site);
+  }
+
+  under(control: Control): Frame {
+    return new Frame(this.node, this.env, this.view, control, this.params, this.outer, this.fragment, this.site);
   }
 
   forFragment(fragment: Fragment): Frame {

@@ -1,81 +1,157 @@
+// Runs a subplan at each of its sites, and brings the rows together.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import type { Fragment } from '../../catalog/schema/placement.ts';
+import type { Fragment, NodeName } from '../../catalog/schema/placement.ts';
 import type { Datum } from '../../catalog/types/type.ts';
 import { deferred } from '../../storage/host.ts';
-import type { Stream } from '../../storage/stream.ts';
+import { type Batch, nextBatch, type Stream } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { outputOf } from '../algebra/walk.ts';
-import type { Node } from '../cluster/node.ts';
+import { outputOf, somePlan } from '../algebra/walk.ts';
 import { readStore } from '../cluster/reads.ts';
 import { withoutRows } from '../partial/without-rows.ts';
 import { ordersOf, router } from '../tables/keys.ts';
-import { type BoundValues, compileBounds } from './bounds.ts';
+import { takeFilter } from './bit-vector.ts';
+import { compileBounds } from './bounds.ts';
 import { compilePlan } from './compile.ts';
+import type { Control } from './control.ts';
+import { exchangesIn, inScope } from './exchange.ts';
 import type { Frame, Runner } from './frame.ts';
-import { RemotePlan } from './remote.ts';
-import { rowComparator } from './row-order.ts';
+import type { Scope } from './outbox.ts';
+import { hasJoined, RemotePlan } from './remote.ts';
+import { type RowComparator, rowComparator } from './row-order.ts';
+import { type Errand, runErrand } from './site.ts';
 import { mergeSorted } from './sort.ts';
 
 type Gather = PlanOf<'gather'>;
 
-/** How many fragments an unordered gather reads at once. */
-const PARALLEL_FRAGMENTS = 16;
+/** How many sites an unordered gather reads at once. */
+const PARALLEL_SITES = 32;
+const ONLY = [0];
 
-/** The fragments that can hold rows within the bounds. */
-export function fragmentPruner(
-  catalog: Catalog,
-  plan: Gather,
-): (node: Node, values: BoundValues) => readonly Fragment[] {
+/** The positions of the fragments that can hold rows within the bounds. */
+export function fragmentPruner(catalog: Catalog, plan: Gather): (frame: Frame) => readonly number[] {
   const { distribution, fragments, bounds } = plan;
+  if (fragments.length === 1) return () => ONLY;
+  if (plan.colocated) return ({ site }) => [site?.position ?? 0];
   if (distribution.kind === 'replicated') {
-    return (node) => {
-      const isUp = ({ store }: Fragment) => node.peers.isUp(node.map.primaryOf(store));
+    return ({ node }) => {
+      const here = fragments.findIndex(({ store }) => node.stores.has(store));
       return [
-        fragments.find(({ store }) => node.stores.has(store)) ?? fragments.find(isUp) ?? (fragments[0] as Fragment),
+        here >= 0
+          ? here
+          : Math.max(
+              0,
+              fragments.findIndex(({ store }) => node.peers.isUp(node.map.primaryOf(store))),
+            ),
       ];
     };
   }
+  const evaluate = compileBounds(catalog, bounds);
   const route = router(distribution, ordersOf(catalog, bounds.types), fragments.length);
-  if (bounds.equal.length > 0) {
-    return (_, { prefixes }) =>
-      [...new Set(prefixes.map(route))].sort((a, b) => a - b).map((position) => fragments[position] as Fragment);
-  }
+  if (bounds.equal.length > 0)
+    return (frame) => [...new Set(evaluate(frame).prefixes.map(route))].sort((a, b) => a - b);
+  const all = [...fragments.keys()];
   const positionOf = (value: Datum | undefined, otherwise: number) =>
     value === undefined ? otherwise : route([value]);
-  return (_, { lower, upper }) => fragments.slice(positionOf(lower, 0), positionOf(upper, fragments.length) + 1);
+  return (frame) => {
+    const { lower, upper } = evaluate(frame);
+    return all.slice(positionOf(lower, 0), positionOf(upper, fragments.length) + 1);
+  };
 }
 
-export function compileGather(catalog: Catalog, plan: Gather): Runner {
-  const evaluateBounds = compileBounds(catalog, plan.bounds);
-  const prune = fragmentPruner(catalog, plan);
-  const compare = plan.order.length > 0 ? rowComparator(catalog, outputOf(plan), plan.order) : undefined;
-  const remote = new RemotePlan(plan.input, plan.table);
-  let local: Runner | undefined;
-  const openHere = (frame: Frame, fragment: Fragment): Stream => {
-    local ??= compilePlan(catalog, plan.input);
-    return local(frame.forFragment(fragment));
-  };
-  const open = (frame: Frame, fragment: Fragment, long = false): Stream => {
+/** The one place that decides where a subplan runs. Plans name stores, so they stay right when one changes nodes. */
+export class SiteRunner {
+  readonly positions: (frame: Frame) => readonly number[];
+  #remote: RemotePlan | undefined;
+  #local: Runner | undefined;
+  /** It joins, so it needs to know its position, and is best run on the primary that the plan was made for. */
+  readonly #isCompound: boolean;
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly plan: PlanOf<'gather' | 'dispatch'>,
+  ) {
+    this.positions = plan.kind === 'gather' ? fragmentPruner(catalog, plan) : () => [...plan.nodes.keys()];
+    this.#isCompound = plan.kind === 'dispatch' || somePlan(plan.input, ({ kind }) => kind === 'join');
+  }
+
+  open(frame: Frame, errand: Errand, isOneOfMany = false): Stream {
     const { node, view } = frame;
+    const { plan } = this;
+    if (plan.kind === 'dispatch') {
+      // Such a site holds no data, so if its node is down, the statement's own can stand in.
+      const name = plan.nodes[errand.position] as NodeName;
+      return this.openOn(frame, node.peers.isUp(name) ? name : (errand.scope?.home ?? node.name), errand);
+    }
+    const fragment = plan.fragments[errand.position] as Fragment;
     const { store } = fragment;
-    if (frame.statement.missing?.lacksStore(store)) return withoutRows(catalog, plan)(frame);
-    if (!long && node.serves(store)) return openHere(frame, fragment);
-    const read = { store, view, long, joined: frame.statement.transaction.stores.has(store) };
-    return readStore(node, read, (target) =>
-      target === node.name ? openHere(frame, fragment) : remote.open(frame, fragment, target),
+    if (frame.statement.missing?.lacksStore(store)) return this.#withoutRows(frame, errand);
+    const long = isOneOfMany && plan.bounds.equal.length === 0 && !this.#isCompound;
+    if (!long && node.serves(store)) return this.#openHere(frame, errand, fragment);
+    const read = { store, view, long, joined: hasJoined(frame, store) };
+    return readStore(node, read, (target) => this.openOn(frame, target, errand, fragment));
+  }
+
+  openOn(frame: Frame, target: NodeName, errand: Errand, fragment?: Fragment): Stream {
+    if (target === frame.node.name) return this.#openHere(frame, errand, fragment);
+    this.#remote ??= new RemotePlan(this.plan.input, this.plan.kind === 'gather' ? this.plan.table : '');
+    return this.#remote.open(frame, target, errand, fragment);
+  }
+
+  #withoutRows(frame: Frame, errand: Errand): Stream {
+    return runErrand(withoutRows(this.catalog, this.plan as Gather), frame.at(errand), errand);
+  }
+
+  #openHere(frame: Frame, errand: Errand, fragment?: Fragment): Stream {
+    this.#local ??= compilePlan(this.catalog, this.plan.input);
+    const isPlain = fragment && !this.#isCompound && !errand.exchange && !errand.each;
+    return isPlain
+      ? this.#local(frame.forFragment(fragment))
+      : runErrand(this.#local, frame.at(errand, fragment), errand);
+  }
+}
+
+export function compileGather(catalog: Catalog, plan: PlanOf<'gather' | 'dispatch'>): Runner {
+  const sites = new SiteRunner(catalog, plan);
+  const columns = outputOf(plan);
+  const compare = plan.order.length > 0 ? rowComparator(catalog, columns, plan.order) : undefined;
+  const run = (frame: Frame, scope?: Scope): Stream => {
+    const positions = sites.positions(frame);
+    const filter = plan.bits && takeFilter(frame, plan.bits, columns);
+    if (positions.length === 1) return sites.open(frame, { position: positions[0] as number, scope, filter });
+    const streams = positions.map((position) => sites.open(frame, { position, scope, filter }, true));
+    return compare ? mergeSites(streams, compare, frame.control) : interleave(streams);
+  };
+  const exchanges = exchangesIn(plan.input);
+  return exchanges.length > 0 ? inScope(catalog, exchanges, run) : run;
+}
+
+function* keepFirst(stream: Stream, firsts: (Batch | undefined)[], position: number): Stream {
+  firsts[position] = yield* nextBatch(stream);
+}
+
+function* resumed(first: Batch | undefined, rest: Stream): Stream {
+  if (first) yield first;
+  yield* rest;
+}
+
+/** A site may sort before its first row, so all are started together. */
+export function* mergeSites(streams: readonly Stream[], compare: RowComparator, control: Control): Stream {
+  const firsts: (Batch | undefined)[] = [];
+  try {
+    yield* interleave(streams.map((stream, i) => keepFirst(stream, firsts, i)));
+    yield* mergeSorted(
+      streams.map((stream, i) => resumed(firsts[i], stream)),
+      compare,
+      control,
     );
-  };
-  return (frame) => {
-    const fragments = plan.fragments.length === 1 ? plan.fragments : prune(frame.node, evaluateBounds(frame));
-    if (fragments.length === 1) return open(frame, fragments[0] as Fragment);
-    const streams = fragments.map((fragment) => open(frame, fragment, plan.bounds.equal.length === 0));
-    return compare ? mergeSorted(streams, compare, frame.control) : interleave(streams);
-  };
+  } finally {
+    for (const stream of streams) stream.return();
+  }
 }
 
 /** Takes batches from whichever streams have one, so that all nodes work at once. */
 export function* interleave(streams: readonly Stream[]): Stream {
-  const ready = streams.slice(0, PARALLEL_FRAGMENTS);
+  const ready = streams.slice(0, PARALLEL_SITES);
   let started = ready.length;
   let unfinished = streams.length;
   let woken = deferred();

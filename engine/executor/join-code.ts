@@ -2,6 +2,7 @@
 
 import type { PlanOf } from '../algebra/plan.ts';
 import { isLateral, outputOf } from '../algebra/walk.ts';
+import { compileBatchJoin } from './batch-join.ts';
 import { type Consume, produce, readCode, streamCode } from './compile.ts';
 import { conditionCode } from './expression-code.ts';
 import { hashJoinCode } from './hash-join-code.ts';
@@ -12,8 +13,9 @@ import { compileSpillingJoin } from './spilling-join.ts';
 type Join = PlanOf<'join'>;
 
 export function joinCode(program: Program, plan: Join, consume: Consume): Code {
-  if (plan.method === 'merge') {
-    return streamCode(program, plan, compileMergeJoin(program.catalog, plan), (pair) => {
+  if (plan.method === 'merge' || plan.method === 'batch') {
+    const pairs = (plan.method === 'merge' ? compileMergeJoin : compileBatchJoin)(program.catalog, plan);
+    return streamCode(program, plan, pairs, (pair) => {
       const left = program.declare(outputOf(plan.left), (i) => `${pair}[0][${i}]`);
       return `${left} ${candidatesCode(program, plan, `${pair}[1]`, consume)}`;
     });

@@ -1,6 +1,7 @@
 // A gather whose fragments were all on this node when it was planned is no boundary: the filters below it join the
 // loop above, which then reads the fragments itself. It stays right if one has since moved, only slower.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { Fragment } from '../../catalog/schema/placement.ts';
 import type { StorageClass } from '../../catalog/types/type.ts';
 import { rowsAsVectors, type SegmentStream } from '../../storage/columns/scan.ts';
 import type { Stream } from '../../storage/stream.ts';
@@ -8,7 +9,6 @@ import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { readsVectors } from '../columns/policy.ts';
-import { compileBounds } from './bounds.ts';
 import { compileSegmentScan } from './fragment-scan.ts';
 import { compileGather, fragmentPruner } from './gather.ts';
 import { compileSource } from './sources.ts';
@@ -20,7 +20,10 @@ const local = new WeakSet<Plan>();
 
 export function markLocalGathers(plan: Plan, node: Node): void {
   somePlan(plan, (part) => {
-    if (part.kind === 'gather' && part.fragments.every(({ store }) => node.serves(store))) local.add(part);
+    if (part.kind !== 'gather') return false;
+    const isHere = ({ store }: Fragment) => node.serves(store);
+    const isReplicated = part.distribution.kind === 'replicated';
+    if (part.colocated || (isReplicated ? part.fragments.some(isHere) : part.fragments.every(isHere))) local.add(part);
     return false;
   });
 }
@@ -57,10 +60,10 @@ export function compileSegmentSource(catalog: Catalog, plan: PlanOf<'gather' | '
   }
   const here = compileSegmentScan(catalog, scan);
   if (plan.kind !== 'gather') return here;
-  const evaluateBounds = compileBounds(catalog, plan.bounds);
   const prune = fragmentPruner(catalog, plan);
   return function* (frame) {
-    for (const fragment of plan.fragments.length === 1 ? plan.fragments : prune(frame.node, evaluateBounds(frame))) {
+    for (const position of prune(frame)) {
+      const fragment = plan.fragments[position] as Fragment;
       if (frame.node.serves(fragment.store) && !frame.statement.missing?.lacksStore(fragment.store))
         yield* here(frame.forFragment(fragment));
       else yield* asVectors(compileGather(catalog, { ...plan, fragments: [fragment] })(frame), classes);

@@ -147,7 +147,8 @@ export class Outboxes {
   end({ id }: Scope): void {
     const { node } = this;
     this.own.delete(id);
-    for (const name of node.map.nodeNames()) if (node.peers.isUp(name)) Promise.resolve(node.call(name, endScope, id)).catch(() => {});
+    for (const name of node.map.nodeNames())
+      if (node.peers.isUp(name)) Promise.resolve(node.call(name, endScope, id)).catch(() => {});
   }
 
   /** All of a scope's outboxes on one node share `workMem` bytes. */
@@ -171,7 +172,8 @@ export class Outboxes {
     const { node } = this;
     node.host.clock.after(CHECK_HOME_MS, async () => {
       if (!this.#open.has(scope.id)) return;
-      const lives = !node.stopped && (await Promise.resolve(node.call(scope.home, isRunning, scope.id)).catch(() => false));
+      const lives =
+        !node.stopped && (await Promise.resolve(node.call(scope.home, isRunning, scope.id)).catch(() => false));
       if (lives) this.#watch(scope);
       else this.release(scope.id);
     });

@@ -1,12 +1,14 @@
-// Runs a subplan on the node that holds its fragment. The caller asks for each batch, one ahead of its own
-// reading, so a slow consumer holds back the producer and nothing piles up.
+// Runs a subplan on another node. The caller asks for each batch, one ahead of its own reading, so a slow consumer
+// holds back the producer and nothing piles up. The subplan may itself read from further nodes.
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { CatalogChange } from '../../catalog/schema/catalog.ts';
-import type { Fragment, NodeName } from '../../catalog/schema/placement.ts';
-import { Settings } from '../../catalog/settings.ts';
+import type { Fragment, NodeName, StoreId } from '../../catalog/schema/placement.ts';
+import { defineSetting, Settings } from '../../catalog/settings.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
+import { decode, encode } from '../../storage/codec.ts';
 import type { ReadView } from '../../storage/store/tree.ts';
 import { BATCH_ROWS, nextBatch, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { Plan } from '../algebra/plan.ts';
@@ -15,34 +17,85 @@ import { type Channel, Unreachable } from '../cluster/channel.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { admitRead } from '../cluster/reads.ts';
+import { Load } from '../statistics/load.ts';
 import { compilePlan } from './compile.ts';
 import { Control } from './control.ts';
+import { withoutHomeInputs } from './exchange.ts';
 import { Frame, type Runner } from './frame.ts';
+import { markLocalGathers } from './local-gather.ts';
+import { addReport, newPartId, type Report, takeReport } from './measure.ts';
+import { type Errand, runErrand } from './site.ts';
 
-interface OpenRequest {
-  readonly cursor: number;
-  readonly planId: number;
-  /** Left out once the node has had it. */
-  readonly plan?: Plan;
-  readonly fragment: Fragment;
-  readonly view: ReadView;
-  /** The transaction has written to this store, so a read that cannot find those writes must fail. */
-  readonly joined: boolean;
-  readonly params: Row;
-  readonly outer: Record<number, Value>;
+defineSetting({
+  name: 'skerry.compression',
+  initial: 'auto',
+  kind: 'enum',
+  choices: ['auto', 'on', 'off'],
+  planNeutral: true,
+  description: 'Whether rows are compressed between nodes. With auto, they are on links that have proved slow.',
+});
+
+const MIN_COMPRESSED_BYTES = 512;
+
+/** All that another node needs to know of a statement. */
+interface Origin {
   readonly env: Omit<Env, 'catalog' | 'settings'>;
   readonly settings: Settings['changed'];
   readonly catalogVersion: number;
   readonly catalogChanges: readonly CatalogChange[];
+  /** The transaction has written to these, so a read that cannot find those writes must fail. */
+  readonly joined: readonly StoreId[];
+}
+
+const visitingOrigin = ({ env }: Frame): Origin | undefined => (env as { visiting?: Origin }).visiting;
+
+export const hasJoined = (frame: Frame, store: StoreId): boolean =>
+  visitingOrigin(frame)?.joined.includes(store) ?? frame.statement.transaction.stores.has(store);
+
+function originOf(frame: Frame): Origin {
+  const known = visitingOrigin(frame);
+  if (known) return known;
+  const { database, user, transactionTime, statementTime, transaction, settings, catalog } = frame.statement;
+  return {
+    env: { database, user, transactionTime, statementTime },
+    settings: settings.changed,
+    catalogVersion: catalog.version,
+    // A plan names storage and not tables, so only types and functions are looked up there.
+    catalogChanges: transaction.catalogChanges.filter(([, object]) => object?.kind !== 'table'),
+    joined: [...transaction.stores.keys()],
+  };
+}
+
+interface FetchRequest {
+  readonly cursor: number;
+  readonly compress: boolean;
+}
+
+interface OpenRequest extends FetchRequest {
+  readonly planId: number;
+  /** Left out once the node has had it. */
+  readonly plan?: Plan;
+  readonly fragment?: Fragment;
+  readonly errand: Errand;
+  readonly view: ReadView;
+  readonly params: Row;
+  readonly outer: Record<number, Value>;
+  readonly origin: Origin;
 }
 
 interface Reply {
-  readonly rows: Row[];
+  /** Encoded. */
+  readonly rows: Buffer;
+  readonly compressed: boolean;
   readonly done: boolean;
+  /** How long the rows took to make. The rest of the call's time is the link's. */
+  readonly ms: number;
+  readonly report?: Report;
 }
 
 interface Cursor {
   readonly control: Control;
+  readonly transaction: string;
   stream?: Stream;
   busy: boolean;
 }
@@ -53,11 +106,13 @@ class Visitor {
   readonly plans = new LRUCache<number, Runner>({ max: 1000 });
   readonly cursors = new Map<number, Cursor>();
 
-  static of(caller: Channel | undefined): Visitor {
+  private constructor(private readonly node: Node) {}
+
+  static of(node: Node, caller: Channel | undefined): Visitor {
     const channel = must(caller);
     const known = Visitor.#all.get(channel);
     if (known) return known;
-    const visitor = new Visitor();
+    const visitor = new Visitor(node);
     Visitor.#all.set(channel, visitor);
     channel.closed.promise.then(() => {
       for (const id of visitor.cursors.keys()) visitor.close(id);
@@ -65,27 +120,43 @@ class Visitor {
     return visitor;
   }
 
-  close(id: number): void {
-    const cursor = this.cursors.get(id);
-    this.cursors.delete(id);
-    if (cursor?.busy) cursor.control.stop(new SqlError(SqlState.queryCanceled, 'the caller has stopped reading'));
-    else cursor?.stream?.return();
+  add(id: number, transaction: string): Cursor {
+    const cursor = { control: new Control(this.node.host.clock), transaction, busy: true };
+    this.cursors.set(id, cursor);
+    this.node.service(Load).count(this.node.name, transaction, 1);
+    return cursor;
   }
 
-  *read(id: number): Task<Reply> {
-    const cursor = must(this.cursors.get(id));
+  close(id: number): void {
+    const cursor = this.cursors.get(id);
+    if (!cursor) return;
+    this.cursors.delete(id);
+    this.node.service(Load).count(this.node.name, cursor.transaction, -1);
+    if (cursor.busy) cursor.control.stop(stopped());
+    else cursor.stream?.return();
+  }
+
+  *read(cursor: Cursor, { cursor: id, compress }: FetchRequest): Task<Reply> {
+    const { clock } = this.node.host;
     const stream = must(cursor.stream);
+    const start = clock.monotonicMs();
     const rows: Row[] = [];
     let done = true;
     cursor.busy = true;
     try {
       for (let batch = yield* nextBatch(stream); batch; batch = yield* nextBatch(stream)) {
-        rows.push(...batch);
+        for (const row of batch) rows.push(row);
         if (rows.length < BATCH_ROWS) continue;
         done = false;
         break;
       }
-      return { rows, done };
+      const plain = encode(rows);
+      const compressed = compress && plain.length >= MIN_COMPRESSED_BYTES;
+      const bytes = compressed ? deflateRawSync(plain, { level: 1 }) : plain;
+      const { totals } = this.node.service(Load);
+      totals.rowsSent += rows.length;
+      totals.bytesSent += bytes.length;
+      return { rows: bytes, compressed, done, ms: clock.monotonicMs() - start, report: takeReport(cursor.control) };
     } finally {
       cursor.busy = false;
       if (done) this.close(id);
@@ -94,94 +165,115 @@ class Visitor {
   }
 }
 
+const stopped = () => new SqlError(SqlState.queryCanceled, 'the caller has stopped reading');
+
 function* openCursor(node: Node, request: OpenRequest, visitor: Visitor, cursor: Cursor): Task<Reply | null> {
-  const { planId, plan, fragment, view, catalogVersion, catalogChanges } = request;
+  const { planId, plan, fragment, errand, view, origin } = request;
+  const { catalogVersion, catalogChanges, joined } = origin;
   try {
     if (node.snapshots.catalog.version < catalogVersion)
       yield* wait(node.snapshots.catchUp({ timestamp: 0, catalogVersion }));
     const catalog = catalogChanges.length > 0 ? node.snapshots.catalog.with(catalogChanges) : node.snapshots.catalog;
-    if (plan) visitor.plans.set(planId, compilePlan(catalog, plan));
+    if (plan) {
+      markLocalGathers(plan, node);
+      visitor.plans.set(planId, compilePlan(catalog, plan));
+    }
     const run = visitor.plans.get(planId);
     if (!run) return null;
-    yield* admitRead(node, { store: fragment.store, view, joined: request.joined });
-    const env = { ...request.env, catalog, settings: new Settings(request.settings) };
-    cursor.stream = run(new Frame(node, env, view, cursor.control, request.params, request.outer, fragment));
+    if (fragment) yield* admitRead(node, { store: fragment.store, view, joined: joined.includes(fragment.store) });
+    const env = { ...origin.env, catalog, settings: new Settings(origin.settings), visiting: origin };
+    const frame = new Frame(node, env, view, cursor.control, request.params, request.outer, fragment, errand);
+    cursor.stream = runErrand(run, frame, errand);
   } finally {
-    if (!cursor.stream) visitor.cursors.delete(request.cursor);
+    if (!cursor.stream) visitor.close(request.cursor);
   }
-  return yield* visitor.read(request.cursor);
+  return yield* visitor.read(cursor, request);
 }
 
 /** Gives null if the node does not have the plan. */
 const open = defineProcedure('cursor.open', (node, request: OpenRequest, caller) => {
-  const visitor = Visitor.of(caller);
-  const cursor = { control: new Control(node.host.clock), busy: true };
-  visitor.cursors.set(request.cursor, cursor);
+  const visitor = Visitor.of(node, caller);
+  const cursor = visitor.add(request.cursor, request.view.transaction);
   return runTask(openCursor(node, request, visitor, cursor), cursor.control);
 });
 
-const fetch = defineProcedure('cursor.fetch', (node, id: number, caller) => {
-  const visitor = Visitor.of(caller);
-  const cursor = visitor.cursors.get(id);
+const fetch = defineProcedure('cursor.fetch', (node, request: FetchRequest, caller) => {
+  const visitor = Visitor.of(node, caller);
+  const cursor = visitor.cursors.get(request.cursor);
   if (!cursor) throw new Unreachable(node.name, `the link to node ${node.name} broke during the read`);
-  return runTask(visitor.read(id), cursor.control);
+  return runTask(visitor.read(cursor, request), cursor.control);
 });
 
-const close = defineProcedure('cursor.close', (_, id: number, caller) => Visitor.of(caller).close(id));
+const close = defineProcedure('cursor.close', (node, id: number, caller) => Visitor.of(node, caller).close(id));
 
-let lastId = 0;
 const ignore = () => {};
 
 export class RemotePlan {
-  readonly #id = ++lastId;
+  readonly #id = newPartId();
   readonly #sentTo = new Set<NodeName>();
+  readonly #plan: Plan;
 
   constructor(
-    private readonly plan: Plan,
+    plan: Plan,
     private readonly table: string,
-  ) {}
+  ) {
+    this.#plan = withoutHomeInputs(plan);
+  }
 
-  *open(frame: Frame, fragment: Fragment, target: NodeName): Stream {
-    const { node } = frame;
-    const request = this.#request(frame, fragment);
-    const send = (withPlan: boolean) =>
-      wait(node.call(target, open, withPlan ? { ...request, plan: this.plan } : request));
+  open(frame: Frame, target: NodeName, errand: Errand, fragment?: Fragment): Stream {
+    const { view, params } = frame;
+    const outer = Object.fromEntries([...outerColumnsOf(this.#plan)].map((id) => [id, frame.outer[id] ?? null]));
+    const request = {
+      cursor: newPartId(),
+      compress: false,
+      planId: this.#id,
+      fragment,
+      errand,
+      view,
+      params,
+      outer,
+      origin: originOf(frame),
+    };
+    return this.#read(frame, target, request);
+  }
+
+  *#read({ node, env, view, control }: Frame, target: NodeName, request: OpenRequest): Stream {
+    const { cursor, fragment } = request;
+    const load = node.service(Load);
+    const compression = env.settings.text('skerry.compression');
+    const compress = () => compression === 'on' || (compression === 'auto' && load.isSlow(target));
+    const send = (plan?: Plan) => wait(node.call(target, open, { ...request, plan, compress: compress() }));
+    const fetchNext = async () => {
+      const start = node.host.clock.monotonicMs();
+      const reply = await node.call(target, fetch, { cursor, compress: compress() });
+      load.noteTransfer(target, reply.rows.length, node.host.clock.monotonicMs() - start - reply.ms);
+      return reply;
+    };
     let done = false;
+    load.count(target, view.transaction, 1);
     try {
-      let reply = (yield* send(!this.#sentTo.has(target))) ?? must(yield* send(true));
+      let reply = (yield* send(this.#sentTo.has(target) ? undefined : this.#plan)) ?? must(yield* send(this.#plan));
       this.#sentTo.add(target);
-      while (!reply.done) {
-        const next = Promise.resolve(node.call(target, fetch, request.cursor));
-        next.catch(ignore);
-        yield reply.rows;
+      for (;;) {
+        done = reply.done;
+        const next = done ? undefined : fetchNext();
+        next?.catch(ignore);
+        const rows = decode<Row[]>(reply.compressed ? inflateRawSync(reply.rows) : reply.rows);
+        addReport(control, reply.report);
+        control.shippedBytes += reply.rows.length;
+        load.totals.rowsReceived += rows.length;
+        load.totals.bytesReceived += reply.rows.length;
+        if (rows.length > 0) yield rows;
+        if (!next) return;
         reply = yield* wait(next);
       }
-      done = true;
-      if (reply.rows.length > 0) yield reply.rows;
     } catch (error) {
-      if (error instanceof Unreachable && error.constructor === Unreachable)
+      if (fragment && error instanceof Unreachable && error.constructor === Unreachable)
         error.message = `fragment ${fragment.id} of table "${this.table}" is on node ${target}, which cannot be reached`;
       throw error;
     } finally {
-      if (!done) Promise.resolve(node.call(target, close, request.cursor)).catch(ignore);
+      load.count(target, view.transaction, -1);
+      if (!done) Promise.resolve(node.call(target, close, cursor)).catch(ignore);
     }
-  }
-
-  #request({ statement, view, params, outer }: Frame, fragment: Fragment): OpenRequest {
-    const { database, user, transactionTime, statementTime, transaction } = statement;
-    return {
-      cursor: ++lastId,
-      planId: this.#id,
-      fragment,
-      view,
-      joined: transaction.stores.has(fragment.store),
-      params,
-      outer: Object.fromEntries([...outerColumnsOf(this.plan)].map((id) => [id, outer[id] ?? null])),
-      env: { database, user, transactionTime, statementTime },
-      settings: statement.settings.changed,
-      catalogVersion: statement.catalog.version,
-      // A plan names storage and not tables, so only types and functions are looked up there.
-      catalogChanges: transaction.catalogChanges.filter(([, object]) => object?.kind !== 'table'),
-    };
   }
 }

@@ -17,7 +17,14 @@ export interface Errand {
   readonly filter?: BitFilter;
 }
 
-export function outboxFor(frame: Frame, scope: Scope, id: number, position: number, routing: Routing | undefined, open: ConstructorParameters<typeof Outbox>[4]): Outbox {
+export function outboxFor(
+  frame: Frame,
+  scope: Scope,
+  id: number,
+  position: number,
+  routing: Routing | undefined,
+  open: ConstructorParameters<typeof Outbox>[4],
+): Outbox {
   const { node, env } = frame;
   const create = (budget: { bytes: number }) => new Outbox(node, budget, env.catalog, routing, open);
   return node.service(Outboxes).find(scope, `${id}:${position}`, env.settings.number('work_mem') * 1024, create);
@@ -44,7 +51,10 @@ function* forEach(run: Runner, frame: Frame, { columns, rows }: NonNullable<Erra
 export function runErrand(run: Runner, frame: Frame, { position, scope, exchange, each, filter }: Errand): Stream {
   const stream =
     exchange && scope
-      ? outboxFor(frame, scope, exchange.id, position, exchange.routing, (control) => run(frame.under(control))).read(exchange.reader, frame.control)
+      ? outboxFor(frame, scope, exchange.id, position, exchange.routing, (control) => run(frame.under(control))).read(
+          exchange.reader,
+          frame.control,
+        )
       : each
         ? forEach(run, frame, each)
         : run(frame);

@@ -5,13 +5,16 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { compileForeign } from '../sources/execute.ts';
+import { compileBitVector } from './bit-vector.ts';
 import { compilePlan } from './compile.ts';
 import { compileCteScan, compileRecursive, compileWith } from './cte.ts';
+import { compileExchange } from './exchange.ts';
 import { isFeed, runFeed } from './feed.ts';
 import { compileFragmentScan } from './fragment-scan.ts';
 import type { Runner } from './frame.ts';
 import { compileFunctionScan } from './function-scan.ts';
 import { compileGather } from './gather.ts';
+import { compileMeasure } from './measure.ts';
 import { compileLock } from './modify.ts';
 import { compileRelationScan } from './relation-scan.ts';
 import { rowComparator } from './row-order.ts';
@@ -39,7 +42,7 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
     case 'sort': {
       const input = compilePlan(catalog, plan.input);
       const compare = rowComparator(catalog, outputOf(plan), plan.keys);
-      return (frame) => sortStream(input(frame), compare, frame.control, plan.keep);
+      return (frame) => sortStream(input(frame), compare, frame, plan.keep);
     }
     case 'window':
       return compileWindow(catalog, plan);
@@ -58,7 +61,14 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
     case 'fragmentScan':
       return compileFragmentScan(catalog, plan);
     case 'gather':
+    case 'dispatch':
       return compileGather(catalog, plan);
+    case 'exchange':
+      return compileExchange(catalog, plan);
+    case 'bitVector':
+      return compileBitVector(catalog, plan);
+    case 'measure':
+      return compileMeasure(catalog, plan);
     default:
       return unreachable(plan);
   }

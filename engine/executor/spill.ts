@@ -41,7 +41,7 @@ export class SpillFile {
   }
 }
 
-type Extent = Readonly<{ offset: number; length: number }>;
+export type Extent = Readonly<{ offset: number; length: number }>;
 
 /** Rows that come back in the order they were added, as often as needed. */
 export class SpillRun {

@@ -67,18 +67,23 @@ class Describer {
 
   noteComputed(plan: Plan): void {
     const { inputs, expressions } = partsOf(plan);
-    for (const input of [...inputs, ...expressions.flatMap(subqueriesIn).map((subquery) => subquery.plan)]) this.noteComputed(input);
+    for (const input of [...inputs, ...expressions.flatMap(subqueriesIn).map((subquery) => subquery.plan)])
+      this.noteComputed(input);
     const note = (id: number, text: string) => this.#computed.set(id, text);
     const assignments = plan.kind === 'project' ? plan.columns : plan.kind === 'aggregate' ? plan.groups : [];
-    for (const assignment of assignments) if (!passesThrough(assignment)) note(assignment.column.id, this.#text(assignment.value));
+    for (const assignment of assignments)
+      if (!passesThrough(assignment)) note(assignment.column.id, this.#text(assignment.value));
     for (const { column, fn, args } of plan.kind === 'aggregate' ? plan.aggregates : [])
       note(column.id, `${this.statement.catalog.function(fn).name}(${this.#list(args).join(', ') || '*'})`);
   }
 
   /** Bounds that depend on an outer row can reach any fragment. */
   #positions(plan: PlanOf<'gather'>): readonly number[] {
-    const varies = plan.colocated || outerColumnsOf({ ...plan, input: { kind: 'values', columns: [], rows: [] } }).size > 0;
-    return varies ? [...plan.fragments.keys()] : fragmentPruner(this.statement.catalog, plan)(Frame.of(this.statement, this.params));
+    const varies =
+      plan.colocated || outerColumnsOf({ ...plan, input: { kind: 'values', columns: [], rows: [] } }).size > 0;
+    return varies
+      ? [...plan.fragments.keys()]
+      : fragmentPruner(this.statement.catalog, plan)(Frame.of(this.statement, this.params));
   }
 
   #nodesBelow(plan: Plan, nodes: readonly NodeName[]): readonly NodeName[] {
@@ -91,17 +96,25 @@ class Describer {
     return [...new Set(this.#positions(plan).map((position) => holders[position] as NodeName))];
   }
 
-  describe(plan: Plan, nodes: readonly NodeName[], relationship?: Operator['relationship'], measure?: number): Operator {
+  describe(
+    plan: Plan,
+    nodes: readonly NodeName[],
+    relationship?: Operator['relationship'],
+    measure?: number,
+  ): Operator {
     if (plan.kind === 'measure') return this.describe(plan.input, nodes, relationship, plan.id);
     const { inputs, expressions } = partsOf(plan);
-    const subplans = expressions.flatMap(subqueriesIn).map((subquery) => this.describe(subquery.plan, nodes, 'SubPlan'));
+    const subplans = expressions
+      .flatMap(subqueriesIn)
+      .map((subquery) => this.describe(subquery.plan, nodes, 'SubPlan'));
     const output = this.#list(outputOf(plan));
     if (plan.kind === 'project') {
       const below = this.describe(plan.input, nodes, relationship);
       return { ...below, output, children: [...below.children, ...subplans] };
     }
     const below = this.#nodesBelow(plan, nodes);
-    const roleOf = (i: number) => (plan.kind === 'join' && i === 1 ? 'Inner' : plan.kind === 'join' || inputs.length === 1 ? 'Outer' : 'Member');
+    const roleOf = (i: number) =>
+      plan.kind === 'join' && i === 1 ? 'Inner' : plan.kind === 'join' || inputs.length === 1 ? 'Outer' : 'Member';
     let children = inputs.map((input, i) => this.describe(input, below, roleOf(i)));
     // An exchange's senders are the sites of its input, which is no step of its own.
     if (plan.kind === 'exchange' && !plan.fromHome) children = children.flatMap((senders) => senders.children);
@@ -116,34 +129,54 @@ class Describer {
       case 'scan': {
         const relation = catalog.find(plan.relation);
         const type = relation?.kind === 'foreignTable' ? 'Foreign Scan' : 'Seq Scan';
-        return { type, title: `${type} on ${relation?.name}`, properties: { 'Relation Name': relation?.name, Alias: plan.alias } };
+        return {
+          type,
+          title: `${type} on ${relation?.name}`,
+          properties: { 'Relation Name': relation?.name, Alias: plan.alias },
+        };
       }
       case 'fragmentScan':
         return scanHeading(plan);
       case 'gather': {
         const type = plan.colocated ? 'Colocated' : plan.order.length > 0 ? 'Gather Merge' : 'Gather';
         const count = `${this.#positions(plan).length} of ${plan.fragments.length} fragments`;
-        return { type, title: plan.colocated ? type : `${type}: ${count}${filtered}`, properties: { Fragments: count, 'Bit Vector Key': probe } };
+        return {
+          type,
+          title: plan.colocated ? type : `${type}: ${count}${filtered}`,
+          properties: { Fragments: count, 'Bit Vector Key': probe },
+        };
       }
       case 'dispatch': {
         const type = plan.order.length > 0 ? 'Gather Merge' : 'Gather';
         const { length } = plan.nodes;
-        return { type, title: `${type}: ${length} node${length === 1 ? '' : 's'}${filtered}`, properties: { 'Bit Vector Key': probe } };
+        return {
+          type,
+          title: `${type}: ${length} node${length === 1 ? '' : 's'}${filtered}`,
+          properties: { 'Bit Vector Key': probe },
+        };
       }
       case 'exchange': {
         const key = plan.route && this.#list(plan.route.columns);
         const type = key ? 'Repartition' : 'Broadcast';
-        return { type, title: withColon(type, key?.join(', ')) + filtered, properties: { 'Partition Key': key, 'Bit Vector Key': probe } };
+        return {
+          type,
+          title: withColon(type, key?.join(', ')) + filtered,
+          properties: { 'Partition Key': key, 'Bit Vector Key': probe },
+        };
       }
       case 'bitVector':
         return { type: 'Bit Vector', title: `Bit Vector: ${this.#list(plan.keys).join(', ')}` };
       case 'foreign':
         return { type: 'Foreign Scan', title: foreignTitle(this.statement, plan) };
       case 'values':
-        if (isEmpty(plan)) return { type: 'Result', title: 'Result: no rows', properties: { 'One-Time Filter': 'false' } };
+        if (isEmpty(plan))
+          return { type: 'Result', title: 'Result: no rows', properties: { 'One-Time Filter': 'false' } };
         return { type: plan.columns.length === 0 ? 'Result' : 'Values Scan' };
       case 'functionScan':
-        return { type: 'Function Scan', title: `Function Scan: ${this.#list(plan.calls.map(({ call }) => call)).join(', ')}` };
+        return {
+          type: 'Function Scan',
+          title: `Function Scan: ${this.#list(plan.calls.map(({ call }) => call)).join(', ')}`,
+        };
       case 'filter': {
         const condition = this.#text(and(plan.conjuncts));
         return { type: 'Filter', title: `Filter: ${condition}`, properties: { Filter: condition } };
@@ -154,7 +187,11 @@ class Describer {
         const keys = this.#list(plan.groups.map(({ value }) => value));
         const mode = plan.step ? { partial: 'Partial', final: 'Finalize' }[plan.step] : 'Simple';
         const name = `${plan.step ? `${mode} ` : ''}${keys.length > 0 ? 'HashAggregate' : 'Aggregate'}`;
-        const properties = { Strategy: keys.length > 0 ? 'Hashed' : 'Plain', 'Partial Mode': mode, 'Group Key': keys.length > 0 ? keys : undefined };
+        const properties = {
+          Strategy: keys.length > 0 ? 'Hashed' : 'Plain',
+          'Partial Mode': mode,
+          'Group Key': keys.length > 0 ? keys : undefined,
+        };
         return { type: 'Aggregate', title: withColon(name, keys.join(', ')), properties };
       }
       case 'sort': {
@@ -174,13 +211,19 @@ class Describer {
         return { type: 'Limit' };
       case 'setOperation': {
         const command = `${capitalized(plan.op)}${plan.all ? ' All' : ''}`;
-        return plan.op === 'union' ? { type: 'Append' } : { type: 'SetOp', title: `HashSetOp ${command}`, properties: { Command: command } };
+        return plan.op === 'union'
+          ? { type: 'Append' }
+          : { type: 'SetOp', title: `HashSetOp ${command}`, properties: { Command: command } };
       }
       case 'lock':
         return { type: 'LockRows' };
       case 'modify': {
         const [operation, name] = [capitalized(plan.action), catalog.find(plan.table)?.name];
-        return { type: 'ModifyTable', title: `${operation} on ${name}`, properties: { Operation: operation, 'Relation Name': name } };
+        return {
+          type: 'ModifyTable',
+          title: `${operation} on ${name}`,
+          properties: { Operation: operation, 'Relation Name': name },
+        };
       }
       default:
         return unreachable(plan);
@@ -196,7 +239,11 @@ class Describer {
     return {
       type: loops ? name : `${name} Join`,
       title: withColon(title + (buildsLeft ? ' (builds left)' : ''), textOf([...equalities, ...conjuncts])),
-      properties: { 'Join Type': capitalized(type), [`${name} Cond`]: textOf(equalities), 'Join Filter': textOf(conjuncts) },
+      properties: {
+        'Join Type': capitalized(type),
+        [`${name} Cond`]: textOf(equalities),
+        'Join Filter': textOf(conjuncts),
+      },
     };
   }
 }
@@ -210,7 +257,13 @@ function scanHeading(plan: PlanOf<'fragmentScan'>): Heading {
   return {
     type,
     title: `${method} on ${table}${alias === table ? '' : ` ${alias}`}`,
-    properties: { 'Scan Direction': direction, 'Index Name': indexes, 'Relation Name': table, Alias: alias, Layout: readsVectors(plan) ? 'Columns' : 'Rows' },
+    properties: {
+      'Scan Direction': direction,
+      'Index Name': indexes,
+      'Relation Name': table,
+      Alias: alias,
+      Layout: readsVectors(plan) ? 'Columns' : 'Rows',
+    },
   };
 }
 

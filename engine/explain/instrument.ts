@@ -20,4 +20,6 @@ function below(plan: Plan): Plan {
 
 /** Puts a `measure` above each operator. That keeps them from fusing into one loop, so the plan runs slower. */
 export const instrument = (plan: Plan): Plan =>
-  plan.kind === 'project' ? below(plan) : { kind: 'measure', id: newPartId(), input: below(plan), estimate: plan.estimate };
+  plan.kind === 'project'
+    ? below(plan)
+    : { kind: 'measure', id: newPartId(), input: below(plan), estimate: plan.estimate };

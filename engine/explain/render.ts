@@ -25,7 +25,10 @@ function estimateOf({ plan }: Operator, { shows, estimates }: Explanation) {
 }
 
 /** As in PostgreSQL, times and rows are averages over the runs. Each site counts as a run. */
-function actualOf({ measure }: Operator, { run }: Explanation): (Measure & { first: number; last: number }) | undefined {
+function actualOf(
+  { measure }: Operator,
+  { run }: Explanation,
+): (Measure & { first: number; last: number }) | undefined {
   const found = measure === undefined ? undefined : run?.measures.get(measure);
   return found && { ...found, first: found.firstMs / found.loops, last: found.ms / found.loops };
 }
@@ -36,7 +39,8 @@ function linesOf(operator: Operator, explanation: Explanation, depth: number): s
   const estimate = estimateOf(operator, explanation);
   const actual = actualOf(operator, explanation);
   let line = `${operator.relationship === 'SubPlan' ? 'SubPlan: ' : ''}${title}  [${operator.nodes.join(', ')}]`;
-  if (estimate) line += `  (cost=${estimate.startup.toFixed(2)}..${estimate.cost.toFixed(2)} rows=${estimate.rows} width=${estimate.width})`;
+  if (estimate)
+    line += `  (cost=${estimate.startup.toFixed(2)}..${estimate.cost.toFixed(2)} rows=${estimate.rows} width=${estimate.width})`;
   if (actual) {
     const time = shows.timing ? `time=${actual.first.toFixed(3)}..${actual.last.toFixed(3)} ` : '';
     line += ` (actual ${time}rows=${Math.round(actual.rows / actual.loops)} loops=${actual.loops})`;
@@ -44,7 +48,8 @@ function linesOf(operator: Operator, explanation: Explanation, depth: number): s
   if (shows.verbose && operator.output.length > 0) details.push(`Output: ${operator.output.join(', ')}`);
   if (shows.verbose && operator.properties?.Layout) details.push(`Layout: ${operator.properties.Layout}`);
   const byNode = Object.entries(actual?.rowsByNode ?? {}).sort();
-  if (shows.verbose && byNode.length > 1) details.push(`Rows by Node: ${byNode.map((entry) => entry.join('=')).join(' ')}`);
+  if (shows.verbose && byNode.length > 1)
+    details.push(`Rows by Node: ${byNode.map((entry) => entry.join('=')).join(' ')}`);
   if (actual?.shippedBytes) details.push(`Shipped: ${kilobytes(actual.shippedBytes)}`);
   if (actual?.spilledBytes) details.push(`Spilled: ${kilobytes(actual.spilledBytes)}`);
   return [
@@ -80,7 +85,11 @@ function objectOf(operator: Operator, explanation: Explanation): object {
       'Plan Rows': estimate.rows,
       'Plan Width': estimate.width,
     }),
-    ...(run && shows.timing && { 'Actual Startup Time': rounded(actual?.first ?? 0, 3), 'Actual Total Time': rounded(actual?.last ?? 0, 3) }),
+    ...(run &&
+      shows.timing && {
+        'Actual Startup Time': rounded(actual?.first ?? 0, 3),
+        'Actual Total Time': rounded(actual?.last ?? 0, 3),
+      }),
     ...(run && {
       'Actual Rows': actual ? Math.round(actual.rows / actual.loops) : 0,
       'Actual Loops': actual?.loops ?? 0,
@@ -95,6 +104,13 @@ function objectOf(operator: Operator, explanation: Explanation): object {
 
 export function asJson(explanation: Explanation): string {
   const { root, shows, rewrites, planningMs, run } = explanation;
-  const summary = shows.summary && { 'Planning Time': rounded(planningMs, 3), 'Execution Time': run && rounded(run.ms, 3) };
-  return JSON.stringify([{ Plan: objectOf(root, explanation), Rewrites: shows.verbose ? rewrites : undefined, ...summary }], null, 2);
+  const summary = shows.summary && {
+    'Planning Time': rounded(planningMs, 3),
+    'Execution Time': run && rounded(run.ms, 3),
+  };
+  return JSON.stringify(
+    [{ Plan: objectOf(root, explanation), Rewrites: shows.verbose ? rewrites : undefined, ...summary }],
+    null,
+    2,
+  );
 }

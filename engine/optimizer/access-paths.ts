@@ -1,15 +1,16 @@
-// The ways to read one table: by its row key or by an index, on the fragments that its conjuncts allow.
-
-import type { Comparison } from '../../catalog/functions/function.ts';
+// The ways to read one table: by its row key, by an index or by several, on the fragments that its conjuncts allow.
 import { isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
 import type { StorageId } from '../../catalog/schema/placement.ts';
-import { COMMUTED, type ColumnRef, type Expr } from '../algebra/expression.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
-import { idsOf, readsAny } from '../algebra/walk.ts';
-import { scansColumns } from '../columns/policy.ts';
-import { projectionOf, typeOfColumn } from '../tables/layout.ts';
-import { type Choices, COST, type Costed, canShip, cheapestOf, costed, penalty } from './cost.ts';
+import { columnsIn, idsOf, outputOf } from '../algebra/walk.ts';
+import { readsVectors, scansColumns } from '../columns/policy.ts';
+import { fragmentRows } from '../statistics/row-counts.ts';
+import { projectionOf } from '../tables/layout.ts';
+import { byOrder, type Choices, COST, type Costed, canShip, cheapestOf, costed, isEnabled } from './cost.ts';
+import { boundsOn, pruning, type Restriction, restrictionsOf } from './key-bounds.ts';
 import type { Planner } from './planner.ts';
+import type { Sites, Spread } from './sites.ts';
 
 /** A table with all that is done to it before any join. */
 export interface TableRead {
@@ -19,14 +20,6 @@ export interface TableRead {
   readonly output: readonly ColumnRef[];
 }
 
-/** A conjunct of the form `column op value`, where the value is known before the scan starts. IN has several. */
-interface Restriction {
-  readonly conjunct: Expr;
-  readonly column: number;
-  readonly comparison: Comparison;
-  readonly values: readonly Expr[];
-}
-
 interface Path {
   readonly name?: string;
   readonly columns: readonly number[];
@@ -34,81 +27,26 @@ interface Path {
   readonly entries?: StorageId;
 }
 
-/** Keeps the combinations of several IN lists from multiplying without bound. */
-const MAX_PROBES = 100_000;
-
-function restrictionsOf({ scan }: TableRead, conjuncts: readonly Expr[]): Restriction[] {
-  const own = idsOf(scan.columns.map(({ column }) => column));
-  const restrict = (
-    conjunct: Expr,
-    side: Expr | undefined,
-    comparison: Comparison,
-    values: readonly Expr[],
-  ): Restriction[] => {
-    const column = scan.columns.find(({ column }) => side?.kind === 'column' && column.id === side.id)?.number;
-    return column === undefined || values.some((value) => readsAny(value, own))
-      ? []
-      : [{ conjunct, column, comparison, values }];
-  };
-  return conjuncts.flatMap((conjunct) => {
-    if (conjunct.kind === 'in') return restrict(conjunct, conjunct.args[0], '=', conjunct.args.slice(1));
-    if (conjunct.kind !== 'compare') return [];
-    const [left, right] = conjunct.args;
-    return [
-      ...restrict(conjunct, left, conjunct.op, [right]),
-      ...restrict(conjunct, right, COMMUTED[conjunct.op], [left]),
-    ];
-  });
+/** A path, and how far the conjuncts narrow it. */
+interface Candidate extends ReturnType<typeof boundsOn> {
+  readonly path: Path;
+  readonly onUniqueKey: boolean;
+  readonly fetched: number;
 }
 
-function boundsOn(table: Table, columns: readonly number[], restrictions: readonly Restriction[]) {
-  const used: Restriction[] = [];
-  let probes = 1;
-  for (const column of columns) {
-    const equalities = restrictions.filter((r) => r.column === column && r.comparison === '=');
-    const [fewest] = equalities.sort((a, b) => a.values.length - b.values.length);
-    if (!fewest || (used.length > 0 && probes * fewest.values.length > MAX_PROBES)) break;
-    used.push(fewest);
-    probes *= fewest.values.length;
+function pathsOf({ indexes, placement }: Table): Path[] {
+  const clustering = indexes.find(({ oid }) => placement.indexes[oid]?.entries === undefined);
+  const paths: Path[] = [{ name: clustering?.name, columns: placement.rowKey, unique: true }];
+  for (const index of indexes) {
+    if (index === clustering || !isPlainIndex(index)) continue;
+    const { name, unique, oid } = index;
+    paths.push({ name, unique, columns: keyColumns(index), entries: placement.indexes[oid]?.entries });
   }
-  const equal = used.map(({ values }) => values);
-  const end = (direction: '<' | '>') => {
-    const found = restrictions.find(
-      (r) => r.column === columns[equal.length] && r.comparison !== '<>' && r.comparison[0] === direction,
-    );
-    if (found) used.push(found);
-    return found && { value: found.values[0] as Expr, inclusive: found.comparison !== direction };
-  };
-  const bounds: KeyBounds = {
-    types: columns.map((number) => typeOfColumn(table, number)),
-    equal,
-    lower: end('>'),
-    upper: end('<'),
-  };
-  return { bounds, used, probes };
-}
-
-/** Bounds on the distribution's columns that rule out fragments, and how many fragments they leave. */
-function pruning(table: Table, restrictions: readonly Restriction[]): [KeyBounds, number] {
-  const { distribution, fragments } = table.placement;
-  const { bounds, probes } = boundsOn(table, distribution.columns, restrictions);
-  const { types, equal } = bounds;
-  if (equal.length > 0 && (equal.length === types.length || distribution.kind === 'range')) {
-    return [{ types, equal }, Math.min(probes, fragments.length)];
-  }
-  return [
-    distribution.kind === 'range' ? bounds : { types, equal: [] },
-    distribution.kind === 'replicated' ? 1 : fragments.length,
-  ];
+  return paths;
 }
 
 /** Whether reading a path gives an order: undefined if not, and otherwise whether it must be read backwards. */
-function directionFor(
-  { scan, table }: TableRead,
-  path: Path,
-  bounds: KeyBounds,
-  order: readonly SortKey[],
-): boolean | undefined {
+function directionFor({ scan, table }: TableRead, path: Path, bounds: KeyBounds, order: readonly SortKey[]) {
   const isFixed = (position: number) => bounds.equal[position]?.length === 1;
   let reverse: boolean | undefined;
   let position = 0;
@@ -123,88 +61,141 @@ function directionFor(
   return reverse ?? false;
 }
 
-export function tableChoices(planner: Planner, read: TableRead): Choices {
-  const { table, scan, output } = read;
+function sitesOf({ node, topology }: Planner, table: Table, restrictions: readonly Restriction[]): Sites {
+  const { distribution, fragments } = table.placement;
+  const [bounds, count] = pruning(table, restrictions);
+  const alone = topology.nodes.length === 1;
+  const nodes = fragments.map(({ store }) => (alone ? node.name : node.map.primaryOf(store)));
+  const everywhere = distribution.kind === 'replicated';
+  const whole = alone || everywhere ? 1 : topology.scaleOf(nodes, fragmentRows(node, table));
+  return {
+    operator: { kind: 'gather', table: table.name, distribution, fragments, bounds },
+    nodes,
+    distribution,
+    types: bounds.types,
+    pruned: bounds.equal.length > 0 || !!bounds.lower || !!bounds.upper,
+    count,
+    scale: count < fragments.length ? Math.max(whole, 1 / count) : whole,
+  };
+}
+
+/** The table's rows under the conjuncts that other nodes can evaluate, left at its fragments. */
+function tableSpread(planner: Planner, read: TableRead): Spread {
+  const { table, scan, conjuncts, output } = read;
   const { env, estimates, node } = planner;
-  const { placement } = table;
-  const shipped = read.conjuncts.filter((conjunct) => canShip(env.catalog, conjunct));
-  const kept = read.conjuncts.filter((conjunct) => !shipped.includes(conjunct));
-  const restrictions = restrictionsOf(read, shipped);
-  const total = estimates.scanRows(table, scan.columns);
-  const [pruningBounds, fragments] = pruning(table, restrictions);
-  const isRemote = ({ store }: { store: string }) => !node.stores.has(store);
-  const remote =
-    placement.distribution.kind === 'replicated'
-      ? placement.fragments.every(isRemote)
-      : placement.fragments.some(isRemote);
+  const own = idsOf(outputOf(scan));
+  const restrictions = restrictionsOf(env.catalog, scan, conjuncts);
+  const total = estimates.scanRows(table, scan);
+  const sites = sitesOf(planner, table, restrictions);
+  const candidates = pathsOf(table).map((path): Candidate => {
+    const { bounds, used, probes } = boundsOn(table, path.columns, restrictions);
+    const onUniqueKey = path.unique && bounds.equal.length === path.columns.length;
+    const share = () =>
+      estimates.selectivity(
+        used.map(({ conjunct }) => conjunct),
+        own,
+      );
+    return { path, bounds, used, probes, onUniqueKey, fetched: onUniqueKey ? probes : Math.max(1, total * share()) };
+  });
+  const atMost = Math.min(total, ...candidates.map(({ fetched, onUniqueKey }) => (onUniqueKey ? fetched : total)));
+  const watch = atMost === total ? planner.feedback.watch(read, total) : undefined;
+  const rows = Math.max(1, Math.min(atMost, total * (watch?.selectivity ?? estimates.selectivity(conjuncts, own))));
+  const numbers = scan.columns.map(({ number }) => number);
+  const perRow = COST.scanRow + numbers.length * COST.scanValue;
 
-  const clustering = table.indexes.find(({ oid }) => placement.indexes[oid]?.entries === undefined);
-  const paths: Path[] = [{ name: clustering?.name, columns: placement.rowKey, unique: true }];
-  for (const index of table.indexes) {
-    if (index !== clustering && isPlainIndex(index))
-      paths.push({ ...index, columns: keyColumns(index), entries: placement.indexes[index.oid]?.entries });
-  }
-  const bounded = paths.map((path) => ({ path, ...boundsOn(table, path.columns, restrictions) }));
-  const onUniqueKey = ({ path, bounds }: (typeof bounded)[number]) =>
-    path.unique && bounds.equal.length === path.columns.length;
-  const atMost = Math.min(total, ...bounded.filter(onUniqueKey).map(({ probes }) => probes));
-  const rows = Math.max(1, Math.min(atMost, total * estimates.selectivity(shipped)));
+  /** Further indexes whose entries are cheaper to read than the rows that they would rule out. */
+  const intersecting = (first: Candidate) => {
+    const others: Candidate[] = [];
+    let { fetched } = first;
+    for (const other of candidates.toSorted((a, b) => a.fetched - b.fetched)) {
+      const isNew = ({ column }: Restriction) =>
+        ![first, ...others].some(({ used }) => used.some((r) => r.column === column));
+      if (other.path.entries === undefined || other.used.length === 0 || !other.used.every(isNew)) continue;
+      const left = (fetched * other.fetched) / total;
+      if (COST.openRange + other.fetched * COST.scanRow >= (fetched - left) * COST.keyLookup) continue;
+      others.push(other);
+      fetched = left;
+    }
+    return { others, fetched: Math.max(1, fetched) };
+  };
 
-  const build = (candidate: (typeof bounded)[number], order: readonly SortKey[]): Costed | undefined => {
+  const build = (candidate: Candidate, order: readonly SortKey[]): Costed | undefined => {
     const { path, bounds, used, probes } = candidate;
     const reverse = directionFor(read, path, bounds, order);
     const byIndex = path.entries !== undefined;
-    if (reverse === undefined || (byIndex && used.length + order.length === 0)) return undefined;
-    const fetched = onUniqueKey(candidate)
-      ? probes
-      : Math.max(1, total * estimates.selectivity(used.map(({ conjunct }) => conjunct)));
-    const lookUps = onUniqueKey(candidate) && !byIndex;
-    const opening =
-      (lookUps ? 0 : fragments * probes * COST.openRange) +
-      penalty(env, used.length + order.length > 0 ? 'indexscan' : 'seqscan');
-    const cost = opening + fetched * ((lookUps || byIndex ? COST.keyLookup : 0) + COST.scanRow);
-    const filters = restrictions.filter((r) => !used.includes(r) && r.values.length === 1 && !byIndex && !lookUps);
-    let plan = costed(
-      {
-        kind: 'fragmentScan',
-        label: { table: table.name, alias: scan.alias, index: used.length + order.length > 0 ? path.name : undefined },
-        storage: placement.rows,
-        columns: scan.columns.map(({ column }) => column),
-        projection: projectionOf(
-          table,
-          scan.columns.map(({ number }) => number),
-        ),
-        index: path.entries,
-        columnar: scansColumns(node, table, fetched),
-        bounds,
-        filters: filters.map(({ column, comparison, values }) => ({ column, comparison, value: values[0] as Expr })),
-        reverse,
-      },
-      fetched,
-      opening,
-      cost,
-    );
-    const narrow = (input: Costed) =>
-      output.length < scan.columns.length ? planner.project(input, output.map(passThrough)) : input;
-    plan = planner.filter(plan, shipped, rows);
-    if (kept.length === 0) plan = narrow(plan);
-    const latency = remote ? COST.remoteCall * (1 + fragments / 4) : 0;
-    plan = costed(
-      {
-        kind: 'gather',
-        input: plan,
-        table: table.name,
-        distribution: placement.distribution,
-        fragments: placement.fragments,
-        bounds: pruningBounds,
-        order,
-      },
-      rows,
-      opening + latency,
-      plan.estimate.cost + latency + (remote ? rows * COST.shipRow : 0),
-    );
-    return kept.length > 0 ? narrow(planner.filter(plan, kept)) : plan;
+    const isIndexScan = used.length + order.length > 0;
+    if (reverse === undefined || (byIndex && !isIndexScan)) return undefined;
+    const intersects = byIndex && used.length > 0 && candidates.length > 2 && isEnabled(env, 'bitmapscan');
+    const { others = [], fetched } = intersects ? intersecting(candidate) : { fetched: candidate.fetched };
+    const lookUps = candidate.onUniqueKey && !byIndex;
+    const filters = byIndex || lookUps ? [] : restrictions.filter((r) => !used.includes(r) && r.values.length === 1);
+    const fragmentScan: PlanOf<'fragmentScan'> = {
+      kind: 'fragmentScan',
+      label: { table: table.name, alias: scan.alias, index: isIndexScan ? path.name : undefined },
+      storage: table.placement.rows,
+      columns: outputOf(scan),
+      projection: projectionOf(table, numbers),
+      index: path.entries,
+      columnar: scansColumns(node, table, fetched),
+      bounds,
+      filters: filters.map(({ column, comparison, values }) => ({ column, comparison, value: values[0] as Expr })),
+      reverse,
+      ...(others.length > 0 && {
+        intersect: others.map(({ path, bounds }) => ({
+          name: path.name ?? '',
+          index: path.entries as StorageId,
+          bounds,
+        })),
+      }),
+    };
+    let opening = lookUps
+      ? 0
+      : Math.max(sites.count, bounds.equal.length > 0 && sites.pruned ? probes : sites.count * probes) * COST.openRange;
+    for (const other of others) opening += sites.count * COST.openRange + other.fetched * COST.scanRow;
+    const reading = readsVectors(fragmentScan)
+      ? fetched * (1 + numbers.length) * COST.columnValue
+      : fetched * (perRow + (lookUps || byIndex ? COST.keyLookup : 0)) +
+        (byIndex ? candidate.fetched * COST.scanRow : 0);
+    const startup = opening * sites.scale + planner.penalty(isIndexScan ? 'indexscan' : 'seqscan');
+    let plan = costed(fragmentScan, fetched, startup, startup + reading * sites.scale);
+    plan = planner.filter(plan, conjuncts, sites, rows);
+    if (watch && plan.kind === 'filter') plan = { ...plan, watch: watch.id };
+    return output.length < scan.columns.length ? planner.project(plan, output.map(passThrough)) : plan;
   };
-  const ordered = (order: readonly SortKey[]) => cheapestOf(bounded.map((candidate) => build(candidate, order)));
-  return { cheapest: ordered([]) as Costed, ordered };
+  const ordered = byOrder((order) => cheapestOf(candidates.map((candidate) => build(candidate, order))));
+  const cheapest = ordered([]) as Costed;
+  const { kind, columns } = table.placement.distribution;
+  const keys = columns.map((number) =>
+    scan.columns.flatMap((found) => (found.number === number ? found.column.id : [])),
+  );
+  const isKeyed = kind === 'hash' || kind === 'range' || kind === 'list';
+  return {
+    sites,
+    local: { cheapest, ordered },
+    keys: isKeyed ? keys.slice(0, kind === 'hash' ? undefined : 1) : undefined,
+  };
 }
+
+export function tableChoices(planner: Planner, read: TableRead): Choices {
+  const { catalog } = planner.env;
+  const kept = read.conjuncts.filter((conjunct) => !canShip(catalog, conjunct));
+  if (kept.length === 0) {
+    const spread = tableSpread(planner, read);
+    return { ...planner.topology.collected(spread), spreads: [spread] };
+  }
+  const needed = idsOf(read.output);
+  for (const conjunct of kept) columnsIn(conjunct, needed);
+  const below = tableChoices(planner, {
+    ...read,
+    conjuncts: read.conjuncts.filter((conjunct) => !kept.includes(conjunct)),
+    output: outputOf(read.scan).filter(({ id }) => needed.has(id)),
+  });
+  return planner.over({ ...below, spreads: [] }, true, (input) =>
+    planner.project(planner.filter(input, kept), read.output.map(passThrough)),
+  );
+}
+
+export const leadsAnIndex = ({ table, scan }: TableRead, expr: Expr): boolean =>
+  pathsOf(table).some(({ columns }) =>
+    scan.columns.some(({ column, number }) => number === columns[0] && expr.kind === 'column' && expr.id === column.id),
+  );

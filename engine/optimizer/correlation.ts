@@ -21,8 +21,10 @@ export const readsOuter = (plan: Plan, outer: ReadonlySet<ColumnId>): boolean =>
  */
 export function uncorrelate(catalog: Catalog, plan: Plan, outer: ReadonlySet<ColumnId>): Uncorrelated | undefined {
   if (!readsOuter(plan, outer)) return { plan, conjuncts: [], lift: (expr) => expr };
-  const isTied = (conjunct: Expr) => readsAny(conjunct, outer) || (!hasSubquery(conjunct) && mayFail(catalog, conjunct));
-  const split = (conjuncts: readonly Expr[]) => [conjuncts.filter(isTied), conjuncts.filter((c) => !isTied(c))] as const;
+  const isTied = (conjunct: Expr) =>
+    readsAny(conjunct, outer) || (!hasSubquery(conjunct) && mayFail(catalog, conjunct));
+  const split = (conjuncts: readonly Expr[]) =>
+    [conjuncts.filter(isTied), conjuncts.filter((c) => !isTied(c))] as const;
   switch (plan.kind) {
     case 'sort':
       return uncorrelate(catalog, plan.input, outer);

@@ -3,34 +3,60 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { defineSetting } from '../../catalog/settings.ts';
 import { type Expr, ownVolatility, someExpr } from '../algebra/expression.ts';
 import type { Estimate, Plan, SortKey } from '../algebra/plan.ts';
+import type { Spread } from './sites.ts';
 
 /** Rough microseconds. Only their ratios matter. */
 export const COST = {
-  scanRow: 0.4,
+  /** One row out of SQLite, and each column of it. */
+  scanRow: 0.3,
+  scanValue: 0.05,
+  /** One value out of a column copy. */
+  columnValue: 0.005,
   keyLookup: 3,
   openRange: 8,
   remoteCall: 150,
-  shipRow: 0.3,
-  evaluate: 0.03,
-  hashBuild: 0.3,
-  hashProbe: 0.1,
-  mergeRow: 0.05,
-  compare: 0.04,
+  /** At each end of a link. */
+  shipRow: 0.1,
+  shipByte: 0.004,
+  /** Written to a temporary file and read again. */
+  spillByte: 0.008,
+  evaluate: 0.01,
+  /** Turning a generated loop's variables into a row. */
+  makeRow: 0.06,
+  hashBuild: 0.05,
+  hashProbe: 0.015,
+  group: 0.03,
+  mergeRow: 0.02,
+  compare: 0.03,
 } as const;
 
-const METHODS = ['mergejoin', 'hashjoin', 'nestloop', 'seqscan', 'indexscan'] as const;
-for (const method of METHODS) {
+const METHODS = {
+  mergejoin: 'merge joins',
+  hashjoin: 'hash joins',
+  nestloop: 'nested loops and index lookup joins',
+  seqscan: 'scans of whole tables',
+  indexscan: 'index scans',
+  bitmapscan: 'intersections of indexes',
+  sort: 'sorts',
+  colocated_join: "joins on the nodes that hold both inputs' rows",
+  broadcast: 'joins that send one input to every fragment of the other',
+  repartition: 'joins and aggregates that redistribute rows by key',
+  bit_vector: 'bit-vector filters on remote scans',
+};
+export type Method = keyof typeof METHODS;
+
+for (const [method, what] of Object.entries(METHODS))
   defineSetting({
     name: `enable_${method}`,
     initial: 'on',
     kind: 'bool',
-    description: `Lets the optimizer choose a ${method}.`,
+    description: `Lets the optimizer choose ${what}.`,
   });
-}
+
+export const isEnabled = (env: Env, method: Method): boolean => env.settings.isOn(`enable_${method}`);
 
 /** As in PostgreSQL, a method that is switched off is still used when there is no other. */
-export const penalty = (env: Env, method: (typeof METHODS)[number]): number =>
-  env.settings.isOn(`enable_${method}`) ? 0 : 1e10;
+export const DISABLED_COST = 1e10;
 
 export type Costed = Plan & { readonly estimate: Estimate };
 
@@ -39,11 +65,17 @@ export const costed = (plan: Plan, rows: number, startup: number, cost: number):
   estimate: { rows, startup, cost },
 });
 
-/** The ways to compute one logical plan. */
+/** The ways to compute one logical plan in one place. */
 export interface Choices {
   readonly cheapest: Costed;
   /** The cheapest way that gives this order with no sort, if there is one. */
   ordered(keys: readonly SortKey[]): Costed | undefined;
+  /** The same rows under further conjuncts, which read a join's other side. It is run again for each row of that. */
+  restricted?(conjuncts: readonly Expr[]): Choices | undefined;
+  /** The ways to compute it on other nodes, with its rows left there. */
+  readonly spreads?: readonly Spread[];
+  /** Its rows arrive from other nodes. */
+  readonly remote?: boolean;
 }
 
 export const unordered = (cheapest: Costed): Choices => ({ cheapest, ordered: () => undefined });
@@ -54,10 +86,22 @@ export function costOfFirst({ estimate }: Costed, rows = Infinity): number {
 }
 
 export function cheapestOf(plans: readonly (Costed | undefined)[], rows?: number): Costed | undefined {
-  return plans.reduce(
-    (best, plan) => (plan && (!best || costOfFirst(plan, rows) < costOfFirst(best, rows)) ? plan : best),
-    undefined,
-  );
+  let best: Costed | undefined;
+  for (const plan of plans) if (plan && (!best || costOfFirst(plan, rows) < costOfFirst(best, rows))) best = plan;
+  return best;
+}
+
+/** Remembers the answer for each order. */
+export function byOrder(find: Choices['ordered']): Choices['ordered'] {
+  let known: Map<string, Costed | undefined> | undefined;
+  return (keys) => {
+    let name = '';
+    for (const { column, descending, nullsFirst } of keys)
+      name += `${column.id}${descending ? 'd' : 'a'}${+nullsFirst},`;
+    known ??= new Map();
+    if (!known.has(name)) known.set(name, find(keys));
+    return known.get(name);
+  };
 }
 
 /** Whether another node can evaluate it, with the same result. */
@@ -65,7 +109,7 @@ export function canShip(catalog: Catalog, expr: Expr): boolean {
   const staysHere = (part: Expr) => {
     const definition = part.kind === 'call' ? catalog.function(part.fn) : undefined;
     const needsSession = definition && definition.kind !== 'aggregate' && definition.needsSession;
-    return part.kind === 'subquery' || !!needsSession || ownVolatility(catalog, part) === 'volatile';
+    return part.kind === 'subquery' || !!needsSession || !!part.fields || ownVolatility(catalog, part) === 'volatile';
   };
   return !someExpr(expr, staysHere);
 }

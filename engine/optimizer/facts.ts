@@ -12,9 +12,9 @@ import {
 import { type Assignment, ONE_ROW, type Plan } from '../algebra/plan.ts';
 import { isVolatile, outputOf, partsOf, readsAny, readsOnly, replaceIn, somePlan } from '../algebra/walk.ts';
 
-let lastColumn = 0;
+let lastColumn = -1000;
 
-/** The binder counts up from 0, so the optimizer counts down. */
+/** The binder counts up from 0, so the optimizer counts down, from below the few ids that generated code uses. */
 export const freshColumn = ({ type, typmod }: Typed, name?: string): ColumnRef => ({
   kind: 'column',
   id: --lastColumn,

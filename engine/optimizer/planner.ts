@@ -1,130 +1,299 @@
 import type { Env } from '../../catalog/env.ts';
-import { type ColumnRef, type Expr, mapArgs } from '../algebra/expression.ts';
-import { type Assignment, type Plan, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
-import { idsOf, mapPlan, outputOf, partsOf } from '../algebra/walk.ts';
+import { type ColumnId, type ColumnRef, type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
+import { type Assignment, filter, type Plan, type PlanOf, type SortKey } from '../algebra/plan.ts';
+import { idsOf, mapPlan, outerColumnsOf, outputOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
-import { accumulatorOf } from '../executor/accumulators.ts';
 import { foreignInOrder, pushToSources, shipJoinKeys } from '../sources/planning.ts';
-import { type TableRead, tableChoices } from './access-paths.ts';
-import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';
+import type { TableRead } from './access-paths.ts';
+import { aggregateChoices } from './aggregation.ts';
+import {
+  type Choices,
+  COST,
+  type Costed,
+  canShip,
+  cheapestOf,
+  costed,
+  costOfFirst,
+  DISABLED_COST,
+  isEnabled,
+  type Method,
+  unordered,
+} from './cost.ts';
+import { withEarlyValues } from './early-values.ts';
 import { Estimates } from './estimates.ts';
-import { type JoinInput, joinChoices } from './join-methods.ts';
-import { isReorderable, orderJoins } from './join-order.ts';
+import { hasEffects, passesThrough } from './facts.ts';
+import { Feedback } from './feedback.ts';
+import { isReorderable } from './join-graph.ts';
+import { orderJoins } from './join-order.ts';
+import { joinChoices } from './join-placement.ts';
+import { specOf } from './join-spec.ts';
+import { narrowRows } from './narrow-rows.ts';
 import { pruneColumns } from './prune-columns.ts';
-import { rewrite } from './rewrite.ts';
+import { pushDown, rewrite } from './rewrite.ts';
+import { HERE, type Share, type Spread, Topology } from './sites.ts';
 
 /** For functions and the dictionary's tables, whose size is not known before they run. */
 const UNKNOWN_ROWS = 200;
-
-const passesThrough = ({ column, value }: Assignment): boolean => value.kind === 'column' && value.id === column.id;
+const RECURSION_ROWS = 10;
+/** A join's input other than a table is planned again, as a lookup, only if it costs this much and lies no deeper. */
+const REPLANNED = { cost: 200, depth: 2 };
 
 /** Turns one statement's logical plan into a physical one: rewrite, then cost and place. */
 export class Planner {
   readonly estimates: Estimates;
+  readonly topology: Topology;
+  readonly feedback: Feedback;
+  /** The names of the rewrite rules that fired. */
+  readonly fired = new Set<string>();
+  /** In bytes. */
+  readonly workMem: number;
+  /** Whether joins may leave this node. A partial result is labelled by what each table lacks, which is known only here. */
+  readonly distributes: boolean;
+  readonly #ids = new WeakMap<Plan, ReadonlySet<ColumnId>>();
+  readonly #penalties: Partial<Record<Method, number>> = {};
+  /** By id: the rows of each WITH query. */
+  readonly #queryRows = new Map<number, number>();
+  #lookUpDepth = 0;
+  #hasJoins = false;
 
   constructor(
     readonly env: Env,
     readonly node: Node,
   ) {
-    this.estimates = new Estimates(node);
+    this.estimates = new Estimates(env, node);
+    this.topology = new Topology(node, this.estimates);
+    this.feedback = new Feedback(env, node, this.estimates);
+    this.workMem = env.settings.number('work_mem') * 1024;
+    this.distributes = this.topology.nodes.length > 1 && env.settings.find('skerry.partial_results') !== 'on';
   }
 
   /** The result has at least the columns in `output`. */
   optimize(plan: Plan, output: readonly ColumnRef[]): Costed {
-    const logical = pushToSources(this.env, pruneColumns(rewrite(plan, this.env), idsOf(output)));
-    return shipJoinKeys(this.env, this.choices(this.#optimizeSubqueries(logical)).cheapest);
+    const needed = idsOf(output);
+    const logical = pushToSources(this.env, pruneColumns(rewrite(plan, this.env, this.fired), needed));
+    const { cheapest } = this.choices(this.#optimizeSubqueries(logical));
+    return shipJoinKeys(this.env, this.#hasJoins ? (narrowRows(cheapest, needed) as Costed) : cheapest);
   }
 
-  choices(plan: Plan): JoinInput {
+  /** Set while planning what will run once for each row of a join, which rules out exchanges. */
+  get repeats(): boolean {
+    return this.#lookUpDepth > 0;
+  }
+
+  penalty(method: Method): number {
+    this.#penalties[method] ??= isEnabled(this.env, method) ? 0 : DISABLED_COST;
+    return this.#penalties[method];
+  }
+
+  idsOf(plan: Plan): ReadonlySet<ColumnId> {
+    if (!this.#ids.has(plan)) this.#ids.set(plan, idsOf(outputOf(plan)));
+    return this.#ids.get(plan) as ReadonlySet<ColumnId>;
+  }
+
+  choices(plan: Plan): Choices {
     const read = this.#asTableRead(plan);
-    if (read) return { ...tableChoices(this, read), read };
+    if (read) {
+      const choices = withEarlyValues(this, read);
+      if (!this.repeats && read.conjuncts.length > 0)
+        this.estimates.restrict(read.conjuncts, idsOf(outputOf(read.scan)));
+      return choices;
+    }
     switch (plan.kind) {
-      case 'foreign':
+      case 'foreign': {
         if (plan.inputs.length > 0) return unordered(this.#asItStands(plan));
-        return { cheapest: plan as Costed, ordered: (keys) => foreignInOrder(this.env, plan, keys) };
+        const leaf = plan as Costed;
+        this.estimates.declare(
+          plan.columns,
+          leaf.estimate.rows,
+          plan.step.op === 'scan' ? plan.step.distinct : undefined,
+        );
+        return { cheapest: leaf, ordered: (keys) => foreignInOrder(this.env, plan, keys) };
+      }
       case 'filter':
-        return wrap(this.choices(plan.input), (input) => this.filter(input, plan.conjuncts));
+        return this.filtered(this.choices(plan.input), plan.conjuncts);
       case 'project':
-        return wrap(this.choices(plan.input), (input) => this.project(input, plan.columns));
-      case 'join':
+        return this.#projected(this.choices(plan.input), plan.columns);
+      case 'join': {
+        this.#hasJoins = true;
         if (isReorderable(plan)) return orderJoins(this, plan);
-        return joinChoices(this, plan.type, this.choices(plan.left), this.choices(plan.right), plan.conjuncts);
+        const [left, right] = [this.choices(plan.left), this.choices(plan.right)];
+        return joinChoices(
+          this,
+          specOf(this, plan.type, left.cheapest, right.cheapest, plan.conjuncts, true),
+          left,
+          right,
+        );
+      }
       case 'aggregate':
-        return unordered(this.#aggregate(plan, this.choices(plan.input).cheapest));
+        return aggregateChoices(this, plan, this.choices(plan.input));
       case 'sort':
         return unordered(this.inOrder(this.choices(plan.input), plan.keys, plan.keep));
       case 'limit': {
         const input = this.choices(plan.input).cheapest;
         const count = plan.count?.kind === 'const' ? Number(plan.count.value ?? Infinity) : input.estimate.rows / 10;
-        const rows = Math.max(1, Math.min(count, input.estimate.rows));
+        const rows = Math.max(1, Math.min(plan.count ? count : Infinity, input.estimate.rows));
         return unordered(costed({ ...plan, input }, rows, input.estimate.startup, costOfFirst(input, rows)));
       }
+      case 'with':
+        return unordered(this.#with(plan));
       default:
         return unordered(this.#asItStands(plan));
     }
   }
 
-  filter(
-    input: Costed,
-    conjuncts: readonly Expr[],
-    rows = Math.max(1, input.estimate.rows * this.estimates.selectivity(conjuncts)),
-  ): Costed {
+  /** A logical plan under further conjuncts, each as far down as it goes. */
+  restrict(plan: Plan, conjuncts: readonly Expr[]): Plan {
+    return pushDown(filter(plan, conjuncts), this.env);
+  }
+
+  /** Its choices, and those of running it for each row of a join's other side. */
+  joinInput(plan: Plan): Choices {
+    const choices = this.choices(plan);
+    const read = this.#asTableRead(plan);
+    const isWorthIt = () =>
+      choices.cheapest.estimate.cost > REPLANNED.cost &&
+      this.#lookUpDepth < REPLANNED.depth &&
+      !hasEffects(this.env.catalog, plan);
+    if (!read && !isWorthIt()) return choices;
+    const known: [readonly Expr[], Choices][] = [];
+    const restricted = (conjuncts: readonly Expr[]) => {
+      const found = known.find(
+        ([other]) => other.length === conjuncts.length && other.every((one, i) => one === conjuncts[i]),
+      );
+      if (found) return found[1];
+      this.#lookUpDepth++;
+      const lookUp = read
+        ? withEarlyValues(this, { ...read, conjuncts: [...read.conjuncts, ...conjuncts] })
+        : this.choices(this.restrict(plan, conjuncts));
+      this.#lookUpDepth--;
+      known.push([conjuncts, lookUp]);
+      return lookUp;
+    };
+    return { ...choices, restricted };
+  }
+
+  filter(input: Costed, conjuncts: readonly Expr[], share = HERE, rows?: number): Costed {
     if (conjuncts.length === 0) return input;
     const { startup, cost, rows: read } = input.estimate;
-    return costed({ kind: 'filter', input, conjuncts }, rows, startup, cost + read * COST.evaluate);
+    const passing = rows ?? Math.max(1, read * this.estimates.selectivity(conjuncts, this.idsOf(input)));
+    return costed(
+      { kind: 'filter', input, conjuncts },
+      passing,
+      startup,
+      cost + evaluating(conjuncts, read, share) + read * COST.evaluate * share.scale,
+    );
   }
 
   project(input: Costed, columns: readonly Assignment[]): Costed {
-    return { kind: 'project', input, columns, estimate: input.estimate };
+    const { rows, startup, cost } = input.estimate;
+    const subqueries = columns.every(passesThrough)
+      ? 0
+      : evaluating(
+          columns.map(({ value }) => value),
+          rows,
+          HERE,
+        );
+    return costed({ kind: 'project', input, columns }, rows, startup, cost + subqueries);
   }
 
-  /** The cheaper of reading in order and sorting, when only `keep` rows will be read. */
-  inOrder(choices: Choices, keys: readonly SortKey[], keep?: number): Costed {
-    const input = choices.cheapest;
-    const { rows, cost } = input.estimate;
-    const total = cost + rows * Math.log2(2 + Math.min(rows, keep ?? rows)) * COST.compare;
-    const sort = (below: Plan) => costed({ kind: 'sort', input: below, keys, keep }, rows, total, total);
-    // Each fragment's node sorts its own rows, and the gather merges them.
-    const sorted =
-      input.kind === 'gather'
-        ? costed({ ...input, input: sort(input.input), order: keys }, rows, total, total)
-        : sort(input);
-    return cheapestOf([choices.ordered(keys), sorted], keep) as Costed;
+  filtered(input: Choices, conjuncts: readonly Expr[]): Choices {
+    if (conjuncts.length === 0) return input;
+    const ships = conjuncts.every((conjunct) => canShip(this.env.catalog, conjunct));
+    return this.over(input, ships, (plan, share) => this.filter(plan, conjuncts, share));
   }
 
-  #aggregate(plan: PlanOf<'aggregate'>, input: Costed): Costed {
-    const { catalog } = this.env;
-    const rows = this.estimates.groups(
-      plan.groups.map(({ value }) => value),
-      input.estimate.rows,
-    );
-    const cost = input.estimate.cost + input.estimate.rows * COST.hashProbe;
-    const at = (part: Plan) => costed(part, rows, cost, cost);
-    if (
-      input.kind !== 'gather' ||
-      input.order.length > 0 ||
-      !partsOf(plan).expressions.every((expr) => canShip(catalog, expr))
-    )
-      return at({ ...plan, input });
-    if (input.fragments.length === 1) return at({ ...input, input: at({ ...plan, input: input.input }) });
-    if (!plan.aggregates.every((call) => accumulatorOf(catalog, call).merge)) return at({ ...plan, input });
-    const partial = at({ ...input, input: at({ ...plan, input: input.input, step: 'partial' }) });
-    return at({ ...plan, input: partial, groups: plan.groups.map(({ column }) => passThrough(column)), step: 'final' });
+  /** Puts an operator that preserves order over each choice, and if it `ships`, over each spread at its sites. */
+  over(input: Choices, ships: boolean, build: (input: Costed, share: Share) => Costed): Choices {
+    const wrap = (below: Choices, share: Share): Choices => ({
+      cheapest: build(below.cheapest, share),
+      ordered: (keys) => {
+        // An order on columns that the operator computes is not found below, and so is not given.
+        const available = this.idsOf(below.cheapest);
+        const found = keys.every(({ column }) => available.has(column.id)) ? below.ordered(keys) : undefined;
+        return found && build(found, share);
+      },
+      remote: below.remote,
+    });
+    const spreads = ships
+      ? (input.spreads ?? []).map((spread) => ({ ...spread, local: wrap(spread.local, spread.sites) }))
+      : [];
+    const here = wrap(input, HERE);
+    return this.topology.nodes.length > 1 ? this.topology.either(here, spreads) : { ...here, spreads };
+  }
+
+  #projected(input: Choices, columns: readonly Assignment[]): Choices {
+    this.estimates.derive(columns);
+    const ships = columns.every(({ value }) => canShip(this.env.catalog, value));
+    const choices = this.over(input, ships, (plan) => this.project(plan, columns));
+    const renamed = (ids: readonly ColumnId[]) =>
+      columns.flatMap(({ column, value }) => (value.kind === 'column' && ids.includes(value.id) ? column.id : []));
+    const spreads = choices.spreads?.map((spread): Spread => ({ ...spread, keys: spread.keys?.map(renamed) }));
+    return { ...choices, spreads };
+  }
+
+  /** The cheapest of reading in order, sorting here, and merging sorts at the sites, when only `keep` rows will be read. */
+  inOrder(choices: Choices, keys: readonly SortKey[], keep?: number, share = HERE): Costed {
+    const sort = (input: Costed, { count, scale }: Share) => {
+      const { rows, cost } = input.estimate;
+      const kept = Math.min(rows, (keep ?? rows) * count);
+      const bytes = kept * (48 + this.estimates.bytesOf(outputOf(input)));
+      const spilling = bytes / count > this.workMem ? bytes * COST.spillByte : 0;
+      const sorting = rows * COST.makeRow + (rows + kept * Math.log2(2 + kept / count)) * COST.compare;
+      const total = cost + (sorting + spilling) * scale + this.penalty('sort');
+      return costed({ kind: 'sort', input, keys, keep }, kept, total, total);
+    };
+    const atSites = ({ sites, local }: Spread) => this.topology.collect(sites, sort(local.cheapest, sites), keys);
+    const spreads = choices.spreads?.filter(({ sites }) => this.topology.awayFrom(sites, this.node.name) > 0) ?? [];
+    const { rows } = choices.cheapest.estimate;
+    // All of a sort's cost comes before its first row, so the count of rows that it has kept does not matter.
+    const best = cheapestOf(
+      [choices.ordered(keys), ...spreads.map(atSites), sort(choices.cheapest, share)],
+      keep,
+    ) as Costed;
+    return best.estimate.rows === rows ? best : { ...best, estimate: { ...best.estimate, rows } };
+  }
+
+  #with(plan: PlanOf<'with'>): Costed {
+    let before = 0;
+    const queries = plan.queries.map((query) => {
+      const { cheapest } = this.choices(query.plan);
+      this.#queryRows.set(query.id, cheapest.estimate.rows);
+      before += cheapest.estimate.cost;
+      return { ...query, plan: cheapest };
+    });
+    const input = this.choices(plan.input).cheapest;
+    const { rows, startup, cost } = input.estimate;
+    return costed({ ...plan, queries, input }, rows, before + startup, before + cost);
   }
 
   /** For operators with no choice to make. */
   #asItStands(plan: Plan): Costed {
     let [rows, cost] = [0, 0];
+    if (plan.kind === 'recursive') this.#queryRows.set(plan.id, RECURSION_ROWS);
     const planned = mapPlan(plan, (input) => {
       const { cheapest } = this.choices(input);
       rows += cheapest.estimate.rows;
       cost += cheapest.estimate.cost;
       return cheapest;
     });
+    if (plan.kind === 'recursive') [rows, cost] = [rows * RECURSION_ROWS, cost * RECURSION_ROWS];
+    rows ||= this.#leafRows(plan);
+    if (plan.kind !== 'modify') this.estimates.declare(outputOf(plan), rows);
+    return costed(planned, rows, 0, cost + rows * (plan.kind === 'scan' ? COST.scanRow : COST.makeRow));
+  }
+
+  #leafRows(plan: Plan): number {
+    if (plan.kind === 'values') return Math.max(1, plan.rows.length);
+    if (plan.kind === 'cteScan') return this.#queryRows.get(plan.id) ?? UNKNOWN_ROWS;
+    const call = plan.kind === 'functionScan' ? plan.calls[0]?.call : undefined;
+    if (call?.kind === 'call' && call.fn.startsWith('generate_series(')) {
+      const [from = 0, to = Number.NaN, step = 1] = call.args.map((arg) =>
+        arg.kind === 'const' && typeof arg.value === 'number' ? arg.value : Number.NaN,
+      );
+      if (Number.isFinite((to - from) / step)) return Math.max(1, (to - from) / step + 1);
+    }
     const relation = plan.kind === 'scan' ? this.env.catalog.find(plan.relation) : undefined;
-    if (plan.kind === 'values') rows = plan.rows.length;
-    else rows ||= relation?.kind === 'foreignTable' ? relation.estimatedRows : UNKNOWN_ROWS;
-    return costed(planned, rows, 0, cost + rows * (plan.kind === 'scan' ? COST.scanRow : COST.evaluate));
+    return relation?.kind === 'foreignTable' ? relation.estimatedRows : UNKNOWN_ROWS;
   }
 
   #asTableRead(plan: Plan): TableRead | undefined {
@@ -132,7 +301,10 @@ export class Planner {
     const scan = filtered.kind === 'filter' ? filtered.input : filtered;
     const table = scan.kind === 'scan' ? this.env.catalog.find(scan.relation) : undefined;
     if (scan.kind !== 'scan' || table?.kind !== 'table') return undefined;
-    return { table, scan, conjuncts: filtered.kind === 'filter' ? filtered.conjuncts : [], output: outputOf(plan) };
+    const output = outputOf(plan);
+    if (plan !== filtered && !output.every(({ id }) => scan.columns.some(({ column }) => column.id === id)))
+      return undefined;
+    return { table, scan, conjuncts: filtered.kind === 'filter' ? filtered.conjuncts : [], output };
   }
 
   #optimizeSubqueries(plan: Plan): Plan {
@@ -144,14 +316,14 @@ export class Planner {
   }
 }
 
-/** For an operator that preserves order. An order on columns that it computes is not found below, and so is not given. */
-function wrap(input: Choices, build: (input: Costed) => Costed): Choices {
-  const available = idsOf(outputOf(input.cheapest));
-  return {
-    cheapest: build(input.cheapest),
-    ordered(keys) {
-      const found = keys.every(({ column }) => available.has(column.id)) ? input.ordered(keys) : undefined;
-      return found && build(found);
-    },
+/** What the subqueries in some expressions cost over so many rows. One that reads no outer column runs once. */
+function evaluating(expressions: readonly Expr[], rows: number, { scale }: Share): number {
+  let cost = 0;
+  const add = (part: Expr) => {
+    if (part.kind === 'subquery')
+      cost += (part.plan.estimate?.cost ?? 0) * (outerColumnsOf(part.plan).size > 0 ? rows * scale : 1);
+    return false;
   };
+  for (const expr of expressions) someExpr(expr, add);
+  return cost;
 }

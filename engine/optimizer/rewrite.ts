@@ -1,32 +1,77 @@
 import type { Env } from '../../catalog/env.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { mapPlan } from '../algebra/walk.ts';
+import { factorOr } from './rules/factor-or.ts';
+import { filterBelowAggregate } from './rules/filter-below-aggregate.ts';
 import { filterBelowProject } from './rules/filter-below-project.ts';
+import { filterBelowSort } from './rules/filter-below-sort.ts';
+import { filterBelowWindow } from './rules/filter-below-window.ts';
 import { filterIntoJoin } from './rules/filter-into-join.ts';
+import { filterIntoSetOperation } from './rules/filter-into-set-operation.ts';
+import { findContradictions } from './rules/find-contradictions.ts';
 import { foldConstants } from './rules/fold-constants.ts';
 import { mergeFilters } from './rules/merge-filters.ts';
+import { mergeProjects } from './rules/merge-projects.ts';
 import { narrowComparison } from './rules/narrow-comparison.ts';
+import { outerJoinToAntiJoin } from './rules/outer-join-to-anti-join.ts';
+import { projectAboveJoin } from './rules/project-above-join.ts';
+import { propagateEmpty } from './rules/propagate-empty.ts';
+import { simplifyOuterJoin } from './rules/simplify-outer-join.ts';
+import { subqueryToGroupedJoin } from './rules/subquery-to-grouped-join.ts';
+import { subqueryToSemiJoin } from './rules/subquery-to-semi-join.ts';
 import { topN } from './rules/top-n.ts';
 
 /** Looks at one operator, and returns the same object when it does not apply. */
 export type Rule = (plan: Plan, env: Env) => Plan;
 
+const PUSH_DOWN: readonly Rule[] = [
+  filterBelowProject,
+  filterIntoJoin,
+  filterBelowAggregate,
+  filterBelowSort,
+  filterBelowWindow,
+  filterIntoSetOperation,
+];
+
 const RULES: readonly Rule[] = [
   foldConstants,
   narrowComparison,
   mergeFilters,
-  filterBelowProject,
-  filterIntoJoin,
+  factorOr,
+  findContradictions,
+  propagateEmpty,
+  simplifyOuterJoin,
+  outerJoinToAntiJoin,
+  subqueryToSemiJoin,
+  ...PUSH_DOWN,
+  subqueryToGroupedJoin,
+  projectAboveJoin,
+  mergeProjects,
   topN,
 ];
 
-/** Applies the rules from the top down, each operator until none fires. `fired` collects their names. */
-export function rewrite(plan: Plan, env: Env, fired?: Set<string>): Plan {
-  for (const rule of RULES) {
-    const rewritten = rule(plan, env);
-    if (rewritten === plan) continue;
-    fired?.add(rule.name);
-    return rewrite(rewritten, env, fired);
-  }
-  return mapPlan(plan, (input) => rewrite(input, env, fired));
+/** Applies rules from the top down, and to an operator again when its inputs have changed, until none fires. */
+function applyRules(root: Plan, env: Env, rules: readonly Rule[], fired?: Set<string>): Plan {
+  const settled = new Set<Plan>();
+  const visit = (start: Plan): Plan => {
+    let plan = start;
+    while (!settled.has(plan)) {
+      const before = plan;
+      for (const rule of rules) {
+        plan = rule(before, env);
+        if (plan === before) continue;
+        fired?.add(rule.name);
+        break;
+      }
+      if (plan === before) plan = mapPlan(before, visit);
+      if (plan === before) settled.add(plan);
+    }
+    return plan;
+  };
+  return visit(root);
 }
+
+/** `fired` collects the names of the rules that changed something. */
+export const rewrite = (plan: Plan, env: Env, fired?: Set<string>): Plan => applyRules(plan, env, RULES, fired);
+
+export const pushDown = (plan: Plan, env: Env): Plan => applyRules(plan, env, [mergeFilters, ...PUSH_DOWN]);

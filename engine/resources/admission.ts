@@ -52,7 +52,8 @@ export class Admission {
     statement.onClose(() => this.#leave(ticket));
     // One that holds locks, or whose session has a turn already, could be what the others are waiting for.
     const isAwaited =
-      statement.transaction.stores.size > 0 || [...this.active].some((other) => other.statement.session === statement.session);
+      statement.transaction.stores.size > 0 ||
+      [...this.active].some((other) => other.statement.session === statement.session);
     if (isAwaited) this.#start(ticket);
     else {
       this.queue.push(ticket);
@@ -97,6 +98,7 @@ export class Admission {
   #advance(): void {
     while (this.queue[0] && this.#hasRoomFor(this.queue[0])) this.#start(this.queue.shift() as Ticket);
     this.#cancelTimer?.();
-    this.#cancelTimer = this.queue.length > 0 ? this.node.host.clock.after(IDLE_MS / 4, () => this.#advance()) : undefined;
+    this.#cancelTimer =
+      this.queue.length > 0 ? this.node.host.clock.after(IDLE_MS / 4, () => this.#advance()) : undefined;
   }
 }

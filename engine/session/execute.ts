@@ -5,6 +5,8 @@ import { somePlan } from '../algebra/walk.ts';
 import { commandFor } from '../commands/command.ts';
 import { Frame } from '../executor/frame.ts';
 import { startWithCare } from '../partial/read.ts';
+import { Admission } from '../resources/admission.ts';
+import { supervise } from '../resources/supervise.ts';
 import { hasGainedName } from '../sources/follow.ts';
 import { declareReads } from '../transactions/serializable.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
@@ -37,10 +39,12 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
   if (plan.writes && statement.transaction.readOnly && !writesOnlyTemporaries(statement, plan))
     checkWritable(statement, bound.tag.replace(' 0', ''));
   if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
-  const rows =
+  const ticket = plan.isSupervised ? yield* supervise(statement, plan) : undefined;
+  const started =
     plan.needsCare || statement.session.isWary
       ? yield* startWithCare(statement, plan, params)
       : plan.run(Frame.of(statement, params));
+  const rows = ticket ? statement.node.service(Admission).watch(ticket, started) : started;
   if (!plan.writes && !isCall)
     return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
   const returned: Row[] = [];

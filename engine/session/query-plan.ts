@@ -8,9 +8,11 @@ import type { Node } from '../cluster/node.ts';
 import { compilePlan } from '../executor/compile.ts';
 import type { Runner } from '../executor/frame.ts';
 import { markLocalGathers } from '../executor/local-gather.ts';
-import type { Costed } from '../optimizer/cost.ts';
+import { instrument } from '../explain/instrument.ts';
+import { type Costed, DISABLED_COST } from '../optimizer/cost.ts';
 import { Planner } from '../optimizer/planner.ts';
 import { needsCare } from '../partial/profile.ts';
+import { HEAVY_COST } from '../resources/supervise.ts';
 import type { BoundStatement } from '../sql/statement.ts';
 import type { ResultColumn } from './result.ts';
 
@@ -39,21 +41,25 @@ export class QueryPlan {
   readonly writes: boolean;
   /** It reads an attached source, or its answer may be partial. */
   readonly needsCare: boolean;
-  readonly #planner: Planner;
+  readonly isHeavy: boolean;
+  /** It must wait for a turn, or has row counts to report. */
+  readonly isSupervised: boolean;
+  readonly planner: Planner;
   #run: Runner | undefined;
   #relations: readonly Oid[] | undefined;
   #uses = 0;
 
-  /** With `params`, the plan is made for those values alone. */
+  /** With `params`, the plan is made for those values alone. `measured` is for EXPLAIN ANALYZE. */
   constructor(
     env: Env,
     node: Node,
     readonly bound: BoundStatement,
     params?: Row,
+    measured = false,
   ) {
     const { catalog, database, user, settings, transactionTime, statementTime, temporarySchema } = env;
     // A copy, so that a cached plan does not keep its first statement and session alive.
-    this.#planner = new Planner(
+    this.planner = new Planner(
       { catalog, database, user, settings, transactionTime, statementTime, temporarySchema },
       node,
     );
@@ -62,7 +68,10 @@ export class QueryPlan {
           expr.kind === 'param' ? constant(expr.type, params[expr.index] ?? null) : undefined,
         )
       : bound.plan;
-    this.physical = this.#planner.optimize(logical, this.#output);
+    const physical = this.planner.optimize(logical, this.#output);
+    this.physical = measured ? (instrument(physical) as Costed) : physical;
+    this.isHeavy = physical.estimate.cost % DISABLED_COST >= HEAVY_COST;
+    this.isSupervised = this.isHeavy || this.planner.feedback.isWatching;
     markLocalGathers(this.physical, node);
     this.columns = resultColumns(catalog, bound);
     this.needsCare = needsCare(env, logical);
@@ -70,7 +79,7 @@ export class QueryPlan {
   }
 
   get run(): Runner {
-    this.#run ??= compilePlan(this.#planner.env.catalog, this.physical, this.#output);
+    this.#run ??= compilePlan(this.planner.env.catalog, this.physical, this.#output);
     return this.#run;
   }
 
@@ -94,7 +103,8 @@ export class QueryPlan {
 
   /** Whether its tables are still about the size that it was made for. A plan in heavy use asks only now and then. */
   isCurrent(): boolean {
-    return (++this.#uses > RECHECK_EVERY && this.#uses % RECHECK_EVERY !== 0) || this.#planner.estimates.stillHold();
+    if (++this.#uses > RECHECK_EVERY && this.#uses % RECHECK_EVERY !== 0 && !this.isHeavy) return true;
+    return this.planner.estimates.stillHold() && this.planner.topology.stillHolds(this.isHeavy);
   }
 
   get #output() {

@@ -86,12 +86,7 @@ function* sampleFragment(node: Node, catalog: Catalog, view: ReadView, table: Ta
   return { ...found, id: at.id, sample: yield* wait(node.callStore(at.store, sampleRows, [readOf(numbers), keys])) };
 }
 
-export function* analyzeTable(
-  node: Node,
-  catalog: Catalog,
-  view: ReadView,
-  table: Table,
-): Task<TableStatistics> {
+export function* analyzeTable(node: Node, catalog: Catalog, view: ReadView, table: Table): Task<TableStatistics> {
   const { distribution, rowKey } = table.placement;
   const fragments = table.placement.fragments.slice(0, distribution.kind === 'replicated' ? 1 : undefined);
   const parts = [];
@@ -101,7 +96,11 @@ export function* analyzeTable(
   }
   const rows = parts.reduce((sum, part) => sum + part.rows, 0);
   // Each fragment gives in proportion to its size.
-  const rate = Math.min(1, SAMPLE_ROWS / rows, ...parts.map((part) => (part.rows ? part.sample.length / part.rows : 1)));
+  const rate = Math.min(
+    1,
+    SAMPLE_ROWS / rows,
+    ...parts.map((part) => (part.rows ? part.sample.length / part.rows : 1)),
+  );
   const sample = parts.flatMap((part) => thin(part.sample, Math.round(part.rows * rate)));
   const ranges = parts.map(() => ({}) as Record<number, [Datum, Datum]>);
   const columns: Record<number, ColumnStatistics> = {};

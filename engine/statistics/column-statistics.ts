@@ -40,12 +40,18 @@ export const isKept = (value: Value): value is Datum =>
   value !== null && !(typeof value === 'object' && 'tooWide' in value);
 
 /** `knownDistinct` is for a column whose values were all counted. */
-export function summarize(type: SqlType, sample: readonly Value[], rows: number, knownDistinct?: number): ColumnStatistics {
+export function summarize(
+  type: SqlType,
+  sample: readonly Value[],
+  rows: number,
+  knownDistinct?: number,
+): ColumnStatistics {
   const { order } = type;
   const present = sample.filter((value) => value !== null).length;
   const values = sample.filter(isKept);
   const wide = present - values.length;
-  const bytes = 8 + (rowBytes(values) - EMPTY_BYTES - 8 * values.length + wide * MAX_VALUE_BYTES) / (sample.length || 1);
+  const bytes =
+    8 + (rowBytes(values) - EMPTY_BYTES - 8 * values.length + wide * MAX_VALUE_BYTES) / (sample.length || 1);
   const basics = { type: type.oid, nullFraction: 1 - present / (sample.length || 1), bytes: Math.round(bytes) };
   const total = rows * (1 - basics.nullFraction);
   if (!order || present === 0) return { ...basics, distinct: total, common: [], histogram: [] };

@@ -90,7 +90,8 @@ export class Statistics {
   install(table: Oid, statistics: TableStatistics): void {
     this.#tables.set(table, statistics);
     this.#versions.set(table, this.versionOf(table) + 1);
-    for (const [signature, seen] of [...this.observations]) if (seen.table === table) this.observations.delete(signature);
+    for (const [signature, seen] of [...this.observations])
+      if (seen.table === table) this.observations.delete(signature);
     const { catalog } = this.node.snapshots;
     // A table that is merely not committed yet is missing from the catalog too, so recent ones stay.
     const dropped = [...this.#tables].filter(
@@ -142,7 +143,8 @@ export class Statistics {
     try {
       const table = snapshot.catalog.find(oid);
       const view = { snapshot: snapshot.timestamp, transaction: '', statement: 0 };
-      if (table?.kind === 'table') yield* this.publish(oid, yield* analyzeTable(this.node, snapshot.catalog, view, table));
+      if (table?.kind === 'table')
+        yield* this.publish(oid, yield* analyzeTable(this.node, snapshot.catalog, view, table));
     } finally {
       snapshot.release();
     }

@@ -4,6 +4,7 @@ import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { commandFor } from '../../engine/commands/command.ts';
+import { explainedQuery } from '../../engine/commands/explain.ts';
 import { beginStatement } from '../../engine/session/execute.ts';
 import { checkResultUnchanged, settledTypes } from '../../engine/session/named-statements.ts';
 import { PlanCache } from '../../engine/session/plan-cache.ts';
@@ -52,12 +53,14 @@ export class ExtendedProtocol {
     session.checkNotFailed(prepared);
     let types: readonly (number | undefined)[] = declared;
     let columns: readonly ResultColumn[] | undefined;
-    if (prepared.isQuery || (prepared.ast && 'DeclareCursorStmt' in prepared.ast)) {
+    const explained = explainedQuery(prepared, prepared.declaredTypes);
+    if (prepared.isQuery || explained || (prepared.ast && 'DeclareCursorStmt' in prepared.ast)) {
       const statement = yield* beginStatement(session);
       statement.close();
-      const { bound, paramTypes } = prepared.bind(statement);
+      const { bound, paramTypes } = (explained ?? prepared).bind(statement);
       [types, columns] = [paramTypes, resultColumns(statement.catalog, bound)];
-    } else if (prepared.ast) columns = commandFor(prepared.ast, session).columns;
+    }
+    if (prepared.ast && !prepared.isQuery) columns = commandFor(prepared.ast, session).columns;
     const paramTypes = settledTypes(session, types);
     // The client now relies on these types, so they must not be inferred afresh when a table changes.
     if (name !== '')

@@ -1,17 +1,8 @@
 import type { Env } from '../../../catalog/env.ts';
 import { type Expr, someExpr } from '../../algebra/expression.ts';
-import { type Assignment, filter, type Plan } from '../../algebra/plan.ts';
-import { idsOf, isVolatile, readsAny, replaceIn } from '../../algebra/walk.ts';
-
-export function inlineAssignments(expr: Expr, assignments: readonly Assignment[]): Expr {
-  return replaceIn(expr, (part) => {
-    const value = part.kind === 'column' ? assignments.find(({ column }) => column.id === part.id)?.value : undefined;
-    // The reference may have been relabelled, as from varchar to text.
-    return value && value.type !== part.type
-      ? { kind: 'cast', type: part.type, args: [value], explicit: false }
-      : value;
-  });
-}
+import { filter, type Plan } from '../../algebra/plan.ts';
+import { idsOf, isVolatile, readsAny } from '../../algebra/walk.ts';
+import { inlineAssignments } from '../facts.ts';
 
 /**
  * filter(project(x)) → project(filter(x)), with the projection's expressions written into the conjuncts. They are

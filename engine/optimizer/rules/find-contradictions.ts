@@ -19,7 +19,9 @@ export function limitOf(conjunct: Expr): Limit | undefined {
   const [column, ...operands] = flipped ? conjunct.args.toReversed() : conjunct.args;
   if (column?.kind !== 'column' || operands.some(({ kind }) => kind !== 'const')) return undefined;
   const op = conjunct.kind === 'in' ? '=' : flipped ? COMMUTED[conjunct.op] : conjunct.op;
-  const values = operands.flatMap((operand) => (operand.kind === 'const' && operand.value !== null ? [operand.value] : []));
+  const values = operands.flatMap((operand) =>
+    operand.kind === 'const' && operand.value !== null ? [operand.value] : [],
+  );
   return { column: column.id, type: column.type, op, values };
 }
 

@@ -25,7 +25,9 @@ export function subqueryToGroupedJoin(plan: Plan, { catalog }: Env): Plan {
   const mapped = mapPlan(plan, (same) => same, replace);
   if (input === plan.input) return plan;
   const joined = { ...mapped, input } as Plan;
-  return plan.kind === 'project' ? joined : { kind: 'project', input: joined, columns: outputOf(plan).map(passThrough) };
+  return plan.kind === 'project'
+    ? joined
+    : { kind: 'project', input: joined, columns: outputOf(plan).map(passThrough) };
 }
 
 function asJoin(catalog: Catalog, left: Plan, { plan, columns: [result] }: Subquery) {

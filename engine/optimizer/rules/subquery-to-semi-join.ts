@@ -23,7 +23,8 @@ export function subqueryToSemiJoin(plan: Plan, { catalog }: Env): Plan {
 
 /** What cannot change whether there is a row. */
 function existenceOf(plan: Plan): Plan {
-  const keepsOne = plan.kind === 'limit' && !plan.offset && plan.count?.kind === 'const' && Number(plan.count.value) > 0;
+  const keepsOne =
+    plan.kind === 'limit' && !plan.offset && plan.count?.kind === 'const' && Number(plan.count.value) > 0;
   return keepsOne || plan.kind === 'project' || plan.kind === 'sort' ? existenceOf(plan.input) : plan;
 }
 

@@ -1,0 +1,102 @@
+// Where to aggregate: here, at each site and then here, or at sites that each take some of the groups.
+import { int8 } from '../../catalog/types/integer.ts';
+import { type ColumnRef, constant, isNull, not } from '../algebra/expression.ts';
+import { type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
+import { outputOf, partsOf } from '../algebra/walk.ts';
+import { accumulatorOf } from '../executor/accumulators.ts';
+import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';
+import { exchanged } from './exchanges.ts';
+import type { Planner } from './planner.ts';
+import { HERE, type Share, type Spread } from './sites.ts';
+
+type Aggregate = PlanOf<'aggregate'>;
+
+export function aggregateChoices(planner: Planner, plan: Aggregate, source: Choices): Choices {
+  const { estimates, topology, env } = planner;
+  const inputRows = source.cheapest.estimate.rows;
+  const groups = estimates.groups(
+    plan.groups.map(({ value }) => value),
+    inputRows,
+  );
+  estimates.derive(plan.groups);
+  estimates.declare(
+    plan.aggregates.map(({ column }) => column),
+    groups,
+  );
+  const step = (fields: Partial<Aggregate>, input: Costed, rows: number, { scale, count }: Share): Costed => {
+    const bytes = rows * (48 + estimates.bytesOf(outputOf(plan)));
+    const spilling = bytes / count > planner.workMem ? 2 * bytes * COST.spillByte : 0;
+    const perRow = (plan.groups.length > 0 ? COST.group : 0) + plan.aggregates.length * COST.evaluate;
+    const cost = input.estimate.cost + (input.estimate.rows * perRow + rows * COST.hashBuild + spilling) * scale;
+    return costed({ ...plan, ...fields, input }, rows, cost, cost);
+  };
+  const finish = { step: 'final', groups: plan.groups.map(({ column }) => passThrough(column)) } as const;
+  const merges = plan.aggregates.every((call) => accumulatorOf(env.catalog, call).merge);
+  const here: (Costed | undefined)[] = [];
+  const spreads: Spread[] = [];
+  const ships = partsOf(plan).expressions.every((expr) => canShip(env.catalog, expr));
+
+  for (const spread of ships ? (source.spreads ?? []) : []) {
+    const { sites, local } = spread;
+    const keys = spread.keys?.map((ids) =>
+      plan.groups.flatMap(({ column, value }) => (value.kind === 'column' && ids.includes(value.id) ? column.id : [])),
+    );
+    // With no groups there must be a row even when bounds rule out every fragment.
+    const isWhole = sites.nodes.length === 1 || sites.distribution.kind === 'replicated';
+    if (isWhole || keys?.every((ids) => ids.length > 0)) {
+      spreads.push({ sites, keys, local: unordered(step({}, local.cheapest, groups, sites)) });
+      continue;
+    }
+    // Each site meets only some of the groups, as in drawing with replacement.
+    const partials = sites.count * groups * -Math.expm1(-inputRows / sites.count / groups);
+    const partial = merges ? step({ step: 'partial' }, local.cheapest, partials, sites) : undefined;
+    if (partial) here.push(step(finish, topology.collect(sites, partial), groups, HERE));
+    const nodes = planner.distributes && !planner.repeats ? topology.idleNodes() : [];
+    const [key] = plan.groups
+      .filter(({ value }) => partial || value.kind === 'column')
+      .sort((a, b) => estimates.distinct(b.value) - estimates.distinct(a.value));
+    if (!key || nodes.length < 2) continue;
+    const workers = topology.workers(nodes, [key.column.type]);
+    const from = partial ? { sites, local: unordered(partial) } : spread;
+    const arrived = exchanged(planner, from, workers, [partial ? key.column : (key.value as ColumnRef)]).cheapest;
+    spreads.push({
+      sites: workers,
+      keys: [[key.column.id]],
+      local: unordered(step(partial ? finish : {}, arrived, groups, workers)),
+    });
+  }
+  const extremes = byExtremes(planner, plan, source);
+  here.push(step({}, source.cheapest, groups, HERE), extremes && step({}, extremes, 1, HERE));
+  return topology.either(unordered(cheapestOf(here) as Costed), spreads);
+}
+
+/** If all that is asked for is the least or greatest of indexed columns, the first row in each order will do. */
+function byExtremes(planner: Planner, { groups, aggregates }: Aggregate, source: Choices): Costed | undefined {
+  if (groups.length > 0 || aggregates.length === 0) return undefined;
+  const firsts: Costed[] = [];
+  for (const {
+    fn,
+    args: [column],
+    filter,
+  } of aggregates) {
+    const { schema, name } = planner.env.catalog.function(fn);
+    if (schema !== 'pg_catalog' || (name !== 'min' && name !== 'max') || column?.kind !== 'column' || filter)
+      return undefined;
+    const ordered = source.ordered([{ column, descending: name === 'max', nullsFirst: name === 'max' }]);
+    if (!ordered) return undefined;
+    const input = planner.filter(ordered, [not(isNull(column))]);
+    const cost = costOfFirst(input, 64);
+    firsts.push(costed({ kind: 'limit', input, count: constant(int8.oid, 1) }, 1, cost, cost));
+  }
+  if (firsts.length === 1) return firsts[0];
+  const columns = [...new Map(aggregates.map(({ args: [arg] }) => [(arg as ColumnRef).id, arg as ColumnRef])).values()];
+  const cost = firsts.reduce((sum, first) => sum + first.estimate.cost, 0);
+  const union: Plan = {
+    kind: 'setOperation',
+    op: 'union',
+    all: true,
+    columns,
+    inputs: firsts.map((plan) => ({ plan, columns })),
+  };
+  return costed(union, firsts.length, cost, cost);
+}

@@ -1,0 +1,51 @@
+import type { ColumnRef } from '../algebra/expression.ts';
+import { MAX_FILTER_KEYS } from '../executor/bit-vector.ts';
+import { newPartId } from '../executor/measure.ts';
+import { COST, type Costed, costed, isEnabled } from './cost.ts';
+import type { JoinKey } from './join-spec.ts';
+import type { Planner } from './planner.ts';
+import type { Share } from './sites.ts';
+
+const FALSE_POSITIVES = 0.05;
+/** Hashing one row's key, in microseconds. */
+const HASHING = 0.05;
+
+/**
+ * Sends a summary of a hash join's build keys to the nodes that send its probe rows, if that costs less than the rows
+ * that they then hold back. `keys` have the probe on the left.
+ */
+export function withBitVector(planner: Planner, build: Costed, probe: Costed, keys: readonly JoinKey[], share: Share) {
+  if ((probe.kind !== 'gather' && probe.kind !== 'dispatch' && probe.kind !== 'exchange') || probe.bits)
+    return undefined;
+  const usable = keys.filter(({ left, right }) => left.kind === 'column' && right.kind === 'column');
+  const [built, probed] = [build.estimate, probe.estimate];
+  if (usable.length === 0 || built.rows > MAX_FILTER_KEYS || !isEnabled(planner.env, 'bit_vector')) return undefined;
+  const [probeKeys, buildKeys] = [
+    usable.map(({ left }) => left as ColumnRef),
+    usable.map(({ right }) => right as ColumnRef),
+  ];
+  const { estimates } = planner;
+  const passing = Math.min(
+    1,
+    estimates.groups(buildKeys, built.rows) * estimates.matching(probeKeys, buildKeys) + FALSE_POSITIVES,
+  );
+  const shipping = probed.cost - (probe.input.estimate?.cost ?? 0) - COST.remoteCall;
+  const saved = shipping * (1 - passing) - probed.rows * HASHING * share.scale;
+  const spent = built.rows * (HASHING + COST.makeRow) * share.scale + COST.remoteCall / 10;
+  if (saved <= spent) return undefined;
+  const id = newPartId();
+  return {
+    build: costed(
+      { kind: 'bitVector', input: build, id, keys: buildKeys },
+      built.rows,
+      built.startup,
+      built.cost + spent,
+    ),
+    probe: costed(
+      { ...probe, bits: { id, keys: probeKeys } },
+      probed.rows * passing,
+      probed.startup,
+      probed.cost - saved,
+    ),
+  };
+}

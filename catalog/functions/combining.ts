@@ -1,9 +1,9 @@
-// Aggregates that combine booleans, bits and strings, and `min` and `max` of arrays.
+// Aggregates that combine booleans, bits and strings, and `min` and `max` of arrays and enums.
 import { bool } from '../types/boolean.ts';
 import { bytea } from '../types/bytea.ts';
 import { type Exact, narrow } from '../types/exact.ts';
 import { int2, int4, int8 } from '../types/integer.ts';
-import { anyarray } from '../types/pseudo.ts';
+import { anyarray, anyenum } from '../types/pseudo.ts';
 import { tid } from '../types/system.ts';
 import { text } from '../types/text.ts';
 import { type Datum, orderOf, type SqlType } from '../types/type.ts';
@@ -69,12 +69,13 @@ for (const [name, sign] of [
   ['min', -1],
   ['max', 1],
 ] as const) {
-  defineFunction({
-    kind: 'aggregate',
-    name,
-    args: [anyarray.oid],
-    returns: anyarray.oid,
-    implement: ({ returns }) =>
-      combining((a: Datum, b) => (sign * orderOf(returns).compare(a, b) > 0 ? a : b)) as Accumulator,
-  });
+  for (const { oid } of [anyarray, anyenum])
+    defineFunction({
+      kind: 'aggregate',
+      name,
+      args: [oid],
+      returns: oid,
+      implement: ({ returns }) =>
+        combining((a: Datum, b) => (sign * orderOf(returns).compare(a, b) > 0 ? a : b)) as Accumulator,
+    });
 }

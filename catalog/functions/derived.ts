@@ -76,6 +76,8 @@ function quantified(base: ScalarFunction, decisive: boolean, { args: [left, righ
 function spread(base: ScalarFunction, site: CallSite): Body {
   const fixed = site.args.slice(0, -1);
   const element = elementOf(site.args.at(-1));
+  // A user's routine wants its tail as an array anyway, with the bounds that it has.
+  if (base.routine) return base.implement({ ...site, args: [...fixed, element] });
   return (...args: Value[]) => {
     const items = (args[fixed.length] as SqlArray | null)?.items;
     const body = base.implement({ ...site, args: [...fixed, ...(items ?? []).map(() => element)] });

@@ -47,6 +47,8 @@ interface Signature {
   readonly extension?: string;
   /** Of its only output parameter. */
   readonly resultName?: string;
+  /** An untyped literal stays so where it is passed as `any`, and does not become text. */
+  readonly takesUnknown?: boolean;
   readonly argNames?: readonly (string | undefined)[];
   /** SQL text for each of the last arguments, which a call may then leave out. */
   readonly defaults?: readonly string[];

@@ -26,6 +26,7 @@ statementFn('pg_sleep', [float8], voidType, function* (seconds, { node }) {
 defineFunction({
   kind: 'function',
   name: 'pg_typeof',
+  takesUnknown: true,
   args: [any.oid],
   returns: regtype.oid,
   strict: false,

@@ -64,9 +64,8 @@ export function quantifiedOperator(
   const {
     definition,
     args: [leftType, rightType],
-    returns,
   } = resolveOperator(binder, name, [left.type, element.oid], location);
-  if (returns !== bool.oid) throw misfit('operator to yield boolean');
+  if (definition.returns !== bool.oid) throw misfit('operator to yield boolean');
   const value = coerce(binder, left, must(leftType));
   const array = coerce(binder, right, arrayTypeOf(binder, must(rightType)));
   const isSearch = definition.kind === 'operator' && definition.comparison === (quantifier === 'ANY' ? '=' : '<>');

@@ -27,6 +27,7 @@ import { coerce, tryCoerce } from './coerce.ts';
 import { checkCollations } from './collation.ts';
 import { bindExpression } from './expression.ts';
 import { type Notation, type Overload, resolveOverload, tailType } from './overloads.ts';
+import { bindPolymorphic } from './polymorphism.ts';
 import { fieldsOfRow, form } from './rows.ts';
 import { Scope } from './scope.ts';
 import { parseExpression } from './stored-expression.ts';
@@ -54,25 +55,30 @@ export function functionsNamed({ env, catalog }: Binder, { schema, name }: Quali
 
 /** Puts the arguments in the parameters' order, with defaults for those left out. */
 export function callOf(binder: Binder, overload: Overload, given: readonly Expr[], spreads = false): Call {
-  const { definition, positions, actualType } = overload;
+  const { definition, positions } = overload;
   const { args: declared, variadic, defaults = [] } = definition;
   const args: Expr[] = [];
   for (const [i, arg] of given.entries()) args[must(positions[i])] = coerce(binder, arg, must(overload.args[i]));
   const wholeTail = variadic && (spreads || args.length < declared.length);
-  for (const [i, text] of defaults.entries()) {
-    const position = declared.length - defaults.length + i;
-    if (args[position]) continue;
-    const type =
-      wholeTail && i === defaults.length - 1
-        ? tailType(binder.catalog, must(declared[position]))
-        : must(declared[position]);
-    args[position] = coerce(
-      binder,
-      bindExpression(new Scope(binder), parseExpression(text)),
-      actualType(type),
-      'assignment',
-    );
-  }
+  const parameterAt = (position: number) => {
+    const type = must(declared[Math.min(position, declared.length - 1)]);
+    return wholeTail && position === declared.length - 1 ? tailType(binder.catalog, type) : type;
+  };
+  const omitted = defaults
+    .map((text, i) => ({ text, at: declared.length - defaults.length + i }))
+    .filter(({ at }) => !args[at]);
+  for (const { text, at } of omitted) args[at] = bindExpression(new Scope(binder), parseExpression(text));
+  // A default has its say in what the polymorphic types are.
+  const actualType =
+    omitted.length === 0
+      ? overload.actualType
+      : bindPolymorphic(
+          binder.catalog,
+          args.map((_, i) => parameterAt(i)),
+          args.map(({ type }) => type),
+        );
+  if (!actualType) throw new SqlError(SqlState.datatypeMismatch, 'arguments declared polymorphic are not all alike');
+  for (const { at } of omitted) args[at] = coerce(binder, must(args[at]), actualType(parameterAt(at)), 'assignment');
   if (wholeTail && !elementTypeOf(binder, must(args.at(-1))))
     throw new SqlError(SqlState.datatypeMismatch, 'VARIADIC argument must be an array');
   const fields =
@@ -80,7 +86,7 @@ export function callOf(binder: Binder, overload: Overload, given: readonly Expr[
       ? definition.columns?.map(({ name, type }) => ({ name, type: actualType(type) }))
       : undefined;
   const fn = wholeTail ? derivedId('VARIADIC', definition.id) : definition.id;
-  return { kind: 'call', type: fields ? RECORD_OID : overload.returns, fields, fn, args };
+  return { kind: 'call', type: fields ? RECORD_OID : actualType(definition.returns), fields, fn, args };
 }
 
 /** A function with output columns gives a bare row. As a value, that is a record, or its only field. */

@@ -47,7 +47,8 @@ export function applyOperator(binder: Binder, name: string, operands: readonly E
     operands.map(({ type }) => type),
     location,
   );
-  const { definition, returns } = found;
+  const { definition } = found;
+  const returns = found.actualType(definition.returns);
   const args = operands.map((operand, i) => coerce(binder, operand, must(found.args[i])));
   const op = definition.kind === 'operator' && definition.comparison;
   const compared = (arg: Expr, i: number): Expr =>

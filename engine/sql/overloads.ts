@@ -21,7 +21,7 @@ export interface Overload {
   readonly definition: SqlFunction;
   /** One for each argument, with polymorphic types made actual. */
   readonly args: readonly TypeId[];
-  readonly returns: TypeId;
+
   /** Each argument's place among the parameters. */
   readonly positions: readonly number[];
   /** Makes any other type of the signature actual. */
@@ -98,9 +98,13 @@ function instantiate(
 ): Overload {
   const actualType = must(bindPolymorphic(catalog, declared, actual));
   const args = actual.map((type, i) =>
-    declared[i] !== any.oid ? actualType(declared[i] as TypeId) : type === unknown.oid ? text.oid : type,
+    declared[i] !== any.oid
+      ? actualType(declared[i] as TypeId)
+      : type === unknown.oid && !definition.takesUnknown
+        ? text.oid
+        : type,
   );
-  return { definition, args, positions, actualType, returns: actualType(definition.returns) };
+  return { definition, args, positions, actualType };
 }
 
 function keepBest(candidates: Candidate[], score: (declared: TypeId, position: number) => boolean): Candidate[] {

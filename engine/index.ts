@@ -2,6 +2,8 @@
 import '../catalog/index.ts';
 import './commands/index.ts';
 import './cluster/backup.ts';
+import './growth/moves.ts';
+import './growth/splits.ts';
 import './dictionary/index.ts';
 import './sequences/functions.ts';
 import './copy/copy.ts';

@@ -2,7 +2,7 @@
 import type { Datum } from '../types/type.ts';
 
 export type NodeName = string;
-/** Names the nodes that hold the store. */
+/** Names the nodes that the store belongs on. */
 export type StoreId = string;
 /** Names one generation of a physical structure. A rewrite takes a new one, so old snapshots keep the old. */
 export type StorageId = number;
@@ -25,10 +25,14 @@ export type Distribution =
   | Readonly<{ kind: 'single'; columns: readonly [] }>;
 
 export interface Fragment {
-  /** Part of its trees' names, so it never changes. */
+  /** Part of its trees' names. A move or a split makes new trees, under a new id. */
   readonly id: number;
+  /** What users call it, and its bucket for linear hashing, if that is not its id. */
+  readonly number?: number;
   readonly store: StoreId;
 }
+
+export const fragmentNumber = ({ id, number }: Fragment): number => number ?? id;
 
 export interface IndexStorage {
   /** Entries beside each fragment's rows. Absent when the rows themselves are kept in this index's order. */
@@ -43,6 +47,8 @@ export interface Placement {
   readonly rowKey: readonly number[];
   readonly distribution: Distribution;
   readonly fragments: readonly Fragment[];
+  /** The table that heads those that it is colocated with. */
+  readonly colocation?: number;
   /** By index OID. */
   readonly indexes: Readonly<Record<number, IndexStorage>>;
 }

@@ -3,7 +3,7 @@ import { SqlError } from '../../catalog/errors.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { nextTurn } from '../../storage/host.ts';
 import type { Store } from '../../storage/store/store.ts';
-import { liveStorage, storageOfTree } from '../tables/layout.ts';
+import { liveTrees } from '../tables/layout.ts';
 import { recoverTransactions } from '../transactions/two-phase.ts';
 import { advanceHorizon, sendHeartbeat } from './heartbeat.ts';
 import type { Node } from './node.ts';
@@ -29,7 +29,13 @@ export function repeat(node: Node, intervalMs: number, work: () => Promise<void>
   node.host.clock.after(intervalMs, run);
 }
 
+const starters: ((node: Node) => void)[] = [];
+
+/** For a feature that has background work of its own. */
+export const onNodeStart = (start: (node: Node) => void): void => void starters.push(start);
+
 export function startUpkeep(node: Node): void {
+  for (const start of starters) start(node);
   const greeted = new Set([node.name]);
   repeat(node, SETTLE_MS, () => {
     advanceHorizon(node);
@@ -65,7 +71,7 @@ function dropUnusedTrees(node: Node, store: Store): () => void {
   let unusedAsOf = 0;
   return () => {
     const { catalog, horizon } = node.snapshots;
-    const isUnused = (name: string) => !catalog.derive(liveStorage).has(storageOfTree(name));
+    const isUnused = (name: string) => !catalog.derive(liveTrees).has(name);
     if (horizon < unusedAsOf || catalog.version === 0) return;
     for (const name of unused.filter(isUnused)) store.dropTree(name);
     unused = [...store.trees.names()].filter((name) => isUnused(name) && !store.trees.deltas.get(name)?.size);

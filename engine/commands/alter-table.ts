@@ -5,6 +5,7 @@ import { membersOf } from '../../catalog/schema/dependencies.ts';
 import { isTemporary } from '../../catalog/schema/names.ts';
 import { type CatalogObject, liveColumns, type Oid, type Table } from '../../catalog/schema/objects.ts';
 import type { Task } from '../../storage/stream.ts';
+import { setStorageOptions } from '../growth/moves.ts';
 import type { Statement } from '../session/statement.ts';
 import { allAs, as, describeKind, itemsOf, nameOfRange, optionsOf } from '../sql/ast.ts';
 import { alterAction, defineAlterAction, PASSES } from './alter-actions.ts';
@@ -26,7 +27,6 @@ import {
 import { extendToPartitions } from './partitions.ts';
 import { withMember } from './parts.ts';
 import { reshapeTable } from './reshape.ts';
-import { checkStorageOptions } from './storage-options.ts';
 import { compositeNamed } from './tables.ts';
 import { checkViewOptions } from './views.ts';
 
@@ -50,7 +50,9 @@ defineDdl('AlterTableStmt', tagOf, function* (statement, { relation, cmds, objty
     const pass = command.subtype === 'AT_ColumnDefault' && !command.def ? 'drop' : (action.pass ?? 'other');
     return { command: { ...command, recurse: relation?.inh === true }, action, pass: PASSES.indexOf(pass) };
   });
-  yield* lockForChange(statement, oid);
+  // A change of storage options runs online, and takes its locks only at the end.
+  if (!commands.every(({ subtype }) => subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions'))
+    yield* lockForChange(statement, oid);
   const index = part.kind === 'indexes' ? part.id : undefined;
   for (const { command, action } of steps.sort((a, b) => a.pass - b.pass))
     yield* action.run(statement, { object: statement.catalog.find(oid) as never, command, commands, index }) ?? [];
@@ -119,16 +121,9 @@ defineAlterAction<CatalogObject>(['AT_SetRelOptions', 'AT_ResetRelOptions'], {
       const options = changedOptions(object.indexes.find(({ oid }) => oid === index)?.options, command);
       return yield* replaceObject(statement, withMember(object, 'indexes', index, { options }));
     }
-    yield* setTableOptions(statement, object, changedOptions(object.options, command));
+    yield* setStorageOptions(statement, object, changedOptions(object.options, command));
   },
 });
-
-function* setTableOptions(statement: Statement, table: Table, options: Options): Task<void> {
-  checkStorageOptions(options);
-  const placing = ['distribution', 'fragments', 'bounds', 'nodes', 'colocate_with', 'cluster_by'];
-  const moves = placing.some((name) => options[name] !== table.options[name]);
-  yield* reshapeTable(statement, table, { ...table, options }, moves ? (_, row) => row : undefined);
-}
 
 defineAlterAction(['AT_SetLogged', 'AT_SetUnLogged'], {
   on: ['table', 'sequence'],

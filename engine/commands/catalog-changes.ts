@@ -38,7 +38,7 @@ const DUPLICATES: Readonly<Record<string, string>> = {
   database: SqlState.duplicateDatabase,
 };
 
-function* change(statement: Statement, oid: Oid, object: CatalogObject | null): Task<void> {
+function* change(statement: Statement, oid: Oid, object: CatalogObject | null, isLocked = false): Task<void> {
   const previous = statement.catalog.find(oid);
   const [before, after] = [previous ? nameKeysOf(previous) : [], object ? nameKeysOf(object) : []];
   const added = after.filter((key, i) => !before.includes(key) || after.indexOf(key) < i);
@@ -47,7 +47,7 @@ function* change(statement: Statement, oid: Oid, object: CatalogObject | null): 
     const [, space = '', name] = /^(\w+):\d+:(.*)$/s.exec(key) ?? [];
     throw new SqlError(DUPLICATES[space] ?? SqlState.duplicateObject, `${space} "${name}" already exists`);
   }
-  if (previous) yield* lockForChange(statement, oid);
+  if (previous && !isLocked) yield* lockForChange(statement, oid);
   if (object && object.parent !== previous?.parent) yield* dependOn(statement, object.parent);
   const mode = RowLock.update;
   const refused = yield* sendTo(statement, SYSTEM_STORE, oid, TableLock.accessExclusive, [
@@ -64,6 +64,10 @@ export const createObject = (statement: Statement, object: CatalogObject): Task<
   change(statement, object.oid, object);
 
 export const replaceObject = createObject;
+
+/** The caller has locked it at the stores where the change matters. */
+export const replaceLockedObject = (statement: Statement, object: CatalogObject): Task<void> =>
+  change(statement, object.oid, object, true);
 
 /** The caller has dealt with all that lies in it or depends on it. */
 export function* removeObject(statement: Statement, oid: Oid): Task<void> {

@@ -4,13 +4,16 @@ import { findInSchemas, splitIdentifiers } from '../../catalog/schema/names.ts';
 import { columnAt, keyColumns, primaryKeyOf, type TableShape } from '../../catalog/schema/objects.ts';
 import {
   type Distribution,
-  type Fragment,
   type IndexStorage,
+  type NodeName,
   type Placement,
   ROW_ID,
+  type StoreId,
 } from '../../catalog/schema/placement.ts';
+import { parseBoolean } from '../../catalog/settings.ts';
 import { type Datum, orderOf } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
+import type { Node } from '../cluster/node.ts';
 import { chainAt, ensureStores } from '../cluster/replication/placement.ts';
 import { storeIdOf } from '../cluster/replication/store-record.ts';
 import type { Statement } from '../session/statement.ts';
@@ -21,12 +24,21 @@ import { requireColumn } from './object-kinds.ts';
 type Options = Readonly<Record<string, string>>;
 
 const DEFAULT_COPIES = 2;
-const MAX_FRAGMENTS = 4096;
-const BUILT = ['distribution', 'fragments', 'bounds', 'copies', 'nodes', 'colocate_with', 'cluster_by', 'layout'];
+export const MAX_FRAGMENTS = 4096;
+const BUILT = [
+  'distribution',
+  'fragments',
+  'bounds',
+  'copies',
+  'split_rows',
+  'incomplete',
+  'nodes',
+  'colocate_with',
+  'cluster_by',
+  'layout',
+];
 /** Accepted only with a value that asks for nothing. */
 const NOT_BUILT: Readonly<Record<string, RegExp>> = {
-  split_rows: /^0$/,
-
   parity: /^$/,
 };
 /** PostgreSQL's own tuning options, which dumps and tools set, and which mean nothing here. */
@@ -38,6 +50,8 @@ export function checkStorageOptions(options: Options): void {
   for (const [name, value] of Object.entries(options)) {
     if (name === 'layout' && !/^(auto|rows|columns)$/.test(value))
       throw invalid('layout must be auto, rows or columns');
+    if (name === 'split_rows' && !/^(0|[1-9]\d{0,14})$/.test(value)) throw invalid('split_rows must be a whole number');
+    if (name === 'incomplete' && parseBoolean(value) === undefined) throw invalid('incomplete must be true or false');
     if (NOT_BUILT[name]?.test(value) === false) throw unsupported(`${name} = ${value}`);
     if (!BUILT.includes(name) && !NOT_BUILT[name] && !IGNORED.test(name))
       throw invalid(`unrecognized parameter "${name}"`);
@@ -82,32 +96,49 @@ function distributionOf(statement: Statement, table: TableShape, options: Option
   return { kind, columns, bounds };
 }
 
-/** A default gives way where there are too few nodes. A table's own option does not. */
-function copiesOf(table: TableShape, options: Options, nodes: number): number {
-  const copies = Number(options.copies ?? DEFAULT_COPIES);
-  if (!Number.isInteger(copies) || copies < 1) throw invalid('copies must be a whole number from 1 up');
-  if (copies > nodes && table.options.copies !== undefined)
-    throw invalid(`${copies} copies need as many nodes, and this table can use only ${nodes}`);
-  return Math.min(copies, nodes);
+export const nodesNamed = ({ nodes }: Options): NodeName[] | undefined => nodes?.split(',').map((name) => name.trim());
+
+/** The nodes that a table may use, and the store of a fragment whose primary is at each. */
+export interface Spread {
+  readonly nodes: readonly NodeName[];
+  storeAt(position: number): StoreId;
 }
 
-function fragmentsOf(
+/** The number of copies gives way where there are too few nodes, unless the table asks for it and `check` is set. */
+export function spreadOf({ map, options: { tableDefaults } }: Node, own: Options, check = false): Spread {
+  const options = { ...tableDefaults, ...own };
+  const named = nodesNamed(options);
+  const unfit = check ? named?.find((name) => !map.workingNodes().includes(name)) : undefined;
+  if (unfit !== undefined)
+    throw invalid(map.nodes.has(unfit) ? `node "${unfit}" has been drained` : `there is no node "${unfit}"`);
+  const nodes = [...new Set(named ?? map.workingNodes())];
+  const copies = Number(options.copies ?? DEFAULT_COPIES);
+  if (!Number.isInteger(copies) || copies < 1) throw invalid('copies must be a whole number from 1 up');
+  if (check && copies > nodes.length && own.copies !== undefined)
+    throw invalid(`${copies} copies need as many nodes, and this table can use only ${nodes.length}`);
+  const chain = (position: number) => chainAt(nodes, position, Math.min(copies, nodes.length));
+  return { nodes, storeAt: (position) => storeIdOf(chain(position), named && nodes) };
+}
+
+type Layout = Pick<Placement, 'distribution' | 'fragments' | 'colocation'>;
+
+/** What a table that is placed afresh keeps: the shape that it has grown to, or its place beside another. */
+export interface Kept {
+  readonly grown?: Readonly<{ distribution: Distribution; count: number }>;
+  readonly beside?: Layout;
+}
+
+function layoutOf(
   statement: Statement,
   table: TableShape,
   options: Options,
   distribution: Distribution,
-): readonly Fragment[] {
-  const { map } = statement.node;
-  const named = options.nodes?.split(',').map((name) => name.trim());
-  const stranger = named?.find((name) => !map.nodes.has(name));
-  if (stranger !== undefined) throw invalid(`there is no node "${stranger}"`);
-  const draining = named?.find((name) => map.nodes.get(name)?.draining);
-  if (draining !== undefined) throw invalid(`node "${draining}" has been drained`);
-  const nodes = [...new Set(named ?? map.workingNodes())];
-  const copies = copiesOf(table, options, nodes.length);
+  grownTo?: number,
+): Layout {
+  const { nodes, storeAt } = spreadOf(statement.node, table.options, true);
   if (options.bounds !== undefined && !('bounds' in distribution))
     throw invalid('bounds apply only to range and list distributions');
-  let count = Number(options.fragments ?? 1);
+  let count = grownTo ?? Number(options.fragments ?? 1);
   if (!Number.isInteger(count) || count < 1 || count > MAX_FRAGMENTS)
     throw invalid(`fragments must be a whole number from 1 to ${MAX_FRAGMENTS}`);
   if ('bounds' in distribution) count = distribution.bounds.length + 1;
@@ -121,23 +152,25 @@ function fragmentsOf(
     );
     if (other?.kind !== 'table')
       throw new SqlError(SqlState.undefinedTable, `table "${options.colocate_with}" does not exist`);
-    const { fragments, distribution: theirs } = other.placement;
+    const { fragments, distribution: theirs, colocation = other.oid } = other.placement;
     const counted = 'bounds' in distribution || table.options.fragments !== undefined;
     if (theirs.kind !== distribution.kind || (counted && count !== fragments.length)) {
       throw invalid(
         `a table colocated with "${other.name}" needs the same kind of distribution and the same fragments`,
       );
     }
-    return fragments;
+    return { distribution, fragments, colocation: colocation === table.oid ? undefined : colocation };
   }
-  return Array.from({ length: count }, (_, id) => ({
-    id,
-    store: storeIdOf(chainAt(nodes, id, copies), named && nodes),
-  }));
+  return { distribution, fragments: Array.from({ length: count }, (_, id) => ({ id, store: storeAt(id) })) };
 }
 
 /** Storage is kept from `previous` wherever it still fits, so the caller can tell what must be built by what is new. */
-export function* placementOf(statement: Statement, table: TableShape, previous?: Placement): Task<Placement> {
+export function* placementOf(
+  statement: Statement,
+  table: TableShape,
+  previous?: Placement,
+  { grown, beside }: Kept = {},
+): Task<Placement> {
   checkStorageOptions(table.options);
   const options = { ...statement.node.options.tableDefaults, ...table.options };
   const key = primaryKeyOf(table);
@@ -147,7 +180,7 @@ export function* placementOf(statement: Statement, table: TableShape, previous?:
       : columnsNamed(statement, table, must(options.cluster_by.split(';')[0]));
   const byKey = key && (!order || String(order) === String(keyColumns(key)));
   const rowKey = byKey ? keyColumns(key) : [...(order ?? []), ROW_ID];
-  const wanted = distributionOf(statement, table, options);
+  const wanted = grown?.distribution ?? distributionOf(statement, table, options);
   const keeps =
     previous &&
     String(previous.rowKey) === String(rowKey) &&
@@ -157,8 +190,7 @@ export function* placementOf(statement: Statement, table: TableShape, previous?:
     : {
         rows: yield* newOid(statement),
         rowKey,
-        distribution: wanted,
-        fragments: fragmentsOf(statement, table, options, wanted),
+        ...(beside ?? layoutOf(statement, table, options, wanted, grown?.count)),
       };
 
   const { distribution, fragments } = base;

@@ -34,7 +34,8 @@ defineSystemTable({
     const fragments = new Map(
       inThisDatabase(env, env.catalog.all('table')).flatMap((table) =>
         table.placement.fragments.map(
-          ({ id }) => [treeName(table.placement.rows, id), { ...namesOf(env, table), fragment: id }] as const,
+          ({ id, number = id }) =>
+            [treeName(table.placement.rows, id), { ...namesOf(env, table), fragment: number }] as const,
         ),
       ),
     );

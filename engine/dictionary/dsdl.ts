@@ -134,7 +134,7 @@ defineSystemTable({
     const { node, view } = env as Statement;
     const rows = [];
     for (const table of inThisDatabase(env, env.catalog.all('table'))) {
-      for (const { id, store } of table.placement.fragments) {
+      for (const { id, number = id, store } of table.placement.fragments) {
         const tree = treeName(table.placement.rows, id);
         // The dictionary must still say where a fragment is while its node is down.
         const size = await (async () => node.callStore(store, measureTree, [store, tree, view]))().catch((error) => {
@@ -143,7 +143,15 @@ defineSystemTable({
         const primary = node.map.primaryOf(store);
         for (const holder of new Set([primary, ...(node.map.stores.get(store)?.inSync ?? [])])) {
           const role = holder === primary ? 'primary' : 'backup';
-          rows.push({ ...namesOf(env, table), fragment: id, node: holder, role, store, sqlite_table: tree, ...size });
+          rows.push({
+            ...namesOf(env, table),
+            fragment: number,
+            node: holder,
+            role,
+            store,
+            sqlite_table: tree,
+            ...size,
+          });
         }
       }
     }

@@ -50,10 +50,10 @@ function extentOf(catalog: Catalog, table: Table, position: number): Gap['within
 
 function fragmentGaps(catalog: Catalog, table: Table, reasonFor: ReasonFor): Gap[] {
   const { distribution, fragments } = table.placement;
-  const gaps = fragments.flatMap(({ id, store }, position) => {
+  const gaps = fragments.flatMap(({ id, number = id, store }, position) => {
     const piece = storePiece(store);
     const reason = reasonFor(piece);
-    const description = `fragment ${id} of table ${nameOf(catalog, table)}, ${reason}`;
+    const description = `fragment ${number} of table ${nameOf(catalog, table)}, ${reason}`;
     return reason === undefined ? [] : { piece, description, within: extentOf(catalog, table, position) };
   });
   return distribution.kind === 'replicated' && gaps.length < fragments.length ? [] : gaps;

@@ -1,7 +1,7 @@
 import { BOOTSTRAP_ROLE, publicSchema } from '../../catalog/schema/builtins.ts';
 import { FIRST_USER_OID, type Oid } from '../../catalog/schema/objects.ts';
 import { Settings } from '../../catalog/settings.ts';
-import { runTask, type Task } from '../../storage/stream.ts';
+import { type Interrupt, runTask, type Task } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { createObject } from '../commands/catalog-changes.ts';
 import { beginStatement } from './execute.ts';
@@ -15,6 +15,7 @@ export async function runAsSystem<T>(
   node: Node,
   work: (statement: Statement) => Task<T>,
   database = FIRST_DATABASE,
+  interrupt?: Interrupt,
 ): Promise<T> {
   const session = new Session(node, database, BOOTSTRAP_ROLE, new Settings());
   function* transaction(): Task<T> {
@@ -30,7 +31,7 @@ export async function runAsSystem<T>(
       session.close();
     }
   }
-  return runTask(transaction());
+  return runTask(transaction(), interrupt);
 }
 
 /** Gives a new cluster its first role, database and schema. `password` is asked for only then. */

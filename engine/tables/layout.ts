@@ -1,7 +1,14 @@
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { columnAt, type Index, isOrdered, keyColumns, type Table } from '../../catalog/schema/objects.ts';
-import { bucketOf, type Fragment, hashKey, ROW_ID, type StorageId } from '../../catalog/schema/placement.ts';
+import {
+  bucketOf,
+  type Fragment,
+  fragmentNumber,
+  hashKey,
+  ROW_ID,
+  type StorageId,
+} from '../../catalog/schema/placement.ts';
 import { int8, isIntegerType } from '../../catalog/types/integer.ts';
 import { integerKey } from '../../catalog/types/key.ts';
 import type { Row, StorageClass, TypeId, Value } from '../../catalog/types/type.ts';
@@ -11,11 +18,14 @@ import { ordersOf, router, textKeyOf } from './keys.ts';
 export const treeName = (storage: StorageId, fragment: number): string => `t${storage}_${fragment}`;
 export const storageOfTree = (name: string): StorageId => Number.parseInt(name.slice(1), 10);
 
-export function liveStorage(catalog: Catalog): Set<StorageId | undefined> {
-  const placements = catalog.all('table').map((table) => table.placement);
-  return new Set(
-    placements.flatMap(({ rows, indexes }) => [rows, ...Object.values(indexes).flatMap((i) => [i.entries, i.guard])]),
-  );
+/** The names of all the trees that tables use. */
+export function liveTrees(catalog: Catalog): Set<string> {
+  const names = new Set<string>();
+  for (const { rows, indexes, fragments } of catalog.all('table').map((table) => table.placement)) {
+    for (const storage of [rows, ...Object.values(indexes).flatMap(({ entries, guard }) => [entries, guard])])
+      if (storage !== undefined) for (const { id } of fragments) names.add(treeName(storage, id));
+  }
+  return names;
 }
 
 export const typeOfColumn = (table: Table, number: number): TypeId =>
@@ -60,6 +70,8 @@ export class TableLayout {
   /** Their values, by row. `computeIndexed` must have put a row here before its entries are asked for. */
   readonly computed = new WeakMap<Row, Row>();
   readonly #rowTrees: TreeSpec[];
+  /** By fragment number. The split of a range shifts positions, and must not shift guards. */
+  readonly #positions: number[] = [];
   readonly #rowKey: (row: Row) => Key;
   readonly #route: (row: Row) => number;
   readonly #indexes: {
@@ -87,6 +99,7 @@ export class TableLayout {
     const trees = (storage: StorageId, integerKey: boolean, columns: StorageClass[]) =>
       fragments.map(({ id }) => ({ name: treeName(storage, id), integerKey, columns }));
 
+    for (const [position, fragment] of fragments.entries()) this.#positions[fragmentNumber(fragment)] = position;
     const integer = isIntegerKey(typesOf(rowKey));
     const rowOrders = ordersOf(catalog, typesOf(rowKey));
     const storageClasses = table.columns.map((column) =>
@@ -171,8 +184,30 @@ export class TableLayout {
     return must(this.#indexes.find((candidate) => candidate.index.oid === index.oid)).valuesOf(row);
   }
 
+  guardAddressOf(index: Index, key: string): Address {
+    return this.#guardAddress(must(this.#indexes.find((found) => found.index.oid === index.oid)?.guards), key);
+  }
+
+  /** A fragment's trees, its rows first. */
+  treesAt(position: number): { readonly spec: TreeSpec; readonly index?: Index }[] {
+    const ofIndexes = this.#indexes.flatMap(({ index, entries, guards }) =>
+      [entries, guards].flatMap((trees) => (trees ? { spec: must(trees[position]), index } : [])),
+    );
+    return [{ spec: must(this.#rowTrees[position]) }, ...ofIndexes];
+  }
+
+  /** For a replicated table: the same key in each fragment, given its address in the first. */
+  mirrorsOf<A extends Address>(address: A): A[] {
+    const which = this.treesAt(0).findIndex(({ spec }) => spec === address.tree);
+    return this.table.placement.fragments.map((fragment, position) => ({
+      ...address,
+      fragment,
+      tree: must(this.treesAt(position)[which]).spec,
+    }));
+  }
+
   #guardAddress(guards: TreeSpec[], key: string): Address {
-    return this.#address(guards, bucketOf(hashKey(key), guards.length), key);
+    return this.#address(guards, this.#positions[bucketOf(hashKey(key), guards.length)] as number, key);
   }
 
   #address(trees: TreeSpec[], position: number, key: Key): Address {

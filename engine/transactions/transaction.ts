@@ -40,7 +40,7 @@ export class StaleCatalog extends SqlError {
   }
 }
 
-type Request = Omit<WriteRequest, 'transaction' | 'joined' | 'patience'>;
+type Request = Omit<WriteRequest, 'transaction' | 'joined'>;
 
 class TransactionIds {
   next = 1;
@@ -221,13 +221,14 @@ export class Transaction {
     return this.#readers ? commit.finally(() => this.#end()) : commit;
   }
 
-  #send(store: StoreId, { statement, snapshot, lock, reads, writes }: Request): MaybePromise<WriteResult> {
+  #send(store: StoreId, request: Request): MaybePromise<WriteResult> {
+    const { statement, snapshot, lock, reads, writes } = request;
     if (this.outside && (lock?.alters || !writes.every(onlyLocks))) throw mixedWrites();
     const joined = this.stores.has(store);
     this.stores.add(store);
     if (lock?.alters || !writes.every(onlyLocks)) this.#written = (this.#written ?? new Set<StoreId>()).add(store);
     if (reads) this.#readers = (this.#readers ?? new Set<StoreId>()).add(store);
-    const patience = this.session && patienceOf(this.session.settings);
+    const patience = request.patience ?? (this.session && patienceOf(this.session.settings));
     const whole = { transaction: this.id, joined, statement, snapshot, lock, patience, reads, writes };
     // Repeating a first request begins the transaction afresh, which would hide the loss of whatever came after it.
     if (joined) this.#opening?.delete(store);

@@ -81,7 +81,7 @@ interface Changes {
 const NO_CHANGES: Changes = { keys: [], rows: [] };
 
 /** What a reader sees of the delta, in memory and in runs, from one end of a range. Or a commit to wait for. */
-function visibleChanges(
+export function visibleChanges(
   delta: Delta | undefined,
   view: ReadView,
   range: KeyRange,

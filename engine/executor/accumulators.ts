@@ -2,9 +2,11 @@ import type { Env } from '../../catalog/env.ts';
 import type { Accumulator } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
+import { runTask } from '../../storage/stream.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import { type AggregateCall, ascending } from '../algebra/plan.ts';
 import { callSite } from './expression-code.ts';
+import { rowSorter } from './radix-sort.ts';
 import { rowComparator } from './row-order.ts';
 
 export function accumulatorOf(catalog: Catalog, call: AggregateCall): Accumulator {
@@ -20,10 +22,8 @@ function sorting(catalog: Catalog, { args, order, distinct }: AggregateCall, pla
     ({ type }, id): ColumnRef => ({ kind: 'column', id, type }),
   );
   const orderKeys = order.map((key, i) => ({ ...key, column: columns[args.length + i] as ColumnRef }));
-  const compare = rowComparator(catalog, columns, [
-    ...orderKeys,
-    ...(distinct ? columns.slice(0, args.length).map(ascending) : []),
-  ]);
+  const keys = [...orderKeys, ...(distinct ? columns.slice(0, args.length).map(ascending) : [])];
+  const [compare, sort] = [rowComparator(catalog, columns, keys), rowSorter(catalog, columns, keys)];
   return {
     init: () => [],
     step(rows, ...values: Value[]) {
@@ -32,9 +32,14 @@ function sorting(catalog: Catalog, { args, order, distinct }: AggregateCall, pla
     },
     final(rows, env: Env) {
       let state = plain.init();
-      for (const [i, row] of rows.sort(compare).entries()) {
-        if (distinct && i > 0 && compare(row, rows[i - 1] as Row) === 0) continue;
-        state = plain.step(state, ...(row.slice(0, args.length) as never[]));
+      let previous: Row | undefined;
+      for (const row of runTask(sort(rows)) as Row[]) {
+        if (distinct && previous && compare(row, previous) === 0) continue;
+        state =
+          args.length === 1
+            ? plain.step(state, row[0] as never)
+            : plain.step(state, ...(row.slice(0, args.length) as never[]));
+        previous = row;
       }
       return plain.final(state, env);
     },

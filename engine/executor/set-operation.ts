@@ -17,15 +17,17 @@ export function compileSetOperation(catalog: Catalog, { op, all, columns, inputs
     catalog,
     columns.map(({ type }) => type),
   );
+  const keyOf =
+    orders.length === 1 && !orders[0]?.identity ? (row: Row) => row[0] : (row: Row) => textKeyOf(orders, row);
   return function* (frame) {
     /** For each distinct row, how many right rows have not yet been paired with a left one. */
-    const unpaired = new Map<string, number>();
+    const unpaired = new Map<unknown, number>();
     const count = (row: Row) => {
-      const key = textKeyOf(orders, row);
+      const key = keyOf(row);
       unpaired.set(key, (unpaired.get(key) ?? 0) + 1);
     };
     const passes = (row: Row) => {
-      const key = textKeyOf(orders, row);
+      const key = keyOf(row);
       const others = unpaired.get(key) ?? 0;
       // Without ALL, a row's first appearance settles all its later ones.
       if (!all) unpaired.set(key, op === 'intersect' ? 0 : 1);

@@ -21,6 +21,12 @@ export interface RowChange {
 
 type Claim = readonly [index: Index | undefined, row: Row];
 
+const NONE_REFUSED: ReadonlyMap<never, Refusal> = new Map<never, Refusal>();
+
+/** An update passes on the very values that it does not assign. */
+const isUntouched = (columns: readonly number[], old: Row, now: Row): boolean =>
+  columns.every((number) => old[number] === now[number]);
+
 const sameAddress = (a: Address, b: Address): boolean => a.tree === b.tree && a.key === b.key;
 
 /** What a statement writes its rows through (see `writerFor`). */
@@ -86,10 +92,12 @@ export class TableWriter {
   }
 
   /** Makes the changes whose rows are still as `snapshot` saw them, and says why each other one was not made. */
-  *change<C extends RowChange>(changes: readonly C[], snapshot?: Timestamp): Task<Map<C, Refusal>> {
+  *change<C extends RowChange>(changes: readonly C[], snapshot?: Timestamp): Task<ReadonlyMap<C, Refusal>> {
     const { layout, statement, table } = this;
     const writes = new WriteSet<C>(table);
-    const moved = new Set<C>();
+    const moved: C[] = [];
+    const { rowKey, distribution } = table.placement;
+    let touchesEntries = layout.expressions.length > 0;
     if (layout.hasGenerated)
       yield* computeGenerated(
         statement,
@@ -99,28 +107,35 @@ export class TableWriter {
     for (const change of changes) {
       const { old, now } = change;
       const from = layout.addressOf(old);
-      // A row with NULL in its key has no address. It goes on as a move, to be refused by its NOT NULL constraint.
       if (
         now &&
-        !table.placement.rowKey.some((number) => now[number] === null) &&
-        sameAddress(from, layout.addressOf(now))
+        isUntouched(rowKey, old, now) &&
+        isUntouched(distribution.columns, old, now) &&
+        table.indexes.every(({ keys }) => keys.every(({ column }) => old[column] === now[column]))
       ) {
+        writes.add(change, from, 'change', RowLock.noKeyUpdate, now);
+        continue;
+      }
+      touchesEntries ||= layout.hasEntries;
+      // A row with NULL in its key has no address. It goes on as a move, to be refused by its NOT NULL constraint.
+      if (now && !rowKey.some((number) => now[number] === null) && sameAddress(from, layout.addressOf(now))) {
         const changesKey = table.indexes.some(
           (index) => index.unique && isPlainIndex(index) && this.#differ(keyColumns(index), old, now),
         );
         writes.add(change, from, 'change', changesKey ? RowLock.update : RowLock.noKeyUpdate, now);
       } else {
         writes.add(change, from, 'change', RowLock.update, null, now ?? undefined);
-        if (now) moved.add(change);
+        if (now) moved.push(change);
       }
     }
-    const refused = new Map(yield* writes.send(statement, { snapshot }));
+    const refusals = yield* writes.send(statement, { snapshot });
+    const refused: ReadonlyMap<C, Refusal> = refusals.length === 0 ? NONE_REFUSED : new Map(refusals);
     const made = refused.size === 0 ? changes : changes.filter((change) => !refused.has(change));
     // Only now is it known which new rows count: a refused one may be computed from values that are out of date.
     yield* checkRows(
       statement,
       table,
-      made.flatMap(({ now }) => (now ? [now] : [])),
+      made.map(({ now }) => now).filter((now) => now !== null),
     );
     if (layout.expressions.length > 0)
       yield* computeIndexed(
@@ -128,8 +143,9 @@ export class TableWriter {
         layout,
         made.flatMap(({ old, now }) => (now ? [old, now] : [old])),
       );
-    if (layout.hasEntries || moved.size > 0) yield* this.#followRows(made, moved);
-    if (this.#checksForeignKeys) yield* this.#followForeignKeys(made);
+    if (touchesEntries || moved.length > 0) yield* this.#followRows(made, new Set(moved));
+    const hasForeignKeys = table.foreignKeys.length > 0 || referencesInto(statement.catalog, table).length > 0;
+    if (hasForeignKeys && this.#checksForeignKeys) yield* this.#followForeignKeys(made);
     return refused;
   }
 

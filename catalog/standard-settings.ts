@@ -44,8 +44,7 @@ defineSetting({
   name: 'standard_conforming_strings',
   initial: 'on',
   description: 'Whether a backslash in a plain string is literal.',
-  kind: 'enum',
-  choices: ['on'],
+  kind: 'bool',
   reported: true,
 });
 defineSetting({

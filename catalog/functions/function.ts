@@ -107,7 +107,10 @@ export function defineFunction(definition: Definition<ScalarFunction> | Definiti
 type ValueOf<T> = T extends SqlType<infer V> ? V : never;
 export type Values<A extends readonly SqlType[], Extra = never> = { -readonly [K in keyof A]: ValueOf<A[K]> | Extra };
 export type FunctionOptions = Partial<
-  Pick<ScalarFunction, 'schema' | 'volatility' | 'needsSession' | 'columns' | 'strict' | 'argNames' | 'defaults'>
+  Pick<
+    ScalarFunction,
+    'schema' | 'extension' | 'volatility' | 'needsSession' | 'columns' | 'strict' | 'argNames' | 'defaults'
+  >
 >;
 
 export const STABLE = { volatility: 'stable' } as const;

@@ -10,6 +10,7 @@ import './datetime-parts.ts';
 import './datetime.ts';
 import './enums.ts';
 import './float-math.ts';
+import './extensions.ts';
 import './float.ts';
 import './format.ts';
 import './formatting.ts';

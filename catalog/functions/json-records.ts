@@ -11,6 +11,9 @@ import type { Datum, Field, Row, SqlType, Value } from '../types/type.ts';
 import { type CallSite, defineFunction, STABLE } from './function.ts';
 import { requireKind } from './json-read.ts';
 
+const constrained = <V extends Value>(type: SqlType, value: V, env: Env): V =>
+  type.constrain ? type.constrain(value, env) : value;
+
 class Filler {
   constructor(
     private readonly form: JsonForm,
@@ -30,10 +33,11 @@ class Filler {
   #value(declared: SqlType, typmod: number, item: Datum | undefined, old: Value): Value {
     const { form, env } = this;
     const kind = item === undefined ? 'null' : form.kind(item);
-    if (item === undefined || kind === 'null') return null;
+    if (item === undefined || kind === 'null') return constrained(declared, null, env);
     const type = declared.base ?? declared;
-    if (type.fields && kind !== 'string') return this.row(type.fields, item, old as Row | null);
-    if (type.element && kind !== 'string') return this.#array(type.element, typmod, item);
+    if (type.fields && kind !== 'string')
+      return constrained(declared, this.row(type.fields, item, old as Row | null), env);
+    if (type.element && kind !== 'string') return constrained(declared, this.#array(type.element, typmod, item), env);
     const written = type.oid === json.oid || type.oid === jsonb.oid ? form.source(item) : must(form.text(item));
     const value = declared.parse(written, env);
     return typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
@@ -63,7 +67,7 @@ function rowMaker(name: string, form: JsonForm, site: CallSite, base: Value, env
   const filler = new Filler(form, env);
   const type = site.returns.base ?? site.returns;
   const own = type.fields;
-  if (own) return (object) => filler.row(own, object, base as Row | null);
+  if (own) return (object) => constrained(site.returns, filler.row(own, object, base as Row | null), env);
   if (type.oid !== RECORD_OID)
     throw new SqlError(SqlState.datatypeMismatch, `first argument of ${name} must be a row type`);
   const fields: readonly RecordField[] | undefined = (base as SqlRecord | null)?.fields ?? site.fields;

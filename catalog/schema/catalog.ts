@@ -2,6 +2,7 @@ import { SqlError, SqlState } from '../errors.ts';
 import { deriveFunction, splitDerivedId } from '../functions/derived.ts';
 import { builtinFunctions, type SqlFunction } from '../functions/function.ts';
 import { routineFunction } from '../functions/routines.ts';
+import { RANGE_CONSTRUCTOR, userRangeConstructor } from '../functions/user-ranges.ts';
 import { arrayType } from '../types/array.ts';
 import { RECORD_ARRAY_OID, RECORD_OID, recordType } from '../types/record.ts';
 import { builtinTypes, type SqlType, type TypeId } from '../types/type.ts';
@@ -106,7 +107,8 @@ export class Catalog {
   }
 
   function(id: string): SqlFunction {
-    if (id[0] === '#') return this.#made(id, () => routineFunction(this, this.get(Number(id.slice(1)), 'routine')));
+    if (/^#\d/.test(id)) return this.#made(id, () => routineFunction(this, this.get(Number(id.slice(1)), 'routine')));
+    if (id.startsWith(RANGE_CONSTRUCTOR)) return this.#made(id, () => userRangeConstructor(this, id));
     const found = builtinFunctions().get(id);
     const derived = found ? undefined : splitDerivedId(id);
     if (derived) return deriveFunction(derived[0], this.function(derived[1]));

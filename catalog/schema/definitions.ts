@@ -91,6 +91,17 @@ export interface Domain extends ObjectBase {
   readonly checks: readonly Check[];
 }
 
+export interface RangeType extends ObjectBase {
+  readonly kind: 'range';
+  readonly subtype: TypeId;
+  readonly multirange: Oid;
+}
+
+export interface MultirangeType extends ObjectBase {
+  readonly kind: 'multirange';
+  readonly range: Oid;
+}
+
 export interface CompositeType extends ObjectBase {
   readonly kind: 'composite';
   readonly columns: readonly Column[];

@@ -83,6 +83,12 @@ function edgesFrom(object: CatalogObject): Edge[] {
     case 'sequence':
       if (object.ownedBy) add(self, { oid: object.ownedBy.table, column: object.ownedBy.column }, true);
       break;
+    case 'range':
+      usesType(self, object.subtype);
+      break;
+    case 'multirange':
+      add(self, { oid: object.range }, true);
+      break;
     case 'domain':
       usesType(self, object.type);
       break;
@@ -135,6 +141,8 @@ export function kindName(object: CatalogObject): string {
     case 'systemTable':
       return 'table';
     case 'enum':
+    case 'range':
+    case 'multirange':
     case 'domain':
     case 'composite':
       return 'type';

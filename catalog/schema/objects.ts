@@ -9,8 +9,10 @@ import {
   type EnumType,
   type Extension,
   inputTypes,
+  type MultirangeType,
   type PartitionBound,
   type Partitioning,
+  type RangeType,
   type Routine,
   type StoredQuery,
   type Trigger,
@@ -170,7 +172,7 @@ export interface SystemTable extends ObjectBase {
   readonly columns: readonly Column[];
 }
 
-export type UserType = EnumType | Domain | CompositeType;
+export type UserType = EnumType | Domain | CompositeType | RangeType | MultirangeType;
 export type Relation = Table | View | Sequence | ForeignTable | SystemTable;
 export type CatalogObject = UserType | Routine | Extension | Role | Database | Schema | Server | Relation;
 export type ObjectOf<K extends CatalogObject['kind']> = Extract<CatalogObject, { kind: K }>;
@@ -192,6 +194,8 @@ export function nameKeysOf(object: CatalogObject): string[] {
     case 'composite':
       return [nameKey('relation', object.parent, object.name), nameKey('type', object.parent, object.name)];
     case 'enum':
+    case 'range':
+    case 'multirange':
     case 'domain':
       return [nameKey('type', object.parent, object.name)];
     case 'routine':

@@ -70,6 +70,8 @@ const CLASSES: Partial<Record<CatalogObject['kind'], AclClass>> = {
   enum: 'T',
   domain: 'T',
   composite: 'T',
+  range: 'T',
+  multirange: 'T',
 };
 
 export const aclClassOf = ({ kind }: Pick<CatalogObject, 'kind'>): AclClass => CLASSES[kind] ?? 'r';

@@ -1,8 +1,9 @@
-// Makes a working type of an enum, a domain, a composite type or a relation's row.
+// Makes a working type of an enum, a domain, a range, a composite type or a relation's row.
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState } from '../errors.ts';
 import { arrayType } from '../types/array.ts';
 import { float8 } from '../types/float.ts';
+import { multirangeType, rangeType, type Spans } from '../types/range.ts';
 import { compositeType } from '../types/record.ts';
 import { type Datum, describeType, type SqlType, type TypeId, type Value } from '../types/type.ts';
 import type { Catalog } from './catalog.ts';
@@ -77,13 +78,26 @@ function domainType(catalog: Catalog, identity: Identity, domain: Domain): SqlTy
 
 export function userType(catalog: Catalog, oid: TypeId): SqlType | undefined {
   const object = catalog.find(definerOf(oid));
-  if (!object || !(object.kind === 'enum' || object.kind === 'domain' || 'columns' in object)) return undefined;
+  if (
+    !object ||
+    !(
+      object.kind === 'enum' ||
+      object.kind === 'domain' ||
+      object.kind === 'range' ||
+      object.kind === 'multirange' ||
+      'columns' in object
+    )
+  )
+    return undefined;
   if (oid !== object.oid) return arrayType(catalog.type(object.oid));
   const schema = catalog.get(object.parent, 'schema');
   const isUsuallyVisible = schema.name === 'public' || schema.name === 'pg_catalog' || schema.temporary;
   const displayName = (isUsuallyVisible ? [object.name] : [schema.name, object.name]).map(quoteIdentifier).join('.');
   const identity = { oid, arrayOid: oid + ARRAY_OID_OFFSET, name: object.name, displayName };
   if (object.kind === 'enum') return enumType(catalog, identity, object);
+  if (object.kind === 'range')
+    return rangeType({ ...identity, multirangeOid: object.multirange }, catalog.type(object.subtype));
+  if (object.kind === 'multirange') return multirangeType(identity, catalog.type(object.range) as SqlType<Spans>);
   if (object.kind === 'domain') return domainType(catalog, identity, object);
   return compositeType(
     identity,

@@ -6,6 +6,7 @@ import './create-as.ts';
 import './extensions.ts';
 import './indexes.ts';
 import './partitions.ts';
+import './range-types.ts';
 import './rename.ts';
 import './routines.ts';
 import './schemas.ts';

@@ -40,7 +40,9 @@ function requireKind<K extends 'enum' | 'domain'>(statement: Statement, names: r
 
 defineObjectKind('OBJECT_TYPE', (statement, name) => {
   const object = requireUserType(statement, namesIn(name));
-  if (['enum', 'domain', 'composite'].includes(object.kind)) return whole(object);
+  if (['enum', 'domain', 'composite', 'range'].includes(object.kind)) return whole(object);
+  if (object.kind === 'multirange')
+    throw new SqlError(SqlState.dependentObjectsStillExist, `${object.name} belongs to a range type`);
   throw new SqlError(SqlState.dependentObjectsStillExist, `${object.name} is the row type of a relation`);
 });
 defineObjectKind('OBJECT_DOMAIN', (statement, name) => whole(requireKind(statement, namesIn(name), 'domain')));
@@ -49,7 +51,7 @@ defineObjectKind('OBJECT_DOMCONSTRAINT', (statement, name) => {
   return findConstraint(requireKind(statement, must(domain), 'domain'), must(constraint?.[0]));
 });
 
-function* newType(statement: Statement, names: readonly string[]): Task<ObjectBase> {
+export function* newType(statement: Statement, names: readonly string[]): Task<ObjectBase> {
   const { name, schema } = qualifiedName(names);
   const parent = (yield* schemaFor(statement, { name, schema })).oid;
   if (statement.catalog.named('type', parent, name))

@@ -5,6 +5,7 @@ import { FORMS } from '../../catalog/functions/forms.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
 import { builtinsNamed } from '../../catalog/functions/function.ts';
 import { routineId, routinesNamed } from '../../catalog/functions/routines.ts';
+import { rangeConstructorsNamed } from '../../catalog/functions/user-ranges.ts';
 import type { Extension } from '../../catalog/schema/definitions.ts';
 import {
   displayName,
@@ -49,6 +50,7 @@ export function functionsNamed({ env, catalog }: Binder, { schema, name }: Quali
       : catalog.named('schema', 0, schema)?.oid;
   return schemas.flatMap((oid) => [
     ...builtinsNamed(name).filter((definition) => definition.kind !== 'operator' && homeOf(definition) === oid),
+    ...rangeConstructorsNamed(catalog, oid, name),
     ...routinesNamed(catalog, oid, name).map((routine) => catalog.function(routineId(routine))),
   ]);
 }

@@ -6,6 +6,7 @@ import type { Notification } from '../../engine/session/client.ts';
 import { PlanCache } from '../../engine/session/plan-cache.ts';
 import { Prepared } from '../../engine/session/prepared.ts';
 import type { Session } from '../../engine/session/session.ts';
+import { inStandardStrings } from '../../engine/sql/legacy-strings.ts';
 import type { Cancel } from '../../storage/host.ts';
 import type { Task } from '../../storage/stream.ts';
 import { ExtendedProtocol } from './extended.ts';
@@ -123,8 +124,9 @@ export class Conversation {
     }
   }
 
-  *#simpleQuery(sql: string): Task<void> {
+  *#simpleQuery(written: string): Task<void> {
     const { session, wire } = this;
+    const sql = inStandardStrings(written, session.settings);
     this.#extended.sql = session.query = sql;
     const statements =
       sql.length > LARGE_STATEMENT

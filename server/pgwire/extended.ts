@@ -11,6 +11,7 @@ import { PlanCache } from '../../engine/session/plan-cache.ts';
 import { resultColumns } from '../../engine/session/query-plan.ts';
 import type { ResultColumn } from '../../engine/session/result.ts';
 import type { Session } from '../../engine/session/session.ts';
+import { inStandardStrings } from '../../engine/sql/legacy-strings.ts';
 import type { Task } from '../../storage/stream.ts';
 import { LARGE_STATEMENT, parseLarge } from './large-statements.ts';
 import { Portal } from './portal.ts';
@@ -43,7 +44,7 @@ export class ExtendedProtocol {
   *parse(body: MessageReader): Task<void> {
     const { session } = this;
     const name = body.string();
-    const sql = body.string();
+    const sql = inStandardStrings(body.string(), session.settings);
     this.sql = sql;
     const declared = body.list(() => body.int32() >>> 0).map((type) => (type === unknown.oid ? 0 : type));
     if (name !== '') session.statements.requireFree(name);

@@ -42,12 +42,15 @@ async function both(sql) {
   return plain;
 }
 
-const typesOf = async (table) => (await db.query(`SELECT * FROM ${table} LIMIT 0`)).fields.map((field) => field.dataTypeID);
+const typesOf = async (table) =>
+  (await db.query(`SELECT * FROM ${table} LIMIT 0`)).fields.map((field) => field.dataTypeID);
 const said = () => db.notices.map(({ message }) => message).join('\n');
 
 describe('types', () => {
   test('come from the declaration, even with no rows', async () => {
-    await attached('CREATE TABLE g(n INTEGER, x REAL, d DECIMAL(10,2), b BOOLEAN, t DATETIME, y DATE, l BLOB, v VARCHAR(3), u UUID, j JSON, p POINT)');
+    await attached(
+      'CREATE TABLE g(n INTEGER, x REAL, d DECIMAL(10,2), b BOOLEAN, t DATETIME, y DATE, l BLOB, v VARCHAR(3), u UUID, j JSON, p POINT)',
+    );
     expect(await typesOf('g')).toEqual([20, 701, 1700, 16, 1114, 1082, 17, 25, 2950, 114, 25]);
   });
 
@@ -75,18 +78,27 @@ describe('types', () => {
   test('times in all their spellings', async () => {
     await attached(`CREATE TABLE e(at DATETIME); CREATE INDEX i ON e(at); CREATE TABLE pad(x); INSERT INTO pad VALUES (zeroblob(300000));
       INSERT INTO e VALUES ('2024-01-01 00:00:00'),('2024-01-01T01:00:00+01:00'),(1704067200),(1704067200000),(2460310.5),('2023-12-31T19:00-0500')`);
-    expect(await both("SELECT at, count(*) FROM e WHERE at = '2024-01-01' GROUP BY 1")).toEqual(['2024-01-01 00:00:00|6']);
+    expect(await both("SELECT at, count(*) FROM e WHERE at = '2024-01-01' GROUP BY 1")).toEqual([
+      '2024-01-01 00:00:00|6',
+    ]);
   });
 
   test('a filter sees the converted value', async () => {
-    await attached("CREATE TABLE r(x REAL); INSERT INTO r VALUES ('-Infinity'),(3); CREATE TABLE n(x REAL); INSERT INTO n VALUES ('NaN'),(3)");
+    await attached(
+      "CREATE TABLE r(x REAL); INSERT INTO r VALUES ('-Infinity'),(3); CREATE TABLE n(x REAL); INSERT INTO n VALUES ('NaN'),(3)",
+    );
     expect(await both('SELECT * FROM r WHERE x < 0')).toEqual(['-Infinity']);
     expect(await both('SELECT sum(x), max(x), min(x) FROM n')).toEqual(['NaN|NaN|3']);
   });
 
   test('integers are exact to 64 bits, and their sums beyond', async () => {
-    await attached('CREATE TABLE b(n INTEGER); INSERT INTO b VALUES (9223372036854775807),(9223372036854775806),(9007199254740993)');
-    expect(await both('SELECT n FROM b WHERE n < 9223372036854775807 ORDER BY 1')).toEqual(['9007199254740993', '9223372036854775806']);
+    await attached(
+      'CREATE TABLE b(n INTEGER); INSERT INTO b VALUES (9223372036854775807),(9223372036854775806),(9007199254740993)',
+    );
+    expect(await both('SELECT n FROM b WHERE n < 9223372036854775807 ORDER BY 1')).toEqual([
+      '9007199254740993',
+      '9223372036854775806',
+    ]);
     expect(await both('SELECT sum(n), count(*) FROM b')).toEqual(['18455751272964292606|3']);
     expect((await db.failure('SELECT sum(n * 2) FROM b')).code).toBe('22003');
   });
@@ -122,7 +134,9 @@ describe('files', () => {
   });
 
   test('UTF-16 text sorts as UTF-8 does', async () => {
-    await attached("PRAGMA encoding = 'UTF-16le'; CREATE TABLE u(s TEXT); INSERT INTO u VALUES ('Ā'),('b'),('😀'),('ｚ')");
+    await attached(
+      "PRAGMA encoding = 'UTF-16le'; CREATE TABLE u(s TEXT); INSERT INTO u VALUES ('Ā'),('b'),('😀'),('ｚ')",
+    );
     expect(await both("SELECT s FROM u WHERE s > 'a' ORDER BY s LIMIT 4")).toEqual(['b', 'Ā', 'ｚ', '😀']);
     expect(await both("SELECT max(s), min(s), count(*) FILTER (WHERE s = 'Ā') FROM u")).toEqual(['😀|b|1']);
   });
@@ -132,7 +146,9 @@ describe('files', () => {
       CREATE VIEW fine AS SELECT iif(1,'y','n') s`);
     expect(await db.lines('SELECT * FROM fine')).toEqual(['y']);
     expect((await db.failure('SELECT * FROM bad')).message).toMatch(/cannot read "bad": no such table/);
-    expect(await db.lines(`SELECT table_name FROM skerry.table_statistics WHERE schema_name = 'f${files}' ORDER BY 1`)).toEqual(['bad', 'fine']);
+    expect(
+      await db.lines(`SELECT table_name FROM skerry.table_statistics WHERE schema_name = 'f${files}' ORDER BY 1`),
+    ).toEqual(['bad', 'fine']);
   });
 
   test("the source's collation decides nothing", async () => {
@@ -144,7 +160,9 @@ describe('files', () => {
 
   test('a file that is not SQLite is named as such', async () => {
     fs.writeFileSync(at('notes.txt'), 'not a database, but long enough to be taken for one '.repeat(9));
-    await expect(db.attach('notes', at('notes.txt'))).rejects.toThrow(`${at('notes.txt')}: it is not a SQLite database`);
+    await expect(db.attach('notes', at('notes.txt'))).rejects.toThrow(
+      `${at('notes.txt')}: it is not a SQLite database`,
+    );
   });
 
   test('schema changes are noticed', async () => {
@@ -165,7 +183,9 @@ describe('files', () => {
     try {
       const counts = new Set();
       while (counts.size < 25) {
-        const [[count, odd, difference]] = await db.rows('SELECT count(*), count(*) % 2, count(*) - (SELECT count(n) FROM t) FROM t');
+        const [[count, odd, difference]] = await db.rows(
+          'SELECT count(*), count(*) % 2, count(*) - (SELECT count(n) FROM t) FROM t',
+        );
         expect([odd, difference]).toEqual(['0', '0']);
         counts.add(count);
       }
@@ -180,7 +200,10 @@ describe('files', () => {
     const before = fs.readFileSync(file);
     const other = new Database(file).exec('BEGIN EXCLUSIVE');
     await db.query('SET skerry.source_timeout = 100');
-    expect(await db.failure('SELECT * FROM t')).toMatchObject({ code: '58000', message: expect.stringMatching(/locked/) });
+    expect(await db.failure('SELECT * FROM t')).toMatchObject({
+      code: '58000',
+      message: expect.stringMatching(/locked/),
+    });
     await db.query('RESET skerry.source_timeout');
     other.close();
     expect((await db.failure('INSERT INTO t VALUES (1)')).code).toBe('42501');
@@ -189,7 +212,9 @@ describe('files', () => {
   });
 
   test('a statement that never ends can be cancelled while others carry on', async () => {
-    const file = await attached('CREATE TABLE size(n); INSERT INTO size VALUES (1); CREATE VIEW endless AS WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < (SELECT n FROM size)) SELECT i FROM s');
+    const file = await attached(
+      'CREATE TABLE size(n); INSERT INTO size VALUES (1); CREATE VIEW endless AS WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < (SELECT n FROM size)) SELECT i FROM s',
+    );
     lite(file, 'UPDATE size SET n = 1e15');
     const other = await talkTo(server);
     const pid = await other.value('SELECT pg_backend_pid()');
@@ -208,13 +233,25 @@ describe('pushdown', () => {
       ${series(30_000)} INSERT INTO r SELECT i, i, 'k' || i, datetime(1e9 + i * 86400, 'unixepoch'), i / 100.0 FROM s;
       CREATE INDEX rx ON r(x); CREATE INDEX rs ON r(s); CREATE INDEX ra ON r(at); CREATE INDEX rd ON r(d)`);
     // Any full scan now fails, at a page in the middle of the table.
-    const [[page]] = liteRows(file, "SELECT pageno FROM dbstat WHERE name = 'r' AND pagetype = 'leaf' LIMIT 1 OFFSET 100");
+    const [[page]] = liteRows(
+      file,
+      "SELECT pageno FROM dbstat WHERE name = 'r' AND pagetype = 'leaf' LIMIT 1 OFFSET 100",
+    );
     const handle = fs.openSync(file, 'r+');
     fs.writeSync(handle, Buffer.alloc(4096, 0xff), 0, 4096, (page - 1) * 4096);
     fs.closeSync(handle);
     expect((await db.failure('SELECT sum(x + d::float8) FROM r')).message).toMatch(/it is corrupt/);
     expect(await db.lines('SELECT x, s FROM r ORDER BY x LIMIT 1')).toEqual(['1|k1']);
-    for (const condition of ['id = 5', 'x = 5', 'x BETWEEN 4.5 AND 5.5', "s = 'k5'", "s IN ('k5', 'z')", "at = '2001-09-14 01:46:40'", 'd = 0.05', "id = 5 OR s = 'z'"])
+    for (const condition of [
+      'id = 5',
+      'x = 5',
+      'x BETWEEN 4.5 AND 5.5',
+      "s = 'k5'",
+      "s IN ('k5', 'z')",
+      "at = '2001-09-14 01:46:40'",
+      'd = 0.05',
+      "id = 5 OR s = 'z'",
+    ])
       expect(await db.lines(`SELECT x, s FROM r WHERE ${condition}`), condition).toEqual(['5|k5']);
     expect(await db.lines("SELECT x FROM r WHERE s LIKE 'k29999%'")).toEqual(['29999']);
     await db.query("CREATE TABLE public.wanted AS SELECT 'k' || n AS s FROM generate_series(1, 3) n");
@@ -249,7 +286,10 @@ describe('globs', () => {
     lite(at('g/us/b.db'), 'CREATE TABLE v(x INT, y INT); INSERT INTO v VALUES (2, 3)');
     expect(await db.lines('SELECT _source, x, y FROM g.v ORDER BY x')).toEqual(['eu/a|1|NULL', 'us/b|2|3']);
     fs.rmSync(at('g/us/b.db'));
-    expect(await db.failure('SELECT count(*) FROM g.v')).toMatchObject({ code: '58000', message: expect.stringContaining('us/b.db on node n1') });
+    expect(await db.failure('SELECT count(*) FROM g.v')).toMatchObject({
+      code: '58000',
+      message: expect.stringContaining('us/b.db on node n1'),
+    });
     expect(await both("SELECT x FROM g.v WHERE _source LIKE 'eu/%'")).toEqual(['1']);
     await db.query("CALL skerry.refresh('g')");
     expect(await db.lines('SELECT count(*) FROM g.v')).toEqual(['1']);
@@ -260,7 +300,10 @@ describe('globs', () => {
     for (let i = 1; i < 300; i++) fs.copyFileSync(at('many/0.db'), at(`many/${i}.db`));
     await db.attach('many', at('many/*.db'));
     const open = () =>
-      fs.readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, 'utf8').trim().split(' ')
+      fs
+        .readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, 'utf8')
+        .trim()
+        .split(' ')
         .flatMap((pid) => fs.readdirSync(`/proc/${pid}/fd`).map((fd) => fs.readlinkSync(`/proc/${pid}/fd/${fd}`)))
         .filter((name) => name.startsWith(at('many')));
     expect(await db.lines('SELECT count(*), sum(x) FROM many.v')).toEqual(['600|900']);
@@ -277,10 +320,15 @@ describe('writes', () => {
   const writable = (script) => attached(script, ", writable 'true'");
 
   test("keep each column's spelling", async () => {
-    const file = await writable(`CREATE TABLE ev(at DATETIME, ms DATETIME, iso DATETIME, jd DATETIME, ok BOOLEAN, flag BOOLEAN, d DECIMAL(6,2));
+    const file =
+      await writable(`CREATE TABLE ev(at DATETIME, ms DATETIME, iso DATETIME, jd DATETIME, ok BOOLEAN, flag BOOLEAN, d DECIMAL(6,2));
       INSERT INTO ev VALUES (1704067200, 1704067200000, '2024-01-01T00:00:00.000Z', 2460310.5, 'TRUE', 1, 1.5)`);
-    await db.query("UPDATE ev SET at = '2030-05-05', ms = '2030-05-05', iso = '2030-05-05', jd = '2030-05-05', ok = false, flag = false, d = d + 1");
-    expect(liteRows(file, 'SELECT typeof(at), * FROM ev')).toEqual([['integer', 1904169600, 1904169600000, '2030-05-05T00:00:00.000Z', 2462626.5, 'FALSE', 0, 2.5]]);
+    await db.query(
+      "UPDATE ev SET at = '2030-05-05', ms = '2030-05-05', iso = '2030-05-05', jd = '2030-05-05', ok = false, flag = false, d = d + 1",
+    );
+    expect(liteRows(file, 'SELECT typeof(at), * FROM ev')).toEqual([
+      ['integer', 1904169600, 1904169600000, '2030-05-05T00:00:00.000Z', 2462626.5, 'FALSE', 0, 2.5],
+    ]);
   });
 
   test("are transactional, with the source's own defaults and constraints", async () => {
@@ -295,13 +343,18 @@ describe('writes', () => {
     await db.query('BEGIN; DELETE FROM t; ROLLBACK');
     expect((await db.query("INSERT INTO t (s) SELECT s || '2' FROM t")).rowCount).toBe(3);
     expect(liteRows(file, 'SELECT s FROM t ORDER BY id').flat()).toEqual(['none', 'a', 'b', 'none2', 'a2', 'b2']);
-    expect(await db.lines('UPDATE w SET c = c + 10 FROM generate_series(1, 3) WHERE b = 2 RETURNING w.*')).toEqual(['a|2|12']);
+    expect(await db.lines('UPDATE w SET c = c + 10 FROM generate_series(1, 3) WHERE b = 2 RETURNING w.*')).toEqual([
+      'a|2|12',
+    ]);
   });
 
   test('cannot share a transaction with other writes', async () => {
     const file = await writable('CREATE TABLE t(n INT); INSERT INTO t VALUES (1)');
     await db.query('CREATE TABLE public.copied AS SELECT * FROM t');
-    for (const order of [['t', 'copied'], ['copied', 't']])
+    for (const order of [
+      ['t', 'copied'],
+      ['copied', 't'],
+    ])
       expect((await db.failure(order.map((name) => `INSERT INTO ${name} VALUES (2)`).join(';'))).code).toBe('0A000');
     expect(liteRows(file, 'SELECT * FROM t')).toEqual([[1]]);
     expect(await db.lines('SELECT * FROM copied')).toEqual(['1']);
@@ -309,8 +362,11 @@ describe('writes', () => {
 });
 
 test('--attach shows ordinary tables with their keys, and can be repeated', async () => {
-  lite(at('Shop.db'), `CREATE TABLE Item(Id INTEGER PRIMARY KEY, Name TEXT UNIQUE, Price REAL CHECK (Price > 0));
-    CREATE TABLE Line(Item INT REFERENCES Item); CREATE INDEX part ON Item(lower(Name)) WHERE Price > 1; INSERT INTO Item VALUES (1, 'nut', 2)`);
+  lite(
+    at('Shop.db'),
+    `CREATE TABLE Item(Id INTEGER PRIMARY KEY, Name TEXT UNIQUE, Price REAL CHECK (Price > 0));
+    CREATE TABLE Line(Item INT REFERENCES Item); CREATE INDEX part ON Item(lower(Name)) WHERE Price > 1; INSERT INTO Item VALUES (1, 'nut', 2)`,
+  );
   const args = ['--attach', at('Shop.db'), '--attach', `sites=${at('t/*.db')}`];
   const first = await startServer({ args });
   await first.stop();
@@ -318,7 +374,11 @@ test('--attach shows ordinary tables with their keys, and can be repeated', asyn
   const client = await talkTo(again);
   expect(await client.lines('SELECT name, (SELECT count(*) FROM v) FROM item')).toEqual(['nut|2']);
   expect(await client.lines("SELECT relkind FROM pg_class WHERE oid = 'shop.item'::regclass")).toEqual(['r']);
-  expect(await client.lines("SELECT conname FROM pg_constraint WHERE connamespace = 'shop'::regnamespace ORDER BY 1")).toEqual(['item_check', 'item_name_key', 'item_pkey', 'line_item_fkey']);
-  expect(await client.value("SELECT indexdef FROM pg_indexes WHERE indexname = 'part'")).toMatch(/lower\(.*Name.*WHERE.*Price.* > 1/i);
+  expect(
+    await client.lines("SELECT conname FROM pg_constraint WHERE connamespace = 'shop'::regnamespace ORDER BY 1"),
+  ).toEqual(['item_check', 'item_name_key', 'item_pkey', 'line_item_fkey']);
+  expect(await client.value("SELECT indexdef FROM pg_indexes WHERE indexname = 'part'")).toMatch(
+    /lower\(.*Name.*WHERE.*Price.* > 1/i,
+  );
   await again.remove();
 });

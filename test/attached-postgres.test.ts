@@ -40,23 +40,29 @@ describe.runIf(hasPostgres())('an attached PostgreSQL', () => {
     expect(await db.lines(sql)).toEqual(plain);
     return plain;
   }
-  const sleepers = async () => Number(await remote.value("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"));
+  const sleepers = async () =>
+    Number(await remote.value("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"));
 
   test('keeps types and values', async () => {
     expect(await db.lines('SELECT * FROM kinds')).toEqual(await remote.lines('SELECT * FROM kinds'));
-    expect(await both("SELECT i FROM kinds WHERE m < 'sad' AND v = 'it''s' AND n = 2.5 AND t = '2024-01-01 00:00Z'")).toEqual(['1']);
+    expect(
+      await both("SELECT i FROM kinds WHERE m < 'sad' AND v = 'it''s' AND n = 2.5 AND t = '2024-01-01 00:00Z'"),
+    ).toEqual(['1']);
   });
 
   test('its collations decide nothing', async () => {
     expect(await both("SELECT s FROM word WHERE s < 'B'")).toEqual([]);
     expect(await both("SELECT s FROM word WHERE s LIKE 'x.%'")).toEqual(['x.zip']);
     expect(await both('SELECT s FROM word ORDER BY s LIMIT 2')).toEqual(['B', '_c']);
-    expect(await both("SELECT min(s), count(DISTINCT loose), count(*) FILTER (WHERE loose = 'x') FROM word")).toEqual(['B|3|1']);
+    expect(await both("SELECT min(s), count(DISTINCT loose), count(*) FILTER (WHERE loose = 'x') FROM word")).toEqual([
+      'B|3|1',
+    ]);
   });
 
   test.each(['mergejoin', 'hashjoin', 'nestloop'])('an anti join by %s is right', async (method) => {
     await db.query("BEGIN; CREATE TABLE public.own (s text PRIMARY KEY); INSERT INTO own VALUES ('a'), ('B'), ('_c')");
-    for (const other of ['mergejoin', 'hashjoin', 'nestloop']) await db.query(`SET LOCAL enable_${other} = ${other === method}`);
+    for (const other of ['mergejoin', 'hashjoin', 'nestloop'])
+      await db.query(`SET LOCAL enable_${other} = ${other === method}`);
     expect(await both('SELECT * FROM own WHERE NOT EXISTS (SELECT FROM word WHERE word.s = own.s)')).toEqual([]);
     expect(await both('SELECT own.s FROM own LEFT JOIN word USING (s) WHERE word.s IS NULL')).toEqual([]);
     await db.query('ROLLBACK');
@@ -87,7 +93,10 @@ describe.runIf(hasPostgres())('an attached PostgreSQL', () => {
   test('a slow server is an error, or a missing piece', async () => {
     const other = await talkTo(server);
     await other.query('SET skerry.source_timeout = 300');
-    expect(await other.failure('SELECT * FROM slow')).toMatchObject({ code: '58000', message: expect.stringContaining('server "crm"') });
+    expect(await other.failure('SELECT * FROM slow')).toMatchObject({
+      code: '58000',
+      message: expect.stringContaining('server "crm"'),
+    });
     await eventually(() => db.value('SELECT count(*) FROM word'));
     await other.query('SET skerry.partial_results = on');
     expect(await other.lines('SELECT n FROM slow UNION ALL SELECT 7')).toEqual(['7']);
@@ -128,7 +137,11 @@ describe.runIf(hasPostgres())('an attached PostgreSQL', () => {
     await declare('wrong', '', 'guess');
     expect((await db.failure('SELECT * FROM wrong')).code).toBe('08001');
     await db.query('CREATE SCHEMA some_of; IMPORT FOREIGN SCHEMA public LIMIT TO (big) FROM SERVER plain INTO some_of');
-    expect(await db.lines("SELECT relname, relkind FROM pg_class WHERE relnamespace = 'some_of'::regnamespace AND relkind <> 'i'")).toEqual(['big|f']);
+    expect(
+      await db.lines(
+        "SELECT relname, relkind FROM pg_class WHERE relnamespace = 'some_of'::regnamespace AND relkind <> 'i'",
+      ),
+    ).toEqual(['big|f']);
     expect((await db.failure("ALTER SERVER plain OPTIONS (ADD password 'x')")).code).toBe('HV00D');
   });
 
@@ -137,7 +150,11 @@ describe.runIf(hasPostgres())('an attached PostgreSQL', () => {
     expect((await db.failure('SELECT * FROM required')).message).toMatch(/does not support SSL/);
     const [key, certificate] = ['server.key', 'server.crt'].map((name) => path.join(postgres.data, 'db', name));
     const subject = ['-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1'];
-    execFileSync('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', key, '-out', certificate, ...subject], { stdio: 'ignore' });
+    execFileSync(
+      'openssl',
+      ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', key, '-out', certificate, ...subject],
+      { stdio: 'ignore' },
+    );
     const { uid, gid } = fs.statSync(postgres.data);
     fs.chownSync(key, uid, gid);
     await remote.query('ALTER SYSTEM SET ssl = on');
@@ -153,7 +170,11 @@ describe.runIf(hasPostgres())('an attached PostgreSQL', () => {
     await postgres.stop();
     expect((await db.failure('SELECT * FROM word')).code).toBe('58000');
     await db.query('SET skerry.partial_results = on');
-    expect(await db.lines('SELECT id FROM few WHERE id NOT IN (SELECT id FROM big) ORDER BY 1')).toEqual(['100', '200', '300']);
+    expect(await db.lines('SELECT id FROM few WHERE id NOT IN (SELECT id FROM big) ORDER BY 1')).toEqual([
+      '100',
+      '200',
+      '300',
+    ]);
     expect(await db.value('SELECT cardinality FROM skerry.last_result')).toBe('phantom');
   });
 });

@@ -11,15 +11,59 @@ const METHODS = ['hashjoin', 'mergejoin', 'nestloop'];
 
 /** For each column: its declarations, the values that are spelled alike, the strays, and literals to compare with. */
 const COLUMNS = {
-  i: { declared: ['INT', 'BIGINT', ''], usual: [0, 1, 2, 3, -4, 7, '9007199254740993'], stray: ["''", "'2'", '3.0', '9223372036854775807'], literals: [0, 2, 3, 2.5, '9007199254740993'] },
-  f: { declared: ['REAL', 'DOUBLE'], usual: [0.5, -1.25, 2, 3, 1024], stray: ["''", "'-Infinity'", "'NaN'", '1e999'], literals: [0.5, 2, 0, "'NaN'", "'Infinity'"] },
-  d: { declared: ['DECIMAL(8,2)'], usual: [0.1, 0.3, 2, -19.99, 3], stray: ["''", '0.1 + 0.2', "'NaN'"], literals: [0.3, 2, 0.295, -19.99, '1e30'] },
+  i: {
+    declared: ['INT', 'BIGINT', ''],
+    usual: [0, 1, 2, 3, -4, 7, '9007199254740993'],
+    stray: ["''", "'2'", '3.0', '9223372036854775807'],
+    literals: [0, 2, 3, 2.5, '9007199254740993'],
+  },
+  f: {
+    declared: ['REAL', 'DOUBLE'],
+    usual: [0.5, -1.25, 2, 3, 1024],
+    stray: ["''", "'-Infinity'", "'NaN'", '1e999'],
+    literals: [0.5, 2, 0, "'NaN'", "'Infinity'"],
+  },
+  d: {
+    declared: ['DECIMAL(8,2)'],
+    usual: [0.1, 0.3, 2, -19.99, 3],
+    stray: ["''", '0.1 + 0.2', "'NaN'"],
+    literals: [0.3, 2, 0.295, -19.99, '1e30'],
+  },
   n: { declared: ['NUMERIC'], usual: [0.1, 2, 3, 1.125], stray: ["''"], literals: [0.1, 2, '0.10000000000000000001'] },
-  s: { declared: ['TEXT', 'TEXT COLLATE NOCASE', 'VARCHAR(9) COLLATE RTRIM', ''], usual: ["'a'", "'A'", "'a '", "'ab'", "'é'", "'😀'", "'ｚ'", "''", "'2'", "'a*%'"], stray: ['2', "x'6162'", '10'], literals: ["'a'", "'A'", "'2'", "'ab'", "'ｚ'", "''"] },
+  s: {
+    declared: ['TEXT', 'TEXT COLLATE NOCASE', 'VARCHAR(9) COLLATE RTRIM', ''],
+    usual: ["'a'", "'A'", "'a '", "'ab'", "'é'", "'😀'", "'ｚ'", "''", "'2'", "'a*%'"],
+    stray: ['2', "x'6162'", '10'],
+    literals: ["'a'", "'A'", "'2'", "'ab'", "'ｚ'", "''"],
+  },
   b: { declared: ['BOOLEAN'], usual: [0, 1], stray: ["'t'", "'FALSE'", "'yes'", "''"], literals: ['true', 'false'] },
-  t: { declared: ['DATETIME'], usual: ["'2024-01-01 00:00:00'", "'2023-12-31 23:59:59'", "'1999-03-04 05:06:07'"], stray: [1704067200, 1704067200500, 2460310.5, "'2024-01-01T02:00:00+02:00'", "'2023-12-31 23:00-01'", "'2024-01-01'", "''", -86400], literals: ["'2024-01-01'", "'2023-12-31 23:59:59.5'", "'infinity'", "date '2000-01-01'"] },
-  e: { declared: ['TIMESTAMP'], usual: [1704067200, 1704067199, 920523967], stray: [1704067200000, "'2024-01-01'"], literals: ["'2024-01-01'", "'2001-01-01'"] },
-  y: { declared: ['DATE'], usual: ["'2024-01-01'", "'1960-02-29'"], stray: [1704067200, "''", "'2024-01-02 00:00:00'"], literals: ["'2024-01-01'", "timestamp '2024-01-01 12:00'"] },
+  t: {
+    declared: ['DATETIME'],
+    usual: ["'2024-01-01 00:00:00'", "'2023-12-31 23:59:59'", "'1999-03-04 05:06:07'"],
+    stray: [
+      1704067200,
+      1704067200500,
+      2460310.5,
+      "'2024-01-01T02:00:00+02:00'",
+      "'2023-12-31 23:00-01'",
+      "'2024-01-01'",
+      "''",
+      -86400,
+    ],
+    literals: ["'2024-01-01'", "'2023-12-31 23:59:59.5'", "'infinity'", "date '2000-01-01'"],
+  },
+  e: {
+    declared: ['TIMESTAMP'],
+    usual: [1704067200, 1704067199, 920523967],
+    stray: [1704067200000, "'2024-01-01'"],
+    literals: ["'2024-01-01'", "'2001-01-01'"],
+  },
+  y: {
+    declared: ['DATE'],
+    usual: ["'2024-01-01'", "'1960-02-29'"],
+    stray: [1704067200, "''", "'2024-01-02 00:00:00'"],
+    literals: ["'2024-01-01'", "timestamp '2024-01-01 12:00'"],
+  },
 };
 const NAMES = Object.keys(COLUMNS);
 
@@ -50,7 +94,15 @@ function randomQuery({ pick, oneIn, run, below }, schemas) {
       () => `${column(name)} ${pick(['IN', 'NOT IN'])} (${literal(name)}, ${oneIn(5) ? 'NULL' : literal(name)})`,
       () => `${column(name)} IS ${pick(['', 'NOT'])} NULL`,
       () => `${column('s')} ${pick(['LIKE', 'NOT LIKE', 'ILIKE'])} ${pick(["'a%'", "'_'", "'a*\\%'", "'%b'", "'2%'"])}`,
-      () => pick([column('b'), `${column('i')} % 2 = 0`, `lower(${column('s')}) = 'a'`, `${column('i')} < ${column('f')}`, `${column('t')}::date = ${column('y')}`, `${column('d')} > ${column('i')}`]),
+      () =>
+        pick([
+          column('b'),
+          `${column('i')} % 2 = 0`,
+          `lower(${column('s')}) = 'a'`,
+          `${column('i')} < ${column('f')}`,
+          `${column('t')}::date = ${column('y')}`,
+          `${column('d')} > ${column('i')}`,
+        ]),
       () => (depth > 1 ? 'true' : `(${condition(depth + 1)} ${pick(['OR', 'AND', 'OR NOT'])} ${condition(depth + 1)})`),
     );
   const schema = pick(schemas);
@@ -58,21 +110,33 @@ function randomQuery({ pick, oneIn, run, below }, schemas) {
   const key = (alias, name = pick([...NAMES, 'id', 'i'])) => `${alias}.${name} = a.${name}`;
   let from = `${table()} a`;
   if (aliases.length > 1) from += ` ${pick(['', '', 'LEFT', 'FULL'])} JOIN ${table()} b ON ${key('b')}`;
-  if (aliases.length > 1 && schema === 'glob' && oneIn(2)) from = `glob.p a JOIN glob.q b ON ${key('b')} AND a._source = b._source`;
+  if (aliases.length > 1 && schema === 'glob' && oneIn(2))
+    from = `glob.p a JOIN glob.q b ON ${key('b')} AND a._source = b._source`;
   const conditions = Array.from({ length: below(3) }, () => condition());
-  if (oneIn(5)) conditions.push(`${pick(['', 'NOT'])} EXISTS (SELECT FROM ${table()} c WHERE ${key('c')} AND c.id > ${below(9)})`);
+  if (oneIn(5))
+    conditions.push(`${pick(['', 'NOT'])} EXISTS (SELECT FROM ${table()} c WHERE ${key('c')} AND c.id > ${below(9)})`);
   from += conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : '';
-  const value = () => (oneIn(4) ? pick([`date_trunc('${pick(['month', 'day', 'year'])}', ${column('t')})`, `length(${column('s')})`, `coalesce(${column('i')}, 0)`, `CASE WHEN ${condition(2)} THEN ${column('s')} END`]) : column());
+  const value = () =>
+    oneIn(4)
+      ? pick([
+          `date_trunc('${pick(['month', 'day', 'year'])}', ${column('t')})`,
+          `length(${column('s')})`,
+          `coalesce(${column('i')}, 0)`,
+          `CASE WHEN ${condition(2)} THEN ${column('s')} END`,
+        ])
+      : column();
   const aggregate = () =>
     run(
       () => `count(${pick(['*', column(), `DISTINCT ${column()}`])})`,
       () => `${pick(['min', 'max'])}(${column(pick(NAMES.filter((name) => name !== 'b')))})`,
-      () => `${pick(['sum', 'avg'])}(${pick([column('i'), column('f'), column('d'), column('n'), `${column('d')} * ${column('id')}`, `${column('d')} - 0.125`])})`,
+      () =>
+        `${pick(['sum', 'avg'])}(${pick([column('i'), column('f'), column('d'), column('n'), `${column('d')} * ${column('id')}`, `${column('d')} - 0.125`])})`,
     ) + (oneIn(6) ? ` FILTER (WHERE ${condition(2)})` : '');
   const order = () => `${pick(['', 'DESC'])} ${pick(['', 'NULLS FIRST', 'NULLS LAST'])}`;
   return run(
     () => `SELECT ${value()}, ${value()} FROM ${from}`,
-    () => `SELECT ${value()}, ${value()} FROM ${from} ORDER BY 1 ${order()}, 2 ${order()} LIMIT ${below(6)} OFFSET ${below(2)}`,
+    () =>
+      `SELECT ${value()}, ${value()} FROM ${from} ORDER BY 1 ${order()}, 2 ${order()} LIMIT ${below(6)} OFFSET ${below(2)}`,
     () => `SELECT ${aggregate()}${oneIn(2) ? `, ${aggregate()}` : ''} FROM ${from}`,
     () => `SELECT ${value()}, ${aggregate()} FROM ${from} GROUP BY 1`,
   );
@@ -92,8 +156,15 @@ test.each(Array.from({ length: SEEDS }, (_, seed) => seed))('seed %i', async (se
   const random = dice(seed);
   const db = await talkTo(server);
   for (const name of ['one', 'two', 'g/x', 'g/y']) makeFile(path.join(folder, `${seed}/${name}.db`), random);
-  for (const [name, target] of [['one', 'one.db'], ['two', 'two.db'], ['glob', 'g/*.db']]) await db.attach(name, path.join(folder, `${seed}/${target}`));
-  await db.query('CREATE SCHEMA own; CREATE TABLE own.p AS SELECT * FROM one.p LIMIT 4; CREATE TABLE own.q AS SELECT * FROM two.q');
+  for (const [name, target] of [
+    ['one', 'one.db'],
+    ['two', 'two.db'],
+    ['glob', 'g/*.db'],
+  ])
+    await db.attach(name, path.join(folder, `${seed}/${target}`));
+  await db.query(
+    'CREATE SCHEMA own; CREATE TABLE own.p AS SELECT * FROM one.p LIMIT 4; CREATE TABLE own.q AS SELECT * FROM two.q',
+  );
   const answer = async (sql, pushdown, method) => {
     const settings = METHODS.map((other) => `SET enable_${other} = ${!method || other === method};`).join('');
     await db.query(`SET skerry.pushdown = ${pushdown}; ${settings}`);
@@ -103,7 +174,8 @@ test.each(Array.from({ length: SEEDS }, (_, seed) => seed))('seed %i', async (se
   for (let i = 0; i < QUERIES; i++) {
     const sql = randomQuery(random, ['one', 'one', 'two', 'glob', 'own']);
     const expected = await answer(sql, 'off');
-    for (const method of /JOIN|EXISTS/.test(sql) ? METHODS : [undefined]) expect(await answer(sql, 'on', method), `${method}: ${sql}`).toEqual(expected);
+    for (const method of /JOIN|EXISTS/.test(sql) ? METHODS : [undefined])
+      expect(await answer(sql, 'on', method), `${method}: ${sql}`).toEqual(expected);
   }
   await db.query('DROP SCHEMA one, two, glob, own CASCADE; DROP SERVER one, two, glob');
   await db.end();

@@ -22,8 +22,13 @@ export async function talkTo(server) {
   const client = await server.connect();
   client.notices = [];
   client.on('notice', (notice) => client.notices.push(notice));
-  client.lines = async (sql, values) => (await client.rows(sql, values)).map((row) => row.map((cell) => cell ?? 'NULL').join('|'));
-  client.failure = (sql) => client.query(sql).then(() => Promise.reject(new Error(`no error from ${sql}`)), (error) => error);
+  client.lines = async (sql, values) =>
+    (await client.rows(sql, values)).map((row) => row.map((cell) => cell ?? 'NULL').join('|'));
+  client.failure = (sql) =>
+    client.query(sql).then(
+      () => Promise.reject(new Error(`no error from ${sql}`)),
+      (error) => error,
+    );
   client.plan = async (sql) => (await client.lines(`EXPLAIN (COSTS OFF) ${sql}`)).join('\n');
   /** Attaches a file or glob as a schema of the same name. */
   client.attach = (name, target, more = '') =>

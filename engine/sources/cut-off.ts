@@ -20,7 +20,7 @@ export function* snapshotOrCached(
   suffices = (_: Snapshot) => true,
 ): Task<Snapshot> {
   if (!canWorkCutOff(node)) return yield* wait(take());
-  const cached = new Snapshot(0, node.snapshots.catalog, new Set());
+  const cached = new Snapshot(0, node.snapshots.catalog, []);
   if (!node.lease?.held && suffices(cached)) return cached;
   try {
     return yield* wait(take());

@@ -24,13 +24,16 @@ interface Action<T extends CatalogObject> {
   run(statement: Statement, alteration: Alteration<T>): Task<void> | undefined;
 }
 
-const actions = new Map<AlterTableType, Action<never>>();
+/** One that is only for foreign tables stands beside any other of its type. */
+const actions = new Map<string, Action<never>>();
 
 export function defineAlterAction<T extends CatalogObject = Table>(
   types: AlterTableType | AlterTableType[],
   action: Action<T>,
 ): void {
-  for (const type of [types].flat()) actions.set(type, action);
+  for (const type of [types].flat())
+    actions.set(`${action.on}` === 'foreign table' ? `${action.on} ${type}` : type, action);
 }
 
-export const alterAction = (type: AlterTableType): Action<never> | undefined => actions.get(type);
+export const alterAction = (type: AlterTableType, kind: string): Action<never> | undefined =>
+  actions.get(`${kind} ${type}`) ?? actions.get(type);

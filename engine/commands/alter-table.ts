@@ -41,7 +41,7 @@ defineDdl('AlterTableStmt', tagOf, function* (statement, { relation, cmds, objty
   if (written === 'table' ? kind === 'type' : kind !== written) throw wrongKind(name, written);
   const commands = allAs(cmds, 'AlterTableCmd');
   const steps = commands.map((command) => {
-    const action = alterAction(must(command.subtype));
+    const action = alterAction(must(command.subtype), kind);
     const words = describeKind(must(command.subtype));
     if (!action) throw unsupported(`ALTER TABLE ${words}`);
     if (!(action.on ?? ['table']).includes(kind))

@@ -43,6 +43,20 @@ type Input = Readonly<{ plan: Plan; columns: readonly ColumnRef[] }>;
 /** Aggregates whose result does not depend on the order of their input. */
 const ORDER_BLIND = ['count', 'sum', 'avg', 'min', 'max', 'bool_and', 'bool_or'];
 
+/**
+ * Grouping sets pair each row with each set. A full join gives the empty set its one group even when there are no
+ * rows. That group is in every answer, and no aggregate counts the padding, so the product alone says as much.
+ */
+function withoutPadding(plan: Plan): Plan {
+  const join = plan.kind === 'filter' ? plan.input : undefined;
+  const padsSets =
+    join?.kind === 'join' &&
+    join.type === 'full' &&
+    join.right.kind === 'values' &&
+    join.right.columns[0]?.name === 'grouping set';
+  return padsSets && join.conjuncts.length === 0 ? { ...join, type: 'inner' } : plan;
+}
+
 /** The analysis of one query level. `outer` are the columns of enclosing ones. */
 export class Rules {
   constructor(
@@ -278,7 +292,7 @@ export class Rules {
 
   #aggregate(plan: PlanOf<'aggregate'>): Belief {
     const columns = outputOf(plan.input);
-    const input = this.of(plan.input);
+    const input = this.of(withoutPadding(plan.input));
     const keyed = this.#project(input, columns, plan.groups);
     const brought: Zone[] = [];
     const results = plan.aggregates.map((call) => {

@@ -7,6 +7,7 @@ import { Frame } from '../executor/frame.ts';
 import { startWithCare } from '../partial/read.ts';
 import { Admission } from '../resources/admission.ts';
 import { supervise } from '../resources/supervise.ts';
+import { beginEvenIfCutOff, canWorkCutOff } from '../sources/cut-off.ts';
 import { hasGainedName } from '../sources/follow.ts';
 import { declareReads } from '../transactions/serializable.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
@@ -73,7 +74,9 @@ export function* execute(
   const command = executable.isQuery ? undefined : commandFor(ast);
   if (command?.onSession) return yield* command.onSession(session);
   for (;;) {
-    const statement = yield* beginStatement(session, sees);
+    const statement = yield* origin === 'client' && canWorkCutOff(session.node)
+      ? beginEvenIfCutOff(session, executable, params)
+      : beginStatement(session, sees);
     statement.origin = origin === 'client' ? ast : origin;
     let result: Result | undefined;
     try {

@@ -116,6 +116,7 @@ function* isOvertaken(statement: Statement, servers: readonly Server[], thorough
   // A transaction that holds locks on definitions, or on the file, would only wait for itself.
   if (transaction.isolation !== 'read committed' || transaction.outside || catalog !== statement.snapshot.catalog)
     return false;
+  if (node.lease?.held === false) return false;
   const places = servers.flatMap((server) =>
     locationsOf(server).map((place) => ({ server: server.oid, target: place.node })),
   );

@@ -23,7 +23,7 @@ export function foreignModify(
   isRead: (column: ColumnRef) => boolean,
 ): Plan {
   const { action, row, values, result } = plan;
-  if (action === 'merge') throw unsupported('MERGE into an attached table');
+  if (action === 'merge' || plan.conflict) throw unsupported('MERGE or ON CONFLICT on an attached table');
   const table = catalog.get(plan.table, 'foreignTable');
   const isGiven = (value: Expr | undefined, number: number) =>
     value?.kind === 'const'

@@ -4,7 +4,7 @@ import type { ForeignTable, Table } from '../../catalog/schema/objects.ts';
 import { isWritable } from './servers.ts';
 
 /** A write to a source is bound as one to a table would be. Only the parts that both kinds have are read. */
-export function writableSource(catalog: Catalog, table: ForeignTable, statement: object): Table {
+export function writableSource(catalog: Catalog, table: ForeignTable): Table {
   const server = catalog.get(table.server, 'server');
   if (!isWritable(server)) {
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied: "${table.name}" is read-only`, {
@@ -13,6 +13,5 @@ export function writableSource(catalog: Catalog, table: ForeignTable, statement:
   }
   // Several files could not be made to commit together.
   if (server.files) throw unsupported('writing to a glob');
-  if ('onConflictClause' in statement) throw unsupported('ON CONFLICT on an attached table');
   return table as unknown as Table;
 }

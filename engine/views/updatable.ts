@@ -141,7 +141,7 @@ function throughView(binder: Binder, view: View, event: TriggerEvent): WriteTarg
 }
 
 export function writeTargetOf(binder: Binder, named: Relation, event: TriggerEvent): WriteTarget {
-  const relation = named.kind === 'foreignTable' ? writableSource(binder.catalog, named, {}) : named;
+  const relation = named.kind === 'foreignTable' ? writableSource(binder.catalog, named) : named;
   if (relation.kind === 'view' && !hasInsteadOf(relation, event)) return throughView(binder, relation, event);
   if (relation.kind === 'sequence' || (relation.kind === 'table' && relation.materialized)) {
     const kind = relation.kind === 'table' ? 'materialized view' : 'sequence';

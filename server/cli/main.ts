@@ -77,6 +77,12 @@ withServerFlags(program.command('serve').description('run one node'), 'skerry-da
   .addOption(flag('--coordinator <host:port>', "the lab's supervisor").hideHelp())
   .action(async (options) => (await import('./serve.ts')).serve(options));
 
+program
+  .command('demo')
+  .description('show a cluster losing a node, and what its answers are then worth')
+  .addOption(flag('--pause <seconds>', 'the wait before each step', process.stdout.isTTY ? 4 : 0))
+  .action(async (options) => (await import('../demo/demo.ts')).runDemo(options));
+
 const lab = program.command('lab');
 withServerFlags(lab.description('run a cluster of separate processes on this machine'), 'skerry-lab')
   .addOption(flag('--nodes <count>', 'how many nodes to run', 3))

@@ -51,6 +51,12 @@ export class ShapedNetwork implements Network {
         delayed.shift();
       }
     };
+    let isClosed = false;
+    const closeQuietly = () => {
+      if (isClosed) return;
+      isClosed = true;
+      link.onClose();
+    };
     const link: Link = {
       onFrame: () => {},
       onClose: () => {},
@@ -60,7 +66,7 @@ export class ShapedNetwork implements Network {
       set maxFrameBytes(bytes) {
         real.maxFrameBytes = bytes;
       },
-      close: () => (passes() ? real.close() : link.onClose()),
+      close: () => (passes() ? real.close() : closeQuietly()),
       send: (frame) => {
         const { peer = '' } = link;
         const shape = this.#conditions.links[peer];

@@ -1,11 +1,13 @@
 // From a new socket to a session: negotiation, authentication and the first settings.
+
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Database, Role } from '../../catalog/schema/objects.ts';
 import { parseBoolean, type Settings } from '../../catalog/settings.ts';
 import { MECHANISM } from '../../engine/access/passwords.ts';
 import type { Node } from '../../engine/cluster/node.ts';
 import { withSetting } from '../../engine/commands/settings.ts';
-import { type Task, wait } from '../../storage/stream.ts';
+import { snapshotOrCached } from '../../engine/sources/cut-off.ts';
+import type { Task } from '../../storage/stream.ts';
 import { startScram } from '../auth/scram.ts';
 import { admit, type ClientPolicy, storedSettings } from './admission.ts';
 import { type MessageReader, protocolViolation } from './reader.ts';
@@ -58,7 +60,7 @@ function* saslResponse(wire: Wire): Task<MessageReader> {
 }
 
 function* authenticate(wire: Wire, node: Node, user: string, endPoint: Buffer | undefined): Task<Role> {
-  const snapshot = yield* wait(node.snapshots.take());
+  const snapshot = yield* snapshotOrCached(node, () => node.snapshots.take());
   snapshot.release();
   const role = snapshot.catalog.named('role', 0, user) as Role | undefined;
   const expired = (role?.validUntil ?? Infinity) < (node.host.clock.wallMs() - Date.UTC(2000, 0, 1)) * 1000;

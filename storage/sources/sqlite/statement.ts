@@ -90,7 +90,12 @@ export class SqliteStatement {
 
   /** Columns come as they are stored, and are converted outside SQLite. */
   #output(term: Term): string | string[] {
-    if (term.op === 'column') return this.columnOf(term).raw;
+    if (term.op === 'column') {
+      const { raw } = this.columnOf(term);
+      // As a string, text that is not UTF-8 would lose its bytes.
+      const asBytes = term.type === TYPE.bytea && !term.column.compares && !this.show;
+      return asBytes ? `iif(typeof(${raw}) = 'text', CAST(nullif(${raw}, '') AS BLOB), ${raw})` : raw;
+    }
     if (term.op !== 'identity') return this.#value(term);
     const name = this.#names.get(term.table) ?? '';
     const shape = this.facts?.shapeOf(name);

@@ -24,7 +24,7 @@ test('dealing rows by digits gives the order of a stable sort by comparison', ()
   const key = fc.record({ column: fc.constantFrom(...columns), descending: fc.boolean(), nullsFirst: fc.boolean() });
   const property = fc.property(fc.array(key, { minLength: 1, maxLength: 3 }), (keys) => {
     const expected = rows.toSorted(rowComparator(Catalog.empty, columns, keys));
-    const sorted = runTask(rowSorter(Catalog.empty, columns, keys)([...rows]));
+    const sorted = runTask(rowSorter(Catalog.empty, columns, keys).sort([...rows]));
     expect(sorted.findIndex((row, i) => row !== expected[i])).toBe(-1);
   });
   fc.assert(property, { seed: 3, numRuns: 150 });

@@ -7,7 +7,6 @@ import type { ColumnRef } from '../algebra/expression.ts';
 import { type AggregateCall, ascending } from '../algebra/plan.ts';
 import { callSite } from './expression-code.ts';
 import { rowSorter } from './radix-sort.ts';
-import { rowComparator } from './row-order.ts';
 
 export function accumulatorOf(catalog: Catalog, call: AggregateCall): Accumulator {
   const definition = catalog.function(call.fn);
@@ -23,7 +22,7 @@ function sorting(catalog: Catalog, { args, order, distinct }: AggregateCall, pla
   );
   const orderKeys = order.map((key, i) => ({ ...key, column: columns[args.length + i] as ColumnRef }));
   const keys = [...orderKeys, ...(distinct ? columns.slice(0, args.length).map(ascending) : [])];
-  const [compare, sort] = [rowComparator(catalog, columns, keys), rowSorter(catalog, columns, keys)];
+  const { compare, sort } = rowSorter(catalog, columns, keys);
   return {
     init: () => [],
     step(rows, ...values: Value[]) {

@@ -22,6 +22,9 @@ const makers = new LRUCache<Code, (refs: unknown[]) => unknown>({
   memoMethod: (source) => new Function('refs', source) as (refs: unknown[]) => unknown,
 });
 
+/** Runs `source`, the body of a function of `refs`. */
+export const instantiate = <F>(source: Code, refs: unknown[]): F => makers.memo(source)(refs) as F;
+
 /** How generated code gets at a column. */
 export interface Binding {
   /** Cheap and free of effects, so that it may be repeated. */
@@ -201,6 +204,6 @@ export class Program {
         ${this.setup.join('\n')}
         ${body}
       };`;
-    return makers.memo(source)([...this.#values.values()]) as F;
+    return instantiate(source, [...this.#values.values()]);
   }
 }

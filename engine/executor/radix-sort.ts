@@ -9,13 +9,17 @@ import type { Pace } from '../../storage/store/read.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import type { SortKey } from '../algebra/plan.ts';
-import { positionsOf, rowComparator } from './row-order.ts';
+import { positionsOf, type RowComparator, rowComparator } from './row-order.ts';
 
-/** Gives the rows in order, in the same array or a new one. */
-export type RowSorter = (rows: Row[], pace?: Pace) => Task<Row[]>;
+export interface RowSorter {
+  readonly compare: RowComparator;
+  /** Gives the rows in order, in the same array or a new one. */
+  sort(rows: Row[], pace?: Pace): Task<Row[]>;
+}
 
 /** Fewer rows are compared sooner than they are dealt. */
 const MIN_ROWS = 600;
+const PIECE_ROWS = 8192;
 const DIGIT_BITS = 11;
 const DIGIT_MASK = 2 ** DIGIT_BITS - 1;
 
@@ -101,6 +105,16 @@ function differingBits(words: Uint32Array): number {
   return differing;
 }
 
+/** The last sort finds the pieces already in order, and only merges them. */
+function* sortInPieces(rows: Row[], compare: RowComparator, pace?: Pace): Task<Row[]> {
+  if (rows.length <= PIECE_ROWS) return rows.sort(compare);
+  const first = yield* sortInPieces(rows.splice(0, rows.length >> 1), compare, pace);
+  const second = yield* sortInPieces(rows, compare, pace);
+  const pause = pace?.();
+  if (pause) yield pause;
+  return first.concat(second).sort(compare);
+}
+
 export function rowSorter(catalog: Catalog, columns: readonly ColumnRef[], keys: readonly SortKey[]): RowSorter {
   const compare = rowComparator(catalog, columns, keys);
   const positions = positionsOf(
@@ -123,8 +137,9 @@ export function rowSorter(catalog: Catalog, columns: readonly ColumnRef[], keys:
     );
   };
 
-  return function* (rows, pace) {
-    if (rows.length < MIN_ROWS || startsDistinct(rows)) return rows.sort(compare);
+  function* sort(rows: Row[], pace?: Pace): Task<Row[]> {
+    if (rows.length < MIN_ROWS) return rows.sort(compare);
+    if (startsDistinct(rows)) return yield* sortInPieces(rows, compare, pace);
     let order = new Uint32Array(rows.length).map((_, i) => i);
     let spare = new Uint32Array(rows.length);
     for (const { position, order: valueOrder, descending, nullsFirst } of parts) {
@@ -146,5 +161,6 @@ export function rowSorter(catalog: Catalog, columns: readonly ColumnRef[], keys:
       }
     }
     return rows.map((_, i) => rows[order[i] as number] as Row);
-  };
+  }
+  return { compare, sort };
 }

@@ -3,6 +3,8 @@ import { orderOf, type Row } from '../../catalog/types/type.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import type { SortKey } from '../algebra/plan.ts';
 
+import { instantiate } from './program.ts';
+
 export type RowComparator = (a: Row, b: Row) => number;
 
 export function positionsOf(columns: readonly ColumnRef[], wanted: readonly ColumnRef[]): number[] {
@@ -33,5 +35,5 @@ export function rowComparator(
     return `x = a[${positions[i]}]; y = b[${(otherPositions ?? positions)[i]}];
       if (x !== y) { if (x === null) return ${nullOrder}; if (y === null) return ${-nullOrder}; ${differ} }`;
   });
-  return new Function('orders', `return (a, b) => { let x, y; ${steps.join('\n')} return 0; };`)(orders);
+  return instantiate(`const orders = refs; return (a, b) => { let x, y; ${steps.join('\n')} return 0; };`, orders);
 }

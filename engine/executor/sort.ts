@@ -3,22 +3,23 @@ import { batchBytes } from '../../storage/footprint.ts';
 import { BATCH_ROWS, type Batch, inBatches, nextBatch, type Stream, type Task } from '../../storage/stream.ts';
 import type { Control } from './control.ts';
 import type { Frame } from './frame.ts';
+import type { RowSorter } from './radix-sort.ts';
 import type { RowComparator } from './row-order.ts';
 import { SpillFile, type SpillRun } from './spill.ts';
 
-/** Few enough rows that sorting them in one go does not hold up other clients. */
-const RUN_ROWS = 16_384;
+/** Few enough rows that a pass over them does not hold up other clients for long. */
+const RUN_ROWS = 131_072;
 /** How many runs on disk are merged at once. Each has one block in memory. */
 const FAN_IN = 64;
 
 /** Stable. With `keep`, rows past that many may be dropped. Past `work_mem`, sorted runs go to disk. */
-export function* sortStream(input: Stream, compare: RowComparator, frame: Frame, keep = Infinity): Stream {
+export function* sortStream(input: Stream, { compare, sort }: RowSorter, frame: Frame, keep = Infinity): Stream {
   const { control } = frame;
   const budget = frame.env.settings.number('work_mem') * 1024;
   let file: SpillFile | undefined;
   let spilled: SpillRun[] = [];
   let runs: Row[][] = [];
-  const rows: Row[] = [];
+  let rows: Row[] = [];
   let cutoff: Row | undefined;
   let [bytes, blockRows] = [0, BATCH_ROWS];
   try {
@@ -31,7 +32,7 @@ export function* sortStream(input: Stream, compare: RowComparator, frame: Frame,
       for (const row of passing) rows.push(row);
       bytes += batchBytes(passing);
       if (bytes <= budget && rows.length < Math.min(RUN_ROWS, 2 * keep)) continue;
-      rows.sort(compare);
+      rows = yield* sort(rows, control.pace);
       if (rows.length >= keep && runs.length === 0) {
         rows.length = keep;
         cutoff = rows.at(-1);
@@ -48,7 +49,7 @@ export function* sortStream(input: Stream, compare: RowComparator, frame: Frame,
       const pause = control.pace();
       if (pause) yield pause;
     }
-    rows.sort(compare);
+    rows = yield* sort(rows, control.pace);
     while (file && spilled.length > FAN_IN) {
       const longer: SpillRun[] = [];
       while (spilled.length > 0) {

@@ -16,8 +16,8 @@ import { compileFunctionScan } from './function-scan.ts';
 import { compileGather } from './gather.ts';
 import { compileMeasure } from './measure.ts';
 import { compileLock } from './modify.ts';
+import { rowSorter } from './radix-sort.ts';
 import { compileRelationScan } from './relation-scan.ts';
-import { rowComparator } from './row-order.ts';
 import { compileSetOperation } from './set-operation.ts';
 import { sortStream } from './sort.ts';
 import { compileWrite } from './triggers.ts';
@@ -41,8 +41,8 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
       return isFeed(plan) ? runFeed : compileFunctionScan(catalog, plan);
     case 'sort': {
       const input = compilePlan(catalog, plan.input);
-      const compare = rowComparator(catalog, outputOf(plan), plan.keys);
-      return (frame) => sortStream(input(frame), compare, frame, plan.keep);
+      const sorter = rowSorter(catalog, outputOf(plan), plan.keys);
+      return (frame) => sortStream(input(frame), sorter, frame, plan.keep);
     }
     case 'window':
       return compileWindow(catalog, plan);

@@ -98,7 +98,7 @@ class Trial {
     const put = { tree: ENTRIES, action: 'put', mode: RowLock.update };
     await this.send(transaction, statement, [
       { ...put, keys: removed },
-      { ...put, keys: added.map(entryKey), rows: added },
+      { ...put, action: 'add', keys: added.map(entryKey), rows: added },
     ]);
   }
 

@@ -3,7 +3,13 @@ import type { AlterTableCmd, AlterTableStmt, AlterTableType } from 'libpg-query'
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { membersOf } from '../../catalog/schema/dependencies.ts';
 import { isTemporary } from '../../catalog/schema/names.ts';
-import { type CatalogObject, liveColumns, type Oid, type Table } from '../../catalog/schema/objects.ts';
+import {
+  type CatalogObject,
+  type Deferrability,
+  liveColumns,
+  type Oid,
+  type Table,
+} from '../../catalog/schema/objects.ts';
 import type { Task } from '../../storage/stream.ts';
 import { setStorageOptions } from '../growth/moves.ts';
 import type { Statement } from '../session/statement.ts';
@@ -11,7 +17,7 @@ import { allAs, as, describeKind, itemsOf, nameOfRange, optionsOf } from '../sql
 import { alterAction, defineAlterAction, PASSES } from './alter-actions.ts';
 import { lockForChange, replaceObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
-import { withConstraint } from './constraints.ts';
+import { deferrableOf, withConstraint } from './constraints.ts';
 import { dropParts } from './drop.ts';
 import {
   columnOfRelation,
@@ -98,6 +104,24 @@ defineAlterAction('AT_ValidateConstraint', {
       SqlState.wrongObjectType,
       `constraint "${name}" of relation "${object.name}" is not a foreign key or check constraint`,
     );
+  },
+});
+
+function* setDeferrability(statement: Statement, table: Table, id: Oid, change: Deferrability): Task<void> {
+  yield* replaceObject(statement, withMember(table, 'foreignKeys', id, change));
+  for (const other of statement.catalog.all('table'))
+    for (const copy of other.foreignKeys)
+      if (copy.inheritedFrom === id) yield* setDeferrability(statement, other, copy.oid, change);
+}
+
+defineAlterAction('AT_AlterConstraint', {
+  run(statement, { object, command }) {
+    const node = must(as(command.def, 'ATAlterConstraint'));
+    if (!node.alterDeferrability) throw unsupported('this form of ALTER CONSTRAINT');
+    const { kind, id } = findConstraint(object, must(node.conname));
+    if (kind === 'foreignKeys') return setDeferrability(statement, object, id, deferrableOf(node));
+    const message = `constraint "${node.conname}" of relation "${object.name}" is not a foreign key constraint`;
+    throw new SqlError(SqlState.wrongObjectType, message);
   },
 });
 

@@ -47,6 +47,11 @@ function* change(statement: Statement, oid: Oid, object: CatalogObject | null, i
     const [, space = '', name] = /^(\w+):\d+:(.*)$/s.exec(key) ?? [];
     throw new SqlError(DUPLICATES[space] ?? SqlState.duplicateObject, `${space} "${name}" already exists`);
   }
+  const reshapes =
+    previous?.kind === 'table' &&
+    (object?.kind !== 'table' || object.placement !== previous.placement || object.columns !== previous.columns);
+  if (reshapes && statement.transaction.hasDeferredWork)
+    statement.transaction.deferred.checkNoneFor(oid, previous.name);
   if (previous && !isLocked) yield* lockForChange(statement, oid);
   if (object && object.parent !== previous?.parent) yield* dependOn(statement, object.parent);
   const mode = RowLock.update;

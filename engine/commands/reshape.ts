@@ -1,7 +1,14 @@
 // Gives a table a new definition, building whatever storage that needs and checking its rows against it.
-import { SqlError, SqlState } from '../../catalog/errors.ts';
-import { isOrdered, liveColumns, type Table } from '../../catalog/schema/objects.ts';
-import type { Value } from '../../catalog/types/type.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import {
+  type Index,
+  isOrdered,
+  isPlainIndex,
+  keyColumns,
+  liveColumns,
+  type Table,
+} from '../../catalog/schema/objects.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Batch, Stream, Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { compileExpressions, compilePlan } from '../executor/compile.ts';
@@ -12,6 +19,7 @@ import { Binder } from '../sql/binder.ts';
 import { rangeOver, scanOf } from '../sql/from.ts';
 import type { Scope } from '../sql/scope.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
+import { checkUnique } from '../tables/deferrable-keys.ts';
 import { checkParents } from '../tables/foreign-keys.ts';
 import { checkRows, computeGenerated } from '../tables/row-checks.ts';
 import { TableWriter } from '../tables/table-writer.ts';
@@ -56,6 +64,24 @@ export function* wordedForExistingRows<T>(table: Table, work: Task<T>): Task<T> 
 }
 
 type Reader = (reader: Statement) => Stream;
+
+/** Stored rows with only what some indexes' entries are made from. The other positions are empty. */
+function indexedParts(statement: Statement, table: Table, indexes: readonly Index[]): Reader {
+  const { rowKey, distribution } = table.placement;
+  const wanted = [...new Set([...rowKey, ...distribution.columns, ...indexes.flatMap(keyColumns)])];
+  const { row } = rangeOver(new Binder(statement), table);
+  const output = wanted.map((number) => must(row[number]));
+  const plan = new Planner(statement, statement.node).optimize(scanOf(table, table.name, row), output);
+  const run = compilePlan(statement.catalog, plan, output);
+  const widen = (values: Row) => {
+    const whole = Array<Value>(row.length);
+    for (let i = 0; i < wanted.length; i++) whole[wanted[i] as number] = values[i] as Value;
+    return whole;
+  };
+  return function* (reader) {
+    for (const item of run(Frame.of(reader, []))) yield item instanceof Promise ? item : item.map(widen);
+  };
+}
 
 /** Reads once the table's lock is held, so that it sees every row that was ever committed. */
 export function eachBatch(
@@ -113,15 +139,23 @@ export function* reshapeTable(statement: Statement, old: Table, shape: Table, co
     if (!old.foreignKeys.some(({ oid }) => oid === key.oid)) yield* lockForChange(statement, key.referenced.table);
 
   const rules = validated(table);
+  const onlyIndexes = !rewrites && !isStricter && table.indexes.every(isPlainIndex);
   function* rebuild(found: Batch, reader: Statement): Task<void> {
     const rows = convert ? yield* convert(Frame.of(reader, []), found) : found;
     if (convert) yield* computeGenerated(reader, table, rows as Value[][]);
-    yield* checkRows(reader, rules, rows);
+    if (!onlyIndexes) yield* checkRows(reader, rules, rows);
     const writer = new TableWriter(reader, table);
     if (rewrites) yield* writer.store(rows);
     for (const index of indexes) yield* writer.store(rows, index);
   }
-  if (reads) yield* wordedForExistingRows(table, eachBatch(statement, readOld ?? wholeRows(statement, table), rebuild));
+  if (reads) {
+    const read = readOld ?? (onlyIndexes ? indexedParts(statement, table, indexes) : wholeRows(statement, table));
+    yield* wordedForExistingRows(table, eachBatch(statement, read, rebuild));
+    for (const index of (rewrites ? table.indexes : indexes).filter(({ constraint }) => constraint?.deferrable)) {
+      const check = (rows: Batch, reader: Statement) => checkUnique(reader, table.oid, index, rows);
+      yield* wordedForExistingRows(table, eachBatch(statement, wholeRows(statement, table), check));
+    }
+  }
   // A pass of its own, since a table can refer to a key that has only just been built.
   for (const key of table.partitioning ? [] : foreignKeys) {
     const immediate = { ...key, deferrable: undefined };

@@ -178,7 +178,7 @@ export function* placementOf(
     options.cluster_by === undefined
       ? undefined
       : columnsNamed(statement, table, must(options.cluster_by.split(';')[0]));
-  const byKey = key && (!order || String(order) === String(keyColumns(key)));
+  const byKey = key && !key.constraint?.deferrable && (!order || String(order) === String(keyColumns(key)));
   const rowKey = byKey ? keyColumns(key) : [...(order ?? []), ROW_ID];
   const wanted = grown?.distribution ?? distributionOf(statement, table, options);
   const keeps =
@@ -204,7 +204,7 @@ export function* placementOf(
       fragments.length > 1 && !distribution.columns.every((column) => keyColumns(index).includes(column));
     indexes[index.oid] = (keeps ? previous.indexes[index.oid] : undefined) ?? {
       entries: byKey && index === key ? undefined : yield* newOid(statement),
-      guard: index.unique && spansFragments ? yield* newOid(statement) : undefined,
+      guard: index.unique && !index.constraint?.deferrable && spansFragments ? yield* newOid(statement) : undefined,
     };
   }
   return { ...base, indexes };

@@ -4,15 +4,16 @@
 import { must } from '../../catalog/errors.ts';
 import { findCast } from '../../catalog/functions/cast.ts';
 import { type Catalog, groupBy, type Reference } from '../../catalog/schema/catalog.ts';
-import { columnAt, type ForeignKey, type Table } from '../../catalog/schema/objects.ts';
-import { quoteIdentifier } from '../../catalog/schema/quote.ts';
+import { columnAt, type ForeignKey, type Oid, type Table } from '../../catalog/schema/objects.ts';
 import { isIntegerType } from '../../catalog/types/integer.ts';
-import type { Row, Value } from '../../catalog/types/type.ts';
+import type { Row, TypeId, Value } from '../../catalog/types/type.ts';
 import { RowLock } from '../../storage/store/lock-modes.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
+import { constraintQuery, sqlNames } from './constraint-queries.ts';
 import { pick, TableLayout } from './layout.ts';
 import { columnsIn, leavesFor, rowIn } from './partition-routing.ts';
+import type { RowChange } from './table-writer.ts';
 import { concurrentUpdate, keyText, missingParent, stillReferenced } from './violations.ts';
 import { WriteSet } from './write-set.ts';
 
@@ -93,54 +94,140 @@ function* orphansAmong(statement: Statement, table: Table, key: ForeignKey, rows
 export function* checkParents(statement: Statement, table: Table, key: ForeignKey, rows: Batch): Task<void> {
   const orphans = yield* orphansAmong(statement, table, key, rows);
   if (orphans.length === 0) return;
-  // The statement may yet insert their parents.
-  statement.atEnd(function* () {
-    const [orphan] = yield* orphansAmong(statement, table, key, orphans);
-    if (!orphan) return;
-    const parent = statement.catalog.get(key.referenced.table, 'table');
-    throw missingParent(
-      statement,
-      table,
-      key,
-      `${keyText(statement, table, key.columns, orphan)} is not present in table "${parent.name}".`,
-    );
-  });
+  // Their parents may yet be inserted.
+  const { deferred } = statement.transaction;
+  const parked = deferred.park(statement, orphans);
+  deferred.add(statement, key, table.oid, checkingAgain(table.oid, key, parked));
 }
 
-/** Applies a foreign key's action for a parent row whose key was changed, or that was deleted if `now` is null. */
-export function* followParentChange(
+const checkingAgain = (oid: Oid, key: ForeignKey, parked: () => Batch) => (statement: Statement) =>
+  refuseOrphans(statement, statement.catalog.get(oid, 'table'), key, parked());
+
+function* refuseOrphans(statement: Statement, table: Table, key: ForeignKey, rows: Batch): Task<void> {
+  if (key.deferrable && !stillHolds(statement, { from: table, key })) return;
+  const types = key.columns.map((number) => columnAt(table, number).type);
+  for (const orphan of yield* orphansAmong(statement, table, key, rows)) {
+    // By the time of a deferred check, the row may be gone or mended.
+    if (key.deferrable && !(yield* new Children(statement, table, key, pick(orphan, key.columns), types).exist()))
+      continue;
+    const parent = statement.catalog.get(key.referenced.table, 'table');
+    const detail = `${keyText(statement, table, key.columns, orphan)} is not present in table "${parent.name}".`;
+    throw missingParent(statement, table, key, detail);
+  }
+}
+
+function stillHolds({ catalog }: Statement, { from, key }: Reference): boolean {
+  const table = catalog.find(from.oid);
+  return table?.kind === 'table' && table.foreignKeys.some(({ oid }) => oid === key.oid);
+}
+
+/** The rows that refer to one key. */
+class Children {
+  readonly #name: string;
+  readonly #columns: string[];
+  readonly #where: string;
+
+  constructor(
+    private readonly statement: Statement,
+    private readonly table: Table,
+    private readonly key: ForeignKey,
+    private readonly values: Row,
+    private readonly types: readonly TypeId[],
+  ) {
+    [this.#name, this.#columns] = sqlNames(statement, statement.catalog.get(table.oid, 'table'), key.columns);
+    this.#where = `WHERE ${this.#columns.map((name, i) => `${name} = $${i + 1}`).join(' AND ')}`;
+  }
+
+  *exist(): Task<boolean> {
+    return (yield* this.#run(`SELECT FROM ${this.#name} ${this.#where} LIMIT 1 FOR KEY SHARE`)).length > 0;
+  }
+
+  delete(): Task<Batch> {
+    return this.#run(`DELETE FROM ${this.#name} ${this.#where}`);
+  }
+
+  moveTo(values: Row): Task<Batch> {
+    const assignments = this.#columns.map((name, i) => `${name} = $${values.length + i + 1}`);
+    return this.#run(`UPDATE ${this.#name} SET ${assignments} ${this.#where}`, values);
+  }
+
+  reset(to: 'NULL' | 'DEFAULT', only = this.key.columns): Task<Batch> {
+    const columns = this.#columns.filter((_, i) => only.includes(must(this.key.columns[i])));
+    return this.#run(`UPDATE ${this.#name} SET ${columns.map((name) => `${name} = ${to}`)} ${this.#where}`);
+  }
+
+  #run(sql: string, more?: Row): Task<Batch> {
+    const { statement, table, values, types } = this;
+    return constraintQuery(
+      statement,
+      table,
+      sql,
+      more ? [...values, ...more] : values,
+      more ? [...types, ...types] : types,
+    );
+  }
+}
+
+/** Queues a foreign key's action for parent rows whose keys were changed, or that were deleted. */
+export function followParentChanges(
+  statement: Statement,
+  parent: Table,
+  reference: Reference,
+  changes: readonly RowChange[],
+): void {
+  const { from, key } = reference;
+  const [first] = changes;
+  if (!first || from.partitioning) return;
+  const { deferred } = statement.transaction;
+  const action = first.now ? key.onUpdate : key.onDelete;
+  const parked = deferred.park(
+    statement,
+    changes.flatMap(({ old, now }) => [old, now ?? []]),
+  );
+  // Only a check can be deferred, and never an action.
+  deferred.add(
+    statement,
+    action === 'no action' ? key : { oid: key.oid },
+    parent.oid,
+    following(parent, reference, parked),
+  );
+}
+
+const following = (parent: Table, reference: Reference, parked: () => Batch) => (statement: Statement) =>
+  followAll(statement, parent, reference, parked());
+
+/** `rows` are each old row and then its new one, which is empty for a delete. */
+function* followAll(statement: Statement, parent: Table, reference: Reference, rows: Batch): Task<void> {
+  if (!stillHolds(statement, reference)) return;
+  for (let i = 0; i < rows.length; i += 2) {
+    yield* followParentChange(
+      statement,
+      parent,
+      reference,
+      must(rows[i]),
+      rows[i + 1]?.length ? rows[i + 1] : undefined,
+    );
+    const pause = statement.session.control.pace();
+    if (pause) yield pause;
+  }
+}
+
+function* followParentChange(
   statement: Statement,
   parent: Table,
   { from, key }: Reference,
   old: Row,
-  now: Row | null,
+  now?: Row,
 ): Task<void> {
   const values = pick(old, key.referenced.columns);
-  if (values.includes(null) || from.partitioning) return;
+  if (values.includes(null)) return;
   const types = key.referenced.columns.map((number) => columnAt(parent, number).type);
-  const names = key.columns.map((number) => quoteIdentifier(columnAt(from, number).name));
-  const child = `${quoteIdentifier(must(statement.catalog.find(from.parent)).name)}.${quoteIdentifier(from.name)}`;
-  const where = `WHERE ${names.map((name, i) => `${name} = $${i + 1}`).join(' AND ')}`;
-  // Children that committed after this transaction's snapshot count too.
-  const run = (sql: string, more: Value[] = []) =>
-    statement.query(sql, [...values, ...more], more.length > 0 ? [...types, ...types] : types, 'latest');
-  const isSet = (_: string, i: number) => now !== null || (key.deleteSets?.includes(must(key.columns[i])) ?? true);
-  const assign = (value: (i: number) => string) =>
-    `UPDATE ${child} SET ${names.map((name, i) => `${name} = ${value(i)}`).filter(isSet)} ${where}`;
-
+  const children = new Children(statement, from, key, values, types);
   const action = now ? key.onUpdate : key.onDelete;
-  if (action === 'cascade') {
-    if (now)
-      yield* run(
-        assign((i) => `$${names.length + i + 1}`),
-        pick(now, key.referenced.columns),
-      );
-    else yield* run(`DELETE FROM ${child} ${where}`);
-    return;
-  }
-  if (action === 'set null' || action === 'set default')
-    yield* run(assign(() => (action === 'set null' ? 'NULL' : 'DEFAULT')));
-  if (action === 'set null' || (yield* run(`SELECT FROM ${child} ${where} LIMIT 1 FOR KEY SHARE`)).length === 0) return;
+  if (action === 'cascade') yield* now ? children.moveTo(pick(now, key.referenced.columns)) : children.delete();
+  else if (action === 'set null' || action === 'set default')
+    yield* children.reset(action === 'set null' ? 'NULL' : 'DEFAULT', now ? undefined : key.deleteSets);
+  if (action === 'cascade' || action === 'set null' || !(yield* children.exist())) return;
   const replaced = action !== 'restrict' && (yield* lockParents(statement, key, [old])).length === 0;
   if (!replaced) throw stillReferenced(statement, parent, from, key, old);
 }

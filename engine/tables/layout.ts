@@ -64,6 +64,8 @@ export class TableLayout {
   /** The index whose order the rows themselves are in, if any. */
   readonly clusteringIndex: Index | undefined;
   readonly hasEntries: boolean;
+  /** The unique indexes that are stored as plain ones, and checked later. */
+  readonly deferrable: readonly Index[];
   readonly hasGenerated: boolean;
   /** The conditions and key expressions of its indexes. */
   readonly expressions: string[] = [];
@@ -137,6 +139,7 @@ export class TableLayout {
         guards: guard === undefined ? undefined : trees(guard, false, []),
       };
     });
+    this.deferrable = table.indexes.filter(({ constraint }) => constraint?.deferrable);
     this.hasGenerated = table.columns.some(({ generated }) => generated);
     this.clusteringIndex = this.#indexes.find(({ entries }) => !entries)?.index;
     this.hasEntries = this.#indexes.some(({ entries, guards }) => entries || guards);
@@ -147,17 +150,18 @@ export class TableLayout {
   }
 
   /** An index entry holds its row's key. Unless its own columns make it unique, its key ends with that too. */
-  entriesOf(row: Row): IndexEntry[] {
+  entriesOf(row: Row, only?: Index): IndexEntry[] {
     const position = this.#route(row);
     const rowKey = this.#rowKey(row);
     const fragment = this.table.placement.fragments[position] as Fragment;
     const found: IndexEntry[] = [];
     for (const { index, valuesOf, condition, keyOf, entries, guards } of this.#indexes) {
-      if (!entries && !guards) continue;
+      if ((!entries && !guards) || (only && index.oid !== only.oid)) continue;
       if (condition !== undefined && must(this.computed.get(row))[condition] !== true) continue;
       const values = valuesOf(row);
       const key = keyOf(values);
-      const unique = index.unique && (index.nullsNotDistinct === true || !values.includes(null));
+      const unique =
+        index.unique && !index.constraint?.deferrable && (index.nullsNotDistinct === true || !values.includes(null));
       if (entries) {
         const whole = unique ? key : key + (typeof rowKey === 'string' ? rowKey : integerKey(rowKey));
         found.push({ fragment, tree: entries[position] as TreeSpec, key: whole, index, unique, row: [rowKey] });
@@ -178,6 +182,12 @@ export class TableLayout {
     return found.guards
       ? this.#guardAddress(found.guards, key)
       : this.#address(found.entries as TreeSpec[], this.#route(row), key);
+  }
+
+  /** A key that no entry has, and that all rows with these values of a deferrable index agree on. */
+  reservationOf(index: Index, row: Row): Address {
+    const { entries, keyOf, valuesOf } = must(this.#indexes.find((candidate) => candidate.index.oid === index.oid));
+    return this.#guardAddress(must(entries), keyOf(valuesOf(row)));
   }
 
   keyValuesOf(index: Index, row: Row): Row {

@@ -7,7 +7,8 @@ import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Refusal } from '../../storage/store/write.ts';
 import { type Batch, type Task, wait } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
-import { checkParents, followParentChange, referencesInto } from './foreign-keys.ts';
+import { queueUniqueCheck } from './deferrable-keys.ts';
+import { checkParents, followParentChanges, referencesInto } from './foreign-keys.ts';
 import { type Address, type IndexEntry, TableLayout } from './layout.ts';
 import { checkRows, computeGenerated, computeIndexed } from './row-checks.ts';
 import { uniqueViolation } from './violations.ts';
@@ -64,6 +65,7 @@ export class TableWriter {
   /** The second half. The caller has already taken the rows' keys in the `claimed` indexes. */
   *add(rows: Batch, claimed?: readonly Index[]): Task<void> {
     yield* this.store(rows, undefined, claimed);
+    for (const index of this.layout.deferrable) queueUniqueCheck(this.statement, this.table, index, rows);
     for (const key of this.table.foreignKeys)
       if (this.#checksForeignKeys) yield* checkParents(this.statement, this.table, key, rows);
   }
@@ -85,8 +87,7 @@ export class TableWriter {
     for (const row of rows) {
       if (!only) this.#addRow(writes, row, claimed);
       if (!this.layout.hasEntries) continue;
-      for (const entry of this.layout.entriesOf(row))
-        if (!only || entry.index.oid === only.oid) this.#addEntry(writes, entry, row, claimed);
+      for (const entry of this.layout.entriesOf(row, only)) this.#addEntry(writes, entry, row, claimed);
     }
     yield* this.#sendClaims(writes);
   }
@@ -144,6 +145,10 @@ export class TableWriter {
         made.flatMap(({ old, now }) => (now ? [old, now] : [old])),
       );
     if (touchesEntries || moved.length > 0) yield* this.#followRows(made, new Set(moved));
+    for (const index of layout.deferrable) {
+      const rekeyed = made.flatMap(({ old, now }) => (now && this.#differ(keyColumns(index), old, now) ? [now] : []));
+      queueUniqueCheck(statement, table, index, rekeyed);
+    }
     const hasForeignKeys = table.foreignKeys.length > 0 || referencesInto(statement.catalog, table).length > 0;
     if (hasForeignKeys && this.#checksForeignKeys) yield* this.#followForeignKeys(made);
     return refused;
@@ -176,10 +181,18 @@ export class TableWriter {
       const affected = changes.filter(
         ({ old, now }) => !now || this.#differ(reference.key.referenced.columns, old, now),
       );
-      if (affected.length === 0) continue;
-      statement.atEnd(function* () {
-        for (const { old, now } of affected) yield* followParentChange(statement, table, reference, old, now);
-      });
+      followParentChanges(
+        statement,
+        table,
+        reference,
+        affected.filter(({ now }) => !now),
+      );
+      followParentChanges(
+        statement,
+        table,
+        reference,
+        affected.filter(({ now }) => now),
+      );
     }
     for (const key of table.foreignKeys) {
       const rows = changes.flatMap(({ old, now }) => (now && this.#differ(key.columns, old, now) ? [now] : []));
@@ -192,7 +205,7 @@ export class TableWriter {
     writes.add(
       [index, row],
       this.layout.addressOf(row),
-      index && !claimed?.includes(index) ? 'insert' : 'put',
+      !index ? 'add' : claimed?.includes(index) ? 'put' : 'insert',
       RowLock.update,
       row,
     );
@@ -202,7 +215,7 @@ export class TableWriter {
     writes.add(
       [entry.index, row],
       entry,
-      entry.unique && !claimed?.includes(entry.index) ? 'insert' : 'put',
+      !entry.unique ? 'add' : claimed?.includes(entry.index) ? 'put' : 'insert',
       RowLock.update,
       entry.row,
     );

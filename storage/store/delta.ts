@@ -108,7 +108,7 @@ export class Delta {
 
   /** Only what is in memory, here and in `within`. */
   find(key: Key): Entry | undefined {
-    return this.#entries.get(key);
+    return this.#entries.size === 0 ? undefined : this.#entries.get(key);
   }
 
   entryFor(key: Key): Entry {

@@ -22,8 +22,9 @@ export interface TreeWrite {
    * - `lock` makes the same check, and writes nothing.
    * - `reserve` locks a key, whether or not it has a row.
    * - `put` sets or removes a row unchecked: for entries that follow a row that the transaction holds.
+   * - `add` is a `put` at a key that is known to be free, since it has a new row's id or a held row's key in it.
    */
-  readonly action: 'insert' | 'change' | 'lock' | 'reserve' | 'put';
+  readonly action: 'insert' | 'change' | 'lock' | 'reserve' | 'put' | 'add';
   readonly mode: RowLock;
   readonly keys: readonly Key[];
   /** Beside `keys`. Null deletes. */
@@ -97,7 +98,7 @@ function applyUntilBlocked(
   if (!onlyLocks(write)) transaction.specs.set(delta, write.tree);
   // A large transaction's writes pass by the delta's memory where they can.
   const inOrder = overflow !== undefined && !onlyLocks(write) && overflow.takesInOrder(delta, keys);
-  const unchecked = overflow !== undefined && needsNoCheck(transaction, delta, write);
+  const unchecked = overflow !== undefined && write.action === 'add';
   const bypass = inOrder || unchecked ? new Records() : undefined;
   if (inOrder || !unchecked) overflow?.reveal(delta);
 
@@ -120,12 +121,6 @@ function applyUntilBlocked(
   if (inMemory > 0)
     transaction.bytes += inMemory * (VERSION_BYTES + (batchBytes(keys) + batchBytes(write.rows ?? [])) / keys.length);
   return index;
-}
-
-/** New entries for rows that the transaction holds can meet only the writes of a commit that is still under way. */
-function needsNoCheck(transaction: StoreTransaction, delta: Delta, { action, rows }: TreeWrite): boolean {
-  if (action !== 'put' || !rows || rows.includes(null)) return false;
-  return delta.runs.every(({ owner }) => owner === transaction || owner?.state !== 'pending');
 }
 
 const NOBODY: readonly StoreTransaction[] = [];

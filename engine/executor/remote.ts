@@ -269,7 +269,7 @@ export class RemotePlan {
       }
     } catch (error) {
       if (fragment && error instanceof Unreachable && error.constructor === Unreachable)
-        error.message = `fragment ${fragment.id} of table "${this.table}" is on node ${target}, which cannot be reached`;
+        error.message = `fragment ${fragment.number ?? fragment.id} of table "${this.table}" is on node ${target}, which cannot be reached`;
       throw error;
     } finally {
       load.count(target, view.transaction, -1);

@@ -1,9 +1,12 @@
 import type { Database, Statement } from 'better-sqlite3';
 import type { Row, StorageClass, Value } from '../../catalog/types/type.ts';
 import type { ColumnCopies } from '../columns/copies.ts';
-import { formDeclaredAs, STORED_FORMS, type StoredForm } from './stored-values.ts';
+import { sealOf, WIDTH_MASK } from './checksum.ts';
+import { formDeclaredAs, STORED_FORMS, type StoredForm, toStored } from './stored-values.ts';
 import type { ColumnFilter, Key, KeyRange, Projection, TreeSpec } from './tree.ts';
 
+const WIDTH: StoredForm = { ...STORED_FORMS.integer, select: (column) => `${column} & ${WIDTH_MASK}` };
+const SEALS_AT_ONCE = 1024;
 const MAX_BOUND_VALUES = 2000;
 const MAX_CACHED_STATEMENTS = 200;
 
@@ -15,10 +18,12 @@ interface Reader {
 }
 
 /**
- * One tree's rows as of the base's timestamp, in the SQLite table `(key, width, c0, c1, ...)`. `width` is the
- * number of columns that the row was written with. Every statement here touches a bounded number of rows.
+ * One tree's rows as of the base's timestamp, in the SQLite table `(key, width, c0, c1, ...)`. `width` holds the
+ * number of columns that the row was written with, and any seal. Every statement here touches a bounded number of rows.
  */
 export class BaseTable {
+  /** Whether rows are written with a seal. */
+  seals = false;
   readonly #statements = new Map<string, Statement>();
   #readers = new WeakMap<Projection, Reader>();
   readonly #forms: StoredForm[];
@@ -100,7 +105,7 @@ export class BaseTable {
   /** The keys, the widths and then each column, of a range that the caller has bounded. */
   readColumns(range: KeyRange): { columns: Value[][]; bytes: number } {
     const [where, bound] = this.#where(range, []);
-    const forms = [this.#key, STORED_FORMS.integer, ...this.#forms];
+    const forms = [this.#key, WIDTH, ...this.#forms];
     const names = forms.map((_, i) => ['key', 'width'][i] ?? `c${i - 2}`);
     const from = `FROM (SELECT * FROM ${this.name} ${where} ORDER BY key)`;
     // One string for a whole column crosses into JavaScript far faster than its values do. JSON would round floats.
@@ -137,9 +142,27 @@ export class BaseTable {
         if (this.#highest === undefined || key > this.#highest) this.#highest = key;
         bound.push(key, row.length);
         for (let i = 0; i < forms.length; i++) bound.push(toStored(forms[i] as StoredForm, row[i] ?? null));
+        if (!this.seals) continue;
+        const start = bound.length - forms.length - 2;
+        bound[start + 1] = row.length + (WIDTH_MASK + 1) * sealOf(bound, start, start + 2 + row.length);
       }
       (count === 1 ? one : many).run(bound);
     }
+  }
+
+  /** The keys of the damaged rows among those that follow `after`. `last` is where to go on, if there may be more. */
+  brokenSeals(after: Key | undefined): { keys: Key[]; last?: Key } {
+    const [where, bound] = this.#where({ low: after, lowOpen: true }, []);
+    const values = this.#forms.map(({ select }, i) => select?.(`c${i}`) ?? `c${i}`);
+    const sql = `SELECT ${[this.#keySql, 'width', ...values]} FROM ${this.name} ${where} ORDER BY key LIMIT ${SEALS_AT_ONCE}`;
+    const rows = this.#prepare(sql).all(bound) as [unknown, number, ...unknown[]][];
+    const broken = rows.filter((row) => {
+      const seal = Math.floor(row[1] / (WIDTH_MASK + 1));
+      row[1] &= WIDTH_MASK;
+      return seal !== 0 && seal !== sealOf(row, 0, 2 + row[1]);
+    });
+    const last = rows.length === SEALS_AT_ONCE ? this.#decodeKey(rows.at(-1)?.[0]) : undefined;
+    return { keys: broken.map(([key]) => this.#decodeKey(key)), last };
   }
 
   remove(keys: readonly Key[]): void {
@@ -206,7 +229,7 @@ export class BaseTable {
       decode(row) {
         for (const { i, decode } of decoders) if (row[i] !== null) row[i] = decode(row[i]);
         if (readsWidth) {
-          const width = row.pop() as number;
+          const width = (row.pop() as number) & WIDTH_MASK;
           for (const [i, position] of columns.entries()) if (position >= width) row[i] = missing?.[position] ?? null;
         }
         return row as Value[];
@@ -226,6 +249,3 @@ export class BaseTable {
 }
 
 const orderBy = (reverse: boolean): string => (reverse ? 'ORDER BY key DESC' : 'ORDER BY key');
-
-const toStored = (form: StoredForm, value: Value): unknown =>
-  value !== null && form.encode ? form.encode(value) : value;

@@ -25,6 +25,8 @@ export class Base {
   readonly #tables = new Map<string, BaseTable>();
   /** By tree name. The counts are for costing, and may drift a little across a crash. */
   readonly rowCounts: Map<string, number>;
+  /** Set in a cluster, where a seal tells which of two copies that differ is the damaged one. */
+  seals = false;
   readonly recovered: BaseState;
   readonly columns: ColumnCopies;
 
@@ -67,6 +69,7 @@ export class Base {
       this.#tables.set(spec.name, table);
       this.rowCounts.set(spec.name, 0);
     }
+    table.seals = this.seals;
     return table;
   }
 

@@ -1,6 +1,6 @@
 // How each storage class is written in SQLite.
 import { type Decimal, formatDecimal, parseDecimal } from '../../catalog/types/decimal.ts';
-import type { Datum, StorageClass } from '../../catalog/types/type.ts';
+import type { Datum, StorageClass, Value } from '../../catalog/types/type.ts';
 import { decode, encode } from '../codec.ts';
 
 export interface StoredForm {
@@ -44,6 +44,9 @@ export const STORED_FORMS: Record<StorageClass, StoredForm> = {
   blob: { declared: 'BLOB', comparable: true },
   packed: { declared: 'PACKED_BLOB', comparable: false, encode, decode: (stored) => decode(stored as Buffer) },
 };
+
+export const toStored = (form: StoredForm, value: Value): unknown =>
+  value !== null && form.encode ? form.encode(value) : value;
 
 export function formDeclaredAs(declared: string): StoredForm {
   const form = Object.values(STORED_FORMS).find((candidate) => candidate.declared === declared);

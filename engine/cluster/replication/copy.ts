@@ -247,6 +247,7 @@ export class Copy {
     const confirmed = new Watermark(store.log.durable);
     store.refusal = new NotServing(node.name, this.id);
     if (node.lease) {
+      store.trees.base.seals = true;
       store.confirm = (end) => {
         this.primary?.confirm();
         return confirmed.reach(end);

@@ -45,6 +45,27 @@ test('epochs fence a primary that was cut off, and without that check the histor
   await expect(commitAtDeposedPrimary()).rejects.toThrow('lost write');
 });
 
+test('a deposed participant does not take a commit that its decider has since forgotten for an abort', () =>
+  simulate({ seed: 1 }, async (cluster) => {
+    const [writer, reader] = [await cluster.connect('n1'), await cluster.connect('n2')];
+    await writer.rows(`CREATE TABLE a (v int) WITH (nodes = 'n1,n3'); CREATE TABLE b (v int) WITH (nodes = 'n2,n3');
+      INSERT INTO a VALUES (0); INSERT INTO b VALUES (0)`);
+    await cluster.sleep(100);
+    await writer.rows('BEGIN; UPDATE a SET v = 1; UPDATE b SET v = 1');
+    // n2 never hears the outcome, and asks for it only once it has been replaced.
+    const participant = cluster.node('n2').store('n2+n3@n2+n3');
+    const { finish } = participant;
+    participant.finish = (id, timestamp) => (timestamp ? new Promise(() => {}) : finish.call(participant, id, null));
+    await writer.rows('COMMIT');
+    const read = reader.rows('SELECT a.v, b.v FROM a, b').catch(({ code }) => code);
+    await cluster.sleep(20);
+    cluster.network.cut('coordinator', 'n2');
+    cluster.network.cut('n2', 'coordinator');
+    await cluster.sleep(6000);
+    cluster.heal();
+    expect([[['1', '1']], '72000', '58000']).toContainEqual(await read);
+  }));
+
 test('the checker knows each kind of fault', () => {
   const write = { token: 0, cells: [0, 1], end: 5, outcome: 'committed' };
   const final = { 0: [0], 1: [0] };

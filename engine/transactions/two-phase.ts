@@ -148,7 +148,9 @@ async function resolve(node: Node, store: Store, transaction: StoreTransaction):
   try {
     const patient = now - (firstNoticed.get(transaction) ?? now) < PATIENCE_MS;
     if (patient && (await node.callStore(decider, isActive, { store: decider, id }))) return;
-    await store.finish(id, await node.callStore(decider, outcome, { store: decider, id }));
+    const timestamp = await node.callStore(decider, outcome, { store: decider, id });
+    // The decider forgets a commit once the participant's primary has it, and that may no longer be this node.
+    await node.callStore(store.id, finish, { store: store.id, id, timestamp });
   } catch (error) {
     if (!(error instanceof SqlError)) throw error;
     transaction.doubt = new SqlError(SqlState.systemError, `a transaction's outcome is unknown while ${error.message}`);

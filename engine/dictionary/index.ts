@@ -3,6 +3,8 @@ import './chance-and-clock.ts';
 import './column-copies.ts';
 import './dsdl.ts';
 import './object-names.ts';
+import './optimizer-statistics.ts';
+import './resource-control.ts';
 import './statistics.ts';
 import './time-zones.ts';
 import './utility-functions.ts';

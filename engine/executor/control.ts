@@ -1,6 +1,7 @@
 import type { SqlError } from '../../catalog/errors.ts';
 import { type Clock, nextTurn } from '../../storage/host.ts';
 import type { Interrupt, Wait } from '../../storage/stream.ts';
+import type { Running } from '../resources/running.ts';
 import type { Measures } from './measure.ts';
 
 /** How long one statement may keep the thread before others get a turn. */
@@ -18,6 +19,7 @@ export class Control implements Interrupt {
   /** All the rows that they have had from other nodes. */
   shippedBytes = 0;
   measures: Measures | undefined;
+  running: Running | undefined;
 
   constructor(private readonly clock: Clock) {}
 

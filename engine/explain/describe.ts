@@ -1,7 +1,7 @@
 // A physical plan as a tree of operators that a person can read, each with the nodes that run it.
 import { unreachable } from '../../catalog/errors.ts';
 import type { NodeName } from '../../catalog/schema/placement.ts';
-import type { Row } from '../../catalog/types/type.ts';
+import type { Row, TypeId } from '../../catalog/types/type.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { and, argsOf, type ColumnRef, compare, type Expr, type Subquery } from '../algebra/expression.ts';
 import type { Plan, PlanOf, SortKey } from '../algebra/plan.ts';
@@ -31,6 +31,7 @@ export interface Operator extends Heading {
   readonly measure?: number;
   readonly relationship?: 'Outer' | 'Inner' | 'Member' | 'SubPlan';
   readonly output: readonly string[];
+  readonly types: readonly TypeId[];
   readonly children: readonly Operator[];
 }
 
@@ -108,9 +109,10 @@ class Describer {
       .flatMap(subqueriesIn)
       .map((subquery) => this.describe(subquery.plan, nodes, 'SubPlan'));
     const output = this.#list(outputOf(plan));
+    const types = outputOf(plan).map(({ type }) => type);
     if (plan.kind === 'project') {
       const below = this.describe(plan.input, nodes, relationship);
-      return { ...below, output, children: [...below.children, ...subplans] };
+      return { ...below, output, types, children: [...below.children, ...subplans] };
     }
     const below = this.#nodesBelow(plan, nodes);
     const roleOf = (i: number) =>
@@ -118,7 +120,16 @@ class Describer {
     let children = inputs.map((input, i) => this.describe(input, below, roleOf(i)));
     // An exchange's senders are the sites of its input, which is no step of its own.
     if (plan.kind === 'exchange' && !plan.fromHome) children = children.flatMap((senders) => senders.children);
-    return { ...this.#heading(plan), plan, nodes, measure, relationship, output, children: [...children, ...subplans] };
+    return {
+      ...this.#heading(plan),
+      plan,
+      nodes,
+      measure,
+      relationship,
+      output,
+      types,
+      children: [...children, ...subplans],
+    };
   }
 
   #heading(plan: Exclude<Plan, { kind: 'project' | 'measure' }>): Heading {

@@ -1,11 +1,15 @@
 // The ways to read one table: by its row key, by an index or by several, on the fragments that its conjuncts allow.
+
+import { COMPARISON_HOLDS } from '../../catalog/functions/function.ts';
 import { isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
 import type { StorageId } from '../../catalog/schema/placement.ts';
+import { orderOf } from '../../catalog/types/type.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
 import { columnsIn, idsOf, outputOf } from '../algebra/walk.ts';
 import { readsVectors, scansColumns } from '../columns/policy.ts';
 import { fragmentRows } from '../statistics/row-counts.ts';
+import { Statistics } from '../statistics/statistics.ts';
 import { projectionOf } from '../tables/layout.ts';
 import { byOrder, type Choices, COST, type Costed, canShip, cheapestOf, costed, isEnabled } from './cost.ts';
 import { boundsOn, pruning, type Restriction, restrictionsOf } from './key-bounds.ts';
@@ -61,13 +65,31 @@ function directionFor({ scan, table }: TableRead, path: Path, bounds: KeyBounds,
   return reverse ?? false;
 }
 
-function sitesOf({ node, topology }: Planner, table: Table, restrictions: readonly Restriction[]): Sites {
+/** Each fragment's rows, or 0 if the range that ANALYZE saw in it lies outside the restrictions on its key. */
+function workByFragment({ node, env }: Planner, table: Table, restrictions: readonly Restriction[]): number[] {
   const { distribution, fragments } = table.placement;
+  const key = distribution.kind === 'range' ? distribution.columns[0] : undefined;
+  const statistics = key === undefined ? undefined : node.service(Statistics).of(table.oid);
+  return fragmentRows(node, table).map((rows, i) => {
+    const range = statistics?.fragments[fragments[i]?.id ?? -1]?.ranges[key ?? -1];
+    const rulesOut = ({ column, comparison, values: [value] }: Restriction) => {
+      if (!range || column !== key || value?.kind !== 'const' || value.value === null) return false;
+      const end = { '<': range[0], '<=': range[0], '>': range[1], '>=': range[1] }[comparison as string];
+      const { compare } = orderOf(env.catalog.type(value.type));
+      return end !== undefined && !COMPARISON_HOLDS[comparison](compare(end, value.value));
+    };
+    return restrictions.some(rulesOut) ? 0 : rows;
+  });
+}
+
+function sitesOf(planner: Planner, table: Table, restrictions: readonly Restriction[]): Sites {
+  const { distribution, fragments } = table.placement;
+  const { node, topology } = planner;
   const [bounds, count] = pruning(table, restrictions);
   const alone = topology.nodes.length === 1;
   const nodes = fragments.map(({ store }) => (alone ? node.name : node.map.primaryOf(store)));
   const everywhere = distribution.kind === 'replicated';
-  const whole = alone || everywhere ? 1 : topology.scaleOf(nodes, fragmentRows(node, table));
+  const whole = alone || everywhere ? 1 : topology.scaleOf(nodes, workByFragment(planner, table, restrictions));
   return {
     operator: { kind: 'gather', table: table.name, distribution, fragments, bounds },
     nodes,

@@ -38,6 +38,7 @@ const METHODS = {
   indexscan: 'index scans',
   bitmapscan: 'intersections of indexes',
   sort: 'sorts',
+  local_join: "joins that bring both inputs to the client's node",
   colocated_join: "joins on the nodes that hold both inputs' rows",
   broadcast: 'joins that send one input to every fragment of the other',
   repartition: 'joins and aggregates that redistribute rows by key',

@@ -25,8 +25,12 @@ export function bestSpreads(spreads: readonly Spread[]): Spread[] {
 }
 
 export function joinChoices(planner: Planner, spec: JoinSpec, left: Choices, right: Choices): Choices {
-  const here = joinMethods(planner, spec, left, right);
-  const direct = planner.topology.either(here, spreadsOf(planner, spec, left, right));
+  const spreads = spreadsOf(planner, spec, left, right);
+  const [first, ...others] = spreads;
+  const { topology } = planner;
+  if (first && !isEnabled(planner.env, 'local_join'))
+    return { ...topology.either(topology.collected(first), others), spreads };
+  const direct = topology.either(joinMethods(planner, spec, left, right), spreads);
   const inverted = semiAsInner(planner, spec, left, right, direct.cheapest);
   return inverted && cheapestOf([direct.cheapest, inverted]) === inverted ? { ...direct, cheapest: inverted } : direct;
 }

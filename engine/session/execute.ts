@@ -40,6 +40,7 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
   if (plan.writes && statement.transaction.readOnly && !writesOnlyTemporaries(statement, plan))
     checkWritable(statement, bound.tag.replace(' 0', ''));
   if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
+  if (typeof statement.origin === 'object') statement.session.control.running = { statement, plan, params };
   const ticket = plan.isSupervised ? yield* supervise(statement, plan) : undefined;
   const started =
     plan.needsCare || statement.session.isWary

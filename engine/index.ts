@@ -15,3 +15,5 @@ import './commands/discard.ts';
 import './transactions/index.ts';
 import './sources/index.ts';
 import './partial/report.ts';
+import './access/index.ts';
+import './pg-catalog/index.ts';

@@ -37,9 +37,11 @@ export function publicSchema(oid: Oid, database: Oid): Schema {
 }
 
 type Columns = Readonly<Record<string, SqlType>>;
-/** A column that is left out is NULL. */
+/** A function is called only if a statement reads the cell. */
+export type Cell<V = Value> = V | null | undefined | ((env: Env) => V | null | undefined);
+/** A column that is left out has its default, or is NULL. */
 export type SystemRow<C extends Columns = Columns> = {
-  readonly [K in keyof C]?: C[K] extends SqlType<infer V> ? V | null : Value;
+  readonly [K in keyof C]?: Cell<C[K] extends SqlType<infer V> ? V : Value>;
 };
 type RowSource<C extends Columns = Columns> = (env: Env) => MaybePromise<Iterable<SystemRow<C>>>;
 
@@ -52,6 +54,7 @@ export function defineSystemTable<C extends Columns>(definition: {
   name: string;
   oid?: Oid;
   columns: C;
+  defaults?: Readonly<Record<string, Value | undefined>>;
   rows: RowSource<NoInfer<C>>;
 }): void {
   const { schema, name, oid = nextOid++ } = definition;
@@ -61,6 +64,7 @@ export function defineSystemTable<C extends Columns>(definition: {
     type: type.oid,
     typmod: -1,
     notNull: false,
+    missing: definition.defaults?.[name],
   }));
   add({ kind: 'systemTable', oid, name, parent: BUILTIN_SCHEMAS[schema], owner: BOOTSTRAP_ROLE, columns });
   rowSources.set(oid, definition.rows as RowSource);

@@ -1,8 +1,10 @@
 // Finds objects by the names that users type.
+
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { BUILTIN_SCHEMAS } from './builtins.ts';
 import type { CatalogObject, NameSpace, Oid, Schema } from './objects.ts';
+import { hasPrivilege } from './privileges.ts';
 
 export interface QualifiedName {
   readonly schema?: string;
@@ -30,11 +32,11 @@ export function splitIdentifiers(list: string): string[] {
   );
 }
 
-/** The schemas that `search_path` names and that exist. */
+/** The schemas that `search_path` names, that exist and that the role may use. */
 export function searchPath(env: Env): Schema[] {
-  return splitIdentifiers(env.settings.text('search_path')).flatMap(
-    (name) => findSchema(env, name === '$user' ? (env.catalog.find(env.user)?.name ?? name) : name) ?? [],
-  );
+  return splitIdentifiers(env.settings.text('search_path'))
+    .flatMap((name) => findSchema(env, name === '$user' ? (env.catalog.find(env.user)?.name ?? name) : name) ?? [])
+    .filter((schema) => schema.temporary || hasPrivilege(env, schema, 'USAGE'));
 }
 
 /** The search path with the schemas that PostgreSQL searches first unless it names them. */

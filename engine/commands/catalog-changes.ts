@@ -1,5 +1,6 @@
 // Every change to the catalog goes through here. Objects are rows of the system store, so DDL commits or rolls
 // back with the data. A change locks its object, and is `StaleCatalog` if that has changed since it was read.
+
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { type CatalogObject, nameKeysOf, type Oid } from '../../catalog/schema/objects.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
@@ -7,6 +8,7 @@ import { textKey } from '../../catalog/types/key.ts';
 import { RowLock, TableLock } from '../../storage/store/lock-modes.ts';
 import type { TreeWrite } from '../../storage/store/write.ts';
 import { type Task, wait } from '../../storage/stream.ts';
+import { checkChange, checkPlacing, withPrivileges } from '../access/changes.ts';
 import { CATALOG_TREE, NAMES_TREE } from '../cluster/authority.ts';
 import type { Statement } from '../session/statement.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
@@ -26,6 +28,7 @@ export function* dependOn(statement: Statement, oid: Oid): Task<void> {
 
 /** Waits for a table's open writers, at each of its fragments. Later ones wait, and then plan again. */
 export function* lockForChange(statement: Statement, oid: Oid): Task<void> {
+  checkChange(statement, oid);
   const committed = statement.snapshot.catalog.objects.get(oid);
   const stores = committed?.kind === 'table' ? committed.placement.fragments.map(({ store }) => store) : [];
   for (const store of new Set([...stores, SYSTEM_STORE]))
@@ -38,8 +41,11 @@ const DUPLICATES: Readonly<Record<string, string>> = {
   database: SqlState.duplicateDatabase,
 };
 
-function* change(statement: Statement, oid: Oid, object: CatalogObject | null, isLocked = false): Task<void> {
+function* change(statement: Statement, oid: Oid, given: CatalogObject | null, isLocked = false): Task<void> {
   const previous = statement.catalog.find(oid);
+  const object = given && withPrivileges(statement, given, previous);
+  checkChange(statement, oid);
+  if (object && object.parent !== previous?.parent) checkPlacing(statement, object);
   const [before, after] = [previous ? nameKeysOf(previous) : [], object ? nameKeysOf(object) : []];
   const added = after.filter((key, i) => !before.includes(key) || after.indexOf(key) < i);
   for (const key of added) {

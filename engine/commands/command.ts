@@ -3,6 +3,7 @@
 import { unsupported } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
+import { guarded } from '../access/changes.ts';
 import type { Executable } from '../session/prepared.ts';
 import type { Result, ResultColumn } from '../session/result.ts';
 import type { Session } from '../session/session.ts';
@@ -53,7 +54,11 @@ export function commandFor(ast: Ast, session?: Session): Command {
   const node = as(ast, kind) as never;
   const columns = definition.columns?.(node, session);
   if (definition.run)
-    return { columns, run: (statement, params, executable) => definition.run(statement, node, params, executable) };
+    return {
+      columns,
+      run: (statement, params, executable) =>
+        guarded(statement, ast, definition.run(statement, node, params, executable)),
+    };
   return { columns, onSession: (session) => asTask(definition.onSession(session, node)) };
 }
 

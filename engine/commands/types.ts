@@ -13,6 +13,7 @@ import { Binder } from '../sql/binder.ts';
 import { bindCondition } from '../sql/expression.ts';
 import { scopeOverValue } from '../sql/stored-expression.ts';
 import { findType, resolveTypeName } from '../sql/type-names.ts';
+import { constraintQuery } from '../tables/constraint-queries.ts';
 import { createObject, lockForChange, newOid, replaceObject } from './catalog-changes.ts';
 import { bareColumn, checkColumns, collationOf, containsType, defaultFor } from './columns.ts';
 import { defineDdl } from './command.ts';
@@ -186,7 +187,10 @@ function* checkStoredValues(statement: Statement, domain: Domain, violation: str
       yield* lockForChange(statement, table.oid);
       const values = `SELECT ${quoteIdentifier(column.name)} AS value FROM ${sqlNameOf(statement, table)}`;
       if (
-        (yield* statement.query(`SELECT FROM (${values}) v WHERE ${violation} LIMIT 1`, [], [], 'latest')).length === 0
+        (yield* statement.as(
+          table.owner,
+          constraintQuery(statement, table, `SELECT FROM (${values}) v WHERE ${violation} LIMIT 1`, [], []),
+        )).length === 0
       )
         continue;
       const what = code === SqlState.notNullViolation ? 'null values' : 'values that violate the new constraint';

@@ -42,6 +42,11 @@ function valueHint({ field, type, options }: Refused): string | undefined {
     return 'A quoted empty field is not NULL, unless FORCE_NULL names its column.';
   if (/^(|null|n\/?a|none|-|\\N)$/i.test(field)) return `If this stands for no value, give NULL '${field}'.`;
   if (/^\s*".*"$/.test(field) && options.format === 'text') return 'The field is quoted. Give FORMAT csv.';
+  if (field.trim() === '') return 'The field holds only spaces. Remove them, and any space after a delimiter.';
+  if (type?.category === 'D' && /^\s*\d\d?[./-]\d\d?[./-]\d{2,4}\b/.test(field))
+    return "If the file's dates have the day first, SET datestyle = 'ISO, DMY'.";
+  if (type?.category === 'D' && /^[\d.]+$/.test(field))
+    return "This looks like a spreadsheet's day number. Format the column as a date before saving.";
   if (type?.category === 'N' && /\d[,\s'’]\d|[%\p{Sc}]/u.test(field))
     return 'Write numbers with a decimal point, and with no thousands separator or symbol.';
   return undefined;

@@ -1,4 +1,5 @@
 // How the object identifier types find and print names.
+
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { fn, nullableFn } from '../../catalog/functions/function.ts';
@@ -15,6 +16,7 @@ import { typeNameIn } from '../../catalog/schema/user-types.ts';
 import { int4, oid } from '../../catalog/types/integer.ts';
 import { defineNaming, REG_TYPES, regclass, regnamespace, regrole, regtype } from '../../catalog/types/reg.ts';
 import { text, truncateName } from '../../catalog/types/text.ts';
+import { findClass, indexesOf } from '../pg-catalog/inventory.ts';
 import { as, qualifiedName, syntaxError } from '../sql/ast.ts';
 import { parseExpression } from '../sql/stored-expression.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
@@ -41,16 +43,14 @@ export function relationOid(env: Env, name: QualifiedName): Oid {
   if (name.schema !== undefined) requireSchema(env, name.schema);
   const found = findInSchemas(env, 'relation', name);
   if (!found) throw new SqlError(SqlState.undefinedTable, `relation "${displayName(name)}" does not exist`);
-  return (found.kind === 'table' && found.indexes.find((index) => index.name === name.name)?.oid) || found.oid;
+  return indexesOf(found).find((index) => index.name === name.name)?.oid ?? found.oid;
 }
 
 defineNaming(regclass, {
   find: (written, env) => relationOid(env, qualifiedName(nameParts(written))),
   describe(id, env) {
-    const relation =
-      env.catalog.find(id) ?? env.catalog.all('table').find(({ indexes }) => indexes.some((index) => index.oid === id));
+    const { name = '', object: relation } = findClass(env.catalog, id) ?? {};
     if (!relation) return undefined;
-    const { name } = (relation.kind === 'table' && relation.indexes.find((index) => index.oid === id)) || relation;
     const visible = findInSchemas(env, 'relation', { name })?.oid === relation.oid;
     return (visible ? [name] : [env.catalog.find(relation.parent)?.name ?? '', name]).map(quoteIdentifier).join('.');
   },

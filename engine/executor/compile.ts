@@ -12,6 +12,7 @@ import { readsVectors } from '../columns/policy.ts';
 import { compileShared } from '../threads/share.ts';
 import { splitForThreads } from '../threads/split.ts';
 import { aggregateCode } from './aggregate-code.ts';
+import { compileDictionaryScan, isDictionaryScan } from './dictionary-scan.ts';
 import { conditionCode, expressionCode } from './expression-code.ts';
 import type { Frame, Runner } from './frame.ts';
 import { loneSetCode } from './function-scan.ts';
@@ -144,9 +145,18 @@ export function produce(program: Program, plan: Plan, consume: Consume): Code {
 export const readCode = (program: Program, plan: Plan, run: Runner, consume: Consume): Code =>
   streamCode(program, plan, run, (row) => `${program.declare(outputOf(plan), (i) => `${row}[${i}]`)} ${consume()}`);
 
-function filterCode(program: Program, { input, conjuncts, watch }: PlanOf<'filter'>, consume: Consume): Code {
-  const loop = (count: Code) =>
-    produce(program, input, () => `if (${conditionCode(program, conjuncts)}) { ${count} ${consume()} }`);
+function filterCode(program: Program, plan: PlanOf<'filter'>, consume: Consume): Code {
+  const { input, conjuncts, watch } = plan;
+  const source = (each: Consume) =>
+    isDictionaryScan(program.catalog, input)
+      ? streamCode(
+          program,
+          plan,
+          compileDictionaryScan(program.catalog, input, conjuncts),
+          (row) => `${program.declare(outputOf(input), (i) => `${row}[${i}]`)} ${each()}`,
+        )
+      : produce(program, input, each);
+  const loop = (count: Code) => source(() => `if (${conditionCode(program, conjuncts)}) { ${count} ${consume()} }`);
   // A thread that shares a scan sees only some of its rows.
   if (watch === undefined || (input.kind === 'fragmentScan' && input.fed)) return loop('');
   const [passed, id] = [program.name('passed'), program.ref(watch)];

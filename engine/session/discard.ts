@@ -2,7 +2,6 @@ import type { Task } from '../../storage/stream.ts';
 import type { Statement } from './statement.ts';
 
 type Target = 'ALL' | 'PLANS' | 'SEQUENCES' | 'TEMP';
-// biome-ignore lint/suspicious/noConfusingVoidType: most of them return nothing.
 type Forget = (statement: Statement) => Task<void> | void;
 
 const parts: { readonly target: Target; readonly forget: Forget }[] = [];

@@ -5,6 +5,7 @@ import type { Oid } from '../../catalog/schema/objects.ts';
 import type { Settings } from '../../catalog/settings.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { type Task, wait } from '../../storage/stream.ts';
+import type { Guard } from '../access/changes.ts';
 import type { Node } from '../cluster/node.ts';
 import { Control } from '../executor/control.ts';
 import type { Label } from '../partial/label.ts';
@@ -68,6 +69,7 @@ export class Session implements Env {
   client: Client | undefined;
   /** While a SECURITY DEFINER routine or a constraint's query runs: the role whose rights apply. */
   definer: Oid | undefined;
+  guard: Guard | undefined;
   /** The text of the running or last statement. */
   query = '';
   readonly startTime: number;

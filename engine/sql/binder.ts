@@ -41,6 +41,10 @@ export class Binder {
   observer: Observer | undefined;
   /** Inside a view: the role whose rights its relations are read with. */
   viewOwner: Oid | undefined;
+  /** The role whose rights each relation in FROM was read with. */
+  readonly readers = new Map<Oid, Oid>();
+  /** Some range has a column that may not be read. */
+  hasRefusals = false;
   readonly #open: StoredQuery[] = [];
   #columns = 0;
 

@@ -1,5 +1,6 @@
 import type { MergeStmt, MergeWhenClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { checkMerge } from '../access/queries.ts';
 import { type ColumnRef, conjunctsOf, type Expr, FALSE, isNull, not, TRUE } from '../algebra/expression.ts';
 import type { ChangeCase, Plan } from '../algebra/plan.ts';
 import { planOf, relationNamed } from '../views/expand.ts';
@@ -52,6 +53,7 @@ export function bindMerge(outer: Scope, node: MergeStmt): BoundQuery {
   if (relation.kind === 'view' || (relation.kind === 'table' && relation.materialized))
     throw new SqlError(SqlState.featureNotSupported, `cannot execute MERGE on relation "${relation.name}"`);
   const table = writeTargetNamed(binder, must(node.relation), 'update');
+  checkMerge(table, clauses);
   const target = table.open(node.relation?.alias?.aliasname).range;
   const source = bindFrom(outer, [must(node.sourceRelation)]);
   if (source.ranges.some(({ alias }) => alias === target.alias))

@@ -4,6 +4,7 @@ import type { DeleteStmt, InsertStmt, UpdateStmt } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Column, Table } from '../../catalog/schema/objects.ts';
 import { xid } from '../../catalog/types/system.ts';
+import { behindBarrier, checkAssigned } from '../access/queries.ts';
 import type { Expr } from '../algebra/expression.ts';
 import { filter, ONE_ROW, type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { isLateral, isVolatile, outputOf } from '../algebra/walk.ts';
@@ -66,6 +67,7 @@ function insertSource(scope: Scope, node: InsertStmt, table: WriteTarget): { inp
   const targets = insertTargets(table, node.cols);
   const assigned = (given: readonly Given[]) => {
     checkInsertCount(given.length, targets, node.cols !== undefined);
+    checkAssigned(table, 'INSERT', node.cols, given.length);
     return assign(scope, targets, given, undefined, node.override);
   };
   const select = as(node.selectStmt, 'SelectStmt');
@@ -92,6 +94,8 @@ function insertSource(scope: Scope, node: InsertStmt, table: WriteTarget): { inp
 export function bindInsert(scope: Scope, node: InsertStmt): BoundQuery {
   const table = writeTargetNamed(scope.binder, must(node.relation), 'insert');
   const { input, values } = insertSource(scope, node, table);
+  const { targetList } = node.onConflictClause ?? {};
+  if (targetList) checkAssigned(table, 'UPDATE', targetList);
   return finish(
     scope,
     node,
@@ -121,9 +125,10 @@ function selectedRows(outer: Scope, node: UpdateStmt | DeleteStmt, table: WriteT
   const scope = outer.seeing(from.ranges);
   const cursor = as(node.whereClause, 'CurrentOfExpr');
   if (cursor && target.relation.kind !== 'table') throw unsupported('WHERE CURRENT OF on a view');
+  const own = () => bindWhere(scope, node.whereClause);
   const recheck = cursor
     ? [bindCurrentOf(scope, cursor, target.relation as Table, must(target.row[0]))]
-    : [...conditions, ...bindWhere(scope, node.whereClause)];
+    : [...conditions, ...(table.isBarrier ? behindBarrier(conditions, own()) : own())];
   return {
     scope,
     others: from.ranges.slice(1),
@@ -133,6 +138,7 @@ function selectedRows(outer: Scope, node: UpdateStmt | DeleteStmt, table: WriteT
 
 export function bindUpdate(outer: Scope, node: UpdateStmt): BoundQuery {
   const table = writeTargetNamed(outer.binder, must(node.relation), 'update');
+  checkAssigned(table, 'UPDATE', node.targetList);
   const { scope, others, fields } = selectedRows(outer, node, table, node.fromClause);
   let { input } = fields;
   const values = updatedRow(scope, table, node.targetList, fields.row, (value) => {
@@ -152,6 +158,7 @@ export function bindUpdate(outer: Scope, node: UpdateStmt): BoundQuery {
 
 export function bindDelete(outer: Scope, node: DeleteStmt): BoundQuery {
   const table = writeTargetNamed(outer.binder, must(node.relation), 'delete');
+  table.authorize?.('DELETE');
   const { scope, others, fields } = selectedRows(outer, node, table, node.usingClause);
   return finish(scope, node, table, { action: 'delete', values: [], ...fields }, others);
 }

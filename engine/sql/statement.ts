@@ -1,5 +1,6 @@
 import type { IntoClause, SelectStmt, WithClause } from 'libpg-query';
 import type { Oid } from '../../catalog/schema/objects.ts';
+import { checkBound } from '../access/queries.ts';
 import { bindProcedureCall } from '../routines/call.ts';
 import type { Ast } from './ast.ts';
 import { as } from './ast.ts';
@@ -59,8 +60,10 @@ export function bindQuery(scope: Scope, node: Ast): BoundStatement {
 /** For CREATE TABLE AS and SELECT INTO, it binds the query that gives the rows. */
 export function bindStatement(binder: Binder, node: Ast): BoundStatement {
   const into = 'SelectStmt' in node && intoOf(node.SelectStmt) && { SelectStmt: withoutInto(node.SelectStmt) };
-  return bindQuery(
+  const bound = bindQuery(
     new Scope(binder, undefined, new QueryLevel(true)),
     into || as(node, 'CreateTableAsStmt')?.query || node,
   );
+  checkBound(binder, node, bound.plan);
+  return bound;
 }

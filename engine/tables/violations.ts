@@ -3,10 +3,12 @@
 import type { Env } from '../../catalog/env.ts';
 import { type ErrorFields, SqlError, SqlState } from '../../catalog/errors.ts';
 import { columnAt, type ForeignKey, type Index, liveColumns, type Table } from '../../catalog/schema/objects.ts';
+import { hasPrivilege } from '../../catalog/schema/privileges.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { TableLayout } from './layout.ts';
 
 function valuesText(env: Env, table: Table, columns: readonly number[], row: Row): string {
+  if (!columns.every((number) => hasPrivilege(env, table, 'SELECT', table.columns[number - 1]))) return '(hidden)';
   const format = (number: number) => {
     const value = row[number] ?? null;
     return value === null ? 'null' : env.catalog.type(columnAt(table, number).type).format(value, env);

@@ -1,4 +1,5 @@
 // Finds the relation that a FROM item or a statement's target names, and reads it if it is a view.
+
 import type { RangeVar } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { View } from '../../catalog/schema/definitions.ts';
@@ -6,6 +7,7 @@ import type { Relation, Table } from '../../catalog/schema/objects.ts';
 import { leavesOf } from '../../catalog/schema/partitions.ts';
 import { parseBoolean } from '../../catalog/settings.ts';
 import { int8, oid } from '../../catalog/types/integer.ts';
+import { checkRead, readable, requireUsage } from '../access/queries.ts';
 import { type ColumnRef, constant } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { nameOfRange } from '../sql/ast.ts';
@@ -23,6 +25,7 @@ export function relationNamed(binder: Binder, node: PinnedRange): Relation {
     : requireRelation(binder.env, nameOfRange(node), node.location);
   if ((relation.kind as string) === 'composite')
     throw new SqlError(SqlState.wrongObjectType, `"${relation.name}" is a composite type`, { location: node.location });
+  if (!node.pin) requireUsage(binder.env, relation.parent);
   return relation;
 }
 
@@ -30,9 +33,10 @@ export function rangeNamed(binder: Binder, node: RangeVar): RowRange {
   const relation = relationNamed(binder, node);
   const range = asPinned({ ...rangeOver(binder, relation, node.alias?.aliasname ?? node.relname), relation }, node);
   binder.observer?.relation(node, relation, range.row);
-  if (relation.kind !== 'table' || !relation.partitioning) return range;
+  checkRead(binder, relation);
+  if (relation.kind !== 'table' || !relation.partitioning) return readable(binder, relation, range);
   const tableoid = { name: 'tableoid', value: binder.newColumn({ type: oid.oid }, 'tableoid') };
-  return { ...range, hidden: range.hidden?.with(1, tableoid) };
+  return readable(binder, relation, { ...range, hidden: range.hidden?.with(1, tableoid) });
 }
 
 /** In a stored query a relation has the name and the columns that it had then. */
@@ -48,6 +52,8 @@ export function asPinned(range: RowRange, { pin, alias, relname }: PinnedRange):
 
 /** The role whose rights a view reads its relations with, unless it is the caller. */
 export const readerOf = (view: View) => (parseBoolean(view.options.security_invoker ?? '') ? undefined : view.owner);
+
+export const isBarrier = (view: View): boolean => parseBoolean(view.options.security_barrier ?? '') === true;
 
 function partitionsPlan(binder: Binder, table: Table, { row, hidden }: RowRange): Plan {
   const tableoid = hidden?.[1]?.value;
@@ -83,5 +89,7 @@ export function planOf(binder: Binder, range: RowRange, only = false): Plan {
   if (relation.kind !== 'view') return scanOf(relation, must(alias), row);
   const { plan, columns } = bindStoredQuery(binder, relation.query, readerOf(relation));
   const values = [constant(int8.oid, 0), ...columns.map(({ column }) => column)];
-  return { kind: 'project', input: plan, columns: row.map((column, i) => ({ column, value: must(values[i]) })) };
+  // No condition moves below a limit.
+  const input: Plan = isBarrier(relation) ? { kind: 'limit', input: plan, offset: constant(int8.oid, 0) } : plan;
+  return { kind: 'project', input, columns: row.map((column, i) => ({ column, value: must(values[i]) })) };
 }

@@ -1,12 +1,15 @@
 // What an INSERT, UPDATE or DELETE writes. Through a simple view, that is the relation below it (manual, "Updatable Views").
+
 import type { RangeVar, SelectStmt } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { defineFunction } from '../../catalog/functions/function.ts';
+import type { Privilege } from '../../catalog/schema/access.ts';
 import type { TriggerEvent, View } from '../../catalog/schema/definitions.ts';
 import type { Column, Relation, Table } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { text } from '../../catalog/types/text.ts';
+import { behindBarrier, guardedTarget } from '../access/queries.ts';
 import { and, constant, type Expr, TRUE } from '../algebra/expression.ts';
 import { writableSource } from '../sources/writable.ts';
 import { as } from '../sql/ast.ts';
@@ -18,7 +21,7 @@ import { COMPUTES_ANYTHING } from '../sql/order.ts';
 import { type Range, Scope } from '../sql/scope.ts';
 import { bindWhere } from '../sql/select.ts';
 import { bindTargets } from '../sql/targets.ts';
-import { asPinned, type RowRange, readerOf, relationNamed } from './expand.ts';
+import { asPinned, isBarrier, type RowRange, readerOf, relationNamed } from './expand.ts';
 import { currentTree } from './stored-query.ts';
 
 /** A column as a statement names it, with the number that it has in the relation that is written. */
@@ -42,6 +45,10 @@ export interface WriteTarget {
   readonly stored: readonly Column[];
   /** `checked` is set under a view with a cascaded CHECK OPTION. */
   open(alias?: string, checked?: boolean): Opened;
+  /** Throws unless this may be done to the written relation, or to those of its columns. */
+  authorize?(privilege: Privilege, numbers?: readonly number[]): void;
+  /** Some view on the way is a security barrier. */
+  readonly isBarrier?: boolean;
 }
 
 const FAIL_CHECK = defineFunction({
@@ -121,7 +128,10 @@ function throughView(binder: Binder, view: View, event: TriggerEvent): WriteTarg
     const range: Range = { alias, columns, rowType: view.oid };
     return {
       range: { ...range, relation: view, row: inner.range.row },
-      conditions: [...inner.conditions, ...conditions],
+      conditions: [
+        ...inner.conditions,
+        ...(below.isBarrier ? behindBarrier(inner.conditions, conditions) : conditions),
+      ],
       checks: [...inner.checks, ...checks],
     };
   };
@@ -137,10 +147,21 @@ function throughView(binder: Binder, view: View, event: TriggerEvent): WriteTarg
     ...column,
     default: columns.find((own) => own.number === column.number && own.default)?.default ?? column.default,
   }));
-  return { name: view.name, relation: below.relation, columns, stored, open };
+  return {
+    name: view.name,
+    relation: below.relation,
+    columns,
+    stored,
+    open,
+    authorize: below.authorize,
+    isBarrier: below.isBarrier || isBarrier(view),
+  };
 }
 
-export function writeTargetOf(binder: Binder, named: Relation, event: TriggerEvent): WriteTarget {
+export const writeTargetOf = (binder: Binder, named: Relation, event: TriggerEvent): WriteTarget =>
+  guardedTarget(binder, named, targetOf(binder, named, event));
+
+function targetOf(binder: Binder, named: Relation, event: TriggerEvent): WriteTarget {
   const relation = named.kind === 'foreignTable' ? writableSource(binder.catalog, named) : named;
   if (relation.kind === 'view' && !hasInsteadOf(relation, event)) return throughView(binder, relation, event);
   if (relation.kind === 'sequence' || (relation.kind === 'table' && relation.materialized)) {

@@ -10,6 +10,7 @@ import { inStandardStrings } from '../../engine/sql/legacy-strings.ts';
 import type { Cancel } from '../../storage/host.ts';
 import type { Task } from '../../storage/stream.ts';
 import { ExtendedProtocol } from './extended.ts';
+import { callFunction } from './function-call.ts';
 import { LARGE_STATEMENT, parseLarge } from './large-statements.ts';
 import { Portal } from './portal.ts';
 import { protocolViolation } from './reader.ts';
@@ -46,7 +47,8 @@ export class Conversation {
     for (let message = wire.poll(); message; message = wire.poll()) {
       const { type } = message;
       if (type === 'X') throw new SqlError(SqlState.connectionFailure, 'the client said goodbye');
-      if (!'QPBDECHSdcf'.includes(type)) throw protocolViolation(`invalid frontend message type ${type.charCodeAt(0)}`);
+      if (!'QPBDECHSdcfF'.includes(type))
+        throw protocolViolation(`invalid frontend message type ${type.charCodeAt(0)}`);
       if (this.#skipping && type !== 'S') continue;
       const runs = type === 'Q' || type === 'E';
       if (type === 'Q' || type === 'B' || type === 'P') session.startClock();
@@ -63,7 +65,7 @@ export class Conversation {
       } finally {
         this.#cancelTimeout?.();
       }
-      if (type === 'Q' || type === 'S') this.ready();
+      if (type === 'Q' || type === 'S' || type === 'F') this.ready();
       const pause = wire.relieve() ?? (runs || type === 'P' ? session.control.pace() : undefined);
       if (pause) yield pause;
     }
@@ -117,6 +119,9 @@ export class Conversation {
         return void extended.describe(body);
       case 'E':
         return extended.execute(body);
+      case 'F':
+        this.session.startClock();
+        return callFunction(this.session, body, this.wire.out);
       case 'C':
         return void extended.close(body);
       default:

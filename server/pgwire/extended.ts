@@ -3,6 +3,7 @@
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
+import type { Row, SqlType } from '../../catalog/types/type.ts';
 import { commandFor } from '../../engine/commands/command.ts';
 import { explainedQuery } from '../../engine/commands/explain.ts';
 import { beginStatement } from '../../engine/session/execute.ts';
@@ -28,6 +29,24 @@ function expandFormats(formats: number[], count: number, what: string): readonly
   if (formats.some((format) => format > 1))
     throw new SqlError(SqlState.invalidParameterValue, 'unsupported format code');
   return formats.length === 1 ? Array(count).fill(formats[0]) : formats;
+}
+
+export function readArguments(session: Session, body: MessageReader, paramTypes: readonly SqlType[]): Row {
+  const paramFormats = body.list(() => body.uint16());
+  const count = body.uint16();
+  if (count !== paramTypes.length) {
+    throw protocolViolation(
+      `bind message supplies ${count} parameters, but the prepared statement requires ${paramTypes.length}`,
+    );
+  }
+  const formats = expandFormats(paramFormats, count, 'parameter');
+  return paramTypes.map((type, i) => {
+    const length = body.int32();
+    if (length === -1) return null;
+    if (formats[i] !== 1 || type.category === 'S') return type.parse(body.text(length), session);
+    if (!type.binary) throw unsupported(`binary input of type ${type.displayName}`);
+    return type.binary.read(body.bytes(length), session);
+  });
 }
 
 export class ExtendedProtocol {
@@ -81,22 +100,8 @@ export class ExtendedProtocol {
     // What FETCH returns depends on the cursor that now has the name.
     const columns = prepared.ast && !prepared.isQuery ? commandFor(prepared.ast, session).columns : described;
     this.sql = undefined;
-    const paramFormats = body.list(() => body.uint16());
-    const count = body.uint16();
-    if (count !== paramTypes.length) {
-      throw protocolViolation(
-        `bind message supplies ${count} parameters, but the prepared statement requires ${paramTypes.length}`,
-      );
-    }
     session.checkNotFailed(prepared);
-    const formats = expandFormats(paramFormats, count, 'parameter');
-    const params = paramTypes.map((type, i) => {
-      const length = body.int32();
-      if (length === -1) return null;
-      if (formats[i] !== 1 || type.category === 'S') return type.parse(body.text(length), session);
-      if (!type.binary) throw unsupported(`binary input of type ${type.displayName}`);
-      return type.binary.read(body.bytes(length), session);
-    });
+    const params = readArguments(session, body, paramTypes);
     const resultFormats = expandFormats(
       body.list(() => body.uint16()),
       columns?.length ?? 0,

@@ -4,6 +4,8 @@ import type { Row } from '../../catalog/types/type.ts';
 import type { ResultColumn } from '../../engine/session/result.ts';
 
 const NO_BYTES = Buffer.alloc(0);
+const FIRST_SIZE = 256;
+const LONG_ANSWER = 64 * 1024;
 const SHORT_STRING = 32;
 /** A cached plan's columns are described again for each execution. */
 const descriptions = new WeakMap<readonly ResultColumn[], Uint8Array>();
@@ -31,10 +33,13 @@ export class MessageWriter {
   encode: ((text: string) => Buffer) | undefined;
   #buffer = NO_BYTES;
   #at = 0;
+  /** One part of a long answer is likely to be followed by another. */
+  #firstSize = FIRST_SIZE;
 
   take(): Buffer {
     const bytes = this.#buffer.subarray(0, this.length);
     this.#buffer = NO_BYTES;
+    this.#firstSize = this.length < LONG_ANSWER ? FIRST_SIZE : 2 * LONG_ANSWER;
     this.length = this.#at = 0;
     return bytes;
   }
@@ -113,7 +118,10 @@ export class MessageWriter {
   }
 
   dataRow(env: Env, columns: readonly ResultColumn[], formats: Formats, row: Row): void {
-    this.begin('D').int16(columns.length);
+    this.begin('D').int16(columns.length).values(env, columns, formats, row).end();
+  }
+
+  values(env: Env, columns: readonly ResultColumn[], formats: Formats, row: Row): this {
     for (let i = 0; i < columns.length; i++) {
       const value = row[i] ?? null;
       const { type } = columns[i] as ResultColumn;
@@ -125,7 +133,7 @@ export class MessageWriter {
       else throw unsupported(`binary output of type ${type.displayName}`);
       this.#buffer.writeInt32BE(this.#at - start, start - 4);
     }
-    this.end();
+    return this;
   }
 
   /** An ErrorResponse or a NoticeResponse. `sql` is the text that the location points into. */
@@ -154,7 +162,7 @@ export class MessageWriter {
 
   #reserve(bytes: number): void {
     if (this.#at + bytes <= this.#buffer.length) return;
-    const larger = Buffer.allocUnsafe(Math.max(256, this.#buffer.length * 4, this.#at + bytes + 64));
+    const larger = Buffer.allocUnsafe(Math.max(this.#firstSize, this.#buffer.length * 4, this.#at + bytes + 64));
     if (this.#at > 0) this.#buffer.copy(larger, 0, 0, this.#at);
     this.#buffer = larger;
   }

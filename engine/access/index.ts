@@ -1,0 +1,5 @@
+// Importing a file defines its commands.
+import './commands.ts';
+import './grants.ts';
+import './owners.ts';
+import './roles.ts';

@@ -1,0 +1,126 @@
+// The columns of PostgreSQL 15's information schema, in the notation that `../define.ts` reads.
+export const INFORMATION_SCHEMA = `
+administrable_role_authorizations: grantee role_name is_grantable:varchar
+applicable_roles: grantee role_name is_grantable:varchar
+attributes: udt_catalog udt_schema udt_name attribute_name ordinal_position:int4 attribute_default:varchar
+  is_nullable:varchar data_type:varchar character_maximum_length:int4 character_octet_length:int4
+  character_set_catalog character_set_schema character_set_name collation_catalog collation_schema collation_name
+  numeric_precision:int4 numeric_precision_radix:int4 numeric_scale:int4 datetime_precision:int4 interval_type:varchar
+  interval_precision:int4 attribute_udt_catalog attribute_udt_schema attribute_udt_name scope_catalog scope_schema
+  scope_name maximum_cardinality:int4 dtd_identifier is_derived_reference_attribute:varchar
+character_sets: character_set_catalog character_set_schema character_set_name character_repertoire form_of_use
+  default_collate_catalog default_collate_schema default_collate_name
+check_constraints: constraint_catalog constraint_schema constraint_name check_clause:varchar
+collations: collation_catalog collation_schema collation_name pad_attribute:varchar
+column_domain_usage: domain_catalog domain_schema domain_name table_catalog table_schema table_name column_name
+column_options: table_catalog table_schema table_name column_name option_name option_value:varchar
+column_privileges: grantor grantee table_catalog table_schema table_name column_name privilege_type:varchar
+  is_grantable:varchar
+column_udt_usage: udt_catalog udt_schema udt_name table_catalog table_schema table_name column_name
+columns: table_catalog table_schema table_name column_name ordinal_position:int4 column_default:varchar
+  is_nullable:varchar data_type:varchar character_maximum_length:int4 character_octet_length:int4
+  numeric_precision:int4 numeric_precision_radix:int4 numeric_scale:int4 datetime_precision:int4 interval_type:varchar
+  interval_precision:int4 character_set_catalog character_set_schema character_set_name collation_catalog
+  collation_schema collation_name domain_catalog domain_schema domain_name udt_catalog udt_schema udt_name
+  scope_catalog scope_schema scope_name maximum_cardinality:int4 dtd_identifier is_self_referencing:varchar
+  is_identity:varchar identity_generation:varchar identity_start:varchar identity_increment:varchar
+  identity_maximum:varchar identity_minimum:varchar identity_cycle:varchar is_generated:varchar
+  generation_expression:varchar is_updatable:varchar
+constraint_column_usage: table_catalog table_schema table_name column_name constraint_catalog constraint_schema
+  constraint_name
+constraint_table_usage: table_catalog table_schema table_name constraint_catalog constraint_schema constraint_name
+domain_constraints: constraint_catalog constraint_schema constraint_name domain_catalog domain_schema domain_name
+  is_deferrable:varchar initially_deferred:varchar
+domain_udt_usage: udt_catalog udt_schema udt_name domain_catalog domain_schema domain_name
+domains: domain_catalog domain_schema domain_name data_type:varchar character_maximum_length:int4
+  character_octet_length:int4 character_set_catalog character_set_schema character_set_name collation_catalog
+  collation_schema collation_name numeric_precision:int4 numeric_precision_radix:int4 numeric_scale:int4
+  datetime_precision:int4 interval_type:varchar interval_precision:int4 domain_default:varchar udt_catalog udt_schema
+  udt_name scope_catalog scope_schema scope_name maximum_cardinality:int4 dtd_identifier
+element_types: object_catalog object_schema object_name object_type:varchar collection_type_identifier
+  data_type:varchar character_maximum_length:int4 character_octet_length:int4 character_set_catalog
+  character_set_schema character_set_name collation_catalog collation_schema collation_name numeric_precision:int4
+  numeric_precision_radix:int4 numeric_scale:int4 datetime_precision:int4 interval_type:varchar
+  interval_precision:int4 domain_default:varchar udt_catalog udt_schema udt_name scope_catalog scope_schema scope_name
+  maximum_cardinality:int4 dtd_identifier
+enabled_roles: role_name
+foreign_data_wrapper_options: foreign_data_wrapper_catalog foreign_data_wrapper_name option_name option_value:varchar
+foreign_data_wrappers: foreign_data_wrapper_catalog foreign_data_wrapper_name authorization_identifier
+  library_name:varchar foreign_data_wrapper_language:varchar
+foreign_server_options: foreign_server_catalog foreign_server_name option_name option_value:varchar
+foreign_servers: foreign_server_catalog foreign_server_name foreign_data_wrapper_catalog foreign_data_wrapper_name
+  foreign_server_type:varchar foreign_server_version:varchar authorization_identifier
+foreign_table_options: foreign_table_catalog foreign_table_schema foreign_table_name option_name option_value:varchar
+foreign_tables: foreign_table_catalog foreign_table_schema foreign_table_name foreign_server_catalog
+  foreign_server_name
+information_schema_catalog_name: catalog_name
+key_column_usage: constraint_catalog constraint_schema constraint_name table_catalog table_schema table_name
+  column_name ordinal_position:int4 position_in_unique_constraint:int4
+parameters: specific_catalog specific_schema specific_name ordinal_position:int4 parameter_mode:varchar
+  is_result:varchar as_locator:varchar parameter_name data_type:varchar character_maximum_length:int4
+  character_octet_length:int4 character_set_catalog character_set_schema character_set_name collation_catalog
+  collation_schema collation_name numeric_precision:int4 numeric_precision_radix:int4 numeric_scale:int4
+  datetime_precision:int4 interval_type:varchar interval_precision:int4 udt_catalog udt_schema udt_name scope_catalog
+  scope_schema scope_name maximum_cardinality:int4 dtd_identifier parameter_default:varchar
+referential_constraints: constraint_catalog constraint_schema constraint_name unique_constraint_catalog
+  unique_constraint_schema unique_constraint_name match_option:varchar update_rule:varchar delete_rule:varchar
+role_column_grants: grantor grantee table_catalog table_schema table_name column_name privilege_type:varchar
+  is_grantable:varchar
+role_routine_grants: grantor grantee specific_catalog specific_schema specific_name routine_catalog routine_schema
+  routine_name privilege_type:varchar is_grantable:varchar
+role_table_grants: grantor grantee table_catalog table_schema table_name privilege_type:varchar is_grantable:varchar
+  with_hierarchy:varchar
+role_udt_grants: grantor grantee udt_catalog udt_schema udt_name privilege_type:varchar is_grantable:varchar
+role_usage_grants: grantor grantee object_catalog object_schema object_name object_type:varchar privilege_type:varchar
+  is_grantable:varchar
+routine_privileges: grantor grantee specific_catalog specific_schema specific_name routine_catalog routine_schema
+  routine_name privilege_type:varchar is_grantable:varchar
+routines: specific_catalog specific_schema specific_name routine_catalog routine_schema routine_name
+  routine_type:varchar module_catalog module_schema module_name udt_catalog udt_schema udt_name data_type:varchar
+  character_maximum_length:int4 character_octet_length:int4 character_set_catalog character_set_schema
+  character_set_name collation_catalog collation_schema collation_name numeric_precision:int4
+  numeric_precision_radix:int4 numeric_scale:int4 datetime_precision:int4 interval_type:varchar
+  interval_precision:int4 type_udt_catalog type_udt_schema type_udt_name scope_catalog scope_schema scope_name
+  maximum_cardinality:int4 dtd_identifier routine_body:varchar routine_definition:varchar external_name:varchar
+  external_language:varchar parameter_style:varchar is_deterministic:varchar sql_data_access:varchar
+  is_null_call:varchar sql_path:varchar schema_level_routine:varchar max_dynamic_result_sets:int4
+  is_user_defined_cast:varchar is_implicitly_invocable:varchar security_type:varchar to_sql_specific_catalog
+  to_sql_specific_schema to_sql_specific_name as_locator:varchar created:timestamptz last_altered:timestamptz
+  new_savepoint_level:varchar is_udt_dependent:varchar result_cast_from_data_type:varchar
+  result_cast_as_locator:varchar result_cast_char_max_length:int4 result_cast_char_octet_length:int4
+  result_cast_char_set_catalog result_cast_char_set_schema result_cast_char_set_name result_cast_collation_catalog
+  result_cast_collation_schema result_cast_collation_name result_cast_numeric_precision:int4
+  result_cast_numeric_precision_radix:int4 result_cast_numeric_scale:int4 result_cast_datetime_precision:int4
+  result_cast_interval_type:varchar result_cast_interval_precision:int4 result_cast_type_udt_catalog
+  result_cast_type_udt_schema result_cast_type_udt_name result_cast_scope_catalog result_cast_scope_schema
+  result_cast_scope_name result_cast_maximum_cardinality:int4 result_cast_dtd_identifier
+schemata: catalog_name schema_name schema_owner default_character_set_catalog default_character_set_schema
+  default_character_set_name sql_path:varchar
+sequences: sequence_catalog sequence_schema sequence_name data_type:varchar numeric_precision:int4
+  numeric_precision_radix:int4 numeric_scale:int4 start_value:varchar minimum_value:varchar maximum_value:varchar
+  increment:varchar cycle_option:varchar
+table_constraints: constraint_catalog constraint_schema constraint_name table_catalog table_schema table_name
+  constraint_type:varchar is_deferrable:varchar initially_deferred:varchar enforced:varchar nulls_distinct:varchar
+table_privileges: grantor grantee table_catalog table_schema table_name privilege_type:varchar is_grantable:varchar
+  with_hierarchy:varchar
+tables: table_catalog table_schema table_name table_type:varchar self_referencing_column_name
+  reference_generation:varchar user_defined_type_catalog user_defined_type_schema user_defined_type_name
+  is_insertable_into:varchar is_typed:varchar commit_action:varchar
+triggered_update_columns: trigger_catalog trigger_schema trigger_name event_object_catalog event_object_schema
+  event_object_table event_object_column
+triggers: trigger_catalog trigger_schema trigger_name event_manipulation:varchar event_object_catalog
+  event_object_schema event_object_table action_order:int4 action_condition:varchar action_statement:varchar
+  action_orientation:varchar action_timing:varchar action_reference_old_table action_reference_new_table
+  action_reference_old_row action_reference_new_row created:timestamptz
+udt_privileges: grantor grantee udt_catalog udt_schema udt_name privilege_type:varchar is_grantable:varchar
+usage_privileges: grantor grantee object_catalog object_schema object_name object_type:varchar privilege_type:varchar
+  is_grantable:varchar
+user_mapping_options: authorization_identifier foreign_server_catalog foreign_server_name option_name
+  option_value:varchar
+user_mappings: authorization_identifier foreign_server_catalog foreign_server_name
+view_column_usage: view_catalog view_schema view_name table_catalog table_schema table_name column_name
+view_table_usage: view_catalog view_schema view_name table_catalog table_schema table_name
+views: table_catalog table_schema table_name view_definition:varchar check_option:varchar is_updatable:varchar
+  is_insertable_into:varchar is_trigger_updatable:varchar is_trigger_deletable:varchar
+  is_trigger_insertable_into:varchar
+`;

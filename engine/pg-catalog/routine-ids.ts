@@ -1,0 +1,21 @@
+// OIDs for built-in functions and operators. They follow the order of definition, so they hold within one release.
+import { builtinFunctions, type SqlFunction } from '../../catalog/functions/function.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
+
+const FIRST_IO_OID = 1000;
+const FIRST_FUNCTION_OID = 2000;
+
+/** Drivers tell kinds of type apart by the names of these routines in `pg_type`, so they exist there, as names. */
+export const IO_ROUTINES = ['base', 'array', 'record', 'enum', 'domain', 'range', 'multirange']
+  .flatMap((family) => ['in', 'out', 'recv', 'send'].map((direction) => `${family}_${direction}`))
+  .concat('array_subscript_handler');
+
+export const ioRoutineOid = (name: string): Oid => FIRST_IO_OID + IO_ROUTINES.indexOf(name);
+export const ioRoutineName = (oid: Oid): string | undefined => IO_ROUTINES[oid - FIRST_IO_OID];
+
+let numbered: Map<Oid, SqlFunction> | undefined;
+
+export function builtinsByOid(): ReadonlyMap<Oid, SqlFunction> {
+  numbered ??= new Map([...builtinFunctions().values()].map((definition, i) => [FIRST_FUNCTION_OID + i, definition]));
+  return numbered;
+}

@@ -1,0 +1,199 @@
+// pg_type, and the tables that describe how types convert and compare.
+import type { Env } from '../../catalog/env.ts';
+import { builtinCasts } from '../../catalog/functions/cast.ts';
+import { BOOTSTRAP_ROLE, BUILTIN_SCHEMAS, type SystemRow } from '../../catalog/schema/builtins.ts';
+import { ARRAY_OID_OFFSET } from '../../catalog/schema/definitions.ts';
+import type { CatalogObject, Column, Oid } from '../../catalog/schema/objects.ts';
+import { truncateName } from '../../catalog/types/text.ts';
+import { builtinTypes, type SqlType } from '../../catalog/types/type.ts';
+import { aclArray, catalogRows, perObject } from './define.ts';
+import { allHere } from './inventory.ts';
+import { ioRoutineOid } from './routine-ids.ts';
+import { expressionText } from './sql-text.ts';
+
+export const PG_CATALOG = BUILTIN_SCHEMAS.pg_catalog;
+export const COLLATIONS: Readonly<Record<string, Oid>> = { default: 100, C: 950, POSIX: 951, ucs_basic: 12340 };
+export const ACCESS_METHODS: Readonly<Record<string, Oid>> = {
+  heap: 2,
+  btree: 403,
+  hash: 405,
+  gist: 783,
+  gin: 2742,
+  brin: 3580,
+  spgist: 4000,
+};
+
+export function collationOf(type: SqlType, column?: Pick<Column, 'collation'>): Oid {
+  const { category, name } = (type.base ?? type).element ?? type.base ?? type;
+  if (category !== 'S') return 0;
+  return COLLATIONS[column?.collation ?? (name === 'name' ? 'C' : 'default')] ?? (COLLATIONS.C as Oid);
+}
+
+/** How PostgreSQL would lay out a value of this size. */
+export function layoutOf({ byteLength, name }: Pick<SqlType, 'byteLength' | 'name'>) {
+  return {
+    byValue: [1, 2, 4, 8].includes(byteLength),
+    align: { 1: 'c', 2: 's', 8: 'd', 16: 'c', 64: 'c' }[byteLength] ?? 'i',
+    storage: byteLength !== -1 ? 'p' : name === 'numeric' ? 'm' : 'x',
+  };
+}
+
+const FAMILIES: Readonly<Record<string, string>> = { c: 'record', e: 'enum', d: 'domain', r: 'range', m: 'multirange' };
+
+function typeRow(
+  typtype: string,
+  type: Pick<SqlType, 'byteLength' | 'name' | 'category'>,
+  fields: SystemRow,
+): SystemRow {
+  const family = FAMILIES[typtype] ?? (type.name.startsWith('_') && type.category === 'A' ? 'array' : 'base');
+  const { byValue, align, storage } = layoutOf(type);
+  return {
+    typname: type.name,
+    typlen: type.byteLength,
+    typbyval: byValue,
+    typtype,
+    typcategory: type.category,
+    typisdefined: true,
+    typdelim: ',',
+    typsubscript: fields.typelem ? ioRoutineOid('array_subscript_handler') : 0,
+    typinput: ioRoutineOid(`${family}_in`),
+    typoutput: ioRoutineOid(`${family}_out`),
+    typreceive: ioRoutineOid(`${family}_recv`),
+    typsend: ioRoutineOid(`${family}_send`),
+    typalign: align,
+    typstorage: storage,
+    typtypmod: -1,
+    ...fields,
+  };
+}
+
+const builtinRow = perObject((type: SqlType) =>
+  typeRow('PX'.includes(type.category) ? 'p' : type.range ? 'm' : type.subtype ? 'r' : 'b', type, {
+    oid: type.oid,
+    typnamespace: PG_CATALOG,
+    typowner: BOOTSTRAP_ROLE,
+    typispreferred: type.preferred,
+    typelem: type.element?.oid,
+    typarray: type.arrayOid,
+    typcollation: collationOf(type),
+  }),
+);
+
+const userRows = perObject((object: CatalogObject, env): SystemRow[] => {
+  const { oid, name } = object;
+  const base = object.kind === 'domain' ? env.catalog.type(object.type) : undefined;
+  const common = { typnamespace: object.parent, typowner: object.owner, typcollation: base && collationOf(base) };
+  const own = { ...common, oid, typarray: oid + ARRAY_OID_OFFSET };
+  const array = typeRow(
+    'b',
+    { name: truncateName(`_${name}`), byteLength: -1, category: 'A' },
+    { ...common, oid: own.typarray, typelem: oid },
+  );
+  const typacl = aclArray(object.acl);
+  if (object.kind === 'enum') return [typeRow('e', { name, byteLength: 4, category: 'E' }, { ...own, typacl }), array];
+  if (object.kind !== 'domain' || !base) {
+    const fields = { ...own, typrelid: oid, typacl: object.kind === 'composite' ? typacl : null };
+    return [typeRow('c', { name, byteLength: -1, category: 'C' }, fields), array];
+  }
+  const domain = {
+    ...own,
+    typacl,
+    typnotnull: object.notNull,
+    typbasetype: object.type,
+    typtypmod: object.typmod,
+    typndims: Number(base.category === 'A'),
+    typdefaultbin: object.default,
+    typdefault: (reader: Env) => object.default && expressionText(reader, object.default),
+  };
+  return [typeRow('d', { ...base, name }, domain), array];
+});
+
+catalogRows('pg_type', (env) => [
+  ...[...builtinTypes().values()].map((type) => builtinRow(type, env)),
+  ...allHere(env, 'table', 'view', 'composite', 'enum', 'domain').flatMap((object) => userRows(object, env)),
+]);
+
+catalogRows('pg_enum', (env) =>
+  allHere(env, 'enum').flatMap(({ oid: enumtypid, labels }) =>
+    labels.map(({ oid, name }, i) => ({ oid, enumtypid, enumsortorder: i + 1, enumlabel: name })),
+  ),
+);
+
+catalogRows('pg_range', () =>
+  [...builtinTypes().values()].flatMap(({ oid, subtype, multirangeOid, range }) =>
+    subtype && !range ? { rngtypid: oid, rngsubtype: subtype.oid, rngmultitypid: multirangeOid } : [],
+  ),
+);
+
+catalogRows('pg_cast', () =>
+  Array.from(builtinCasts(), ({ source, target, context, convert }, i) => ({
+    oid: 10_000 + i,
+    castsource: source,
+    casttarget: target,
+    castcontext: context[0],
+    castmethod: convert ? 'i' : 'b',
+  })),
+);
+
+catalogRows('pg_collation', () =>
+  Object.entries(COLLATIONS).map(([collname, oid]) => ({
+    oid,
+    collname,
+    collnamespace: PG_CATALOG,
+    collowner: BOOTSTRAP_ROLE,
+    collprovider: collname === 'default' ? 'd' : 'c',
+    collisdeterministic: true,
+    collencoding: -1,
+    collcollate: collname === 'default' ? null : 'C',
+    collctype: collname === 'default' ? null : 'C',
+  })),
+);
+
+catalogRows('pg_am', () =>
+  Object.entries(ACCESS_METHODS).map(([amname, oid]) => ({ oid, amname, amtype: amname === 'heap' ? 't' : 'i' })),
+);
+
+/** A type's default class has the type's own OID, and the pattern classes follow all of those. */
+const PATTERN_CLASSES = { text_pattern_ops: 25, varchar_pattern_ops: 25, bpchar_pattern_ops: 1042 };
+const FIRST_PATTERN_CLASS = 10_000;
+const [ANY_ARRAY, ANY_ENUM, RECORD] = [2277, 3500, 2249];
+
+export function operatorClassOf(type: SqlType, declared = ''): Oid {
+  if (declared in PATTERN_CLASSES) return FIRST_PATTERN_CLASS + Object.keys(PATTERN_CLASSES).indexOf(declared);
+  return (
+    { A: ANY_ARRAY, E: ANY_ENUM, C: RECORD }[type.category] ?? (type.name === 'varchar' ? 25 : (type.base ?? type).oid)
+  );
+}
+
+function operatorClasses() {
+  const ordered = [...builtinTypes().values()].filter(
+    ({ oid, order, element }) => (order && !element) || [ANY_ARRAY, ANY_ENUM, RECORD].includes(oid),
+  );
+  return [
+    ...ordered.map(({ oid, name }) => ({ oid, name: `${name.replace(/^any/, '')}_ops`, type: oid })),
+    ...Object.entries(PATTERN_CLASSES).map(([name, type], i) => ({ oid: FIRST_PATTERN_CLASS + i, name, type })),
+  ];
+}
+
+catalogRows('pg_opclass', () =>
+  operatorClasses().map(({ oid, name, type }) => ({
+    oid,
+    opcmethod: ACCESS_METHODS.btree,
+    opcname: name,
+    opcnamespace: PG_CATALOG,
+    opcowner: BOOTSTRAP_ROLE,
+    opcfamily: oid,
+    opcintype: type,
+    opcdefault: oid === type,
+  })),
+);
+
+catalogRows('pg_opfamily', () =>
+  operatorClasses().map(({ oid, name }) => ({
+    oid,
+    opfmethod: ACCESS_METHODS.btree,
+    opfname: name,
+    opfnamespace: PG_CATALOG,
+    opfowner: BOOTSTRAP_ROLE,
+  })),
+);

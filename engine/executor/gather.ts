@@ -33,14 +33,17 @@ export function fragmentPruner(catalog: Catalog, plan: Gather): (frame: Frame) =
   if (fragments.length === 1) return () => ONLY;
   if (plan.colocated) return ({ site }) => [site?.position ?? 0];
   if (distribution.kind === 'replicated') {
-    return ({ node }) => {
-      const here = fragments.findIndex(({ store }) => node.stores.has(store));
+    return ({ node, statement: { missing } }) => {
+      const first = (test: (store: string) => boolean) =>
+        fragments.findIndex(({ store }) => !missing?.lacksStore(store) && test(store));
+      const here = first((store) => node.stores.has(store));
+      const up = here >= 0 ? here : first((store) => node.peers.isUp(node.map.primaryOf(store)));
       return [
-        here >= 0
-          ? here
+        up >= 0
+          ? up
           : Math.max(
               0,
-              fragments.findIndex(({ store }) => node.peers.isUp(node.map.primaryOf(store))),
+              first(() => true),
             ),
       ];
     };

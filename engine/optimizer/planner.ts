@@ -3,6 +3,7 @@ import { type ColumnId, type ColumnRef, type Expr, mapArgs, someExpr } from '../
 import { type Assignment, filter, type Plan, type PlanOf, type SortKey } from '../algebra/plan.ts';
 import { idsOf, mapPlan, outerColumnsOf, outputOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
+import { GATHERS_ONLY } from '../partial/profile.ts';
 import { foreignInOrder, pushToSources, shipJoinKeys } from '../sources/planning.ts';
 import type { TableRead } from './access-paths.ts';
 import { aggregateChoices } from './aggregation.ts';
@@ -64,7 +65,7 @@ export class Planner {
     this.topology = new Topology(node, this.estimates);
     this.feedback = new Feedback(env, node, this.estimates);
     this.workMem = env.settings.number('work_mem') * 1024;
-    this.distributes = this.topology.nodes.length > 1 && env.settings.find('skerry.partial_results') !== 'on';
+    this.distributes = this.topology.nodes.length > 1 && env.settings.find(GATHERS_ONLY) === undefined;
   }
 
   /** The result has at least the columns in `output`. */

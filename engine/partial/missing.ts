@@ -41,6 +41,10 @@ export class Missing {
   /** By server: all its files, there or not. */
   readonly files = new Map<Oid, readonly SourceFile[]>();
 
+  get lacksAnyStore(): boolean {
+    return this.pieces.size > 0 && [...this.pieces.keys()].some((piece) => piece.startsWith(storePiece('')));
+  }
+
   lacksStore(store: StoreId): boolean {
     return this.pieces.size > 0 && this.pieces.has(storePiece(store));
   }

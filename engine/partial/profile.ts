@@ -24,6 +24,9 @@ defineSetting({
   planNeutral: true,
 });
 
+/** Set while planning for a read that lacks a store. Only the client's node knows what is missing, so no other may join. */
+export const GATHERS_ONLY = 'skerry.gathers_only';
+
 export type Stored = Table | ForeignTable;
 
 export interface Profile {

@@ -5,7 +5,8 @@ import type { Row } from '../../catalog/types/type.ts';
 import { batchBytes } from '../../storage/footprint.ts';
 import { Unavailable } from '../../storage/sources/unavailable.ts';
 import { type Batch, nextBatch, type Stream, type Task } from '../../storage/stream.ts';
-import type { PlanOf } from '../algebra/plan.ts';
+import type { Plan, PlanOf } from '../algebra/plan.ts';
+import { somePlan } from '../algebra/walk.ts';
 import { Frame } from '../executor/frame.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import type { Statement } from '../session/statement.ts';
@@ -14,7 +15,7 @@ import { beforeReading } from '../sources/follow.ts';
 import { as } from '../sql/ast.ts';
 import { type Label, labelOf, WHOLE } from './label.ts';
 import { Missing } from './missing.ts';
-import { hasIncompleteTables, isIncomplete, type Profile, profileOf } from './profile.ts';
+import { GATHERS_ONLY, hasIncompleteTables, isIncomplete, type Profile, profileOf } from './profile.ts';
 import { askingProjection, warnOf, withExactness } from './report.ts';
 import { situationOf } from './situation.ts';
 import type { Gap } from './zones.ts';
@@ -48,6 +49,11 @@ function isForClient({ origin }: Statement): boolean {
 
 const partialInput = (what: string): SqlError =>
   new SqlError(SqlState.systemError, `only a read can take partial input, and ${what}`);
+
+const joinsElsewhere = (plan: Plan): boolean =>
+  plan.kind === 'dispatch' ||
+  (plan.kind === 'gather' &&
+    somePlan(plan.input, ({ kind }) => kind === 'join' || kind === 'exchange' || kind === 'gather'));
 
 export class PartialRead {
   readonly #missing = new Missing();
@@ -122,7 +128,14 @@ export class PartialRead {
         throw new SqlError(SqlState.systemError, `rows have been sent, and a function now needs ${gap.description}`);
       this.#inRoutines.push(gap);
     }
-    return plan.run(Frame.of(statement, params));
+    return this.#runnable(statement, plan, params).run(Frame.of(statement, params));
+  }
+
+  /** The plan as it is, unless it must do without a store or has been rewritten as `logical`. */
+  #runnable(statement: Statement, plan: QueryPlan, params: Row, logical?: Plan): QueryPlan {
+    if (!logical && !(this.#missing.lacksAnyStore && somePlan(plan.physical, joinsElsewhere))) return plan;
+    const env = { ...plan.planner.env, settings: statement.settings.withTrusted(GATHERS_ONLY, 'on') };
+    return new QueryPlan(env, statement.node, { ...plan.bound, plan: logical ?? plan.bound.plan }, params);
   }
 
   #labelOf(statement: Statement, plan: QueryPlan, params: Row, inRoutines: readonly Gap[]): Label {
@@ -137,15 +150,8 @@ export class PartialRead {
     const label = this.#labelOf(statement, this.plan, params, [...this.#inRoutines]);
     this.#label = label;
     const asking = label === WHOLE ? undefined : profile.asking;
-    const plan = asking
-      ? new QueryPlan(
-          statement,
-          statement.node,
-          { ...bound, plan: withExactness(statement, bound.plan, asking, label) },
-          params,
-        )
-      : this.plan;
-    const rows = plan.run(Frame.of(statement, params));
+    const logical = asking && withExactness(statement, bound.plan, asking, label);
+    const rows = this.#runnable(statement, this.plan, params, logical).run(Frame.of(statement, params));
     return profile.callsRoutine ? this.#enclosing(rows) : rows;
   }
 

@@ -168,7 +168,7 @@ function targetOf(binder: Binder, named: Relation, event: TriggerEvent): WriteTa
     const kind = relation.kind === 'table' ? 'materialized view' : 'sequence';
     throw new SqlError(SqlState.wrongObjectType, `cannot change ${kind} "${relation.name}"`);
   }
-  if (relation.kind !== 'table' && relation.kind !== 'view')
+  if (relation.kind === 'systemTable')
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied: "${relation.name}" is read-only`);
   return {
     name: relation.name,

@@ -6,12 +6,12 @@ import { unknown } from '../../catalog/types/pseudo.ts';
 import type { Row, SqlType } from '../../catalog/types/type.ts';
 import { commandFor } from '../../engine/commands/command.ts';
 import { explainedQuery } from '../../engine/commands/explain.ts';
-import { beginStatement } from '../../engine/session/execute.ts';
 import { checkResultUnchanged, settledTypes } from '../../engine/session/named-statements.ts';
 import { PlanCache } from '../../engine/session/plan-cache.ts';
 import { resultColumns } from '../../engine/session/query-plan.ts';
 import type { ResultColumn } from '../../engine/session/result.ts';
 import type { Session } from '../../engine/session/session.ts';
+import { beginEvenIfCutOff } from '../../engine/sources/cut-off.ts';
 import { inStandardStrings } from '../../engine/sql/legacy-strings.ts';
 import type { Task } from '../../storage/stream.ts';
 import { LARGE_STATEMENT, parseLarge } from './large-statements.ts';
@@ -75,7 +75,7 @@ export class ExtendedProtocol {
     let columns: readonly ResultColumn[] | undefined;
     const explained = explainedQuery(prepared, prepared.declaredTypes);
     if (prepared.isQuery || explained || (prepared.ast && 'DeclareCursorStmt' in prepared.ast)) {
-      const statement = yield* beginStatement(session);
+      const statement = yield* beginEvenIfCutOff(session);
       statement.close();
       const { bound, paramTypes } = (explained ?? prepared).bind(statement);
       [types, columns] = [paramTypes, resultColumns(statement.catalog, bound)];

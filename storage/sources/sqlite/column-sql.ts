@@ -47,7 +47,7 @@ export class ColumnSql {
   get value(): string {
     if (!this.exists) return 'NULL';
     if (!this.#fast || !this.isClean) return this.checked(this.raw);
-    if (isText(this.term.type)) return `${this.raw} COLLATE BINARY`;
+    if (isText(this.term.type)) return this.raw + this.bytewise;
     if (this.term.type === TYPE.float8 && this.#affinity !== 'real') return `(${this.raw} + 0.0)`;
     const value = this.#fast.value(this.raw);
     return value === this.raw ? value : `(${value})`;
@@ -77,7 +77,7 @@ export class ColumnSql {
   get ordered(): string | undefined {
     if (!this.#leadsIndex || !this.#hasFitAffinity || !this.#fast) return undefined;
     const inOrder = this.#comparesAsStored ? !this.#hasStrays : this.facts?.noneMatch(this.table, this.#unclean);
-    return inOrder ? `${this.raw}${isText(this.term.type) ? ' COLLATE BINARY' : ''}` : undefined;
+    return inOrder ? this.raw + this.bytewise : undefined;
   }
 
   /** Whether a plain condition on it could use an index. */
@@ -96,12 +96,17 @@ export class ColumnSql {
     return `(${[condition, ...this.#strays(this.raw)].join(' OR ')})`;
   }
 
+  /** Makes text compare as bytes. It is left out where it can be, since SQLite uses no index for an OR that has one. */
+  get bytewise(): string {
+    return isText(this.term.type) && this.#table?.mayCollate !== false ? ' COLLATE BINARY' : '';
+  }
+
   /** For a test of equality: NOCASE and RTRIM find all that BINARY would, so their indexes serve too. */
   get collation(): string {
     if (!isText(this.term.type)) return '';
     const keys = (this.#table?.indexes ?? []).flatMap(({ keys }) => keys).filter((k) => k.name === this.#shape?.name);
     const found = ['BINARY', 'NOCASE', 'RTRIM'].find((name) => keys.some(({ coll }) => coll.toUpperCase() === name));
-    return ` COLLATE ${found ?? 'BINARY'}`;
+    return found && found !== 'BINARY' ? ` COLLATE ${found}` : this.bytewise;
   }
 
   get #comparesAsStored(): boolean {

@@ -30,6 +30,8 @@ export interface IndexShape {
 export interface TableShape {
   readonly kind: 'table' | 'view' | 'virtual' | 'shadow';
   readonly strict: boolean;
+  /** False if all its columns are certain to compare as bytes. */
+  readonly mayCollate: boolean;
   /** By folded name. */
   readonly columns: ReadonlyMap<string, ColumnShape>;
   readonly indexes: readonly IndexShape[];
@@ -58,11 +60,13 @@ export function readShape(db: Database, table: string): TableShape | undefined {
     keys: pragma<IndexShape['keys'][number] & { key: number }>('index_xinfo', index.name).filter(({ key }) => key),
   }));
   const primaryKey = list.filter(({ pk }) => pk > 0).sort((a, b) => a.pk - b.pk);
+  const definition = db.prepare("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE");
   const hasRowid = entry.type !== 'view' && !entry.wr;
   const isAlias = entry.type === 'table' && hasRowid && !indexes.some(({ origin }) => origin === 'pk');
   return {
     kind: entry.type,
     strict: !!entry.strict,
+    mayCollate: entry.type !== 'table' || /collate/i.test(String(definition.pluck().get(table))),
     columns,
     indexes,
     primaryKey,

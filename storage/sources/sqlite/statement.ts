@@ -3,7 +3,7 @@ import { SqlError, SqlState } from '../../../catalog/errors.ts';
 import type { Value } from '../../../catalog/types/type.ts';
 import type { ArgTerm, ColumnTerm, From, OrderTerm, SourceQuery, SourceTable, Term } from '../query.ts';
 import { tablesOf } from '../query.ts';
-import { isText, isTime, TYPE } from '../types.ts';
+import { isTime, TYPE } from '../types.ts';
 import { ColumnSql, type FileFacts } from './column-sql.ts';
 import { toWorking } from './forms.ts';
 import { identityOf, quoteName } from './shape.ts';
@@ -151,7 +151,7 @@ export class SqliteStatement {
       return column.orStray(`${column.raw}${column.collation} IN ${this.#members(term)}`);
     if (term.op !== 'like' || b.op !== 'arg' || a.op !== 'column' || a.column.compares) return undefined;
     const prefix = /^[^%_\\]*/.exec(String(this.args[b.index]))?.[0];
-    const raw = `${column.raw} COLLATE BINARY`;
+    const raw = column.raw + column.bytewise;
     // No UTF-8 text holds the byte F8.
     const end = (bound: string) => `${raw} >= ${bound} AND ${raw} < ${bound} || CAST(x'f8' AS TEXT)`;
     return prefix ? column.orStray(`(${end(this.#bind(prefix))})`) : undefined;
@@ -162,7 +162,7 @@ export class SqliteStatement {
     if (!column?.isIndexed || side.type === TYPE.bool) return undefined;
     const { raw } = column;
     if (side.scale === undefined && !isTime(side.type)) {
-      const collation = op === '=' || !isText(side.type) ? column.collation : ' COLLATE BINARY';
+      const collation = op === '=' ? column.collation : column.bytewise;
       return column.orStray(`${raw}${collation} ${op} ${this.#value(other)}`);
     }
     const working = other.op === 'arg' ? this.#working(other) : undefined;

@@ -1,3 +1,6 @@
+import type { Env } from '../env.ts';
+import type { ObjectBase } from './objects.ts';
+
 /** PostgreSQL 15's keywords that cannot stand as a bare name everywhere. */
 const KEYWORDS = new Set(
   `
@@ -20,3 +23,7 @@ export function quoteIdentifier(name: string): string {
 }
 
 export const quoteLiteral = (text: string): string => `'${text.replaceAll("'", "''")}'`;
+
+/** An object's name with its schema's. */
+export const sqlNameOf = ({ catalog }: Env, { parent, name }: ObjectBase): string =>
+  `${quoteIdentifier(catalog.get(parent, 'schema').name)}.${quoteIdentifier(name)}`;

@@ -66,7 +66,12 @@ export function readable<R extends Range>(binder: Binder, relation: Relation, ra
     return { ...column, value: { kind: 'call', fn: refusal.id, type: column.value.type, args } };
   };
   binder.hasRefusals = true;
-  return { ...range, columns: range.columns.map(guard), hidden: range.hidden?.map(guard) };
+  return {
+    ...range,
+    columns: range.columns.map(guard),
+    whole: range.whole?.map(guard),
+    hidden: range.hidden?.map(guard),
+  };
 }
 
 /** For a relation in FROM. */

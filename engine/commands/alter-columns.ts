@@ -58,11 +58,16 @@ const notReady = (object: Columned, { name }: Column, state: string) =>
   new SqlError(SqlState.objectNotInPrerequisiteState, `column "${name}" of relation "${object.name}" ${state}`);
 
 /** Values of its row type that other tables hold would not follow the change. */
-function checkRowTypeUnused(env: Env, object: Columned): void {
+function checkRowTypeUnused(env: Env, object: Columned, onlyAsKey = false): void {
   for (const table of env.catalog.all('table')) {
-    const column = liveColumns(table).find(({ type }) => containsType(env, type, object.oid));
+    const keys = table.indexes.flatMap((index) =>
+      index.keys.map(({ column, expression }) => expression ?? columnAt(table, column)),
+    );
+    const column = [...keys, ...(onlyAsKey ? [] : liveColumns(table))].find(({ type }) =>
+      containsType(env, type, object.oid),
+    );
     if (!column) continue;
-    const message = `cannot alter "${object.name}" because column "${table.name}.${column.name}" uses its row type`;
+    const message = `cannot alter "${object.name}" because ${onlyAsKey ? 'an index on' : 'column'} "${table.name}.${column.name}" uses its row type`;
     throw new SqlError(SqlState.featureNotSupported, message);
   }
 }
@@ -104,6 +109,7 @@ defineAlterAction<Table | CompositeType>('AT_AddColumn', {
       return { ...to, columns: [...to.columns, column] };
     };
     checkColumns(statement, adding(object));
+    checkRowTypeUnused(statement, object, true);
     if (object.kind === 'composite') {
       for (const table of followersOf(statement, object, cascades(command)))
         yield* fillColumn(statement, table, adding(table), table.columns.length + 1);
@@ -144,6 +150,7 @@ defineAlterAction<Columned>('AT_DropColumn', {
     checkOwnColumns(object, 'drop column from');
     if (command.missing_ok && !findColumn(object, name))
       return statement.notice(`column "${name}" of relation "${object.name}" does not exist, skipping`);
+    checkRowTypeUnused(statement, object, true);
     const parts = familyOf(statement, object, cascades(command)).map((member) => {
       const column = columnOfRelation(member, name);
       checkNotPartitionKey(member, column, 'drop');
@@ -249,7 +256,11 @@ defineAlterAction('AT_DropIdentity', {
 function checkRetypable(env: Env, object: Columned, column: Column): void {
   checkNotPartitionKey(object, column, 'alter');
   for (const { part } of dependentsOf(env.catalog, { object, kind: 'column', id: column.number })) {
-    if (['column', 'triggers'].includes(part.kind) || (part.kind === 'object' && part.object.kind !== 'sequence')) {
+    if (
+      ['column', 'triggers'].includes(part.kind) ||
+      (part.object.oid !== object.oid && ['checks', 'indexes'].includes(part.kind)) ||
+      (part.kind === 'object' && part.object.kind !== 'sequence')
+    ) {
       throw new SqlError(SqlState.featureNotSupported, `cannot alter type of a column that another object uses`, {
         detail: `${describePart(env.catalog, part)} depends on column "${column.name}"`,
       });

@@ -1,15 +1,18 @@
 // Puts expressions into the catalog, and keeps their text right when what they name is renamed.
+
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { FORMS } from '../../catalog/functions/forms.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Dependency } from '../../catalog/schema/definitions.ts';
 import { columnsOf, definerOf, distinctDependencies, edgesOf } from '../../catalog/schema/dependencies.ts';
 import { type CatalogObject, FIRST_USER_OID, type Oid, type Relation } from '../../catalog/schema/objects.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
+import { any } from '../../catalog/types/pseudo.ts';
 import { REG_TYPES } from '../../catalog/types/reg.ts';
 import type { Task } from '../../storage/stream.ts';
 import { deparse } from '../algebra/deparse.ts';
-import { type ColumnRef, type Expr, ownVolatility, someExpr } from '../algebra/expression.ts';
+import { type ColumnRef, constant, type Expr, mapArgs, ownVolatility, someExpr } from '../algebra/expression.ts';
 import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
 import { isDomainCheck } from '../sql/domains.ts';
@@ -36,6 +39,23 @@ export function objectsUsedBy(env: Env, expr: Expr): Oid[] {
   return used.filter((oid) => oid >= FIRST_USER_OID);
 }
 
+function fieldUsedBy({ catalog }: Env, expr: Expr): Required<Dependency>[] {
+  const [row, position] = expr.kind === 'call' && expr.fn === FORMS.field ? expr.args : [];
+  const oid = row && (catalog.type(row.type).base?.oid ?? row.type);
+  return oid && oid >= FIRST_USER_OID && position?.kind === 'const'
+    ? [{ oid, column: Number(position.value) + 1 }]
+    : [];
+}
+
+/** Gives each field that an expression selects its present name. */
+function withFieldNames(env: Env, expr: Expr): Expr {
+  const mapped = mapArgs(expr, (arg) => withFieldNames(env, arg));
+  const [field] = fieldUsedBy(env, mapped);
+  if (!field || mapped.kind !== 'call') return mapped;
+  const { name } = must(columnsOf(must(env.catalog.find(field.oid)))[field.column - 1]);
+  return { ...mapped, args: mapped.args.with(2, constant(any.oid, name)) };
+}
+
 export interface StoredExpression {
   readonly text: string;
   readonly dependsOn: Dependency[];
@@ -48,7 +68,7 @@ export function storedForm(env: Env, expr: Expr, table?: Oid, ...rows: (readonly
     const column =
       part.kind === 'column' ? Math.max(...rows.map((row) => row.findIndex(({ id }) => id === part.id))) : 0;
     if (table && column > 0) used.push({ oid: table, column });
-    else used.push(...objectsUsedBy(env, part).map((oid) => ({ oid })));
+    else used.push(...fieldUsedBy(env, part), ...objectsUsedBy(env, part).map((oid) => ({ oid })));
     return false;
   });
   return { text: textOf(env, expr, rows.length > 1), dependsOn: distinctDependencies(used) };
@@ -141,7 +161,12 @@ export function* keepingExpressions(statement: Statement, renamed: Oid, rename: 
         const number = Math.max(...rows.map((row) => row.findIndex(({ id }) => id === column.id)));
         return columnsOf(object)[number - 1]?.name ?? column.name;
       };
-      const now = textOf(statement, bindExpression(scope, parseExpression(text)), context === 'change', nameOf);
+      const now = textOf(
+        statement,
+        withFieldNames(statement, bindExpression(scope, parseExpression(text))),
+        context === 'change',
+        nameOf,
+      );
       differs ||= now !== text;
       return now;
     });

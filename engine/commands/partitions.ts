@@ -1,4 +1,5 @@
 // PARTITION BY, PARTITION OF, ATTACH and DETACH. A partition has its own copy of each index, constraint and row trigger.
+
 import type { PartitionBoundSpec, PartitionSpec } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Dependency, PartitionBound, Partitioning, RangeBound } from '../../catalog/schema/definitions.ts';
@@ -6,6 +7,7 @@ import { membersOf, PART_LISTS } from '../../catalog/schema/dependencies.ts';
 import { isTemporary } from '../../catalog/schema/names.ts';
 import { columnAt, findColumn, type Index, liveColumns, type Oid, type Table } from '../../catalog/schema/objects.ts';
 import { boundsOverlap, compareBounds, keyOrders, leavesOf, partitionsOf } from '../../catalog/schema/partitions.ts';
+import { quoteIdentifier, sqlNameOf } from '../../catalog/schema/quote.ts';
 import { orderOf, type Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import { compileExpressions } from '../executor/compile.ts';
@@ -16,6 +18,7 @@ import { Binder } from '../sql/binder.ts';
 import { coerceToColumn } from '../sql/coerce.ts';
 import { bindExpression } from '../sql/expression.ts';
 import { Scope } from '../sql/scope.ts';
+import { referencesInto } from '../tables/foreign-keys.ts';
 import { defineAlterAction } from './alter-actions.ts';
 import { lockForChange, newOid, replaceObject } from './catalog-changes.ts';
 import { copiedCheck, copiedDependencies, copiedIndex, numberIn, withCopiedIndex } from './copies.ts';
@@ -246,6 +249,22 @@ defineAlterAction('AT_AttachPartition', {
   },
 });
 
+function* checkUnreferenced(statement: Statement, partition: Table): Task<void> {
+  const nameIn = (table: Table, number: number) => quoteIdentifier(columnAt(table, number).name);
+  yield* lockForChange(statement, partition.oid);
+  for (const { from, key } of referencesInto(statement.catalog, partition).slice(
+    statement.catalog.referencesTo(partition.oid).length,
+  )) {
+    const matches = key.columns.map(
+      (number, i) => `c.${nameIn(from, number)} = p.${nameIn(partition, must(key.referenced.columns[i]))}`,
+    );
+    const sql = `SELECT FROM ${sqlNameOf(statement, from)} c JOIN ${sqlNameOf(statement, partition)} p ON ${matches.join(' AND ')} LIMIT 1`;
+    if ((yield* statement.query(sql, [], [], 'latest')).length === 0) continue;
+    const message = `removing partition "${partition.name}" violates foreign key constraint "${key.name}"`;
+    throw new SqlError(SqlState.foreignKeyViolation, message, { table: from.name, constraint: key.name });
+  }
+}
+
 defineAlterAction('AT_DetachPartition', {
   *run(statement, { object: parent, command }) {
     let table = requireTable(statement, must(as(command.def, 'PartitionCmd')?.name));
@@ -254,6 +273,7 @@ defineAlterAction('AT_DetachPartition', {
         SqlState.undefinedTable,
         `relation "${table.name}" is not a partition of relation "${parent.name}"`,
       );
+    yield* checkUnreferenced(statement, table);
     table = {
       ...table,
       partitionOf: undefined,

@@ -6,7 +6,7 @@ import { columnAt } from '../../catalog/schema/objects.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { trigger as triggerType } from '../../catalog/types/routine-types.ts';
 import { columnsIn } from '../algebra/walk.ts';
-import { type Triggered, triggerDepths } from '../routines/triggers.ts';
+import { SUPPRESS_REDUNDANT_UPDATES, type Triggered, triggerDepths } from '../routines/triggers.ts';
 import type { Statement } from '../session/statement.ts';
 import { allAs, nameOfRange, stringsOf } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
@@ -93,6 +93,13 @@ function conditionOf(
   return { when: text, dependsOn };
 }
 
+function triggerFunction(statement: Statement, { funcname }: CreateTrigStmt): number {
+  if (stringsOf(funcname).at(-1) === 'suppress_redundant_updates_trigger') return SUPPRESS_REDUNDANT_UPDATES;
+  const routine = findRoutine(statement, { objname: funcname }, 'function');
+  if (routine.returns !== triggerType.oid) throw invalid(`function ${routine.name} must return type trigger`);
+  return routine.oid;
+}
+
 defineDdl('CreateTrigStmt', 'CREATE TRIGGER', function* (statement, node) {
   const { object: relation, kind } = findRelation(statement, nameOfRange(must(node.relation)));
   refuseBuiltin(statement, relation);
@@ -102,8 +109,7 @@ defineDdl('CreateTrigStmt', 'CREATE TRIGGER', function* (statement, node) {
   const outline = { timing: must(TIMINGS[node.timing ?? 0]), events, forEachRow: node.row === true };
   checkOutline(relation, outline, node);
   const details = { ...transitionTables(relation, outline, node), ...conditionOf(statement, relation, outline, node) };
-  const routine = findRoutine(statement, { objname: node.funcname }, 'function');
-  if (routine.returns !== triggerType.oid) throw invalid(`function ${routine.name} must return type trigger`);
+  const routine = triggerFunction(statement, node);
   const name = must(node.trigname);
   const old = relation.triggers?.find((other) => other.name === name);
   if (old && (!node.replace || old.constraint || old.inheritedFrom))
@@ -117,7 +123,7 @@ defineDdl('CreateTrigStmt', 'CREATE TRIGGER', function* (statement, node) {
     oid: yield* newOid(statement),
     name,
     columns,
-    routine: routine.oid,
+    routine,
     args: stringsOf(node.args),
     enabled: 'O',
     constraint: node.isconstraint ? { oid: yield* newOid(statement), ...deferrableOf(node) } : undefined,

@@ -1,20 +1,19 @@
-import type { Env } from '../../catalog/env.ts';
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import type { ObjectBase, Table } from '../../catalog/schema/objects.ts';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Table } from '../../catalog/schema/objects.ts';
 import { partitionsOf } from '../../catalog/schema/partitions.ts';
-import { quoteIdentifier } from '../../catalog/schema/quote.ts';
+import { sqlNameOf } from '../../catalog/schema/quote.ts';
 import type { Task } from '../../storage/stream.ts';
 import { fireStatementTriggers } from '../routines/triggers.ts';
 import type { Statement } from '../session/statement.ts';
 import { allAs } from '../sql/ast.ts';
+import { referencesInto } from '../tables/foreign-keys.ts';
 import { lockForChange, replaceObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
 import { requireTable } from './object-kinds.ts';
 import { restartSequence } from './sequences.ts';
 import { placementOf } from './storage-options.ts';
 
-export const sqlNameOf = ({ catalog }: Env, { parent, name }: ObjectBase): string =>
-  `${quoteIdentifier(must(catalog.find(parent)).name)}.${quoteIdentifier(name)}`;
+export { sqlNameOf };
 
 /** Gives a table new, empty storage. Snapshots from before keep reading the old. */
 export function* emptyTable(statement: Statement, table: Table): Task<Table> {
@@ -35,8 +34,7 @@ defineDdl('TruncateStmt', 'TRUNCATE TABLE', function* (statement, { relations, r
   for (const table of tables) for (const partition of partitionsOf(catalog, table.oid)) tables.add(partition);
   for (const table of tables) {
     for (const partition of partitionsOf(catalog, table.oid)) tables.add(partition);
-    const above = table.partitionOf ? catalog.referencesTo(table.partitionOf.table) : [];
-    for (const { from } of [...catalog.referencesTo(table.oid), ...above]) {
+    for (const { from } of referencesInto(catalog, table)) {
       if (tables.has(from)) continue;
       if (behavior !== 'DROP_CASCADE') {
         throw new SqlError(

@@ -1,17 +1,19 @@
 // The ways to read one table: by its row key, by an index or by several, on the fragments that its conjuncts allow.
 
+import type { Env } from '../../catalog/env.ts';
 import { COMPARISON_HOLDS } from '../../catalog/functions/function.ts';
-import { isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
+import { isOrdered, isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
 import type { StorageId } from '../../catalog/schema/placement.ts';
 import { orderOf } from '../../catalog/types/type.ts';
-import type { ColumnRef, Expr } from '../algebra/expression.ts';
+import { type ColumnRef, conjunctsOf, type Expr } from '../algebra/expression.ts';
 import { type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
-import { columnsIn, idsOf, outputOf } from '../algebra/walk.ts';
+import { columnsIn, idsOf, outputOf, readsOnly } from '../algebra/walk.ts';
 import { readsVectors, scansColumns } from '../columns/policy.ts';
 import { fragmentRows } from '../statistics/row-counts.ts';
 import { Statistics } from '../statistics/statistics.ts';
 import { projectionOf } from '../tables/layout.ts';
 import { byOrder, type Choices, COST, type Costed, canShip, cheapestOf, costed, isEnabled } from './cost.ts';
+import { implies, overScan } from './index-terms.ts';
 import { boundsOn, pruning, type Restriction, restrictionsOf } from './key-bounds.ts';
 import type { Planner } from './planner.ts';
 import type { Sites, Spread } from './sites.ts';
@@ -29,6 +31,10 @@ interface Path {
   readonly columns: readonly number[];
   readonly unique: boolean;
   readonly entries?: StorageId;
+  /** For an index on expressions: those, by the numbers that stand for them in `columns`. */
+  readonly computed?: ReadonlyMap<number, Expr>;
+  /** A partial index's condition, which the query's conjuncts imply. */
+  readonly condition?: Expr;
 }
 
 /** A path, and how far the conjuncts narrow it. */
@@ -47,6 +53,28 @@ function pathsOf({ indexes, placement }: Table): Path[] {
     paths.push({ name, unique, columns: keyColumns(index), entries: placement.indexes[oid]?.entries });
   }
   return paths;
+}
+
+/** Those of partial and expression indexes, which serve only some queries. */
+function specialPathsOf(env: Env, { table, scan, conjuncts }: TableRead): Path[] {
+  return table.indexes.flatMap((index) => {
+    if (isPlainIndex(index) || !isOrdered(index) || conjuncts.length === 0) return [];
+    const condition = index.predicate === undefined ? undefined : overScan(env, table, scan, index.predicate);
+    if (condition && !implies(env.catalog, conjuncts, condition)) return [];
+    const computed = new Map<number, Expr>();
+    const columns = index.keys.map(({ column, expression }, i) => {
+      if (expression) computed.set(-2 - i, overScan(env, table, scan, expression.text));
+      return expression ? -2 - i : column;
+    });
+    return {
+      name: index.name,
+      unique: index.unique,
+      columns,
+      computed,
+      condition,
+      entries: table.placement.indexes[index.oid]?.entries,
+    };
+  });
 }
 
 /** Whether reading a path gives an order: undefined if not, and otherwise whether it must be read backwards. */
@@ -109,12 +137,16 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
   const restrictions = restrictionsOf(env.catalog, scan, conjuncts);
   const total = estimates.scanRows(table, scan);
   const sites = sitesOf(planner, table, restrictions);
-  const candidates = pathsOf(table).map((path): Candidate => {
-    const { bounds, used, probes } = boundsOn(table, path.columns, restrictions);
+  const candidates = [...pathsOf(table), ...specialPathsOf(env, read)].map((path): Candidate => {
+    const usable = path.computed?.size ? restrictionsOf(env.catalog, scan, conjuncts, path.computed) : restrictions;
+    const { bounds, used, probes } = boundsOn(table, path.columns, usable, path.computed);
     const onUniqueKey = path.unique && bounds.equal.length === path.columns.length;
     const share = () =>
       estimates.selectivity(
-        used.map(({ conjunct }) => conjunct),
+        [
+          ...used.map(({ conjunct }) => conjunct),
+          ...(path.condition ? conjunctsOf(path.condition).filter((term) => readsOnly(term, own)) : []),
+        ],
         own,
       );
     return { path, bounds, used, probes, onUniqueKey, fetched: onUniqueKey ? probes : Math.max(1, total * share()) };
@@ -145,7 +177,7 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
     const { path, bounds, used, probes } = candidate;
     const reverse = directionFor(read, path, bounds, order);
     const byIndex = path.entries !== undefined;
-    const isIndexScan = used.length + order.length > 0;
+    const isIndexScan = used.length + order.length > 0 || path.condition !== undefined;
     if (reverse === undefined || (byIndex && !isIndexScan)) return undefined;
     const intersects = byIndex && used.length > 0 && candidates.length > 2 && isEnabled(env, 'bitmapscan');
     const { others = [], fetched } = intersects ? intersecting(candidate) : { fetched: candidate.fetched };

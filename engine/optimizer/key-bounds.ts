@@ -5,7 +5,7 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
 import { text } from '../../catalog/types/text.ts';
-import { COMMUTED, compare, constant, type Expr } from '../algebra/expression.ts';
+import { COMMUTED, compare, constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import type { KeyBounds, PlanOf } from '../algebra/plan.ts';
 import { idsOf, outputOf, readsAny } from '../algebra/walk.ts';
 import { typeOfColumn } from '../tables/layout.ts';
@@ -52,12 +52,20 @@ function elementsOf(catalog: Catalog, array: Expr): Expr[] {
   return [...(array.value as SqlArray).items, null].map((item) => constant(element, item));
 }
 
-export function restrictionsOf(catalog: Catalog, scan: PlanOf<'scan'>, conjuncts: readonly Expr[]): Restriction[] {
+/** `computed` are an index's key expressions, which count as columns of these numbers. */
+export function restrictionsOf(
+  catalog: Catalog,
+  scan: PlanOf<'scan'>,
+  conjuncts: readonly Expr[],
+  computed?: ReadonlyMap<number, Expr>,
+): Restriction[] {
   const own = idsOf(outputOf(scan));
   const found: Restriction[] = [];
   const add = (conjunct: Expr, side: Expr | undefined, comparison: Comparison, values: readonly Expr[]) => {
-    if (side?.kind !== 'column') return;
-    const column = scan.columns.find(({ column }) => column.id === side.id)?.number;
+    const column =
+      side?.kind === 'column'
+        ? scan.columns.find(({ column }) => column.id === side.id)?.number
+        : [...(computed ?? [])].find(([, key]) => sameExpr(key, side))?.[0];
     if (column !== undefined && !values.some((value) => readsAny(value, own)))
       found.push({ conjunct, column, comparison, values });
   };
@@ -74,7 +82,12 @@ export function restrictionsOf(catalog: Catalog, scan: PlanOf<'scan'>, conjuncts
   return found;
 }
 
-export function boundsOn(table: Table, columns: readonly number[], restrictions: readonly Restriction[]) {
+export function boundsOn(
+  table: Table,
+  columns: readonly number[],
+  restrictions: readonly Restriction[],
+  computed?: ReadonlyMap<number, Expr>,
+) {
   const used: Restriction[] = [];
   let probes = 1;
   for (const column of columns) {
@@ -93,7 +106,7 @@ export function boundsOn(table: Table, columns: readonly number[], restrictions:
     return found && { value: found.values[0] as Expr, inclusive: found.comparison !== direction };
   };
   const bounds: KeyBounds = {
-    types: columns.map((number) => typeOfColumn(table, number)),
+    types: columns.map((number) => computed?.get(number)?.type ?? typeOfColumn(table, number)),
     equal,
     lower: end('>'),
     upper: end('<'),

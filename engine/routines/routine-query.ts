@@ -43,6 +43,7 @@ export class RoutineVariables implements Variables {
     private readonly names: Names | undefined,
     private readonly types: readonly Typed[],
     private readonly conflict: Conflict,
+    private readonly values: Row = [],
   ) {}
 
   named(scope: Scope, { fields = [], location }: ColumnRef): Expr | undefined {
@@ -69,6 +70,11 @@ export class RoutineVariables implements Variables {
   numbered(number: number): Expr | undefined {
     const [found] = lookUp(this.names, [`$${number}`]);
     return found && this.#read(found.slot);
+  }
+
+  cursor(name: string): string | undefined {
+    const value = this.values[lookUp(this.names, [name])[0]?.slot ?? -1];
+    return typeof value === 'string' ? value : undefined;
   }
 
   table(name: string): Ast | undefined {
@@ -176,9 +182,9 @@ export class RoutineQuery {
     this.isQuery = isQuery(ast);
   }
 
-  binder(env: Env, types: readonly Typed[]): Binder {
+  binder(env: Env, types: readonly Typed[], values?: Row): Binder {
     const binder = new Binder(env);
-    binder.variables = new RoutineVariables(this.names, types, this.conflict);
+    binder.variables = new RoutineVariables(this.names, types, this.conflict, values);
     return binder;
   }
 
@@ -209,10 +215,10 @@ export class RoutineQuery {
   }
 
   #resolve(statement: Statement, types: readonly Typed[], params: Row): [QueryPlan, Row] {
-    return [this.#variant(statement, types).binding.planFor(statement, params), params];
+    return [this.#variant(statement, types, params).binding.planFor(statement, params), params];
   }
 
-  #variant(env: Env, types: readonly Typed[]): Variant {
+  #variant(env: Env, types: readonly Typed[], values?: Row): Variant {
     const { catalog, user, temporarySchema } = env;
     const { fingerprint } = env.settings;
     for (const known of this.#variants) {
@@ -223,7 +229,7 @@ export class RoutineQuery {
       )
         return known;
     }
-    const binder = this.binder(env, types);
+    const binder = this.binder(env, types, values);
     const bound = this.bindWith(binder, this.ast);
     const variant = {
       catalog,

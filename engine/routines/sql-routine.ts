@@ -98,7 +98,12 @@ export function* runSqlRoutine(activation: Activation, routine: Routine, signatu
   for (let i = 0; i < body.length - 1; i++) yield* must(body[i]).run(activation);
   const last = body.at(-1);
   const outcome = last && (yield* last.run(activation, routine.returnsSet ? undefined : 1));
-  if (signature.isVoid) return routine.returnsSet ? [] : null;
+  if (signature.isVoid)
+    return routine.returnsSet
+      ? []
+      : routine.procedure || !outcome?.rows.length || outcome.columns?.[0]?.type !== routine.returns
+        ? null
+        : '';
   const make = resultMaker(env, routine, signature, outcome?.columns);
   const { rows } = must(outcome);
   return routine.returnsSet ? rows.map(make) : rows[0] ? make(rows[0]) : null;

@@ -1,8 +1,10 @@
 // Decides which triggers fire, and calls their functions.
+import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { ARRAY_OID_OFFSET, type Trigger, type TriggerEvent, type View } from '../../catalog/schema/definitions.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
+import { defineSetting } from '../../catalog/settings.ts';
 import { arrayOf, arrayType } from '../../catalog/types/array.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4, oid } from '../../catalog/types/integer.ts';
@@ -83,6 +85,28 @@ export function* applies(
   return (yield* evaluate(Frame.of(statement, []), [(old ?? none).concat(now ?? none)]))[0]?.[0] === true;
 }
 
+/** The OID of the one built-in trigger function. */
+export const SUPPRESS_REDUNDANT_UPDATES = 1291;
+
+function unlessRedundant({ timing }: Trigger, { old, now }: Firing): Row | null {
+  if (timing !== 'before' || !old || !now)
+    throw new SqlError(
+      SqlState.triggerProtocolViolated,
+      'suppress_redundant_updates_trigger: must be called before each row is updated',
+    );
+  return isDeepStrictEqual(old, now) ? null : now.slice(1);
+}
+
+defineSetting({
+  name: 'session_replication_role',
+  initial: 'origin',
+  description: 'Which triggers fire. With replica, foreign keys are not checked.',
+  kind: 'enum',
+  choices: ['origin', 'replica', 'local'],
+  planNeutral: true,
+  superuserOnly: true,
+});
+
 export const triggerDepths = new WeakMap<Session, number>();
 
 /** Gives the row that the function returned, without its id, or null. */
@@ -93,6 +117,7 @@ export function* fire(
   { event, old, now, transition }: Firing,
 ): Task<Row | null> {
   const { catalog, session } = statement;
+  if (trigger.routine === SUPPRESS_REDUNDANT_UPDATES) return unlessRedundant(trigger, { event, old, now });
   const routine = catalog.get(trigger.routine, 'routine');
   const tables = [
     [trigger.oldTable, transition?.old],

@@ -8,7 +8,7 @@ import type { Oid, Relation } from '../../catalog/schema/objects.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
 import type { ColumnRef, Constant, Expr, Typed } from '../algebra/expression.ts';
 import type { Ast } from './ast.ts';
-import type { NamedColumn, Scope } from './scope.ts';
+import type { NamedColumn, Range, Scope } from './scope.ts';
 
 /** A literal that the plan cache would like to become parameter `index`. */
 export interface LiftedLiteral {
@@ -20,6 +20,8 @@ export interface LiftedLiteral {
 export interface Variables {
   named(scope: Scope, node: ColumnName): Expr | undefined;
   numbered(number: number): Expr | undefined;
+  /** The name of the cursor that a variable holds now. */
+  cursor(name: string): string | undefined;
   /** An expression for a transition table's rows, as an array. */
   table(name: string): Ast | undefined;
 }
@@ -28,6 +30,11 @@ export interface Variables {
 export interface Observer {
   relation(node: RangeVar, relation: Relation, row: readonly ColumnRef[]): void;
   columns(node: ColumnName, scope: Scope, columns: readonly NamedColumn[]): void;
+  /** A field of a composite value, and a function whose rows are of a composite type. */
+  field(node: object, type: TypeId, name: string): void;
+  functionRows(node: object, range: Range): void;
+  /** A primary key that lets a query leave columns out of its GROUP BY. */
+  key(index: Oid): void;
   call(location: number, definition: SqlFunction): void;
   literal(location: number, value: Constant): void;
 }
@@ -37,6 +44,7 @@ export class Binder {
   readonly catalog: Catalog;
   /** False once the result depends on more than the catalog and the settings, as with the literal 'now'. */
   reusable = true;
+  readsPartitions = false;
   variables: Variables | undefined;
   observer: Observer | undefined;
   /** Inside a view: the role whose rights its relations are read with. */

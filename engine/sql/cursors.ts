@@ -38,11 +38,12 @@ export function bindCursorQuery(scope: Scope, node: SelectStmt): BoundQuery & { 
 
 export function bindCurrentOf(
   { binder }: Scope,
-  { cursor_name: name = '' }: CurrentOfExpr,
+  { cursor_name: written = '' }: CurrentOfExpr,
   table: Relation,
   rowId: ColumnRef,
 ): Expr {
   binder.reusable = false;
+  const name = binder.variables?.cursor(written) ?? written;
   const cursor = (binder.env as Partial<Statement>).session?.cursors?.byName.get(name);
   if (!cursor) throw new SqlError(SqlState.invalidCursorName, `cursor "${name}" does not exist`);
   return compare('=', rowId, constant(rowId.type, cursor.currentRowId(table)));

@@ -230,6 +230,7 @@ function bindItem(scope: Scope, node: Ast): BoundFrom {
   else if ('RangeFunction' in node) {
     const { plan, range } = bindFunctions(scope, node.RangeFunction);
     item = { plan, ranges: [renamed(range, node.RangeFunction.alias)] };
+    scope.binder.observer?.functionRows(node.RangeFunction, must(item.ranges[0]));
   } else if ('RangeTableSample' in node)
     return bindSample(scope, node.RangeTableSample, bindItem(scope, must(node.RangeTableSample.relation)));
   else if ('JoinExpr' in node) return bindJoin(scope, node.JoinExpr);

@@ -226,6 +226,8 @@ export class Grouping {
     const key = relation?.kind === 'table' ? primaryKeyOf(relation) : undefined;
     const isKey = (column: number) =>
       this.keys.some((value, i) => sameExpr(value, row?.[column]) && this.#isInEverySet(i));
-    return key?.keys.every(({ column }) => isKey(column)) ?? false;
+    if (!key || key.constraint?.deferrable || !key.keys.every(({ column }) => isKey(column))) return false;
+    this.scope.binder.observer?.key(key.oid);
+    return true;
   }
 }

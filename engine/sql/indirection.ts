@@ -9,7 +9,7 @@ import { any } from '../../catalog/types/pseudo.ts';
 import { text } from '../../catalog/types/text.ts';
 import { constant, type Expr, FALSE, type Typed } from '../algebra/expression.ts';
 import { arrayTypeOf } from './arrays.ts';
-import { type Ast, as, locationOf, stringsOf, syntaxError } from './ast.ts';
+import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { tryUnaryFunction } from './calls.ts';
 import { coerce, tryCoerce } from './coerce.ts';
@@ -100,12 +100,14 @@ function bindSubscripts(scope: Scope, array: Expr, indices: readonly A_Indices[]
 
 export function bindIndirection(scope: Scope, start: Expr, nodes: readonly Ast[], location?: number): Expr {
   const { binder } = scope;
+  const names = allAs(nodes, 'String');
   return stepsOf(nodes, location).reduce((value, step): Expr => {
     if (typeof step === 'string') {
       const found =
         onlyNamed(fieldsOfRow(binder, value) ?? [], step, location)?.value ??
         tryUnaryFunction(scope, step, value, location);
       if (!found) throw noSuchField(binder, value, step, location);
+      binder.observer?.field(must(names.shift()), value.type, step);
       return found;
     }
     const container = withoutDomain(binder, value);

@@ -3,6 +3,7 @@ import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { type Index, liveColumns, type Table } from '../../catalog/schema/objects.ts';
 import { and, compare, conjunctsOf, type Expr, isNull, or, sameExpr } from '../algebra/expression.ts';
 import { filter, type PlanOf } from '../algebra/plan.ts';
+import { implies } from '../optimizer/index-terms.ts';
 import { planOf, type RowRange } from '../views/expand.ts';
 import type { WriteTarget } from '../views/updatable.ts';
 import { columnsSetBy, updatedRow } from './assignments.ts';
@@ -57,7 +58,12 @@ function inferArbiters(outer: Scope, table: Table, target: RowRange, infer: Infe
   const within = (all: readonly Expr[]) => (expr: Expr) => all.some((other) => sameExpr(other, expr));
   const found = table.indexes.filter((index) => {
     const { keys, conditions } = termsOf(outer, table, target, index);
-    return index.unique && keys.every(within(wanted)) && wanted.every(within(keys)) && conditions.every(within(known));
+    return (
+      index.unique &&
+      keys.every(within(wanted)) &&
+      wanted.every(within(keys)) &&
+      conditions.every((term) => implies(outer.binder.catalog, known, term))
+    );
   });
   if (found.length > 0) return found;
   throw new SqlError(

@@ -11,7 +11,8 @@ function codeOf(message: string, at: string): string {
   if (message === 'invalid Unicode escape' && /^\\u/i.test(at)) return SqlState.invalidEscapeSequence;
   if (/^frame (start|end)/.test(message)) return SqlState.windowingError;
   if (/^precision for type float|^time zone interval/.test(message)) return SqlState.invalidParameterValue;
-  if (/not (yet )?(implemented|supported)|cannot be marked/.test(message)) return SqlState.featureNotSupported;
+  if (/not (yet )?(implemented|supported)|cannot be marked|only supported for|cannot include schema/.test(message))
+    return SqlState.featureNotSupported;
   if (/memory exhausted|stack depth/.test(message)) return SqlState.statementTooComplex;
   return SqlState.syntaxError;
 }

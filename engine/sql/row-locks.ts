@@ -104,7 +104,7 @@ export function bindRowLocks(
         kind: 'lock',
         input: plan,
         table: scan.relation,
-        row: outputOf(scan),
+        row: scan.columns.flatMap(({ column, number }) => (number < 0 ? [] : column)),
         mode: MODES[strength] ?? RowLock.update,
         onBusy,
         recheck,

@@ -53,9 +53,9 @@ export function bindRowMembers(scope: Scope, node: Ast | undefined): Expr[] | un
 }
 
 /** NULL, and not a row of NULLs, where an outer join found no match. */
-export function wholeRow({ columns, rowType, scalar, presence }: Range): Expr {
+export function wholeRow({ columns, whole, rowType, scalar, presence }: Range): Expr {
   if (scalar) return scalar;
-  const row = rowOf(columns, rowType);
+  const row = rowOf(whole ?? columns, rowType);
   return presence ? { ...caseOf(not(isNull(presence)), row, constant(row.type, null)), fields: row.fields } : row;
 }
 

@@ -32,6 +32,8 @@ export interface Range {
   readonly sources?: readonly Plan[];
   /** A relation's whole stored row, from position 0. */
   readonly row?: readonly ColumnRef[];
+  /** Its whole row, where a stored query can name only the columns that it had then. */
+  readonly whole?: readonly NamedColumn[];
   /** The type of its whole row, if that is not `record`. */
   readonly rowType?: Oid;
   /** For a function that gives one value and not a row: that value. */

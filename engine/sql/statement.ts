@@ -8,6 +8,7 @@ import type { Binder } from './binder.ts';
 import { bindCursorQuery } from './cursors.ts';
 import { bindMerge } from './merge.ts';
 import { bindDelete, bindInsert, bindUpdate } from './modify.ts';
+import { expandPartitions } from './partitions.ts';
 import { QueryLevel, Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
 import type { BoundQuery } from './targets.ts';
@@ -57,8 +58,13 @@ export function bindQuery(scope: Scope, node: Ast): BoundStatement {
   throw new Error('not a query');
 }
 
-/** For CREATE TABLE AS and SELECT INTO, it binds the query that gives the rows. */
 export function bindStatement(binder: Binder, node: Ast): BoundStatement {
+  const bound = bindUnexpanded(binder, node);
+  return binder.readsPartitions ? { ...bound, plan: expandPartitions(binder, bound.plan) } : bound;
+}
+
+/** For CREATE TABLE AS and SELECT INTO, it binds the query that gives the rows. */
+export function bindUnexpanded(binder: Binder, node: Ast): BoundStatement {
   const into = 'SelectStmt' in node && intoOf(node.SelectStmt) && { SelectStmt: withoutInto(node.SelectStmt) };
   const bound = bindQuery(
     new Scope(binder, undefined, new QueryLevel(true)),

@@ -25,7 +25,8 @@ export function scopeOverRow(
   relation: Relation,
   clause: string,
 ): { scope: Scope; row: readonly ColumnRef[] } {
-  const range = rangeOver(binder, relation);
+  // A table that is only being created has no row type yet.
+  const range = { ...rangeOver(binder, relation), rowType: binder.catalog.find(relation.oid)?.oid };
   return { scope: new Scope(binder).seeing([range]).in({ name: clause, forbidsSubqueries: true }), row: range.row };
 }
 

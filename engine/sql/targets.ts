@@ -4,6 +4,7 @@ import { must } from '../../catalog/errors.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { type ColumnRef, type Expr, sameExpr } from '../algebra/expression.ts';
 import type { Assignment, Plan } from '../algebra/plan.ts';
+import type { PinnedColumn } from '../views/stored-query.ts';
 import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
 import { orText } from './coerce.ts';
 import { columnNameOf } from './column-names.ts';
@@ -39,7 +40,11 @@ export function expandStar(scope: Scope, node: Ast): readonly NamedColumn[] | un
     throw syntaxError('SELECT * with no tables specified is not valid', location);
   const columns = fields.length > 1 ? scope.requireRange(stringsOf(fields), location).columns : scope.visibleColumns;
   scope.binder.observer?.columns(star, scope, columns);
-  return columns;
+  // In a stored query it leaves out the fields that a function's row type has gained.
+  const { pin } = star as PinnedColumn;
+  return pin && pin.length < columns.length
+    ? columns.filter(({ name }) => pin.some((found) => found.name === name))
+    : columns;
 }
 
 export function bindTargets(scope: Scope, nodes: readonly Ast[] | undefined): NamedColumn[] {

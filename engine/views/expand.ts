@@ -3,8 +3,7 @@
 import type { RangeVar } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { View } from '../../catalog/schema/definitions.ts';
-import type { Relation, Table } from '../../catalog/schema/objects.ts';
-import { leavesOf } from '../../catalog/schema/partitions.ts';
+import type { Relation } from '../../catalog/schema/objects.ts';
 import { parseBoolean } from '../../catalog/settings.ts';
 import { int8, oid } from '../../catalog/types/integer.ts';
 import { checkRead, readable, requireUsage } from '../access/queries.ts';
@@ -13,8 +12,9 @@ import type { Plan } from '../algebra/plan.ts';
 import { nameOfRange } from '../sql/ast.ts';
 import type { Binder } from '../sql/binder.ts';
 import { rangeOver, requireRelation, scanOf } from '../sql/from.ts';
+import { PARTITION_OID } from '../sql/partitions.ts';
 import type { Range } from '../sql/scope.ts';
-import { columnsIn } from '../tables/partition-routing.ts';
+import { bindUnexpanded } from '../sql/statement.ts';
 import { bindStoredQuery, type PinnedRange } from './stored-query.ts';
 
 export type RowRange = Range & { readonly row: readonly ColumnRef[]; readonly relation: Relation };
@@ -47,7 +47,7 @@ export function asPinned(range: RowRange, { pin, alias, relname }: PinnedRange):
     // One that has been dropped was not in use, but still holds its place among column aliases.
     return name === null ? [] : { ...(column ?? { value: constant(int8.oid, null) }), name };
   });
-  return { ...range, alias: alias?.aliasname ?? relname, columns };
+  return { ...range, alias: alias?.aliasname ?? relname, columns, whole: range.columns };
 }
 
 /** The role whose rights a view reads its relations with, unless it is the caller. */
@@ -55,28 +55,17 @@ export const readerOf = (view: View) => (parseBoolean(view.options.security_invo
 
 export const isBarrier = (view: View): boolean => parseBoolean(view.options.security_barrier ?? '') === true;
 
-function partitionsPlan(binder: Binder, table: Table, { row, hidden }: RowRange): Plan {
-  const tableoid = hidden?.[1]?.value;
-  const columns = tableoid?.kind === 'column' ? [...row, tableoid] : row;
-  const inputs = leavesOf(binder.catalog, table).map((leaf) => {
-    const stored = rangeOver(binder, leaf).row;
-    const values = [...columnsIn(table, leaf).map((number) => stored[number ?? -1]), constant(oid.oid, leaf.oid)];
-    const assignments = columns.map((like, i) => {
-      const value = values[i] ?? constant(like.type, null);
-      return { column: value.kind === 'column' ? value : binder.newColumn(like), value };
-    });
-    const plan: Plan = { kind: 'project', input: scanOf(leaf, leaf.name, stored), columns: assignments };
-    return { plan, columns: assignments.map(({ column }) => column) };
-  });
-  return inputs.length > 0
-    ? { kind: 'setOperation', op: 'union', all: true, columns, inputs }
-    : { kind: 'values', columns, rows: [] };
-}
-
 /** A plan that gives a relation's rows in `row`. */
 export function planOf(binder: Binder, range: RowRange, only = false): Plan {
   const { relation, alias, row } = range;
-  if (relation.kind === 'table' && relation.partitioning && !only) return partitionsPlan(binder, relation, range);
+  if (relation.kind === 'table' && relation.partitioning) {
+    const tableoid = range.hidden?.[1]?.value;
+    const columns = row.map((column, number) => ({ column, number }));
+    if (tableoid?.kind === 'column') columns.push({ column: tableoid, number: PARTITION_OID });
+    if (only) return { kind: 'values', columns: columns.map(({ column }) => column), rows: [] };
+    binder.readsPartitions = true;
+    return { kind: 'scan', relation: relation.oid, alias: must(alias), columns };
+  }
   if (relation.kind === 'table' && relation.materialized?.populated === false) {
     const hint = 'Use the REFRESH MATERIALIZED VIEW command.';
     if (!binder.observer)
@@ -87,7 +76,7 @@ export function planOf(binder: Binder, range: RowRange, only = false): Plan {
       );
   }
   if (relation.kind !== 'view') return scanOf(relation, must(alias), row);
-  const { plan, columns } = bindStoredQuery(binder, relation.query, readerOf(relation));
+  const { plan, columns } = bindStoredQuery(binder, relation.query, readerOf(relation), bindUnexpanded);
   const values = [constant(int8.oid, 0), ...columns.map(({ column }) => column)];
   // No condition moves below a limit.
   const input: Plan = isBarrier(relation) ? { kind: 'limit', input: plan, offset: constant(int8.oid, 0) } : plan;

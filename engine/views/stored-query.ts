@@ -1,17 +1,25 @@
 // A stored query is its parse tree, with a note on each name of what that meant. Binding and printing it start
 // from a copy that has today's names.
-import type { A_Const, ColumnRef, FuncCall, RangeVar, TypeName } from 'libpg-query';
+import type { A_Const, ColumnRef, FuncCall, RangeFunction, RangeVar, TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Dependency, StoredQuery } from '../../catalog/schema/definitions.ts';
-import { definerOf, distinctDependencies } from '../../catalog/schema/dependencies.ts';
-import { FIRST_USER_OID, type Oid, type Relation } from '../../catalog/schema/objects.ts';
+import { columnsOf, definerOf, distinctDependencies } from '../../catalog/schema/dependencies.ts';
+import {
+  type Column,
+  FIRST_USER_OID,
+  findColumn,
+  liveColumns,
+  type Oid,
+  type Relation,
+} from '../../catalog/schema/objects.ts';
 import { REG_TYPES } from '../../catalog/types/reg.ts';
 import type { TypeId, Value } from '../../catalog/types/type.ts';
 import type { ColumnRef as BoundColumn, Constant } from '../algebra/expression.ts';
 import { columnsIn, somePlan } from '../algebra/walk.ts';
-import { type Ast, as, qualifiedName, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
+import { type Ast, as, itemsOf, qualifiedName, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder, type Observer, type Variables } from '../sql/binder.ts';
 import { columnNameOf } from '../sql/column-names.ts';
 import type { NamedColumn, Range, Scope } from '../sql/scope.ts';
@@ -51,6 +59,35 @@ class Recorder implements Observer {
   readonly functions = new Map<number, SqlFunction>();
   readonly literals = new Map<number, Constant>();
   readonly storedColumns = new Map<number, Dependency>();
+
+  constructor(private readonly catalog: Catalog) {}
+
+  #composite(type: TypeId | undefined): { oid: Oid; columns: readonly Column[] } | undefined {
+    const object = type === undefined ? undefined : this.catalog.objects.get(this.catalog.type(type).base?.oid ?? type);
+    return object && 'columns' in object ? object : undefined;
+  }
+
+  field(node: { pin?: Dependency }, type: TypeId, name: string): void {
+    const composite = this.#composite(type);
+    const column = composite && findColumn(composite, name)?.number;
+    if (!composite || !column) return;
+    node.pin = { oid: composite.oid, column };
+    this.used.push(node.pin);
+  }
+
+  functionRows(node: Pick<PinnedRange, 'pin'>, { rowType, columns }: Range): void {
+    const composite = this.#composite(rowType);
+    if (!composite) return;
+    const { oid } = composite;
+    const live = liveColumns(composite);
+    node.pin = { oid, columns: composite.columns.map((column) => columns[live.indexOf(column)]?.name ?? null) };
+    for (const [i, { value }] of columns.entries())
+      if (value.kind === 'column') this.storedColumns.set(value.id, { oid, column: live[i]?.number });
+  }
+
+  key(oid: Oid): void {
+    this.used.push({ oid });
+  }
 
   relation(node: PinnedRange, { oid, columns }: Relation, row: readonly BoundColumn[]): void {
     node.pin = { oid, columns: columns.map(({ name, dropped }) => (dropped ? null : name)) };
@@ -134,7 +171,7 @@ export function storeQuery(
   }
   const tree = structuredClone(written);
   const binder = new Binder(env);
-  const recorder = new Recorder();
+  const recorder = new Recorder(env.catalog);
   Object.assign(binder, { observer: recorder, variables });
   const bound = bindStatement(binder, tree);
   pinNames(env, tree, recorder);
@@ -157,6 +194,19 @@ export function storeQuery(
 
 const strings = (...names: string[]): Ast[] => names.map((sval) => ({ String: { sval } }));
 
+/** Gives a function in FROM, and its columns, the names that they had, as aliases. */
+function nameFunctionRows(catalog: Catalog, node: RangeFunction & Pick<PinnedRange, 'pin'>): void {
+  const aliasname = stringsOf(as(itemsOf(node.functions?.[0])[0], 'FuncCall')?.funcname).at(-1);
+  if (aliasname) node.alias ??= { aliasname };
+  if (!node.pin) return;
+  const { oid, columns } = node.pin;
+  const live = liveColumns({ columns: columnsOf(must(catalog.find(oid))) });
+  node.alias = {
+    ...node.alias,
+    colnames: strings(...live.map(({ name, number }) => columns[number - 1] ?? `${name}_${number}`)),
+  };
+}
+
 /** The tree with each function and type under its present name, and its schema. */
 export function currentTree({ catalog }: Env, query: StoredQuery): Ast {
   const tree = structuredClone(query.tree) as Ast;
@@ -171,15 +221,15 @@ export function currentTree({ catalog }: Env, query: StoredQuery): Ast {
     if (key === 'FuncCall' && pin) node.funcname = nameOf(pin, must(stringsOf((node as FuncCall).funcname).at(-1)));
     else if (isTypeName(key) && pin) node.names = nameOf(pin, '');
     else if (key === 'ResTarget' && node.implied) node.name = node.implied;
-    else if (key === 'RangeFunction' && !node.alias) {
-      const [first] = as(as((node.functions as Ast[])[0], 'List')?.items?.[0], 'FuncCall')?.funcname?.slice(-1) ?? [];
-      if (first) node.alias = { aliasname: stringsOf([first])[0] };
-    }
+    else if (key === 'String' && pin) {
+      const { oid, column = 0 } = node.pin as Dependency;
+      node.sval = columnsOf(must(catalog.find(oid)))[column - 1]?.name;
+    } else if (key === 'RangeFunction') nameFunctionRows(catalog, node);
   });
   return tree;
 }
 
 /** Binds it apart from the statement that uses it, with the rights of `owner`. */
-export function bindStoredQuery(binder: Binder, query: StoredQuery, owner?: Oid): BoundStatement {
-  return binder.apart(query, owner, () => bindStatement(binder, currentTree(binder.env, query)));
+export function bindStoredQuery(binder: Binder, query: StoredQuery, owner?: Oid, bind = bindStatement): BoundStatement {
+  return binder.apart(query, owner, () => bind(binder, currentTree(binder.env, query)));
 }

@@ -1,8 +1,9 @@
 import type { Env } from '../../../catalog/env.ts';
 import { COMPARISON_HOLDS, type Comparison } from '../../../catalog/functions/function.ts';
 import type { Catalog } from '../../../catalog/schema/catalog.ts';
-import type { Table } from '../../../catalog/schema/objects.ts';
-import { type Datum, orderOf, type TypeId } from '../../../catalog/types/type.ts';
+import type { RangeBound } from '../../../catalog/schema/definitions.ts';
+import { findColumn, type Table } from '../../../catalog/schema/objects.ts';
+import { type Datum, orderOf, type TypeId, type Value } from '../../../catalog/types/type.ts';
 import { COMMUTED, type ColumnId, conjunctsOf, type Expr } from '../../algebra/expression.ts';
 import type { Plan } from '../../algebra/plan.ts';
 import { Binder } from '../../sql/binder.ts';
@@ -28,7 +29,7 @@ export function limitOf(conjunct: Expr): Limit | undefined {
 /** Comparing two long lists would cost more than it could save. */
 const MAX_PAIRS = 10_000;
 
-function exclude(catalog: Catalog, a: Limit, b: Limit): boolean {
+export function exclude(catalog: Catalog, a: Limit, b: Limit): boolean {
   if (a.column !== b.column || a.type !== b.type || a.values.length * b.values.length > MAX_PAIRS) return false;
   const { compare } = orderOf(catalog.type(a.type));
   const admits = ({ op, values }: Limit, value: Datum) =>
@@ -57,6 +58,25 @@ function limitsOfChecks(env: Env, table: Table): readonly Limit[] {
   return limits;
 }
 
+/** What a partition's bounds, and those of the tables above it, say of their first key columns. By column number. */
+function limitsOfBounds(catalog: Catalog, leaf: Table, table = leaf): Limit[] {
+  if (!table.partitionOf) return [];
+  const { bound } = table.partitionOf;
+  const parent = catalog.get(table.partitionOf.table, 'table');
+  const [key, more] = parent.partitioning?.keys ?? [];
+  const column = key && findColumn(leaf, parent.columns[key.column - 1]?.name ?? '');
+  const limit = (op: Comparison, values: readonly Value[]): Limit[] =>
+    column ? [{ column: column.number, type: column.type, op, values: values.filter((value) => value !== null) }] : [];
+  const end = (op: Comparison, [first]: RangeBound) => (typeof first === 'object' ? limit(op, [first.value]) : []);
+  const own =
+    bound.kind === 'list'
+      ? limit('=', bound.values)
+      : bound.kind === 'range'
+        ? [...end('>=', bound.from), ...end(more ? '<=' : '<', bound.to)]
+        : [];
+  return [...own, ...limitsOfBounds(catalog, leaf, parent)];
+}
+
 /**
  * A filter that no row can pass gives no rows, with no scan. A CHECK is also met by NULL, but no comparison is, so
  * the two can be set against each other. Fragment bounds are applied by the gather, where parameters are known.
@@ -68,8 +88,8 @@ export function findContradictions(plan: Plan, env: Env): Plan {
   const asked = conjuncts.flatMap((conjunct) => limitOf(conjunct) ?? []);
   const known = [...asked];
   const table = input.kind === 'scan' && asked.length > 0 ? catalog.find(input.relation) : undefined;
-  if (input.kind === 'scan' && table?.kind === 'table' && table.checks.length > 0) {
-    for (const limit of limitsOfChecks(env, table)) {
+  if (input.kind === 'scan' && table?.kind === 'table' && (table.checks.length > 0 || table.partitionOf)) {
+    for (const limit of [...limitsOfChecks(env, table), ...limitsOfBounds(catalog, table)]) {
       const found = input.columns.find(({ number }) => number === limit.column);
       if (found) known.push({ ...limit, column: found.column.id });
     }

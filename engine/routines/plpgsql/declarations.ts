@@ -1,4 +1,5 @@
 // The half of the PL/pgSQL parser that knows about names: variables, their types, and the SQL that reads them.
+
 import type { TypeName } from 'libpg-query';
 import type { Env } from '../../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
@@ -9,6 +10,7 @@ import { bindExpression } from '../../sql/expression.ts';
 import { requireRelation } from '../../sql/from.ts';
 import { assignPart } from '../../sql/indirection.ts';
 import { parse } from '../../sql/parse.ts';
+import { expandPartitions } from '../../sql/partitions.ts';
 import { Scope } from '../../sql/scope.ts';
 import { parseExpression } from '../../sql/stored-expression.ts';
 import { resolveTypeName } from '../../sql/type-names.ts';
@@ -58,7 +60,12 @@ export class Declarations {
       const result = assignPart(scope, path.join('.'), whole, indirection, bindExpression(scope, must(val)));
       const column = binder.newColumn(result);
       const plan = { kind: 'project', input: ONE_ROW, columns: [{ column, value: result }] } as const;
-      return { plan, columns: [{ name: '', column }], tag: 'SELECT', returnsRows: true };
+      return {
+        plan: expandPartitions(binder, plan),
+        columns: [{ name: '', column }],
+        tag: 'SELECT',
+        returnsRows: true,
+      };
     });
   }
 

@@ -64,7 +64,7 @@ export class Interpreter extends Variables {
       const jump = yield* this.#step(this.program.body);
       if (routine.returnsSet) return this.#set;
       if (hasOutputs) return this.#outputs();
-      if (signature.isVoid) return '';
+      if (signature.isVoid) return routine.procedure ? null : '';
       if (jump?.kind === 'return') return this.#result;
       throw new SqlError(SqlState.functionExecutedNoReturnStatement, 'control reached end of function without RETURN');
     } catch (error) {

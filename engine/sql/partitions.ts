@@ -1,0 +1,44 @@
+// A partitioned table is bound as one scan, so that it locks and is updated like any table, and is then expanded.
+import type { Table } from '../../catalog/schema/objects.ts';
+import { leavesOf } from '../../catalog/schema/partitions.ts';
+import { oid } from '../../catalog/types/integer.ts';
+import { constant, type Expr, mapArgs } from '../algebra/expression.ts';
+import type { Plan, PlanOf } from '../algebra/plan.ts';
+import { mapPlan, outputOf } from '../algebra/walk.ts';
+import { columnsIn } from '../tables/partition-routing.ts';
+import type { Binder } from './binder.ts';
+import { rangeOver, scanOf } from './from.ts';
+
+/** The number under which a scan of a partitioned table gives `tableoid`. */
+export const PARTITION_OID = -1;
+
+function unionOfPartitions(binder: Binder, table: Table, scan: PlanOf<'scan'>): Plan {
+  const inputs = leavesOf(binder.catalog, table).map((leaf) => {
+    const [stored, numbers] = [rangeOver(binder, leaf).row, columnsIn(table, leaf)];
+    const assignments = scan.columns.map(({ column, number }) => {
+      const value =
+        number === PARTITION_OID
+          ? constant(oid.oid, leaf.oid)
+          : (stored[numbers[number] ?? -1] ?? constant(column.type, null));
+      return { column: value.kind === 'column' ? value : binder.newColumn(column), value };
+    });
+    const plan: Plan = { kind: 'project', input: scanOf(leaf, leaf.name, stored), columns: assignments };
+    return { plan, columns: outputOf(plan) };
+  });
+  const columns = outputOf(scan);
+  return inputs.length > 0
+    ? { kind: 'setOperation', op: 'union', all: true, columns, inputs }
+    : { kind: 'values', columns, rows: [] };
+}
+
+export function expandPartitions(binder: Binder, plan: Plan): Plan {
+  if (!binder.readsPartitions) return plan;
+  const table = plan.kind === 'scan' ? binder.catalog.find(plan.relation) : undefined;
+  if (plan.kind === 'scan' && table?.kind === 'table' && table.partitioning)
+    return unionOfPartitions(binder, table, plan);
+  const inSubqueries = (expr: Expr): Expr => {
+    const mapped = mapArgs(expr, inSubqueries);
+    return mapped.kind === 'subquery' ? { ...mapped, plan: expandPartitions(binder, mapped.plan) } : mapped;
+  };
+  return mapPlan(plan, (input) => expandPartitions(binder, input), inSubqueries);
+}

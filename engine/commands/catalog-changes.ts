@@ -55,7 +55,10 @@ function* change(statement: Statement, oid: Oid, given: CatalogObject | null, is
   }
   const reshapes =
     previous?.kind === 'table' &&
-    (object?.kind !== 'table' || object.placement !== previous.placement || object.columns !== previous.columns);
+    (object?.kind !== 'table' ||
+      object.placement !== previous.placement ||
+      object.columns !== previous.columns ||
+      object.foreignKeys !== previous.foreignKeys);
   if (reshapes && statement.transaction.hasDeferredWork)
     statement.transaction.deferred.checkNoneFor(oid, previous.name);
   if (previous && !isLocked) yield* lockForChange(statement, oid);

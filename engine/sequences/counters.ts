@@ -78,8 +78,8 @@ class Counter {
       if (rule.increment !== increment || rule.min !== min || rule.max !== max) this.covered = 0;
       this.rule = rule;
     }
-    if (wanted === 1 && this.covered > 0 && this.position.called) {
-      const last = addExact(this.position.last, rule.increment);
+    const last = addExact(this.position.last, rule.increment);
+    if (wanted === 1 && this.covered > 0 && this.position.called && last <= rule.max && last >= rule.min) {
       this.position = { last, called: true };
       this.covered--;
       return { first: last, last, count: 1 };

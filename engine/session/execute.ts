@@ -1,9 +1,10 @@
 import { isTemporary } from '../../catalog/schema/names.ts';
 import type { Row } from '../../catalog/types/type.ts';
-import { inBatches, type Task, wait } from '../../storage/stream.ts';
+import { BATCH_ROWS, inBatches, type Stream, type Task, wait } from '../../storage/stream.ts';
 import { somePlan } from '../algebra/walk.ts';
 import { commandFor } from '../commands/command.ts';
 import { Frame } from '../executor/frame.ts';
+import { RowBuffer } from '../executor/row-buffer.ts';
 import { startWithCare } from '../partial/read.ts';
 import { Admission } from '../resources/admission.ts';
 import { supervise } from '../resources/supervise.ts';
@@ -49,17 +50,25 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
   const rows = ticket ? statement.node.service(Admission).watch(ticket, started) : started;
   if (!plan.writes && !isCall)
     return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
-  const returned: Row[] = [];
+  const returned =
+    columns && new RowBuffer({ node: statement.node, env: statement, control: statement.session.control });
+  if (returned) statement.onClose(() => returned.clear());
   let count = 0;
   for (const item of rows) {
     if (item instanceof Promise) yield item;
     else {
       count += item.length;
-      if (columns) returned.push(...item);
+      if (returned) for (const row of item) returned.add(row);
     }
   }
   yield* statement.finish();
-  return { columns, rows: columns && inBatches(returned), tag: isCall ? bound.tag : `${bound.tag} ${count}` };
+  const tag = isCall ? bound.tag : `${bound.tag} ${count}`;
+  if (!returned || count < BATCH_ROWS) return { columns, rows: returned && inBatches(returned.batchFrom(0)), tag };
+  return { columns, rows: rowsOf(returned), tag, close: () => statement.close() };
+}
+
+function* rowsOf(buffer: RowBuffer): Stream {
+  for (let position = 0; position < buffer.length; position += BATCH_ROWS) yield buffer.batchFrom(position);
 }
 
 /** Runs one statement in the session's transaction. */

@@ -39,6 +39,7 @@ import './statistics.ts';
 import './strings.ts';
 import './system-types.ts';
 import './text.ts';
+import './text-search.ts';
 import './uuid.ts';
 import './windows.ts';
 // This one names operators that the others define, so it stays last.

@@ -18,4 +18,6 @@ import './reg.ts';
 import './routine-types.ts';
 import './system.ts';
 import './text.ts';
+import './tsquery.ts';
+import './tsvector.ts';
 import './uuid.ts';

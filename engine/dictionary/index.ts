@@ -6,5 +6,6 @@ import './object-names.ts';
 import './optimizer-statistics.ts';
 import './resource-control.ts';
 import './statistics.ts';
+import './text-search.ts';
 import './time-zones.ts';
 import './utility-functions.ts';

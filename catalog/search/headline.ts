@@ -38,7 +38,8 @@ function optionsOf(text: string) {
   return { ...given, max, min, short, all };
 }
 
-type Word = Token & Hit;
+/** As in PostgreSQL, a word that matches several terms is `repeated` for each, and counts each time. */
+type Word = Token & Hit & { readonly repeated?: boolean };
 type Limits = ReturnType<typeof optionsOf>;
 
 const isHit = (word: Word | undefined): boolean => word !== undefined && word.terms.length > 0;
@@ -58,7 +59,7 @@ function* coversOf(words: readonly Word[], root: QueryNode, longest: number): It
 /** Stretches or trims a cover to the wanted length, ending if it can on a word that says something. */
 function excerptOf(words: readonly Word[], first: number, last: number, { min, max, short }: Limits) {
   const isPoorEnd = (word = words[0] as Word) =>
-    !isHit(word) &&
+    (!isHit(word) || word.repeated) &&
     (!counts(word) || word.kind === 'number' || word.kind === 'markup' || Buffer.byteLength(word.text) <= short);
   let [start, end, length] = [first, first, counts(words[first])];
   while (end < last && length < max) length += counts(words[++end]);
@@ -69,7 +70,7 @@ function excerptOf(words: readonly Word[], first: number, last: number, { min, m
     while (isShort && start > 0 && length < max && (length < min || isPoorEnd(words[start])))
       length += counts(words[--start]);
   } else while (length > min && isPoorEnd(words[end])) length -= counts(words[end--]);
-  const hits = words.slice(start, end + 1).filter(isHit).length;
+  const hits = words.slice(start, end + 1).filter((word) => isHit(word) && !word.repeated).length;
   return { start, end, score: Number(end >= last) * 2 ** 32 + hits * 2 + Number(!isPoorEnd(words[end])) };
 }
 
@@ -87,17 +88,15 @@ export function headline(configuration: number, document: string, query: TsQuery
   const limits = optionsOf(options);
   const terms = termsOf(query);
   let position = 0;
-  const words = tokenize(document).map((token): Word => {
+  const words = tokenize(document).flatMap((token): Word[] => {
     const lexeme = lexemeOf(token, configuration);
     if (lexeme !== undefined) position++;
-    return {
-      ...token,
-      position,
-      terms: terms.filter(({ word, prefix }) => (prefix ? lexeme?.startsWith(word) : lexeme === word)),
-    };
+    const found = terms.filter(({ word, prefix }) => (prefix ? lexeme?.startsWith(word) : lexeme === word));
+    if (found.length === 0) return [{ ...token, position, terms: [] }];
+    return found.map((term, i) => ({ ...token, position, terms: [term], repeated: i > 0 }));
   });
   const shown = (word: Word) => {
-    if (word.whole) return '';
+    if (word.whole || word.repeated) return '';
     return isHit(word)
       ? limits.startsel + word.text + limits.stopsel
       : word.kind === 'tag' && !limits.all

@@ -36,7 +36,7 @@ const RULES = Object.entries({
   url: String.raw`(${HOST})(/[!#-;=?-[\]_a-z~]+)`,
   host: HOST,
   number: String.raw`\d+(?:\.\d+){2,}|[+-]?\d+\.\d+(?!\d|\.\d)|[+-]\d+(?!\d|\.\d+\.\d)|\d+(?!${ALPHANUMERIC}|/\w)`,
-  file: String.raw`(?:[a-z]+|(?=[a-z]*\d)${ALPHANUMERIC}+)(?:\.|/\.?)${PATH}|(?:~|(?<![^\0])\.\.?)?/\.?${PATH}`,
+  file: String.raw`(?:[a-z]+|(?=[a-z]*\d)${ALPHANUMERIC}+)(?:\.|/\.?)${PATH}|(?:~|\.\.?)?/\.?${PATH}|\.\.(?=[\s/]|$)`,
   hyphenated: `${PART}(?:-${PART})+`,
   plain: `${ALPHANUMERIC}+`,
   blank: String.raw`[^][^-+&/<a-z\d\x80-\uffff]*`,

@@ -63,6 +63,8 @@ export const SAMPLES = {
   bit: bits,
   varbit: bits,
   pg_lsn: list('0/0 | 16/B374D848 | FFFFFFFF/FFFFFFFF'),
+  tsvector: list("∅ | a b | a:1 b:2A c:3,5B | cat:3 'it''s':1C a:2 | ab:4 b:5 a:1,9"),
+  tsquery: list('∅ | a | a & b | a <-> b | !a|c:B | a:* <2> (b|!c) | cat & !dog'),
   int4range: integerRanges,
   numrange: integerRanges,
   int4multirange: integerMultiranges,

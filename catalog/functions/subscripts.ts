@@ -72,6 +72,8 @@ function withBox(array: SqlArray, box: Box, values: readonly Value[]): SqlArray 
 export function withElement(array: SqlArray, subscripts: readonly number[], value: Value): SqlArray {
   if (array.dims.length > 0 && subscripts.length !== array.dims.length)
     throw subscriptError('wrong number of array subscripts');
+  const offset = offsetOf(array, subscripts);
+  if (offset >= 0) return { ...array, items: array.items.with(offset, value) };
   return withBox(array, { lower: subscripts, dims: subscripts.map(() => 1) }, [value]);
 }
 

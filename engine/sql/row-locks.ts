@@ -37,7 +37,7 @@ function preserved(plan: Plan): Plan[] {
 /** Makes projections keep all that they are given, so that whole table rows reach the top. */
 function keepingAll(plan: Plan): Plan {
   if (plan.kind === 'with') return { ...plan, input: keepingAll(plan.input) };
-  const mapped = keepsRows(plan) ? mapPlan(plan, keepingAll) : plan;
+  const mapped = keepsRows(plan) || plan.kind === 'window' ? mapPlan(plan, keepingAll) : plan;
   if (mapped.kind !== 'project') return mapped;
   const emitted = idsOf(outputOf(mapped));
   return {

@@ -200,6 +200,9 @@ function sortThenProject(
   const sortsBySet = setCalls.readBy(order.map(({ value }) => value)).length > 0;
   let { plan, keys } = sortedBy(binder, sortsBySet ? setCalls.expand(source) : source, order);
   plan = firstOfRuns(binder, plan, keys, distinctOn);
+  // Ties are found by reading on past the limit, and those rows must not be locked.
+  const limitsFirst = node.lockingClause && node.limitOption === 'LIMIT_OPTION_WITH_TIES';
+  if (limitsFirst) plan = bindLimit(scope, plan, node, keys);
   const locked = node.lockingClause && bindRowLocks(scope, node.lockingClause, source, plan);
   const projection = new Projection(scope);
   const columns = targets.map((target) => {
@@ -212,5 +215,5 @@ function sortThenProject(
   if (node.limitOption === 'LIMIT_OPTION_WITH_TIES')
     keys = keys.map((key) => ({ ...key, column: projection.columnFor(key.column) }));
   plan = { kind: 'project', input: setCalls.expand(locked?.plan ?? plan), columns: projection.assignments };
-  return { plan: bindLimit(scope, plan, node, keys), columns };
+  return { plan: limitsFirst ? plan : bindLimit(scope, plan, node, keys), columns };
 }

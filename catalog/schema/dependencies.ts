@@ -120,7 +120,13 @@ export function dependentsOf(catalog: Catalog, { object, kind, id }: Part): Edge
   switch (kind) {
     case 'object': {
       const members = PART_LISTS.flatMap((list) => membersOf(object, list));
-      return [object, ...members].flatMap(({ oid }) => on(oid)).filter(({ part }) => part.object.oid !== id);
+      // A foreign key into a partitioned table needs each partition, through the index that serves the table's.
+      const above = object.kind === 'table' ? object.indexes.flatMap(({ inheritedFrom = 0 }) => on(inheritedFrom)) : [];
+      const edges = [
+        ...[object, ...members].flatMap(({ oid }) => on(oid)),
+        ...above.filter(({ part }) => part.kind === 'foreignKeys'),
+      ];
+      return edges.filter(({ part }) => part.object.oid !== id);
     }
     case 'column':
       return on(object.oid).filter((edge) => edge.on.column === id);

@@ -95,6 +95,8 @@ export interface Index extends Described {
   readonly name: string;
   readonly keys: readonly IndexKey[];
   readonly unique: boolean;
+  /** For an EXCLUDE constraint: the operator for each key. */
+  readonly excludes?: readonly string[];
   readonly nullsNotDistinct?: boolean;
   /** A partial index's condition. */
   readonly predicate?: string;
@@ -106,7 +108,7 @@ export interface Index extends Described {
   readonly inheritedFrom?: Oid;
   readonly constraintComment?: string;
   /** Set if a constraint of the same name owns the index. */
-  readonly constraint?: { readonly oid: Oid; readonly kind: 'primary' | 'unique' } & Deferrability;
+  readonly constraint?: { readonly oid: Oid; readonly kind: 'primary' | 'unique' | 'exclusion' } & Deferrability;
 }
 
 export interface Check extends Described {

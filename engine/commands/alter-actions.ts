@@ -5,7 +5,7 @@ import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 
 /** Whatever order they are written in, a statement's actions run in this one, as in PostgreSQL. */
-export const PASSES = ['drop', 'retype', 'add column', 'column', 'constraint', 'other'] as const;
+export const PASSES = ['drop', 'retype', 'late drop', 'add column', 'column', 'constraint', 'other'] as const;
 
 export interface Alteration<T extends CatalogObject = Table> {
   /** As the actions before this one have left it. */

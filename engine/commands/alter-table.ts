@@ -53,7 +53,11 @@ defineDdl('AlterTableStmt', tagOf, function* (statement, { relation, cmds, objty
     if (!(action.on ?? ['table']).includes(kind))
       throw new SqlError(SqlState.wrongObjectType, `ALTER action ${words} cannot be performed on relation "${name}"`);
     // DROP DEFAULT is a drop, though SET DEFAULT has the same form.
-    const pass = command.subtype === 'AT_ColumnDefault' && !command.def ? 'drop' : (action.pass ?? 'other');
+    let pass = command.subtype === 'AT_ColumnDefault' && !command.def ? 'drop' : (action.pass ?? 'other');
+    // A USING may read a column that the same statement drops.
+    const reads = ({ def }: AlterTableCmd) =>
+      JSON.stringify(as(def, 'ColumnDef')?.raw_default)?.includes(JSON.stringify(command.name));
+    if (command.subtype === 'AT_DropColumn' && commands.some(reads)) pass = 'late drop';
     return { command: { ...command, recurse: relation?.inh === true }, action, pass: PASSES.indexOf(pass) };
   });
   // A change of storage options runs online, and takes its locks only at the end.

@@ -1,7 +1,8 @@
 // Every change to the catalog goes through here. Objects are rows of the system store, so DDL commits or rolls
 // back with the data. A change locks its object, and is `StaleCatalog` if that has changed since it was read.
 
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { dependentsOf, edgesOf, partKey, whole } from '../../catalog/schema/dependencies.ts';
 import { type CatalogObject, nameKeysOf, type Oid } from '../../catalog/schema/objects.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { textKey } from '../../catalog/types/key.ts';
@@ -62,7 +63,9 @@ function* change(statement: Statement, oid: Oid, given: CatalogObject | null, is
   if (reshapes && statement.transaction.hasDeferredWork)
     statement.transaction.deferred.checkNoneFor(oid, previous.name);
   if (previous && !isLocked) yield* lockForChange(statement, oid);
-  if (object && object.parent !== previous?.parent) yield* dependOn(statement, object.parent);
+  const needs = (of: CatalogObject | null | undefined) => new Set(of ? edgesOf(of).map(({ on }) => on.oid) : []);
+  const held = needs(previous);
+  for (const needed of needs(object)) if (!held.has(needed) && needed !== oid) yield* dependOn(statement, needed);
   const mode = RowLock.update;
   const refused = yield* sendTo(statement, SYSTEM_STORE, oid, TableLock.accessExclusive, [
     { tree: NAMES_TREE, action: 'put', mode, keys: before.filter((key) => !after.includes(key)).map(textKey) },
@@ -85,14 +88,13 @@ export const replaceLockedObject = (statement: Statement, object: CatalogObject)
 
 /** The caller has dealt with all that lies in it or depends on it. */
 export function* removeObject(statement: Statement, oid: Oid): Task<void> {
+  const removed = whole(must(statement.catalog.find(oid)));
   yield* change(statement, oid, null);
-  // Something may have been created in it while this waited for the lock.
+  // Something may have come to depend on it while this waited for the lock.
   const latest = yield* wait(statement.node.snapshots.take());
   latest.release();
-  if (
-    latest.catalog !== statement.snapshot.catalog &&
-    statement.transaction.catalogOver(latest.catalog).childrenOf(oid).length > 0
-  ) {
-    throw new StaleCatalog();
-  }
+  if (latest.catalog === statement.snapshot.catalog) return;
+  const known = new Set(dependentsOf(statement.catalog, removed).map(({ part }) => partKey(part)));
+  const now = dependentsOf(statement.transaction.catalogOver(latest.catalog), removed);
+  if (now.some(({ part }) => !known.has(partKey(part)))) throw new StaleCatalog();
 }

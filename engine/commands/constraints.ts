@@ -1,4 +1,5 @@
 // Adds constraints and indexes to a table's definition. `reshape.ts` then makes the stored rows agree with it.
+
 import type { Constraint } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
@@ -27,6 +28,7 @@ import { bindCondition } from '../sql/expression.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
 import { newOid } from './catalog-changes.ts';
 import { storedForm } from './expressions.ts';
+import { withExclusion } from './indexes.ts';
 import { requireColumn, requireTable, wrongKind } from './object-kinds.ts';
 import { byName, withMember } from './parts.ts';
 
@@ -119,7 +121,12 @@ export function* withIndex(statement: Statement, start: Table, definition: Index
     oid: yield* newOid(statement),
     name:
       definition.name ??
-      chooseName(statement, table, isPrimary ? [] : names, isPrimary ? 'pkey' : constraint ? 'key' : 'idx'),
+      chooseName(
+        statement,
+        table,
+        isPrimary ? [] : names,
+        isPrimary ? 'pkey' : definition.excludes ? 'excl' : constraint ? 'key' : 'idx',
+      ),
     constraint: constraint && { ...constraint, oid: yield* newOid(statement) },
   };
   return { ...table, indexes: [...table.indexes, index] };
@@ -279,6 +286,7 @@ export function withConstraint(statement: Statement, table: Table, node: Constra
   if (!isKey || !table.indexes.some(({ name }) => name === node.conname)) checkConstraintName(table, node.conname);
   const names = column === undefined ? stringsOf(node.keys ?? node.fk_attrs) : [column];
   if (isKey) return withKey(statement, table, node, names);
+  if (node.contype === 'CONSTR_EXCLUSION') return withExclusion(statement, table, node);
   if (node.contype === 'CONSTR_CHECK') return withCheck(statement, table, node);
   if (node.contype === 'CONSTR_FOREIGN') return withForeignKey(statement, table, node, names);
   throw unsupported(`the constraint ${describeKind(String(node.contype))}`, node.location);

@@ -7,6 +7,7 @@ import { findPart } from './object-kinds.ts';
 
 export const EXTENSIONS: ReadonlyMap<string, { readonly version: string; readonly comment: string }> = new Map([
   ['uuid-ossp', { version: '1.1', comment: 'generate universally unique identifiers (UUIDs)' }],
+  ['btree_gist', { version: '1.7', comment: 'support for indexing common datatypes in GiST' }],
   ['pgcrypto', { version: '1.3', comment: 'cryptographic functions' }],
 ]);
 
@@ -22,7 +23,7 @@ defineDdl(
     }
     const known = EXTENSIONS.get(name);
     if (!known) {
-      const hint = `The extensions are ${[...EXTENSIONS.keys()].join(' and ')}.`;
+      const hint = `The extensions are ${[...EXTENSIONS.keys()].join(', ')}.`;
       throw new SqlError(SqlState.featureNotSupported, `extension "${name}" is not available`, { hint });
     }
     const schema = creationSchema(statement, { name, schema: new Map(optionsOf(options)).get('schema') }).oid;

@@ -1,19 +1,21 @@
 // CREATE INDEX and REINDEX.
-import type { IndexElem } from 'libpg-query';
+import type { Constraint, IndexElem } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Dependency } from '../../catalog/schema/definitions.ts';
 import { distinctDependencies } from '../../catalog/schema/dependencies.ts';
-import type { IndexKey, Table } from '../../catalog/schema/objects.ts';
+import { columnAt, type IndexKey, type Table } from '../../catalog/schema/objects.ts';
+import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
-import { allAs, nameOfRange, optionsOf, stringsOf } from '../sql/ast.ts';
+import { type Ast, allAs, as, itemsOf, nameOfRange, optionsOf, stringsOf } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { orText } from '../sql/coerce.ts';
 import { columnNameOf } from '../sql/column-names.ts';
 import { bindCondition, bindExpression } from '../sql/expression.ts';
+import { resolveOperator } from '../sql/operators.ts';
 import { directionOf } from '../sql/order.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
 import { defineDdl } from './command.ts';
-import { withIndex } from './constraints.ts';
+import { deferrableOf, withIndex } from './constraints.ts';
 import { refuseInBlock } from './databases.ts';
 import { requireImmutable, storedForm } from './expressions.ts';
 import { findRelation, requireColumn, requireTable, wrongKind } from './object-kinds.ts';
@@ -41,6 +43,51 @@ export function keyOver(
   return { column: -1, expression: { text, type: value.type, name: columnNameOf(expr).replace('?column?', 'expr') } };
 }
 
+function termsOf(statement: Statement, table: Table, elements: readonly IndexElem[], where: Ast | undefined) {
+  const used: Dependency[] = [];
+  const keys = elements.map((element) => ({
+    ...keyOver(statement, table, element, 'index expression', used),
+    ...directionOf({ sortby_dir: element.ordering, sortby_nulls: element.nulls_ordering }),
+    operatorClass: stringsOf(element.opclass).at(-1),
+  }));
+  let predicate: string | undefined;
+  if (where) {
+    const { scope, row } = scopeOverRow(new Binder(statement), table, 'index predicate');
+    const condition = bindCondition(scope, where, 'WHERE');
+    requireImmutable(statement.catalog, condition, 'functions in index predicate must be marked IMMUTABLE');
+    const { text, dependsOn } = storedForm(statement, condition, table.oid, row);
+    predicate = text;
+    used.push(...dependsOn);
+  }
+  return { keys, predicate, dependsOn: distinctDependencies(used) };
+}
+
+export function withExclusion(statement: Statement, table: Table, node: Constraint): Task<Table> {
+  if (table.partitioning) throw unsupported('an exclusion constraint on a partitioned table');
+  const pairs = (node.exclusions ?? []).map(itemsOf);
+  const terms = termsOf(
+    statement,
+    table,
+    pairs.map(([element]) => must(as(element, 'IndexElem'))),
+    node.where_clause,
+  );
+  const excludes = pairs.map(([, operator]) => must(stringsOf(itemsOf(operator)).at(-1)));
+  for (const [i, { column, expression }] of terms.keys.entries()) {
+    const { type } = expression ?? columnAt(table, column);
+    resolveOperator(new Binder(statement), must(excludes[i]), [type, type]);
+    if (!['=', '<>', '&&', '-|-'].includes(must(excludes[i])))
+      throw new SqlError(SqlState.wrongObjectType, `operator ${excludes[i]} is not commutative`);
+  }
+  return withIndex(statement, table, {
+    ...terms,
+    name: node.conname,
+    unique: false,
+    excludes,
+    method: node.access_method === 'btree' ? undefined : node.access_method,
+    constraint: { kind: 'exclusion', ...deferrableOf(node) },
+  });
+}
+
 defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
   if (node.concurrent) refuseInBlock(statement, 'CREATE INDEX CONCURRENTLY');
   const table = requireTable(statement, must(node.relation), true);
@@ -56,34 +103,18 @@ defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
   if (elements.length > 1 && ['hash', 'spgist'].includes(method)) throw lacks('multicolumn indexes');
   if (included.some(({ expr }) => expr)) throw unsupported('an expression among the included columns');
 
-  const used: Dependency[] = [];
-  const keys = elements.map((element) => ({
-    ...keyOver(statement, table, element, 'index expression', used),
-    ...directionOf({ sortby_dir: element.ordering, sortby_nulls: element.nulls_ordering }),
-    operatorClass: stringsOf(element.opclass).at(-1),
-  }));
-  let predicate: string | undefined;
-  if (node.whereClause) {
-    const { scope, row } = scopeOverRow(new Binder(statement), table, 'index predicate');
-    const condition = bindCondition(scope, node.whereClause, 'WHERE');
-    requireImmutable(statement.catalog, condition, 'functions in index predicate must be marked IMMUTABLE');
-    const { text, dependsOn } = storedForm(statement, condition, table.oid, row);
-    predicate = text;
-    used.push(...dependsOn);
-  }
+  const terms = termsOf(statement, table, elements, node.whereClause);
   if (node.if_not_exists && statement.catalog.named('relation', table.parent, must(name)))
     return statement.notice(`relation "${name}" already exists, skipping`, { code: SqlState.duplicateTable });
   const indexed = yield* withIndex(statement, table, {
     name,
-    keys,
+    ...terms,
     unique,
-    predicate,
     nullsNotDistinct: node.nulls_not_distinct,
     include:
       included.length > 0 ? included.map((element) => requireColumn(table, must(element.name)).number) : undefined,
     method: method === 'btree' ? undefined : method,
     options: node.options && Object.fromEntries(optionsOf(node.options)),
-    dependsOn: distinctDependencies(used),
   });
   yield* reshapeTable(statement, table, indexed);
   if (node.relation?.inh) yield* extendToPartitions(statement, table.oid);
@@ -98,4 +129,11 @@ defineDdl('ReindexStmt', 'REINDEX', function* (statement, { kind, relation, para
   const ofIndex = kind === 'REINDEX_OBJECT_INDEX';
   if (ofIndex !== (found.kind === 'indexes') || !/table$/i.test(found.object.kind))
     throw wrongKind(must(relation.relname), ofIndex ? 'index' : 'table or materialized view');
+});
+
+// Rows are kept in the order of the primary key or of `cluster_by`, and no command changes that.
+defineDdl('ClusterStmt', 'CLUSTER', function* (statement, { relation, indexname }) {
+  const table = relation && requireTable(statement, relation, true);
+  if (indexname && !table?.indexes.some(({ name }) => name === indexname))
+    throw new SqlError(SqlState.undefinedObject, `index "${indexname}" for table "${table?.name}" does not exist`);
 });

@@ -1,4 +1,5 @@
 // Gives a table a new definition, building whatever storage that needs and checking its rows against it.
+
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import {
   type Index,
@@ -20,6 +21,7 @@ import { rangeOver, scanOf } from '../sql/from.ts';
 import type { Scope } from '../sql/scope.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
 import { checkUnique } from '../tables/deferrable-keys.ts';
+import { checkExclusion } from '../tables/exclusion.ts';
 import { checkParents } from '../tables/foreign-keys.ts';
 import { checkRows, computeGenerated } from '../tables/row-checks.ts';
 import { TableWriter } from '../tables/table-writer.ts';
@@ -156,6 +158,12 @@ export function* reshapeTable(statement: Statement, old: Table, shape: Table, co
       yield* wordedForExistingRows(table, eachBatch(statement, wholeRows(statement, table), check));
     }
   }
+  for (const index of table.indexes.filter(
+    ({ oid, excludes }) => excludes && (conversion || !old.indexes.some((had) => had.oid === oid)),
+  ))
+    yield* eachBatch(statement, wholeRows(statement, table), (rows, reader) =>
+      checkExclusion(reader, table, index, rows),
+    );
   // A pass of its own, since a table can refer to a key that has only just been built.
   for (const key of table.partitioning ? [] : foreignKeys) {
     const immediate = { ...key, deferrable: undefined };

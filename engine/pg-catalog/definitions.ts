@@ -1,10 +1,12 @@
 // The SQL that would create an index, a constraint, a trigger or a partition again.
+
 import type { Env } from '../../catalog/env.ts';
 import type { PartitionBound, Partitioning, RangeBound, Trigger } from '../../catalog/schema/definitions.ts';
 import type { CatalogObject, ForeignKey, Index, IndexKey, Relation, Table } from '../../catalog/schema/objects.ts';
 import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
 import { regclass, regproc } from '../../catalog/types/reg.ts';
 import type { Value } from '../../catalog/types/type.ts';
+import { SUPPRESS_REDUNDANT_UPDATES } from '../routines/triggers.ts';
 import type { Constraint } from './inventory.ts';
 import { columnNames, expressionText, optionsText, prettyText, qualified } from './sql-text.ts';
 
@@ -46,6 +48,12 @@ export function indexDefinition(env: Env, table: Relation, index: Index, pretty 
   );
 }
 
+function exclusionText(env: Env, table: Relation, index: Index, pretty: boolean): string {
+  const keys = index.keys.map((key, i) => `${indexKeyText(env, table, key, pretty)} WITH ${index.excludes?.[i]}`);
+  const where = index.predicate && `WHERE (${expressionText(env, index.predicate, table, pretty)})`;
+  return words(`EXCLUDE USING ${index.method ?? 'btree'} (${keys.join(', ')})`, where);
+}
+
 function foreignKeyText(env: Env, table: Relation, key: ForeignKey): string {
   const parent = env.catalog.find(key.referenced.table) as Relation;
   return words(
@@ -71,6 +79,7 @@ function constraintBody(env: Env, constraint: Constraint, pretty: boolean): stri
       return 'TRIGGER';
     default: {
       const { index } = constraint;
+      if (index.excludes) return exclusionText(env, table, index, pretty);
       const keys = `(${columnNames(
         table,
         index.keys.map(({ column }) => column),
@@ -95,7 +104,7 @@ export const constraintDefinition = (env: Env, constraint: Constraint, pretty = 
 export const TRIGGER_EVENTS = ['insert', 'delete', 'update', 'truncate'] as const;
 
 export const triggerAction = (env: Env, { routine, args }: Trigger): string =>
-  `EXECUTE FUNCTION ${regproc.format(routine, env)}(${args.map(quoteLiteral).join(', ')})`;
+  `EXECUTE FUNCTION ${routine === SUPPRESS_REDUNDANT_UPDATES ? 'suppress_redundant_updates_trigger' : regproc.format(routine, env)}(${args.map(quoteLiteral).join(', ')})`;
 
 export function triggerDefinition(env: Env, table: Relation, trigger: Trigger, pretty = false): string {
   const { constraint, oldTable, newTable, when } = trigger;

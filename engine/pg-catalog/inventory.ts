@@ -49,7 +49,7 @@ interface Deferral {
 
 export type Constraint = { readonly oid: Oid; readonly name: string; readonly on: CatalogObject } & Deferral &
   (
-    | { readonly type: 'p' | 'u'; readonly index: Index }
+    | { readonly type: 'p' | 'u' | 'x'; readonly index: Index }
     | { readonly type: 'c'; readonly check: Check }
     | { readonly type: 'f'; readonly key: ForeignKey }
     | { readonly type: 't'; readonly trigger: Trigger }
@@ -59,7 +59,15 @@ export function constraintsOf(on: CatalogObject): Constraint[] {
   return [
     ...indexesOf(on).flatMap((index): Constraint[] =>
       index.constraint
-        ? [{ ...index.constraint, name: index.name, on, type: index.constraint.kind === 'primary' ? 'p' : 'u', index }]
+        ? [
+            {
+              ...index.constraint,
+              name: index.name,
+              on,
+              type: index.constraint.kind === 'primary' ? 'p' : index.excludes ? 'x' : 'u',
+              index,
+            },
+          ]
         : [],
     ),
     ...checksOf(on).map((check): Constraint => ({ oid: check.oid, name: check.name, on, type: 'c', check })),

@@ -189,6 +189,7 @@ const indexRows = perObject((table: ClassObject, env) =>
       indisunique: index.unique,
       indnullsnotdistinct: index.nullsNotDistinct,
       indisprimary: constraint?.kind === 'primary',
+      indisexclusion: index.excludes !== undefined,
       indimmediate: !(constraint && 'deferrable' in constraint && constraint.deferrable),
       indisvalid: true,
       indisready: true,

@@ -67,6 +67,7 @@ export class TableLayout {
   /** The unique indexes that are stored as plain ones, and checked later. */
   readonly deferrable: readonly Index[];
   readonly hasGenerated: boolean;
+  readonly hasExclusions: boolean;
   /** The conditions and key expressions of its indexes. */
   readonly expressions: string[] = [];
   /** Their values, by row. `computeIndexed` must have put a row here before its entries are asked for. */
@@ -140,6 +141,7 @@ export class TableLayout {
       };
     });
     this.deferrable = table.indexes.filter(({ constraint }) => constraint?.deferrable);
+    this.hasExclusions = table.indexes.some(({ excludes }) => excludes);
     this.hasGenerated = table.columns.some(({ generated }) => generated);
     this.clusteringIndex = this.#indexes.find(({ entries }) => !entries)?.index;
     this.hasEntries = this.#indexes.some(({ entries, guards }) => entries || guards);

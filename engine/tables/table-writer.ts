@@ -8,6 +8,7 @@ import type { Refusal } from '../../storage/store/write.ts';
 import { type Batch, type Task, wait } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { queueUniqueCheck } from './deferrable-keys.ts';
+import { queueExclusionChecks } from './exclusion.ts';
 import { checkParents, followParentChanges, referencesInto } from './foreign-keys.ts';
 import { type Address, type IndexEntry, TableLayout } from './layout.ts';
 import { checkRows, computeGenerated, computeIndexed } from './row-checks.ts';
@@ -65,6 +66,7 @@ export class TableWriter {
   /** The second half. The caller has already taken the rows' keys in the `claimed` indexes. */
   *add(rows: Batch, claimed?: readonly Index[]): Task<void> {
     yield* this.store(rows, undefined, claimed);
+    if (this.layout.hasExclusions) queueExclusionChecks(this.statement, this.table, rows);
     for (const index of this.layout.deferrable) queueUniqueCheck(this.statement, this.table, index, rows);
     for (const key of this.table.foreignKeys)
       if (this.#checksForeignKeys) yield* checkParents(this.statement, this.table, key, rows);
@@ -149,6 +151,12 @@ export class TableWriter {
       const rekeyed = made.flatMap(({ old, now }) => (now && this.#differ(keyColumns(index), old, now) ? [now] : []));
       queueUniqueCheck(statement, table, index, rekeyed);
     }
+    if (layout.hasExclusions)
+      queueExclusionChecks(
+        statement,
+        table,
+        made.flatMap(({ now }) => (now ? [now] : [])),
+      );
     const hasForeignKeys = table.foreignKeys.length > 0 || referencesInto(statement.catalog, table).length > 0;
     if (hasForeignKeys && this.#checksForeignKeys) yield* this.#followForeignKeys(made);
     return refused;

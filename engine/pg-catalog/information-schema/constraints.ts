@@ -43,7 +43,7 @@ const notNulls = (env: Env) =>
 roleRows('table_constraints', (env) =>
   [...constraintsHere(env), ...notNulls(env)].flatMap((constraint) => {
     const { on, type } = constraint;
-    if (type === 't' || on.kind === 'domain' || !mayChange(env, on)) return [];
+    if (type === 't' || type === 'x' || on.kind === 'domain' || !mayChange(env, on)) return [];
     return {
       ...constraintName(env, constraint),
       ...named(env, 'table', on),

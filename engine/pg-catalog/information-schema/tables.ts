@@ -1,9 +1,11 @@
 // The information schema's views of schemas, relations, columns and types.
+
 import type { Env } from '../../../catalog/env.ts';
 import type { SystemRow } from '../../../catalog/schema/builtins.ts';
 import { columnsOf } from '../../../catalog/schema/dependencies.ts';
 import { type CatalogObject, type Column, liveColumns } from '../../../catalog/schema/objects.ts';
 import { whyNotUpdatable } from '../../views/updatable.ts';
+import { takes, takesColumn } from '../../views/writability.ts';
 import { catalogRows, kept, perRole, roleRows } from '../define.ts';
 import { allHere, type ClassObject, classesHere, isTemporary, nameOf, relkindOf, triggersOf } from '../inventory.ts';
 import { expressionText } from '../sql-text.ts';
@@ -96,7 +98,8 @@ function columnRows(env: Env): SystemRow[] {
           is_identity: yesNo(column.identity !== undefined),
           is_generated: column.generated ? 'ALWAYS' : 'NEVER',
           generation_expression: shown(column.generated),
-          is_updatable: updatable,
+          is_updatable:
+            table.kind === 'view' ? (reader: Env) => yesNo(takesColumn(reader, table.oid, column.number)) : updatable,
         };
         return Object.assign(Object.create(types.get(key) ?? null), own, identityFacts(env, column));
       });
@@ -152,8 +155,8 @@ roleRows('views', (env) =>
         ...named(env, 'table', view),
         view_definition: (reader: Env) => (owns(reader, view) ? viewText(reader, view) : null),
         check_option: (view.kind === 'view' && view.options.check_option?.toUpperCase()) || 'NONE',
-        is_updatable: (reader: Env) => isWritable(reader, view),
-        is_insertable_into: (reader: Env) => isWritable(reader, view),
+        is_updatable: (reader: Env) => yesNo(takes(reader, view.oid, 'update', false)),
+        is_insertable_into: (reader: Env) => yesNo(takes(reader, view.oid, 'insert', false)),
         is_trigger_updatable: replaced('update'),
         is_trigger_deletable: replaced('delete'),
         is_trigger_insertable_into: replaced('insert'),

@@ -5,7 +5,7 @@ import { displayName, findInSchemas, type QualifiedName } from '../../catalog/sc
 import { liveColumns, type Relation } from '../../catalog/schema/objects.ts';
 import { int8, oid } from '../../catalog/types/integer.ts';
 import { tid } from '../../catalog/types/system.ts';
-import { type ColumnRef, conjunctsOf, constant, type Expr, TRUE } from '../algebra/expression.ts';
+import { type ColumnRef, conjunctsOf, constant, type Expr, isNull, not, TRUE } from '../algebra/expression.ts';
 import { type JoinType, ONE_ROW, type Plan, passThrough } from '../algebra/plan.ts';
 import { isLateral, outputOf } from '../algebra/walk.ts';
 import { planOf, rangeNamed } from '../views/expand.ts';
@@ -14,7 +14,7 @@ import type { Binder } from './binder.ts';
 import { unify } from './coerce.ts';
 import { bindCondition } from './expression.ts';
 import { bindFunctions } from './from-functions.ts';
-import { applyOperator } from './operators.ts';
+import { applyOperator, caseOf } from './operators.ts';
 import { bindSample } from './sample.ts';
 import { type NamedColumn, onlyNamed, type Range, type Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
@@ -168,7 +168,11 @@ function nullable({ binder, level }: Scope, { plan, ranges }: BoundFrom): BoundF
   level.columns.add(marker.id);
   const marked = ranges.map((range) => {
     const rowId = range.relation?.kind === 'table' ? range.row?.[0] : undefined;
-    return range.presence || range.alias === undefined ? range : { ...range, presence: rowId ?? marker };
+    if (range.presence || range.alias === undefined) return range;
+    const presence = rowId ?? marker;
+    const orNull = (value: Expr) =>
+      value.kind === 'const' ? caseOf(not(isNull(presence)), value, constant(value.type, null)) : value;
+    return { ...range, presence, hidden: range.hidden?.map((column) => ({ ...column, value: orNull(column.value) })) };
   });
   if (!marked.some(({ presence }) => presence === marker)) return { plan, ranges: marked };
   const columns = [...outputOf(plan).map(passThrough), { column: marker, value: TRUE }];
@@ -207,7 +211,11 @@ function bindJoin(scope: Scope, node: JoinExpr): BoundFrom {
   };
   const joined = renamed({ columns: using.columns }, node.alias);
   if (node.alias) return { plan, ranges: [{ ...joined, sources: inside.flatMap(({ sources }) => sources ?? []) }] };
-  if (node.join_using_alias) inside.push({ alias: node.join_using_alias.aliasname, columns: using.merged });
+  if (node.join_using_alias) {
+    const merged = { alias: node.join_using_alias.aliasname, columns: using.merged };
+    checkAliases(inside, [merged]);
+    inside.push(merged);
+  }
   return {
     plan,
     ranges: [
@@ -236,6 +244,7 @@ function bindItem(scope: Scope, node: Ast): BoundFrom {
   else if ('JoinExpr' in node) return bindJoin(scope, node.JoinExpr);
   else throw unsupported(describeKind(kindOf(node)), locationOf(node));
   for (const { id } of outputOf(item.plan)) scope.level.columns.add(id);
+  scope.level.items.push(...item.ranges);
   return item;
 }
 

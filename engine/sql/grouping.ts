@@ -222,7 +222,8 @@ export class Grouping {
 
   /** Whether every set has the primary key of the column's table, so that it has one value in each group. */
   #followsFromKey({ id }: ColumnRef): boolean {
-    const { relation, row } = this.scope.ranges.find((range) => range.row?.some((column) => column.id === id)) ?? {};
+    const { relation, row } =
+      this.scope.level.items.find((range) => range.row?.some((column) => column.id === id)) ?? {};
     const key = relation?.kind === 'table' ? primaryKeyOf(relation) : undefined;
     const isKey = (column: number) =>
       this.keys.some((value, i) => sameExpr(value, row?.[column]) && this.#isInEverySet(i));

@@ -1,6 +1,7 @@
 import type { A_Expr } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { builtinsNamed } from '../../catalog/functions/function.ts';
+import { requireSchema } from '../../catalog/schema/names.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
@@ -152,6 +153,9 @@ export function bindOperator(scope: Scope, node: A_Expr): Expr {
   const { kind, name, lexpr, rexpr, location } = node;
   const { binder } = scope;
   const operator = stringsOf(name).at(-1) ?? '';
+  const schema = stringsOf(name).at(-2);
+  if (schema !== undefined && requireSchema(binder.env, schema, location).name !== 'pg_catalog')
+    throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${schema}.${operator}`, { location });
   checkCollations([lexpr, rexpr]);
   const members = bindRowMembers(scope, lexpr);
   const rowTest = members && bindRowOperator(scope, operator, members, node);

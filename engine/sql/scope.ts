@@ -48,6 +48,8 @@ export type SetCall = Assignment & { readonly depth: number };
 /** One SELECT, or one INSERT, UPDATE or DELETE. It collects the calls that are not evaluated where they are written. */
 export class QueryLevel {
   readonly columns = new Set<ColumnId>();
+  /** Everything in FROM, even where a join's alias hides it. */
+  readonly items: Range[] = [];
   readonly aggregates: AggregateCall[] = [];
   /** Set-returning calls in the select list. */
   readonly setCalls: SetCall[] = [];
@@ -132,6 +134,13 @@ export class Scope {
 
   requireRange(qualifier: readonly string[], location?: number): Range {
     const alias = qualifier.at(-1) ?? '';
+    const { catalog, env } = this.binder;
+    if (qualifier.length > 2 && qualifier.at(-3) !== catalog.find(env.database)?.name)
+      throw new SqlError(
+        SqlState.featureNotSupported,
+        `cross-database references are not implemented: ${qualifier.join('.')}`,
+        { location },
+      );
     const range = this.findRange(alias, location, qualifier.at(-2));
     if (!range)
       throw new SqlError(SqlState.undefinedTable, `missing FROM-clause entry for table "${alias}"`, { location });

@@ -1,4 +1,14 @@
 // `npm run bench` runs every benchmark, and `npm run bench -- NAME...` some. Each starts its own servers.
-const ALL = ['lookups', 'merge-join', 'functions', 'transactions', 'cluster-transactions', 'bulk', 'shapes', 'start'];
+const ALL = [
+  'lookups',
+  'merge-join',
+  'functions',
+  'transactions',
+  'cluster-transactions',
+  'bulk',
+  'load',
+  'shapes',
+  'start',
+];
 
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : ALL) await import(`./${name}.mjs`);

@@ -7,9 +7,9 @@ import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Refusal } from '../../storage/store/write.ts';
 import type { Batch, Stream, Task } from '../../storage/stream.ts';
-import { and } from '../algebra/expression.ts';
+import { and, type Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { outputOf } from '../algebra/walk.ts';
+import { outputOf, someExpr } from '../algebra/walk.ts';
 import { pick, TableLayout } from '../tables/layout.ts';
 import { leavesFor, rowIn } from '../tables/partition-routing.ts';
 import { SKIPPED } from '../tables/triggered-writer.ts';
@@ -35,6 +35,13 @@ export function* eachBatch(input: Stream, handle: (rows: Batch) => Task<Batch>):
   for (const item of input) {
     const out = item instanceof Promise ? item : yield* handle(item);
     if (out instanceof Promise || out.length > 0) yield out;
+  }
+}
+
+function* singly(input: Stream): Stream {
+  for (const item of input) {
+    if (item instanceof Promise) yield item;
+    else for (const row of item) yield [row];
   }
 }
 
@@ -86,7 +93,15 @@ export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
     const refused = yield* writer.change(changes, snapshot);
     return changes.map((change) => refused.get(change) ?? joined(change.row, change.now ?? change.old));
   }
-  return (frame) => eachBatch(input(frame), (rows) => untilSettled(frame, attempt, rows));
+  // A volatile routine sees the rows that its statement has written so far.
+  const seesEarlierRows = (expr: Expr) => {
+    const called = expr.kind === 'call' ? catalog.function(expr.fn) : undefined;
+    return called?.kind === 'function' && called.routine !== undefined && called.volatility === 'volatile';
+  };
+  const read: Runner = plan.values.some((value) => someExpr(value, seesEarlierRows))
+    ? (frame) => singly(input(frame))
+    : input;
+  return (frame) => eachBatch(read(frame), (rows) => untilSettled(frame, attempt, rows));
 }
 
 export function compileLock(catalog: Catalog, plan: PlanOf<'lock'>): Runner {

@@ -28,8 +28,11 @@ interface Use {
 const sessions = new WeakMap<Session, { uses: Map<Oid, Use>; latest?: Use }>();
 
 function stateOf(session: Session) {
-  const state = sessions.get(session) ?? { uses: new Map<Oid, Use>() };
-  sessions.set(session, state);
+  let state = sessions.get(session);
+  if (!state) {
+    state = { uses: new Map() };
+    sessions.set(session, state);
+  }
   return state;
 }
 

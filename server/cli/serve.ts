@@ -11,6 +11,7 @@ import { followSources } from '../../engine/sources/follow.ts';
 import { as, optionsOf } from '../../engine/sql/ast.ts';
 import { loadParser, parse } from '../../engine/sql/parse.ts';
 import { sleep } from '../../storage/host.ts';
+import { setDeltaMemory } from '../../storage/store/spill/limits.ts';
 import { ClientListener } from '../pgwire/listener.ts';
 import { type ClientFlags, clientPolicy } from './client-policy.ts';
 import { DataFolder } from './data-folder.ts';
@@ -23,6 +24,7 @@ export interface ServeOptions extends ClientFlags, MemberFlags {
   readonly port: number;
   readonly attach?: readonly string[];
   readonly tableDefaults?: string;
+  readonly deltaMemory: number;
 }
 
 function parseTableDefaults(text: string | undefined): Record<string, string> {
@@ -62,6 +64,7 @@ async function setFirstPassword(node: Node, folder: DataFolder): Promise<void> {
 
 export async function serve(options: ServeOptions): Promise<void> {
   const stopRequested = untilAskedToStop();
+  setDeltaMemory(options.deltaMemory);
   const folder = new DataFolder(options.data);
   const clients = new ClientListener(clientPolicy(options));
   const [port] = await Promise.all([clients.listen(options.host, options.port), loadParser()]);

@@ -10,7 +10,7 @@ import { connect, eventually, SKERRY, startLab, startServer } from './servers.mj
 const pick = (items) => items[Math.floor(Math.random() * items.length)];
 
 async function run(connectAny, storage, kills, killAndRestart) {
-  const bank = new Bank({ connect: connectAny, sleep });
+  const bank = new Bank({ connect: connectAny, sleep, pauseMs: 10 });
   await bank.create(storage);
   bank.start();
   try {

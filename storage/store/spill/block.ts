@@ -22,6 +22,7 @@ export interface PackedBlock {
   readonly count: number;
   readonly minStamp: number;
   readonly maxStamp: number;
+  readonly growth: number;
   /** Keys, stamps and marks, apart from the rows so that looking for a key does not decode those. */
   readonly head: Buffer;
   readonly body: Buffer;
@@ -71,8 +72,9 @@ export class Records {
   }
 
   #block(start: number, end: number): PackedBlock {
-    let [minStamp, maxStamp] = [Infinity, 0];
+    let [minStamp, maxStamp, growth] = [Infinity, 0, 0];
     for (let i = start; i < end; i++) {
+      growth += growthOf(this.marks[i] as number);
       minStamp = Math.min(minStamp, this.stamps[i] as number);
       maxStamp = Math.max(maxStamp, this.stamps[i] as number);
     }
@@ -83,6 +85,7 @@ export class Records {
       count: end - start,
       minStamp,
       maxStamp,
+      growth,
       head: encode([packColumn(this.keys.slice(start, end)), stamps, Buffer.from(this.marks.slice(start, end))]),
       body: encode([this.rows, ...(this.movedTo ? [this.movedTo] : [])].map((rows) => packRows(rows, start, end))),
     };

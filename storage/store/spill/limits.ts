@@ -11,3 +11,8 @@ export const spillLimits = {
   /** More runs than this, in one transaction's tree or in a store's history, are merged. */
   runs: 16,
 };
+
+export function setDeltaMemory(megabytes: number): void {
+  spillLimits.committedBytes = Math.max(1, megabytes) * 2 ** 20;
+  spillLimits.transactionBytes = spillLimits.committedBytes / 2;
+}

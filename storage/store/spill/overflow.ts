@@ -94,12 +94,7 @@ export class Overflow {
     for (const [delta, runs] of spill.runs) {
       for (const run of runs.filter(({ maxStamp }) => maxStamp >= statement)) {
         latest = Math.max(latest, run.maxStamp);
-        for (const [position, { maxStamp }] of run.blocks.entries()) {
-          if (maxStamp < statement) continue;
-          const block = run.open(position);
-          for (const [i, mark] of block.marks.entries())
-            if (block.stamp(i) >= statement && !spill.isUndone(block.stamp(i))) owner.grow(delta, -growthOf(mark));
-        }
+        owner.grow(delta, -run.growthSince(statement));
       }
     }
     if (latest === 0) return;

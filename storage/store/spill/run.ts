@@ -1,12 +1,14 @@
 import type { StoreTransaction } from '../transaction.ts';
 import type { Key, KeyRange, ReadView, Timestamp } from '../tree.ts';
-import { OpenBlock, type PackedBlock } from './block.ts';
+import { growthOf, OpenBlock, type PackedBlock } from './block.ts';
 import { filterHash, KeyFilter } from './key-filter.ts';
 import type { Spill } from './spill.ts';
 
 interface StoredBlock {
   readonly last: Key;
+  readonly minStamp: number;
   readonly maxStamp: number;
+  readonly growth: number;
   readonly offset: number;
   readonly headBytes: number;
   readonly bodyBytes: number;
@@ -40,7 +42,7 @@ export class Run {
     this.owner = spill.owner;
   }
 
-  append({ first, last, count, minStamp, maxStamp, head, body }: PackedBlock): void {
+  append({ first, last, count, minStamp, maxStamp, growth, head, body }: PackedBlock): void {
     if (this.count === 0) this.first = first;
     this.last = last;
     this.count += count;
@@ -48,7 +50,7 @@ export class Run {
     this.minStamp = Math.min(this.minStamp, minStamp);
     this.maxStamp = Math.max(this.maxStamp, maxStamp);
     const offset = this.spill.write(head, body);
-    this.blocks.push({ last, maxStamp, offset, headBytes: head.length, bodyBytes: body.length });
+    this.blocks.push({ last, minStamp, maxStamp, growth, offset, headBytes: head.length, bodyBytes: body.length });
   }
 
   overlaps({ low, high }: KeyRange): boolean {
@@ -85,6 +87,21 @@ export class Run {
         return i;
     }
     return -1;
+  }
+
+  /** What the records of a statement and all later ones still add to the row count. */
+  growthSince(statement: number): number {
+    let sum = 0;
+    for (const [position, { minStamp, maxStamp, growth }] of this.blocks.entries()) {
+      if (maxStamp < statement) continue;
+      if (minStamp === maxStamp) sum += this.isUndone(minStamp) ? 0 : growth;
+      else {
+        const block = this.open(position);
+        for (const [i, mark] of block.marks.entries())
+          if (block.stamp(i) >= statement && !this.isUndone(block.stamp(i))) sum += growthOf(mark);
+      }
+    }
+    return sum;
   }
 
   open(position: number): OpenBlock {

@@ -76,6 +76,14 @@ function key(value: Decimal): string {
   return scientificKey(value.units < 0, digits.slice(0, end), magnitude(value));
 }
 
+/** Whole numbers, the usual keys, need no string. */
+function identity(value: Decimal): string | number {
+  const { units, scale } = value;
+  if (typeof units === 'number' && Number.isFinite(units) && scale === 0) return units;
+  const whole = isSpecial(value) ? undefined : truncateDecimal(value, 0);
+  return whole && typeof whole.units === 'number' && compareDecimal(whole, value) === 0 ? whole.units : key(value);
+}
+
 export const numeric = defineType<Decimal>({
   oid: 1700,
   arrayOid: 1231,
@@ -87,7 +95,7 @@ export const numeric = defineType<Decimal>({
   parse: parseDecimal,
   format: formatDecimal,
   binary: { read: readBinary, write: writeBinary },
-  order: { compare: compareDecimal, key, identity: key },
+  order: { compare: compareDecimal, key, identity },
   modifier: {
     parse([precision = 0, scale = 0, ...rest]) {
       const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);

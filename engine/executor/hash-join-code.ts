@@ -7,9 +7,10 @@ import { type Consume, produce } from './compile.ts';
 import { conditionCode } from './expression-code.ts';
 import { hashBudget } from './group-table.ts';
 import { JoinTable } from './join-table.ts';
-import { hashCode, keyNumberCode, NO_KEY } from './key-numbers.ts';
+import { hashCode, isWhole, keyNumberCode, NO_KEY } from './key-numbers.ts';
 import type { Code, Program } from './program.ts';
 import { bindKept, keptForm } from './scaled.ts';
+import { addSieve, sievableColumns } from './sieves.ts';
 
 const MIRRORED = { inner: 'inner', full: 'full', left: 'right', semi: 'rightSemi', anti: 'rightAnti' } as const;
 
@@ -70,7 +71,7 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
 
   const probe = produce(program, plan.left, () => {
     const { names, code, present } = evaluateKeys(keys.map((key) => key.left));
-    const first = `(${table}.mayHave(${names[0]}) && ${present} ? ${table}.heads[${hashCode(program, names)} & ${table}.mask] - 1 : -1)`;
+    const first = `(${present} ? ${table}.heads[${hashCode(program, names)} & ${table}.mask] - 1 : -1)`;
     const next = `${table}.next[${entry} + 1] - 1`;
     bindRight((array) => (extendsLeft ? `(${entry} < 0 ? null : ${array}[${entry}])` : `${array}[${entry}]`));
     const matches = `${names.map((name, i) => `${keyArrays[i]}[${entry}] === ${name}`).join(' && ')} && ${conditionCode(program, conjuncts)}`;
@@ -99,6 +100,16 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
       ${program.pace()} if (${marks}[${entry}] === ${type === 'rightSemi' ? 1 : 0}) { ${consume()} }
     }`;
   };
+  const dropsUnmatched = !extendsLeft && type !== 'anti';
+  const sifted = [...keys].reduce<Code>((code, { left }, i) => {
+    const columns =
+      dropsUnmatched && left.kind === 'column' && isWhole(program, left.type)
+        ? sievableColumns(plan.left, left.id)
+        : [];
+    if (columns.length === 0) return code;
+    const remove = program.name('remove');
+    return `const ${remove} = ${program.ref(addSieve)}(frame, ${program.ref(columns)}, ${table}.sieve(${i})); try { ${code} } finally { ${remove}(); }`;
+  }, probe);
   const columnArrays = right.map(({ array }) => array);
   const budget = `${program.ref(hashBudget)}(env)`;
   return `const ${[...keyArrays, ...columnArrays].map((array) => `${array} = []`)};
@@ -106,6 +117,6 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
     ${build}
     ${table}.finish();
     ${marksRight ? `const ${marks} = new Uint8Array(${table}.size);` : ''}
-    ${probe}
+    ${sifted}
     ${marksRight ? afterwards() : ''}`;
 }

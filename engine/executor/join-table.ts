@@ -1,3 +1,4 @@
+import type { Sieve } from '../../storage/columns/select.ts';
 import { rowBytes } from '../../storage/footprint.ts';
 import { hashNumber, Interner } from './key-numbers.ts';
 
@@ -6,9 +7,8 @@ export class Overflow {
   constructor(readonly join: unknown) {}
 }
 
-/** Up to this span of integer keys, a bitmap turns a probe that has no match away without touching the table. */
 const MAX_BITMAP_BITS = 2 ** 26;
-const NO_BITS = new Int32Array(0);
+
 const NO_ENTRIES = new Int32Array(1);
 
 /**
@@ -20,10 +20,6 @@ export class JoinTable extends Interner {
   heads = NO_ENTRIES;
   next = NO_ENTRIES;
   mask = 0;
-  /** Of the first key, from `lowest` on. Empty if there is no bitmap. */
-  bits = NO_BITS;
-  lowest = 0;
-  span = 0;
 
   constructor(
     private readonly keys: readonly number[][],
@@ -56,31 +52,25 @@ export class JoinTable extends Interner {
       heads[hash & this.mask] = entry + 1;
     }
     [this.heads, this.next] = [heads, next];
-    if (size > 64) this.#buildBitmap(keys[0] as number[]);
   }
 
-  /** False only if no entry has this first key. */
-  mayHave(key: number): boolean {
-    if (this.span === 0) return true;
-    const offset = key - this.lowest;
-    return offset >= 0 && offset < this.span && ((this.bits[offset >> 5] as number) & (1 << offset)) !== 0;
-  }
-
-  #buildBitmap(keys: readonly number[]): void {
-    let [lowest, highest] = [Infinity, -Infinity];
+  /** The values of one key, if they are integers that lie close enough together. */
+  sieve(key: number): Sieve | undefined {
+    const keys = this.keys[key] as number[];
+    let [lowest, highest] = [keys[0] ?? 0, keys[0] ?? -1];
     for (let i = 0; i < keys.length; i++) {
-      const key = keys[i] as number;
-      if (!Number.isInteger(key)) return;
-      if (key < lowest) lowest = key;
-      if (key > highest) highest = key;
+      const value = keys[i] as number;
+      if (!Number.isInteger(value)) return undefined;
+      if (value < lowest) lowest = value;
+      if (value > highest) highest = value;
     }
     const span = highest - lowest + 1;
-    if (span > Math.min(MAX_BITMAP_BITS, 2 ** 20 + 4096 * keys.length)) return;
-    const bits = new Int32Array((span + 31) >> 5);
+    if (span > MAX_BITMAP_BITS) return undefined;
+    const bits = new Int32Array((span >> 5) + 1);
     for (let i = 0; i < keys.length; i++) {
       const offset = (keys[i] as number) - lowest;
       bits[offset >> 5] = (bits[offset >> 5] as number) | (1 << offset);
     }
-    Object.assign(this, { bits, lowest, span });
+    return { bits, lowest, span };
   }
 }

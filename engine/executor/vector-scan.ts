@@ -15,6 +15,7 @@ import { Frame } from './frame.ts';
 import { compileSegmentSource } from './local-gather.ts';
 import type { Code, Program } from './program.ts';
 import { bindKept } from './scaled.ts';
+import { sievesOf } from './sieves.ts';
 
 export type SegmentSource = (frame: Frame) => SegmentStream;
 
@@ -36,7 +37,9 @@ function compileRuns(catalog: Catalog, plan: PlanOf<'fragmentScan' | 'gather'>, 
     : compileSegmentSource(catalog, plan);
   const [filters, classes] = [compileFilters(catalog, scan), classesOf(catalog, scan.columns)];
   return function* (frame: Frame): Generator<VectorRun | Wait> {
-    const selector = new Selector(scan.projection.columns, classes, filters(frame));
+    const known = sievesOf(frame);
+    const sieves = scan.columns.map(({ id }) => known.get(id) ?? []);
+    const selector = new Selector(scan.projection.columns, classes, filters(frame), sieves);
     for (const item of source(frame)) {
       if (item instanceof Promise) yield item;
       else for (const stretch of item) yield selector.narrow(stretch);

@@ -8,6 +8,7 @@ import type { Node } from '../cluster/node.ts';
 import { compilePlan } from '../executor/compile.ts';
 import type { Runner } from '../executor/frame.ts';
 import { markLocalGathers } from '../executor/local-gather.ts';
+import { sievedTables } from '../executor/sieves.ts';
 import { instrument } from '../explain/instrument.ts';
 import { type Costed, DISABLED_COST } from '../optimizer/cost.ts';
 import { Planner } from '../optimizer/planner.ts';
@@ -73,6 +74,8 @@ export class QueryPlan {
     this.isHeavy = physical.estimate.cost % DISABLED_COST >= HEAVY_COST;
     this.isSupervised = this.isHeavy || this.planner.feedback.isWatching;
     markLocalGathers(this.physical, node);
+    if (this.planner.feedback.isWatching)
+      for (const table of sievedTables(physical)) this.planner.feedback.ignore(table);
     this.columns = resultColumns(catalog, bound);
     this.needsCare = needsCare(env, logical);
     this.writes = somePlan(logical, ({ kind }) => kind === 'modify' || kind === 'lock');

@@ -12,6 +12,7 @@ import type { Node } from '../cluster/node.ts';
 import { compilePlan } from '../executor/compile.ts';
 import { Control } from '../executor/control.ts';
 import { Frame, type Runner } from '../executor/frame.ts';
+import { sievesOf } from '../executor/sieves.ts';
 import { feedScans } from '../executor/vector-scan.ts';
 import { Mailbox } from './mailbox.ts';
 import type { Delivery, FromHelper, HelperTask } from './messages.ts';
@@ -52,6 +53,7 @@ function* work(host: Host, task: HelperTask, mailbox: Mailbox<Delivery, FromHelp
     task.params,
     task.outer,
   );
+  for (const [id, sieves] of task.sieves) sievesOf(frame).set(id, sieves);
   for (const item of run(feedScans(frame, (scan) => askFor(host, mailbox, scan)))) {
     if (item instanceof Promise) yield item;
     else mailbox.send({ kind: 'rows', rows: item });

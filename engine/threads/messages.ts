@@ -6,6 +6,7 @@ import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Stretches } from '../../storage/columns/scan.ts';
 import type { Batch } from '../../storage/stream.ts';
 import type { Plan } from '../algebra/plan.ts';
+import type { Sieves } from '../executor/sieves.ts';
 
 export interface HelperTask {
   /** Lets the helper keep the code that it has compiled and warmed. */
@@ -15,6 +16,7 @@ export interface HelperTask {
   readonly outer: Record<number, Value>;
   readonly env: Omit<Env, 'catalog' | 'settings'>;
   readonly settings: Settings['changed'];
+  readonly sieves: Sieves;
 }
 
 /** The next segments of the scan that the helper last asked for. */

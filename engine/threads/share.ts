@@ -8,6 +8,7 @@ import { compilePlan } from '../executor/compile.ts';
 import type { Frame, Runner } from '../executor/frame.ts';
 import { interleave } from '../executor/gather.ts';
 import { compileSegmentSource } from '../executor/local-gather.ts';
+import { sievesOf } from '../executor/sieves.ts';
 import { feedScans } from '../executor/vector-scan.ts';
 import { Mailbox } from './mailbox.ts';
 import type { Delivery, FromHelper, HelperTask } from './messages.ts';
@@ -91,7 +92,8 @@ export function compileShared(catalog: Catalog, { plan, scans, driver }: Split):
   const own = compilePlan(catalog, plan);
   const planId = ++lastPlanId;
 
-  function taskFor({ env, params, outer }: Frame): HelperTask {
+  function taskFor(frame: Frame): HelperTask {
+    const { env, params, outer } = frame;
     const { database, user, transactionTime, statementTime, settings } = env;
     const read = Object.fromEntries([...outerColumnsOf(plan)].map((id) => [id, outer[id] ?? null]));
     return {
@@ -101,6 +103,7 @@ export function compileShared(catalog: Catalog, { plan, scans, driver }: Split):
       outer: read,
       env: { database, user, transactionTime, statementTime },
       settings: settings.changed,
+      sieves: sievesOf(frame),
     };
   }
 

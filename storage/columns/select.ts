@@ -67,42 +67,105 @@ function limitsOf(filters: readonly ColumnFilter[], storage: StorageClass, scale
   return [low, high];
 }
 
-/** Narrows runs. Each result is good only until the next call. */
-export class Selector {
-  readonly #byColumn: { position: number; storage: StorageClass; filters: ColumnFilter[] }[];
-  #kept: Uint16Array | undefined;
+/** A set of integers, as a bitmap from `lowest` on. The bit at `span`, just past the last, is clear. */
+export interface Sieve {
+  readonly bits: Int32Array;
+  readonly lowest: number;
+  readonly span: number;
+}
 
-  constructor(columns: readonly number[], classes: readonly StorageClass[], filters: readonly ColumnFilter[]) {
-    this.#byColumn = classes
-      .map((storage, position) => ({
-        position,
-        storage,
-        filters: filters.filter(({ column }) => column === columns[position]),
-      }))
-      .filter(({ filters }) => filters.length > 0);
+/** The caller has made sure that no value's distance from `lowest` overflows. */
+function keepMembers(
+  values: Int32Array,
+  { bits, lowest, span }: Sieve,
+  rows: Uint16Array,
+  start: number,
+  end: number,
+  kept: Uint16Array,
+): number {
+  const [from, limit] = [lowest | 0, span | 0];
+  let count = 0;
+  for (let i = start; i < end; i++) {
+    const row = rows[i] as number;
+    const offset = ((values[row] as number) - from) | 0;
+    const outside = (offset | ((limit - offset) | 0)) >> 31;
+    const bit = (offset & ~outside) | (limit & outside);
+    kept[count] = row;
+    count += ((bits[bit >> 5] as number) >>> bit) & 1;
+  }
+  return count;
+}
+
+/** Gives how many rows it kept, or -1 if it cannot judge this vector. */
+type Keep = (vector: Vector, rows: Uint16Array, start: number, end: number, kept: Uint16Array) => number;
+
+const isNarrow = (vector: Vector): vector is Vector & { values: Int32Array } =>
+  vector.values instanceof Int32Array && vector.scales === null && vector.greatest - vector.least < 2 ** 31;
+
+function byFilters(storage: StorageClass, filters: readonly ColumnFilter[]): Keep {
+  const equal =
+    storage === 'text' || storage === 'boolean' ? filters.find(({ comparison }) => comparison === '=') : undefined;
+  return (vector, rows, start, end, kept) => {
+    if (vector.words && equal) {
+      const code = vector.words.indexOf(equal.value);
+      return code < 0 ? 0 : keepCode(vector.values as Uint16Array, code, rows, start, end, kept);
+    }
+    if (!isNarrow(vector)) return -1;
+    const [low, high] = limitsOf(filters, storage, vector.scale);
+    const [from, to] = [Math.max(low, vector.least), Math.min(high, vector.greatest)];
+    if (from === vector.least && to === vector.greatest) return -1;
+    return from > to ? 0 : keepIntegers(vector.values, from, to - from, rows, start, end, kept);
+  };
+}
+
+function bySieve(sieve: Sieve): Keep {
+  const { lowest, span } = sieve;
+  return (vector, rows, start, end, kept) => {
+    if (!isNarrow(vector)) return -1;
+    const { least, greatest } = vector;
+    if (greatest < lowest || least >= lowest + span) return 0;
+    const fits = (lowest | 0) === lowest && Math.max(greatest, lowest + span) - Math.min(least, lowest) < 2 ** 31;
+    return fits ? keepMembers(vector.values, sieve, rows, start, end, kept) : -1;
+  };
+}
+
+/** A test that passes more than this share of rows costs more than it saves. */
+const MAX_PASSING = 0.8;
+/** Such a test is tried again this often, since the data may change along the scan. */
+const RETRY_RUNS = 16;
+
+/** Narrows runs, the most selective test first. Each result is good only until the next call. */
+export class Selector {
+  readonly #tests: { position: number; keep: Keep; passing: number }[] = [];
+  #kept: Uint16Array | undefined;
+  #runs = 0;
+
+  /** `sieves` is beside `columns`. */
+  constructor(
+    columns: readonly number[],
+    classes: readonly StorageClass[],
+    filters: readonly ColumnFilter[],
+    sieves: readonly (readonly Sieve[])[],
+  ) {
+    for (const [position, storage] of classes.entries()) {
+      const own = filters.filter(({ column }) => column === columns[position]);
+      const keeps = [...(own.length > 0 ? [byFilters(storage, own)] : []), ...(sieves[position] ?? []).map(bySieve)];
+      for (const keep of keeps) this.#tests.push({ position, keep, passing: 0 });
+    }
   }
 
   narrow({ vectors, start, end }: Omit<VectorRun, 'rows'>): VectorRun {
     let rows: Uint16Array = EVERY_ROW;
-    for (const { position, storage, filters } of this.#byColumn) {
-      const { values, words, scale, scales } = vectors[position] as Vector;
+    if (end - start < 64) return { vectors, rows, start, end };
+    const triesAll = this.#runs++ % RETRY_RUNS === 0;
+    if (this.#runs % RETRY_RUNS === 2) this.#tests.sort((a, b) => a.passing - b.passing);
+    for (const test of this.#tests) {
+      if (start === end || (test.passing > MAX_PASSING && !triesAll)) continue;
       this.#kept ??= new Uint16Array(MAX_VECTOR_ROWS);
-      if (values instanceof Int32Array && scales === null) {
-        const [low, high] = limitsOf(filters, storage, scale);
-        const { least, greatest } = vectors[position] as Vector;
-        const [from, to] = [Math.max(low, least), Math.min(high, greatest)];
-        if ((from === least && to === greatest) || greatest - least >= 2 ** 31) continue;
-        end = from > to ? 0 : keepIntegers(values, from, to - from, rows, start, end, this.#kept);
-      } else {
-        const equal =
-          words && storage !== 'blob' && storage !== 'packed'
-            ? filters.find(({ comparison }) => comparison === '=')
-            : undefined;
-        if (!words || !equal) continue;
-        const code = words.indexOf(equal.value);
-        end = code < 0 ? 0 : keepCode(values as Uint16Array, code, rows, start, end, this.#kept);
-      }
-      [rows, start] = [this.#kept, 0];
+      const count = test.keep(vectors[test.position] as Vector, rows, start, end, this.#kept);
+      if (count < 0) continue;
+      test.passing = count / (end - start);
+      [rows, start, end] = [this.#kept, 0, count];
     }
     return { vectors, rows, start, end };
   }

@@ -1,11 +1,12 @@
 // Casts and comparisons of the catalog's own types.
 import { outOfRange } from '../errors.ts';
+import { arrayOf, arrayType } from '../types/array.ts';
 import { int2, int4, int8, oid } from '../types/integer.ts';
 import { REG_TYPES, regclass, regoper, regoperator, regproc, regprocedure } from '../types/reg.ts';
 import { byteOfChar, char, charOfByte, cid, formatChar, nodeTree, parseChar, tid, xid } from '../types/system.ts';
-import { bpchar, text, varchar } from '../types/text.ts';
+import { bpchar, name, text, varchar } from '../types/text.ts';
 import { defineCast } from './cast.ts';
-import { defineComparisons } from './function.ts';
+import { defineComparisons, fn } from './function.ts';
 
 for (const type of REG_TYPES) {
   defineCast(oid, type, 'implicit');
@@ -30,7 +31,7 @@ for (const [short, long] of [
 }
 
 for (const type of [text, varchar])
-  defineCast(type, regclass, 'implicit', (name, env) => regclass.parse(name, env), 'stable');
+  defineCast(type, regclass, 'implicit', (value, env) => regclass.parse(value, env), 'stable');
 for (const type of [text, varchar, bpchar]) {
   defineCast(char, type, type === text ? 'implicit' : 'assignment', formatChar);
   defineCast(type, char, 'assignment', parseChar);
@@ -44,3 +45,7 @@ defineCast(nodeTree, text, 'implicit');
 
 for (const type of [char, tid, xid, cid]) defineComparisons(type);
 defineComparisons(xid, int4);
+
+export const NAME_BYTES = fn('name_bytes', [name], arrayType(char), (value) =>
+  arrayOf([...Buffer.from(value)].map(charOfByte), 0),
+);

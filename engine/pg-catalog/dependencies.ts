@@ -6,6 +6,7 @@ import { columnsOf, edgesOf, type Part } from '../../catalog/schema/dependencies
 import { type CatalogObject, liveColumns, type Oid } from '../../catalog/schema/objects.ts';
 import { constrainedColumns } from './constraints.ts';
 import { catalogOid, catalogRows, kept } from './define.ts';
+import { WRAPPERS } from './foreign.ts';
 import { allHere, constraintsOf, defaultOid, indexesOf, objectsHere, triggersOf } from './inventory.ts';
 import { defaultText } from './relations.ts';
 import { builtinsByOid } from './routine-ids.ts';
@@ -85,7 +86,7 @@ function outerDependencies(catalog: Catalog, object: CatalogObject): SystemRow[]
   });
 }
 
-/** Schema `skerry` belongs to an extension that is always there, which keeps it out of dumps. */
+/** Schema `skerry` and the wrappers belong to an extension that is always there, which keeps them out of dumps. */
 const BUILTIN_EXTENSIONS = [
   { oid: 13_003, name: 'plpgsql', comment: 'PL/pgSQL procedural language' },
   { oid: 13_004, name: 'skerry', comment: "Skerry's data dictionary and procedures" },
@@ -94,6 +95,7 @@ const BUILTIN_EXTENSIONS = [
 function extensionMembers(): SystemRow[] {
   const [plpgsql, skerry] = BUILTIN_EXTENSIONS.map(({ oid }): Address => ['pg_extension', oid]) as [Address, Address];
   const members = [
+    ...Object.values(WRAPPERS).map((oid): Address => ['pg_foreign_data_wrapper', oid]),
     ...[...builtinObjects().values()]
       .filter(({ oid, parent }) => [oid, parent].includes(BUILTIN_SCHEMAS.skerry))
       .map((object) => addressOf(object)),

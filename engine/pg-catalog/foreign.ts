@@ -7,7 +7,6 @@ import { isSuperuser } from '../../catalog/schema/privileges.ts';
 import { aclArray, catalogRows, optionsArray, roleRows } from './define.ts';
 import { allHere, nameOf } from './inventory.ts';
 
-/** Both are built in, which keeps them out of dumps. */
 export const WRAPPERS = { sqlite: 13_005, postgres_fdw: 13_006 };
 
 export const shownServers = (env: Env): Server[] =>

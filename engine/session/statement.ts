@@ -85,17 +85,6 @@ export class Statement implements Env {
     }
   }
 
-  /** Runs a task with another role's rights, as a constraint's query runs with those of its table's owner. */
-  *as<T>(role: Oid, task: Task<T>): Task<T> {
-    const { definer } = this.session;
-    this.session.definer = role;
-    try {
-      return yield* task;
-    } finally {
-      this.session.definer = definer;
-    }
-  }
-
   /** Runs `work` as a statement that sees all commits so far. DDL uses it to read a table once it holds the lock. */
   *withLatest<T>(work: (statement: Statement) => Task<T>): Task<T> {
     const statement = new Statement(this.session, this.transaction, yield* wait(this.node.snapshots.take()));

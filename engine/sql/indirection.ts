@@ -3,10 +3,11 @@ import type { A_Indices, ColumnRef } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
 import { ASSIGN_JSONB } from '../../catalog/functions/jsonb.ts';
+import { NAME_BYTES } from '../../catalog/functions/system-types.ts';
 import { checkDimensions } from '../../catalog/types/array.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';
-import { text } from '../../catalog/types/text.ts';
+import { name as nameType, text } from '../../catalog/types/text.ts';
 import { constant, type Expr, FALSE, type Typed } from '../algebra/expression.ts';
 import { arrayTypeOf } from './arrays.ts';
 import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
@@ -99,6 +100,11 @@ function bindSubscripts(scope: Scope, array: Expr, indices: readonly A_Indices[]
 }
 
 export function bindIndirection(scope: Scope, start: Expr, nodes: readonly Ast[], location?: number): Expr {
+  // A name can be read as an array of its bytes.
+  if (start.type === nameType.oid && as(nodes[0], 'A_Indices')) {
+    const bytes: Expr = { kind: 'call', fn: NAME_BYTES.id, type: NAME_BYTES.returns, args: [start] };
+    return bindIndirection(scope, bytes, nodes, location);
+  }
   const { binder } = scope;
   const names = allAs(nodes, 'String');
   return stepsOf(nodes, location).reduce((value, step): Expr => {

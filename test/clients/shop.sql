@@ -55,7 +55,7 @@ CREATE PROCEDURE pay(INOUT which bigint) LANGUAGE plpgsql AS $$ BEGIN UPDATE pub
 CREATE VIEW spending AS
   SELECT c.mail, count(p.id) AS purchases, spent(c.id) AS total
   FROM customer c LEFT JOIN purchase p ON p.customer = c.id GROUP BY c.id;
-CREATE VIEW big_spender WITH (security_barrier) AS SELECT mail FROM spending WHERE total > 10;
+CREATE VIEW big_spender WITH (security_barrier) AS SELECT mail FROM spending WHERE total > 10.5;
 CREATE MATERIALIZED VIEW by_state AS SELECT state, sum(quantity) AS quantity FROM purchase GROUP BY state;
 
 GRANT USAGE ON SCHEMA audit TO PUBLIC;

@@ -187,10 +187,8 @@ function* checkStoredValues(statement: Statement, domain: Domain, violation: str
       yield* lockForChange(statement, table.oid);
       const values = `SELECT ${quoteIdentifier(column.name)} AS value FROM ${sqlNameOf(statement, table)}`;
       if (
-        (yield* statement.as(
-          table.owner,
-          constraintQuery(statement, table, `SELECT FROM (${values}) v WHERE ${violation} LIMIT 1`, [], []),
-        )).length === 0
+        (yield* constraintQuery(statement, table, `SELECT FROM (${values}) v WHERE ${violation} LIMIT 1`, [], []))
+          .length === 0
       )
         continue;
       const what = code === SqlState.notNullViolation ? 'null values' : 'values that violate the new constraint';

@@ -162,6 +162,47 @@ scenario('SERIALIZABLE fails only a transaction whose reads have changed', async
   expect([await a('COMMIT'), await c('SELECT v FROM t WHERE id = 2')]).toEqual(['40001', '1']);
 });
 
+scenario('of two transactions with one deferred key, the second to commit fails', async ({ a, b, c, within }) => {
+  await a(`CREATE TABLE seat (id int PRIMARY KEY, n int UNIQUE INITIALLY DEFERRED) ${SPREAD}`);
+  await a('BEGIN; INSERT INTO seat VALUES (1, 7)');
+  await b('BEGIN; INSERT INTO seat VALUES (2, 7)');
+  expect((await Promise.all([a('COMMIT'), b('COMMIT')])).sort()).toEqual(['23505', undefined]);
+  await a('BEGIN; DELETE FROM seat');
+  const insert = b('INSERT INTO seat VALUES (3, 7)');
+  expect(await within(500, insert)).toBe(WAITS);
+  await a('COMMIT');
+  expect([await insert, await c('SELECT id FROM seat')]).toEqual([undefined, '3']);
+});
+
+scenario('a waiting UPDATE follows a row that moved to another fragment', async ({ a, b }) => {
+  await a('UPDATE t SET v = 100 WHERE id = 1');
+  for (let move = 1; move <= 4; move++) {
+    await a('BEGIN; UPDATE t SET id = id + 101 WHERE v >= 100');
+    const waiting = b("UPDATE t SET v = v + 1 WHERE v >= 100 RETURNING id || ' ' || v");
+    await a('SELECT pg_sleep(0.1); COMMIT');
+    expect(await waiting).toBe(`${1 + 101 * move} ${100 + move}`);
+  }
+});
+
+scenario('bulk statements on three nodes never share a value of a sequence', async ({ a, b, c }) => {
+  await a('CREATE TABLE numbered (id serial PRIMARY KEY, n int)');
+  const load = 'INSERT INTO numbered (n) SELECT generate_series(1, 700)';
+  await Promise.all([a(load), b(load), c(load)]);
+  expect(await a('SELECT count(DISTINCT id) FROM numbered')).toBe('2100');
+});
+
+scenario('SERIALIZABLE notes what a join reads on other nodes', async ({ a, b }) => {
+  await a(`CREATE TABLE u (id int PRIMARY KEY, v int) ${SPREAD}; CREATE TABLE r (v int) WITH (distribution = 'replicated');
+    INSERT INTO u SELECT n, n FROM generate_series(1, 50) n; INSERT INTO r VALUES (0)`);
+  for (const change of ['UPDATE u SET v = v + 1 WHERE id = 40', 'INSERT INTO r VALUES (1)']) {
+    await b(
+      `BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM t JOIN u ON u.v = t.id JOIN r ON r.v = t.v; ${bump(1)}`,
+    );
+    await a(change);
+    expect(await b('COMMIT')).toBe('40001');
+  }
+});
+
 /** Runs `step` in six sessions at once, over and over, and counts the SQLSTATEs. */
 async function contend(cluster, step, rounds = 25) {
   const outcomes = {};

@@ -27,6 +27,7 @@ type Commit = StoreTransaction | Layer;
 const isLayer = (commit: Commit): commit is Layer => !(commit instanceof StoreTransaction);
 const EVERYTHING = { snapshot: Infinity, transaction: '', statement: 0 };
 export const KEYS_PER_STEP = 1024;
+const MAX_TURNS = 16;
 
 class BaseChanges {
   readonly keys: Key[] = [];
@@ -94,7 +95,11 @@ export class Settler {
     else {
       if (this.#merge?.layers.includes(first)) this.#abandonMerge();
       this.#sweep ??= this.#sweepLayer(first);
-      if (this.#sweep.next().done) {
+      // The longer the queue, the larger its share of the thread, so that a series of loads cannot outrun the base.
+      let done = false;
+      for (let turns = Math.min(this.#layers / spillLimits.runs, MAX_TURNS); turns > 0 && !done; turns--)
+        done = this.#sweep.next().done === true;
+      if (done) {
         this.#sweep = undefined;
         this.#layers--;
         this.#dequeue(1);

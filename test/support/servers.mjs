@@ -92,7 +92,9 @@ async function startSkerry(command, { data = scratchFolder(), args = [], env = {
       stdio: ['ignore', 'pipe', 'inherit'],
     },
   );
-  process.once('exit', () => child.kill());
+  const killChild = () => child.kill();
+  process.once('exit', killChild);
+  child.once('exit', () => process.off('exit', killChild));
   let output = '';
   await new Promise((resolve, reject) => {
     child.stdout.on('data', (chunk) => {

@@ -167,6 +167,24 @@ test('a transaction fails with 40001 if its store changed primary, but a handove
     ).toEqual([['n2', '3']]);
   }));
 
+test('a commit whose primary is lost on the way is resolved at the next one', async () => {
+  const outcomes = new Set();
+  for (const delayMs of [0.1, 1.5, 3, 4.5]) {
+    await simulate({ seed: 8, leaseMs: 500, network: { delayMs: [1, 1] } }, async (cluster) => {
+      const client = await cluster.connect('n1');
+      await client.rows("CREATE TABLE t (v int) WITH (nodes = 'n2,n3'); COMMIT; BEGIN; INSERT INTO t VALUES (1)");
+      const commit = client.rows('COMMIT').then(
+        () => '1',
+        ({ code }) => code,
+      );
+      await cluster.sleep(delayMs);
+      cluster.crash('n2');
+      outcomes.add(`${await commit} ${await total(cluster, 'n1')}`);
+    });
+  }
+  expect([...outcomes]).toEqual(['40001 null', '1 1']);
+});
+
 test('a node whose disk fails hands its stores over', () =>
   simulate({ seed: 9 }, async (cluster) => {
     await run(cluster, 'n1', FILL);

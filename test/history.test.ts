@@ -61,7 +61,10 @@ test('a deposed participant does not take a commit that its decider has since fo
     await cluster.sleep(20);
     cluster.network.cut('coordinator', 'n2');
     cluster.network.cut('n2', 'coordinator');
-    await cluster.sleep(6000);
+    cluster.pause('n2');
+    await cluster.sleep(5000);
+    cluster.resume('n2');
+    await cluster.sleep(2000);
     cluster.heal();
     expect([[['1', '1']], '72000', '58000']).toContainEqual(await read);
   }));

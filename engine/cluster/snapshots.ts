@@ -65,9 +65,14 @@ export class Snapshots {
     return this.node.authority?.catalog ?? this.#catalog;
   }
 
+  /** Every commit from now on will be later. */
+  get latest(): Timestamp {
+    return this.node.authority?.latest ?? this.#latest;
+  }
+
   /** No snapshot that this node holds, or will ever take, is older. */
   get oldest(): Timestamp {
-    let oldest = this.node.authority?.latest ?? this.#latest;
+    let oldest = this.latest;
     for (const { timestamp } of this.#open) oldest = Math.min(oldest, timestamp);
     return oldest;
   }

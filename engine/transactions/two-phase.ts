@@ -7,6 +7,7 @@ import type { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { Timestamp, TransactionId } from '../../storage/store/tree.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
+import { lostWork } from '../cluster/routing.ts';
 import { commitTimestamp } from '../cluster/snapshots.ts';
 
 interface Addressed {
@@ -114,14 +115,28 @@ export async function commitEverywhere(
     await abortIn(node, id, [...written, ...bystanders]);
     throw error;
   }
+  const after = node.snapshots.latest;
   try {
     await node.callStore(decider, decide, { store: decider, id, participants, bystanders, readers });
   } catch (error) {
     // Only the decider knows the outcome, so the participants are left to ask it.
     void abortIn(node, id, bystanders);
-    throw error;
+    if (!(error instanceof SqlError) || error.code !== SqlState.transactionResolutionUnknown) throw error;
+    const ask = async () => node.callStore(decider, hasCommitted, { store: decider, id, after });
+    const committed = await ask().catch(() => undefined);
+    if (!committed) throw committed === false ? lostWork(decider) : error;
   }
 }
+
+/** For a commit whose answer was lost. If it has not begun by now, it never will. */
+const hasCommitted = defineProcedure(
+  'store.hasCommitted',
+  async (node, { store, id, after }: Addressed & { after: Timestamp }) => {
+    const copy = node.store(store);
+    await copy.outcomeOf(id);
+    return copy.recentCommits?.has(id, after);
+  },
+);
 
 /** Background work that finishes commits whose messages were lost to a crash. It acts on what outlasts one round. */
 export function recoverTransactions(node: Node, store: Store): () => Promise<void> {

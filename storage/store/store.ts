@@ -9,6 +9,7 @@ import type { TableLock } from './lock-modes.ts';
 import { type Patience, USUAL_PATIENCE } from './lock-wait.ts';
 import { Log, type LogBatch, type LogPosition } from './log.ts';
 import { ReadSet } from './read-set.ts';
+import type { RecentCommits } from './recent-commits.ts';
 import { type LogRecord, locksOf, restoreWork, workOf } from './records.ts';
 import { KEYS_PER_STEP, Settler } from './settler.ts';
 import { compactTransaction, type Steps } from './spill/compaction.ts';
@@ -65,6 +66,8 @@ export class Store {
   readonly log: Log<LogRecord>;
   /** With several copies: resolves once no failover can undo the records before `end`. */
   confirm: ((end: LogPosition) => Promise<void>) | undefined;
+  /** Kept only in a cluster. */
+  recentCommits: RecentCommits | undefined;
   /** Set while it takes no new transaction: it is a backup, or is about to become one. */
   refusal: SqlError | undefined;
   readonly #settler: Settler;
@@ -406,6 +409,7 @@ export class Store {
     this.latestCommit = Math.max(this.latestCommit, transaction.timestamp);
     for (const table of transaction.altered) this.#alteredAt.set(table, transaction.timestamp);
     this.#forget(transaction);
+    this.recentCommits?.add(transaction.id, transaction.timestamp);
     this.onCommit?.(transaction);
     // The base was saved with the row counts of all commits up to its timestamp.
     if (transaction.timestamp <= this.#countedUpTo) transaction.forgetGrowth();

@@ -3,6 +3,7 @@ import type { StoreId } from '../../../catalog/schema/placement.ts';
 import type { Disk } from '../../../storage/host.ts';
 import { BaseLoader, type ImagePart, storeFolder } from '../../../storage/store/base-image.ts';
 import { cutLog, type LogBatch, type LogPosition } from '../../../storage/store/log.ts';
+import { RecentCommits } from '../../../storage/store/recent-commits.ts';
 import { Store } from '../../../storage/store/store.ts';
 import { Deposed, NotServing } from '../channel.ts';
 import type { Node } from '../node.ts';
@@ -248,6 +249,7 @@ export class Copy {
     store.refusal = new NotServing(node.name, this.id);
     if (node.lease) {
       store.trees.base.seals = true;
+      store.recentCommits = new RecentCommits(store.latestCommit);
       store.confirm = (end) => {
         this.primary?.confirm();
         return confirmed.reach(end);

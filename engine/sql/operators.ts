@@ -19,9 +19,18 @@ import { anonymousRow, bindRowMembers, compareRows, pairUp } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { compareWithSubquery } from './subquery.ts';
 
+/** A symbol such as `=` has a hundred meanings, and statements ask for the same few again and again. */
+const resolvedOperators = () => new Map<string, Overload>();
+
 export function resolveOperator(binder: Binder, name: string, types: readonly TypeId[], location?: number): Overload {
-  const candidates = builtinsNamed(name).filter(({ kind }) => kind === 'operator');
-  const found = resolveOverload(binder.catalog, candidates, types);
+  const [known, key] = [binder.catalog.derive(resolvedOperators), `${types} ${name}`];
+  const found =
+    known.get(key) ??
+    resolveOverload(
+      binder.catalog,
+      builtinsNamed(name).filter(({ kind }) => kind === 'operator'),
+      types,
+    );
   if (typeof found === 'string') {
     const signature = types
       .map((type) => binder.typeName({ type }))
@@ -32,6 +41,7 @@ export function resolveOperator(binder: Binder, name: string, types: readonly Ty
       throw new SqlError(SqlState.ambiguousFunction, `operator is not unique: ${signature}`, { location, hint });
     throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${signature}`, { location, hint });
   }
+  known.set(key, found);
   // Two rows of one type compare as they are, without first becoming records.
   const alike =
     'comparison' in found.definition &&

@@ -260,6 +260,18 @@ describe('pushdown', () => {
     expect(await db.lines('SELECT x FROM r WHERE s IN (SELECT s FROM wanted) ORDER BY 1')).toEqual(['1', '2', '3']);
   });
 
+  test('a large table gives the same totals, however often it is read and as it changes', async () => {
+    const file = await attached(`CREATE TABLE big(n INT, at DATETIME);
+      ${series(120_000)} INSERT INTO big SELECT i % 10, datetime(1.7e9 + i, 'unixepoch') FROM s`);
+    const ask = async () => [
+      ...(await db.lines('SELECT count(n), sum(n) FROM big')),
+      await db.value("SELECT count(*) FROM big WHERE at < '2023-11-14 22:13:30'"),
+    ];
+    for (let i = 0; i < 4; i++) expect(await ask()).toEqual(['120000|540000', '9']);
+    lite(file, "INSERT INTO big VALUES ('', '2023-11-15 00:00+09'), (9223372036854775807, NULL)");
+    for (let i = 0; i < 4; i++) expect(await ask()).toEqual(['120001|9223372036855315807', '10']);
+  });
+
   test('sends joins and aggregates, and EXPLAIN shows the statement', async () => {
     await attached(`CREATE TABLE a(id INTEGER PRIMARY KEY, name TEXT); CREATE TABLE b(a INT, price DECIMAL(8,2), n INT);
       INSERT INTO a VALUES (1, 'x'), (2, 'y'); INSERT INTO b VALUES (1, 0.1, 3), (1, 0.2, 1), (2, 5, 2)`);

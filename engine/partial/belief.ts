@@ -4,16 +4,22 @@ import type { Signs } from './facts.ts';
 import type { Zone } from './zones.ts';
 
 /** How a shown value can differ from the true one. Truth values go false, NULL, true. Neither means credible. */
-export type Doubt = Readonly<{ tooLow: boolean; tooHigh: boolean }>;
+export type Doubt = Readonly<{
+  tooLow: boolean;
+  tooHigh: boolean;
+  /** The true value may be NULL where the shown one is not. */
+  vanishes?: boolean;
+}>;
 
 export const CREDIBLE: Doubt = { tooLow: false, tooHigh: false };
 export const UNKNOWN: Doubt = { tooLow: true, tooHigh: true };
 
 export const isDoubtful = ({ tooLow, tooHigh }: Doubt): boolean => tooLow || tooHigh;
-export const flipped = ({ tooLow, tooHigh }: Doubt): Doubt => ({ tooLow: tooHigh, tooHigh: tooLow });
+export const flipped = (doubt: Doubt): Doubt => ({ ...doubt, tooLow: doubt.tooHigh, tooHigh: doubt.tooLow });
 export const worstOf = (doubts: readonly Doubt[]): Doubt => ({
   tooLow: doubts.some(({ tooLow }) => tooLow),
   tooHigh: doubts.some(({ tooHigh }) => tooHigh),
+  vanishes: doubts.some(({ vanishes }) => vanishes),
 });
 /** For what is computed from the values in a way that keeps no order. */
 export const anyOf = (doubts: readonly Doubt[]): Doubt => (doubts.some(isDoubtful) ? UNKNOWN : CREDIBLE);

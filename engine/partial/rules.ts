@@ -1,5 +1,6 @@
 // How each operator passes on what is known of its inputs, after "Partial Results in Database Systems" (Lang, Nehme,
 // Robinson and Naughton, SIGMOD 2014). It reads the plan as it was bound, so no choice of the optimizer can show.
+
 import { must } from '../../catalog/errors.ts';
 import {
   type ColumnId,
@@ -10,8 +11,9 @@ import {
   type Subquery,
 } from '../algebra/expression.ts';
 import type { AggregateCall, Assignment, Plan, PlanOf } from '../algebra/plan.ts';
-import { idsOf, isLateral, outputOf, partsOf } from '../algebra/walk.ts';
+import { columnsIn, idsOf, isLateral, outputOf, partsOf } from '../algebra/walk.ts';
 import { canShip } from '../optimizer/cost.ts';
+import { type AggregateTraits, aggregateDoubt, signsOfResult } from './aggregates.ts';
 import {
   anyOf,
   type Belief,
@@ -39,9 +41,6 @@ export interface Situation extends World {
 }
 
 type Input = Readonly<{ plan: Plan; columns: readonly ColumnRef[] }>;
-
-/** Aggregates whose result does not depend on the order of their input. */
-const ORDER_BLIND = ['count', 'sum', 'avg', 'min', 'max', 'bool_and', 'bool_or'];
 
 /**
  * Grouping sets pair each row with each set. A full join gives the empty set its one group even when there are no
@@ -189,8 +188,17 @@ export class Rules {
     if (gaps.length > 0) return UNKNOWN;
     if (expr.kind === 'and' || expr.kind === 'or') return worstOf(args);
     if (expr.kind === 'not') return flipped(worstOf(args));
+    if (expr.kind === 'coalesce' && this.#risesFromZero(expr.args, row, args)) return worstOf(args);
     const isNumber = ({ type }: Expr) => this.situation.catalog.type(type).category === 'N';
     return expr.kind === 'cast' && isNumber(expr) && isNumber(expr.args[0]) ? worstOf(args) : anyOf(args);
+  }
+
+  /** `coalesce(total, 0)`, for a total that can only grow. */
+  #risesFromZero([total, otherwise, more]: readonly Expr[], row: Belief, [doubt]: readonly Doubt[]): boolean {
+    if (!total || !otherwise || more || !doubt?.tooLow || doubt.tooHigh || doubt.vanishes) return false;
+    return (
+      !this.#signs(row, total).negative && columnsIn(otherwise).size === 0 && !this.#signs(row, otherwise).positive
+    );
   }
 
   #subquery(
@@ -296,32 +304,36 @@ export class Rules {
     const keyed = this.#project(input, columns, plan.groups);
     const brought: Zone[] = [];
     const results = plan.aggregates.map((call) => {
-      const read = [...call.args, ...(call.filter ? [call.filter] : []), ...call.order.map(({ value }) => value)];
-      const isUnsure =
-        read.map((expr) => this.#doubt(expr, input, columns, brought)).some(isDoubtful) || keyed.doubts.size > 0;
-      return [call.column.id, isUnsure ? UNKNOWN : this.#result(call, input)] as const;
+      const doubt = (expr: Expr) => this.#doubt(expr, input, columns, brought);
+      const argument = worstOf(call.args.map(doubt));
+      const others = [...(call.filter ? [call.filter] : []), ...call.order.map(({ value }) => value)].map(doubt);
+      const isUnsure = others.some(isDoubtful) || keyed.doubts.size > 0;
+      return [
+        call.column.id,
+        isUnsure ? UNKNOWN : aggregateDoubt(this.#traitsOf(call, input), input, argument),
+      ] as const;
     });
+    const signs = new Map(plan.aggregates.map((call) => [call.column.id, signsOfResult(this.#traitsOf(call, input))]));
     const keys = plan.groups.map(({ column }) => column);
     const zones = this.#onto(
       { facts: keyed.facts, zones: [...keyed.zones, ...reachable(this.situation, brought, input.facts)] },
       keys,
     );
     const doubts = doubtsOf([...keyed.doubts, ...results]);
-    if (keys.length === 0) return { ...COMPLETE, doubts, zones: zones.map(occupied) };
-    return { ...keyed, rows: keyed.doubts.size > 0 ? UNKNOWN : input.rows, doubts, zones };
+    if (keys.length === 0) return { ...COMPLETE, doubts, signs, zones: zones.map(occupied) };
+    return {
+      ...keyed,
+      rows: keyed.doubts.size > 0 ? UNKNOWN : input.rows,
+      doubts,
+      zones,
+      signs: new Map([...keyed.signs, ...signs]),
+    };
   }
 
-  /** For credible arguments and groups. */
-  #result({ fn, args: [arg] }: AggregateCall, input: Belief): Doubt {
+  #traitsOf({ fn, args: [arg], distinct }: AggregateCall, input: Belief): AggregateTraits {
     const { name, schema } = this.situation.catalog.function(fn);
-    const known = schema === 'pg_catalog' ? name : '';
-    if (input.misordered && !ORDER_BLIND.includes(known)) return UNKNOWN;
-    if (known === 'count' || known === 'max') return input.rows;
-    if (known === 'min') return flipped(input.rows);
-    if (known !== 'sum' || !arg) return anyOf([input.rows]);
-    const [all, differing] = [this.#signs(input, arg), this.#signsInZones(input, arg)];
-    if (!all.negative || !differing.negative) return input.rows;
-    return !all.positive || !differing.positive ? flipped(input.rows) : anyOf([input.rows]);
+    const [signs, differing] = arg ? [this.#signs(input, arg), this.#signsInZones(input, arg)] : [ANY_SIGN, ANY_SIGN];
+    return { name: schema === 'pg_catalog' ? name : '', distinct, signs, differing };
   }
 
   /** The bounds of a missing fragment give the sign of the values that it holds. */

@@ -56,7 +56,13 @@ export class FileScan {
     try {
       const streams = [...groupBy(files, ({ node }) => node)].flatMap(([node, queue]) => {
         const workers = [SourceAccess.of(this.statement).worker(this.server, node)];
-        const wanted = node === here.name ? Math.min(queue.length, PARALLELISM) : queue.length < MANY_FILES ? 1 : 2;
+        const wanted = !this.server.files
+          ? 1
+          : node === here.name
+            ? Math.min(queue.length, PARALLELISM)
+            : queue.length < MANY_FILES
+              ? 1
+              : 2;
         while (workers.length < wanted) {
           const worker = node === here.name ? here.service(Site).workers.spare() : leaseOn(here, node);
           if (!worker) break;
@@ -70,6 +76,38 @@ export class FileScan {
     } finally {
       for (const worker of extra) worker.release();
     }
+  }
+
+  /** Shares one large table among idle workers, if they can all be shown to have the same snapshot of it. */
+  *readInParts(file: SourceFile): Stream {
+    const { statement } = this;
+    const main = SourceAccess.of(statement).worker(this.server, file.node);
+    const { workers } = statement.node.service(Site);
+    const helpers = Array.from(
+      { length: file.node === statement.node.name ? PARALLELISM - 1 : 0 },
+      () => workers.spare() ?? [],
+    ).flat();
+    const hold = (worker: Lease) =>
+      worker.call('hold', { path: file.path, timeoutMs: 0, patient: true }).catch(() => null);
+    const agree = async () => {
+      // If a helper finds no change between a moment before the main snapshot and one after, it has that snapshot.
+      const before = await Promise.all(helpers.map(hold));
+      await Promise.all(helpers.map((helper) => helper.call('end', null)));
+      const isFresh = (await hold(main)) !== null;
+      const after = await Promise.all(helpers.map(hold));
+      return isFresh && before.every((mark, i) => mark !== null && mark === after[i]);
+    };
+    try {
+      if (helpers.length > 0 && (yield* wait(agree()))) {
+        const all = [main, ...helpers];
+        return yield* interleave(
+          all.map((worker, i) => this.#drain(worker, file.node, [{ ...file, part: [i, all.length] }], 1, 1)),
+        );
+      }
+    } finally {
+      for (const helper of helpers) helper.release();
+    }
+    yield* this.read([file]);
   }
 
   /** Takes ever smaller shares of the queue, so that all workers finish together. */

@@ -108,7 +108,7 @@ function randomQuery({ pick, below, oneIn, run }) {
       () => `${select(all(x))} FROM ${left} WHERE ${simple(x)}`,
       () => `${select(all(x))} FROM ${left} WHERE ${test(x, depth)}${oneIn(4) ? ` OR ${simple(x)}` : ''}`,
       () =>
-        `${select([number(x), pick([`-${number(x)}`, '1::int8', subquery(x, depth, aggregate), `(${test(x, depth)})::int::int8`]), number(x), `${x}._source`])} FROM ${left}`,
+        `${select([number(x), pick([`-${number(x)}`, '1::int8', `coalesce(${number(x)}, ${constant()})`, subquery(x, depth, aggregate), `(${test(x, depth)})::int::int8`]), number(x), `${x}._source`])} FROM ${left}`,
       ...Array(2).fill(
         ([y, right] = other()) =>
           `${select([`${x}.a`, number(pick([x, y])), number(y), `${pick([x, y])}._source`])} FROM ${left} ${pick(['', 'LEFT', 'LEFT', 'FULL'])} JOIN ${right} ON ${key(x, y)}${oneIn(3) ? ` AND ${simple(pick([x, y]))}` : ''}`,

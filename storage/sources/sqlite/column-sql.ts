@@ -8,6 +8,8 @@ import { affinityOf, type ColumnShape, fold, quoteName, type TableShape } from '
 
 /** What a statement may ask of the file that it is written for. */
 export interface FileFacts {
+  /** A condition on the rowid, if only some rows are to be read. */
+  readonly part?: string;
   /** Undefined if the file has no such table. */
   shapeOf(table: string): TableShape | undefined;
   /** Whether no row meets the condition. The answer is kept until the file changes. */
@@ -37,6 +39,10 @@ export class ColumnSql {
     this.#table = facts?.shapeOf(table);
     this.#shape = this.#table?.columns.get(fold(name));
     this.raw = facts && !this.#shape ? 'NULL' : `t${term.table}.${this.#bare}`;
+  }
+
+  get hasFastPath(): boolean {
+    return this.exists && this.#fast !== undefined;
   }
 
   get exists(): boolean {
@@ -70,13 +76,13 @@ export class ColumnSql {
     if ((enforced === 'integer' && type === TYPE.int8) || (enforced === 'text' && isText(type))) return true;
     // The strays of these types are all that would fail, and an index finds them at once.
     if ((isText(type) || type === TYPE.float8) && this.#leadsIndex) return !this.#hasStrays;
-    return this.facts?.knownNoneMatch(this.table, this.#unclean) ?? false;
+    return this.facts?.knownNoneMatch(this.table, this.unclean) ?? false;
   }
 
   /** The stored column, if it is indexed and sorts as its values do. */
   get ordered(): string | undefined {
     if (!this.#leadsIndex || !this.#hasFitAffinity || !this.#fast) return undefined;
-    const inOrder = this.#comparesAsStored ? !this.#hasStrays : this.facts?.noneMatch(this.table, this.#unclean);
+    const inOrder = this.#comparesAsStored ? !this.#hasStrays : this.facts?.noneMatch(this.table, this.unclean);
     return inOrder ? this.raw + this.bytewise : undefined;
   }
 
@@ -148,7 +154,7 @@ export class ColumnSql {
     return !this.#strays(this.#bare).every((condition) => this.facts?.noneMatch(this.table, condition));
   }
 
-  get #unclean(): string {
-    return `NOT (${this.#fast?.test(this.#bare)}) AND ${this.#bare} IS NOT NULL`;
+  get unclean(): string {
+    return `(${this.#fast?.test(this.#bare)}) IS NOT 1 AND ${this.#bare} IS NOT NULL`;
   }
 }

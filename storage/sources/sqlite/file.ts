@@ -2,7 +2,6 @@
 import fs from 'node:fs';
 import Database from 'better-sqlite3';
 import { Unavailable } from '../unavailable.ts';
-import type { FileFacts } from './column-sql.ts';
 import { quoteName, readShape, type TableShape } from './shape.ts';
 import type { Stored } from './values.ts';
 
@@ -29,7 +28,14 @@ export function blameFile(path: string, error: unknown): unknown {
 
 const stampOf = ({ ino, size, mtimeMs }: fs.Stats): string => `${ino}:${size}:${mtimeMs}`;
 
-export class SqliteFile implements FileFacts {
+const probeFor = (table: string, condition: string): string =>
+  `SELECT 1 FROM ${quoteName(table)} WHERE ${condition} LIMIT 1`;
+
+let states = 0;
+
+export class SqliteFile {
+  /** Changes whenever the file may have. */
+  mark = '';
   readonly db: Database.Database;
   /** Serves `skerry_read` for the statement that is stepping. */
   convert: ((slot: bigint, stored: Stored) => Stored | null) | undefined;
@@ -67,6 +73,7 @@ export class SqliteFile implements FileFacts {
   }
 
   forget(): void {
+    this.mark = `${++states}`;
     this.#shapes = new Map();
     this.#facts = new Map();
     this.busyMs = 0;
@@ -85,18 +92,39 @@ export class SqliteFile implements FileFacts {
   }
 
   noneMatch(table: string, condition: string): boolean {
-    const sql = `SELECT 1 FROM ${quoteName(table)} WHERE ${condition} LIMIT 1`;
+    const sql = probeFor(table, condition);
     const known = this.#facts.get(sql) ?? !this.db.prepare(sql).get();
     this.#facts.set(sql, known);
     return known;
   }
 
   knownNoneMatch(table: string, condition: string): boolean {
-    const known = this.#facts.get(`SELECT 1 FROM ${quoteName(table)} WHERE ${condition} LIMIT 1`);
-    return (
-      known ??
-      (this.busyMs > WORTH_PROVING_MS && this.shapeOf(table)?.kind === 'table' && this.noneMatch(table, condition))
-    );
+    const isWorthProving = this.busyMs > WORTH_PROVING_MS && this.shapeOf(table)?.kind === 'table';
+    return this.#facts.get(probeFor(table, condition)) ?? (isWorthProving && this.noneMatch(table, condition));
+  }
+
+  /** For when a statement has shown it. */
+  noteNoneMatch(table: string, condition: string): void {
+    if (this.shapeOf(table)?.kind === 'table') this.#facts.set(probeFor(table, condition), true);
+  }
+
+  /** A condition that picks one of so many ranges of rowids. A table without them is all in the first part. */
+  partOf(table: string, [index, count]: readonly [number, number]): string {
+    const shape = this.shapeOf(table);
+    if (shape?.kind !== 'table' || !shape.rowid) return index === 0 ? '1' : '0';
+    const end = (which: string) =>
+      this.db
+        .prepare<[], bigint | null>(`SELECT ${which}(${shape.rowid}) FROM ${quoteName(table)}`)
+        .pluck()
+        .safeIntegers()
+        .get() ?? 0n;
+    const [low, high] = [end('min'), end('max')];
+    const at = (i: number) => low + ((high - low) * BigInt(i)) / BigInt(count);
+    const limits = [
+      index > 0 && `${shape.rowid} >= ${at(index)}`,
+      index < count - 1 && `${shape.rowid} < ${at(index + 1)}`,
+    ];
+    return limits.filter(Boolean).join(' AND ') || '1';
   }
 }
 
@@ -144,11 +172,13 @@ export class OpenFiles {
     let file = this.#files.get(path);
     this.#files.delete(path);
     // A file that was copied over in place can keep its change counter, so any change at all opens it anew.
-    if (file && (file.mode !== mode || stampOf(file.stats) !== stampOf(stats) || file.timeoutMs !== timeoutMs)) {
+    if (file && (file.mode !== mode || stampOf(file.stats) !== stampOf(stats))) {
       if (file.users === 0) file.db.close();
       file = undefined;
     }
     if (this.#files.size >= MAX_OPEN_FILES) this.closeUnused(MAX_OPEN_FILES - 1);
+    if (file && file.timeoutMs !== timeoutMs) file.db.pragma(`busy_timeout = ${timeoutMs}`);
+    if (file) file.timeoutMs = timeoutMs;
     file ??= new SqliteFile(path, stats, timeoutMs, mode);
     try {
       file.acquire();

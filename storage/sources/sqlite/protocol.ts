@@ -10,6 +10,8 @@ export interface FileRef {
   readonly path: string;
   /** Its `_source`. */
   readonly source: string;
+  /** Only this share of its one table is to be read. */
+  readonly part?: readonly [index: number, of: number];
 }
 
 interface Patience {
@@ -49,6 +51,8 @@ export interface Requests {
     Inspection[],
   ];
   spelling: [Patience & { path: string; table: string; column: ForeignColumn }, Spelling | null];
+  /** Takes the snapshot that lasts until `end`. Equal marks from one worker mean the same state. Null if it had one. */
+  hold: [Patience & { path: string }, mark: string | null];
   begin: [Patience & { path: string }, null];
   savepoint: [number, null];
   rollBackTo: [number, null];

@@ -1,4 +1,5 @@
 // Runs a query over files, one after another, in a worker process.
+
 import { isUtf8 } from 'node:buffer';
 import Database from 'better-sqlite3';
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
@@ -7,6 +8,7 @@ import { describeType, type Row, type Value } from '../../../catalog/types/type.
 import { type ColumnTerm, type SourceQuery, someTerm, type Term, tablesOf } from '../query.ts';
 import { isText, NEUTRAL } from '../types.ts';
 import { Unavailable } from '../unavailable.ts';
+import type { FileFacts } from './column-sql.ts';
 import { blameFile, MAX_OPEN_FILES, type OpenFiles, type SqliteFile } from './file.ts';
 import { fromWorking, Inexact, toWorking } from './forms.ts';
 import type { FileRef, ScanReply, ScanRequest } from './protocol.ts';
@@ -32,6 +34,14 @@ class Misfit extends Error {
   ) {
     super();
   }
+}
+
+/** If so, and no value needed converting, the column is clean. */
+function isReadInEveryRow({ from, where, select, groups }: SourceQuery, column: ColumnTerm): boolean {
+  const isIt = (term: Term) => term.op === 'column' && term.column === column.column;
+  // Only the ends of an index may be read for a minimum or maximum.
+  const isAddedUp = (term: Term) => (term.op === 'sum' || term.op === 'count') && term.args.some(isIt);
+  return !('join' in from) && where.length === 0 && (select.slice(0, groups).some(isIt) || select.some(isAddedUp));
 }
 
 export class Scan {
@@ -85,11 +95,13 @@ export class Scan {
     }
   }
 
-  *#read(file: SqliteFile, { source }: FileRef): Generator<void, void, void> {
+  *#read(file: SqliteFile, { source, part }: FileRef): Generator<void, void, void> {
     const { groups, select } = this.#query;
-    const [statement, prepared] = this.#prepare(file);
+    const [statement, prepared] = this.#prepare(file, part && this.#factsOfPart(file, part));
+    const converted = new Set<number>();
     const convert = (slot: bigint, stored: Stored) => {
       const { term } = statement.columns[Number(slot)] as { term: ColumnTerm };
+      converted.add(Number(slot));
       const working = toWorking(this.#valueOf(term, stored), term);
       // SQLite's sums take NaN for zero, and turn infinities into NULL.
       if (groups !== undefined && !isText(term.type) && typeof working !== 'bigint' && working !== null) {
@@ -113,7 +125,24 @@ export class Scan {
         started = performance.now();
       }
     }
-    if (groups !== undefined) file.busyMs += performance.now() - started;
+    if (groups === undefined || statement === this.#generic) return;
+    file.busyMs += performance.now() - started;
+    const facts = part && this.#factsOfPart(file, part);
+    for (const column of statement.columns.filter(
+      ({ term }, slot) => !converted.has(slot) && isReadInEveryRow(this.#query, term),
+    ))
+      if (column.hasFastPath)
+        file.noteNoneMatch(column.table, facts ? `${facts.part} AND ${column.unclean}` : column.unclean);
+  }
+
+  #factsOfPart(file: SqliteFile, share: readonly [number, number]): FileFacts {
+    const part = file.partOf(tablesOf(this.#query.from)[0]?.name ?? '', share);
+    return {
+      part,
+      shapeOf: (table) => file.shapeOf(table),
+      noneMatch: (table, condition) => file.noneMatch(table, condition),
+      knownNoneMatch: (table, condition) => file.knownNoneMatch(table, `${part} AND ${condition}`),
+    };
   }
 
   #decode(cells: Cells, file: SqliteFile): Row {
@@ -170,12 +199,12 @@ export class Scan {
     return tablesOf(this.#query.from).find(({ id }) => id === table) as ReturnType<typeof tablesOf>[number];
   }
 
-  #prepare(file: SqliteFile): [SqliteStatement, Database.Statement<[unknown], Cells>] {
+  #prepare(file: SqliteFile, ofPart?: FileFacts): [SqliteStatement, Database.Statement<[unknown], Cells>] {
     const { query, args, isGlob } = this.request;
     const prepare = ({ sql }: SqliteStatement) => file.db.prepare<[unknown], Cells>(sql).raw().safeIntegers();
     const isPlain =
       !('join' in query.from) && !query.select.some((term) => someTerm(term, ({ op }) => op === 'identity'));
-    if (isPlain && file.stats.size < SMALL_FILE_BYTES) {
+    if (isPlain && !ofPart && file.stats.size < SMALL_FILE_BYTES) {
       this.#generic ??= new SqliteStatement(query, args);
       try {
         // A column of such a name that this file lacks would be taken for the rowid.
@@ -185,7 +214,7 @@ export class Scan {
         if (!/^no such (column|table)/.test((error as Error).message)) throw error;
       }
     }
-    const statement = new SqliteStatement(query, args, file);
+    const statement = new SqliteStatement(query, args, ofPart ?? file);
     const table = tablesOf(query.from).find(({ name }) => !file.shapeOf(name));
     const column = statement.columns.find(({ exists }) => !exists)?.term.column;
     if (isGlob || !(table || column)) return [statement, prepare(statement)];

@@ -59,6 +59,12 @@ const handlers: { [Name in RequestName]: (request: Requests[Name][0]) => Request
     return fetch(request.cursor);
   },
   fetch,
+  hold({ path, timeoutMs, patient }) {
+    if (held.has(path) || writing) return null;
+    const file = files.enter(path, timeoutMs, patient);
+    held.set(path, file);
+    return file.mark;
+  },
   close(cursor) {
     scans.get(cursor)?.close();
     scans.delete(cursor);

@@ -7,7 +7,7 @@ import { isTime, TYPE } from '../types.ts';
 import { ColumnSql, type FileFacts } from './column-sql.ts';
 import { toWorking } from './forms.ts';
 import { identityOf, quoteName } from './shape.ts';
-import { DAY_MICROS, EPOCH_SECONDS, storedRanges } from './times.ts';
+import { DAY_MICROS, EPOCH_SECONDS, spellInstant, storedRanges } from './times.ts';
 import type { Stored } from './values.ts';
 
 const FLIPPED: Readonly<Record<string, string>> = { '=': '=', '<': '>', '<=': '>=', '>': '<', '>=': '<=' };
@@ -50,6 +50,7 @@ export class SqliteStatement {
     const { select, groups, order, limit } = query;
     this.#names = new Map(tablesOf(query.from).map(({ id, name }) => [id, name]));
     const where = query.where.map((term) => this.#condition(term));
+    if (facts?.part) where.push(facts.part);
     const from = this.#from(query.from, where);
     const list = select.flatMap((term) => (groups === undefined ? this.#output(term) : this.#value(term)));
     const keys = select.slice(0, groups ?? 0).flatMap(({ op }, i) => (op === 'source' ? [] : i + 1));
@@ -182,6 +183,25 @@ export class SqliteStatement {
     return `(${ranges.map(between).join(' OR ')})`;
   }
 
+  /** Times that are all spelled alike compare as text, which saves parsing each. */
+  #asText(op: string, side: Term, other: Term | undefined): string | undefined {
+    if (!Object.hasOwn(FLIPPED, op) || side.op !== 'column' || other?.op !== 'arg' || !isTime(side.type))
+      return undefined;
+    const { like = '', form } = side.column.spelling ?? {};
+    const [column, working] = [this.columnOf(side), this.#working(other)];
+    if (
+      form !== 'text' ||
+      typeof working !== 'bigint' ||
+      !column.isClean ||
+      !/^0000-00-00([ T]00:00:00(\.000)?Z?)?$/.test(like)
+    )
+      return undefined;
+    const text = spellInstant(side.type === TYPE.date ? working * DAY_MICROS : working, { form, like });
+    const isAlike =
+      typeof text === 'string' && text.length === like.length && (side.type !== TYPE.date || like.length === 10);
+    return isAlike ? `(${column.raw} ${op} ${this.#bind(text)})` : undefined;
+  }
+
   #cast(target: Term, arg: Term): string {
     const value = this.#value(arg);
     if (target.type === TYPE.float8) return `(${value} / 1e${arg.scale ?? 0})`;
@@ -242,7 +262,7 @@ export class SqliteStatement {
       case 'length':
         return `${term.op}(${all().join(', ')})`;
       default:
-        return `(${all().join(` ${term.op.toUpperCase()} `)})`;
+        return this.#asText(term.op, first, second) ?? `(${all().join(` ${term.op.toUpperCase()} `)})`;
     }
   }
 }

@@ -43,12 +43,15 @@ function containerCast(source: SqlType, target: SqlType): Cast | undefined {
     if (source.element.oid === target.element.oid) return plain;
     const each = findCast(source.element, target.element);
     const convert = each?.convert;
+    const { constrain } = target.element;
+    const checked = (array: SqlArray, env: Env) =>
+      constrain && array.items.includes(null) ? (constrain(null, env) ?? array) : array;
     return (
       each && {
         ...plain,
         context: each.context,
         volatility: each.volatility,
-        convert: convert && ((array, env) => mapArray(array as SqlArray, (item) => convert(item, env))),
+        convert: convert && ((array, env) => mapArray(checked(array as SqlArray, env), (item) => convert(item, env))),
       }
     );
   }

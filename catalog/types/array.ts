@@ -129,7 +129,11 @@ function makeArrayType(element: SqlType): SqlType<SqlArray> {
     byteLength: -1,
     storage: 'packed',
     element,
-    parse: (text, env) => mapArray(parseArray(text), (item) => element.parse(item as string, env)),
+    parse(text, env) {
+      const array = mapArray(parseArray(text), (item) => element.parse(item as string, env));
+      if (element.constrain && array.items.includes(null)) element.constrain(null, env);
+      return array;
+    },
     format: (array, env) => formatArray(array, (item) => element.format(item, env)),
     binary: binary && arrayBinary(element, binary),
     order: order && arrayOrder(order),

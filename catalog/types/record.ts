@@ -158,7 +158,12 @@ export function compositeType(
       const parts = parseRow(text, live.length);
       return compositeOf(
         fields,
-        live.map((field, i) => fitted(field, parts[i] === null ? null : field.type.parse(parts[i] as string, env))),
+        live.map((field, i) =>
+          fitted(
+            field,
+            parts[i] === null ? (field.type.constrain?.(null, env) ?? null) : field.type.parse(parts[i] as string, env),
+          ),
+        ),
       );
     },
     format: (row, env) => formatRow(membersOf(row), env),

@@ -9,15 +9,20 @@ import { typeNameIn } from '../../catalog/schema/user-types.ts';
 import { deparseForm } from './deparse-forms.ts';
 import type { ColumnRef, Constant, Expr, Subquery } from './expression.ts';
 import { replaceIn } from './walk.ts';
+import { writtenForms } from './written-form.ts';
 
 export interface DeparseStyle {
   column?(column: ColumnRef): string | undefined;
+  /** Names the range of a whole row. */
+  range?(alias: string): string;
   subquery?(subquery: Subquery): string;
 }
 
-/** Without a length, `character` would mean `character(1)`. */
-const typeText = (env: Env, { type, typmod = -1 }: Expr): string =>
-  typeNameIn(env, type, typmod).replace(/^character$/, 'bpchar');
+/** Without a length, `character` and `bit` would mean a length of 1. */
+export const typeText = (env: Env, { type, typmod = -1 }: Pick<Expr, 'type' | 'typmod'>): string =>
+  typeNameIn(env, type, typmod)
+    .replace(/^character(?=$|\[)/, 'bpchar')
+    .replace(/^bit(?=$|\[)/, '"bit"');
 
 function constantText(env: Env, expr: Constant): string {
   if (expr.value === null) return `NULL::${typeText(env, expr)}`;
@@ -42,6 +47,8 @@ function qualifierOf(env: Env, fn: string): string {
 export function deparse(env: Env, expr: Expr, style: DeparseStyle = {}): string {
   const text = (part: Expr) => deparse(env, part, style);
   const list = (parts: readonly Expr[], separator = ', ') => parts.map(text).join(separator);
+  const form = writtenForms.get(expr);
+  if (form) return form(text, style);
   switch (expr.kind) {
     case 'column':
       return style.column?.(expr) ?? quoteIdentifier(expr.name ?? '?column?');

@@ -90,6 +90,9 @@ defineAlterAction('AT_DropConstraint', {
         SqlState.invalidTableDefinition,
         `cannot drop inherited constraint "${name}" of relation "${object.name}"`,
       );
+    const key = object.foreignKeys.find(({ oid }) => oid === part.id);
+    for (const { oid, name } of key ? [object, statement.catalog.get(key.referenced.table, 'table')] : [])
+      statement.transaction.deferred.checkNoneFor(oid, name);
     yield* dropParts(statement, [part], behavior === 'DROP_CASCADE');
   },
 });

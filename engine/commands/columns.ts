@@ -1,4 +1,5 @@
 // From a column as it is written to a column of the catalog, for CREATE TABLE and ADD COLUMN alike.
+
 import type { ColumnDef, Constraint, TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
@@ -14,6 +15,7 @@ import {
 import { partitionsOf } from '../../catalog/schema/partitions.ts';
 import { quoteLiteral } from '../../catalog/schema/quote.ts';
 import { int2, int4, int8 } from '../../catalog/types/integer.ts';
+import { unknown } from '../../catalog/types/pseudo.ts';
 import type { SqlType, TypeId } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
@@ -120,13 +122,18 @@ export function defaultFor(env: Env, column: Column, node: Ast | undefined): Pic
     throw new SqlError(SqlState.featureNotSupported, 'cannot use column reference in DEFAULT expression');
   const binder = new Binder(env);
   const value = bindExpression(new Scope(binder).in({ name: 'DEFAULT expression', forbidsSubqueries: true }), node);
-  const coerced = coerceToColumn(binder, value, { ...column, typmod: -1 }, undefined, 'default expression');
-  if (coerced.kind === 'const' && coerced.value === null) return defaultFor(env, column, undefined);
+  const { base, baseTypmod = column.typmod } = env.catalog.type(column.type);
+  const coerced = coerceToColumn(
+    binder,
+    value,
+    { ...column, type: base?.oid ?? column.type, typmod: baseTypmod },
+    undefined,
+    'default expression',
+  );
   // Casts that the assignment needs are left out, so that the default can follow a change of the column's type.
-  const isCast = coerced !== value && value.kind !== 'const';
-  const isNumber = value.kind === 'const' && env.catalog.type(value.type).category !== 'X';
-  const literal = env.catalog.type(column.type).base && 'args' in coerced && value.kind === 'const' && coerced.args[0];
-  const { text, dependsOn } = storedForm(env, isCast || isNumber ? value : literal || coerced);
+  const typed = value.type !== unknown.oid ? value : coerced.kind === 'cast' ? coerced.args[0] : coerced;
+  if (typed.kind === 'const' && typed.value === null && !base) return defaultFor(env, column, undefined);
+  const { text, dependsOn } = storedForm(env, typed);
   return { default: text, dependsOn };
 }
 
@@ -135,7 +142,7 @@ function generationFor(env: Env, table: Table, column: Column, node: Ast): Pick<
   const { scope, row } = scopeOverRow(binder, table, 'column generation expression');
   const value = bindExpression(scope, node);
   const coerced = coerceToColumn(binder, value, column, undefined, 'default expression');
-  const { text, dependsOn } = storedForm(env, value.kind === 'const' ? coerced : value, table.oid, row);
+  const { text, dependsOn } = storedForm(env, value.type === unknown.oid ? coerced : value, table.oid, row);
   const nested = dependsOn.find((on) => on.oid === table.oid && (!on.column || columnAt(table, on.column).generated));
   if (nested) {
     const what = nested.column ? `generated column "${columnAt(table, nested.column).name}"` : 'whole-row variable';

@@ -1,6 +1,7 @@
 // DROP, of any kind of object or part, with all that depends on it.
+
 import type { DropStmt } from 'libpg-query';
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import {
   columnsOf,
@@ -17,6 +18,7 @@ import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { removeObject, replaceObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
+import { refuseInBlock } from './databases.ts';
 import { findPart, typeWords, unlessMissing } from './object-kinds.ts';
 import { withColumn, withoutMember } from './parts.ts';
 import { renamedInOptions } from './rename.ts';
@@ -118,7 +120,10 @@ function checkIndependent({ catalog }: Statement, { object, kind, id }: Part): v
 
 const tagOf = ({ removeType = 'OBJECT_TABLE' }: DropStmt) => `DROP ${typeWords(removeType)}`;
 
-defineDdl('DropStmt', tagOf, function* (statement, { removeType, objects = [], missing_ok, behavior }) {
+defineDdl('DropStmt', tagOf, function* (statement, { removeType, objects = [], missing_ok, behavior, concurrent }) {
+  if (concurrent) refuseInBlock(statement, 'DROP INDEX CONCURRENTLY');
+  if (concurrent && (objects.length > 1 || behavior === 'DROP_CASCADE'))
+    throw unsupported('DROP INDEX CONCURRENTLY with CASCADE or several indexes');
   const parts = objects.flatMap(
     (name) => unlessMissing(statement, missing_ok, () => findPart(statement, must(removeType), name)) ?? [],
   );

@@ -67,6 +67,8 @@ export function storedForm(env: Env, expr: Expr, table?: Oid, ...rows: (readonly
   someExpr(expr, (part) => {
     const column =
       part.kind === 'column' ? Math.max(...rows.map((row) => row.findIndex(({ id }) => id === part.id))) : 0;
+    if (column === 0 && part.kind === 'column' && rows.length === 1)
+      throw new SqlError(SqlState.invalidColumnReference, `cannot use system column "${part.name}" here`);
     if (table && column > 0) used.push({ oid: table, column });
     else used.push(...fieldUsedBy(env, part), ...objectsUsedBy(env, part).map((oid) => ({ oid })));
     return false;
@@ -74,8 +76,15 @@ export function storedForm(env: Env, expr: Expr, table?: Oid, ...rows: (readonly
   return { text: textOf(env, expr, rows.length > 1), dependsOn: distinctDependencies(used) };
 }
 
-function textOf(env: Env, expr: Expr, qualified: boolean, nameOf = (column: ColumnRef) => column.name): string {
+function textOf(
+  env: Env,
+  expr: Expr,
+  qualified: boolean,
+  nameOf = (column: ColumnRef) => column.name,
+  table?: string,
+): string {
   return deparse(neutralEnv(env), expr, {
+    range: (alias) => (qualified ? alias : (table ?? alias)),
     column(column) {
       const name = nameOf(column);
       if (name === 'VALUE' && column.qualifier === undefined) return name;
@@ -166,6 +175,7 @@ export function* keepingExpressions(statement: Statement, renamed: Oid, rename: 
         withFieldNames(statement, bindExpression(scope, parseExpression(text))),
         context === 'change',
         nameOf,
+        object.name,
       );
       differs ||= now !== text;
       return now;

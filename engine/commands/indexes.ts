@@ -1,9 +1,12 @@
 // CREATE INDEX and REINDEX.
+
 import type { Constraint, IndexElem } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Dependency } from '../../catalog/schema/definitions.ts';
 import { distinctDependencies } from '../../catalog/schema/dependencies.ts';
+import { requireSchema } from '../../catalog/schema/names.ts';
 import { columnAt, type IndexKey, type Table } from '../../catalog/schema/objects.ts';
+import { builtinTypeNamed } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, as, itemsOf, nameOfRange, optionsOf, stringsOf } from '../sql/ast.ts';
@@ -24,6 +27,32 @@ import { reshapeTable } from './reshape.ts';
 
 const METHODS = ['btree', 'hash', 'gin', 'gist', 'spgist', 'brin'];
 
+const OPTIONS =
+  /^(fillfactor|deduplicate_items|buffering|fastupdate|gin_pending_list_limit|pages_per_range|autosummarize)$/;
+
+function checkOperatorClass(
+  { catalog }: Statement,
+  table: Table,
+  { column, expression, operatorClass }: IndexKey,
+  method: string,
+): void {
+  const declared = catalog.type((expression ?? columnAt(table, column)).type);
+  const type = declared.base ?? declared;
+  const missing = (what: string) => new SqlError(SqlState.undefinedObject, `${what} for access method "${method}"`);
+  if (operatorClass === undefined) {
+    if (method === 'gin' && !type.element && type.name !== 'jsonb' && type.name !== 'tsvector')
+      throw missing(`data type ${type.displayName} has no default operator class`);
+    return;
+  }
+  const [, family = ''] =
+    /^(.*?)(_pattern|_path|_minmax|_minmax_multi|_bloom|_inclusion)?_ops$/.exec(operatorClass) ?? [];
+  if (
+    !builtinTypeNamed(family) &&
+    !['array', 'enum', 'range', 'multirange', 'network', 'record_image'].includes(family)
+  )
+    throw missing(`operator class "${operatorClass}" does not exist`);
+}
+
 /** A column, or an expression whose dependencies are added to `used`. `what` names it in errors. */
 export function keyOver(
   statement: Statement,
@@ -32,6 +61,7 @@ export function keyOver(
   what: string,
   used: Dependency[],
 ): Pick<IndexKey, 'column' | 'expression'> {
+  if (name === 'ctid' || name === 'tableoid') throw unsupported('an index on a system column');
   if (!expr) return { column: requireColumn(table, must(name)).number };
   const binder = new Binder(statement);
   const { scope, row } = scopeOverRow(binder, table, what);
@@ -104,6 +134,10 @@ defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
   if (included.some(({ expr }) => expr)) throw unsupported('an expression among the included columns');
 
   const terms = termsOf(statement, table, elements, node.whereClause);
+  if (method !== 'btree' && terms.keys.some((key) => key.descending || key.nullsFirst)) throw lacks('ASC/DESC options');
+  for (const key of terms.keys) checkOperatorClass(statement, table, key, method);
+  const unknown = optionsOf(node.options).find(([option]) => !OPTIONS.test(option));
+  if (unknown) throw new SqlError(SqlState.invalidParameterValue, `unrecognized parameter "${unknown[0]}"`);
   if (node.if_not_exists && statement.catalog.named('relation', table.parent, must(name)))
     return statement.notice(`relation "${name}" already exists, skipping`, { code: SqlState.duplicateTable });
   const indexed = yield* withIndex(statement, table, {
@@ -121,9 +155,10 @@ defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
 });
 
 // An index changes in the same transaction as its rows and leaves no dead entries, so there is nothing to rebuild.
-defineDdl('ReindexStmt', 'REINDEX', function* (statement, { kind, relation, params }) {
+defineDdl('ReindexStmt', 'REINDEX', function* (statement, { kind, relation, params, name }) {
   if (!relation || optionsOf(params).some(([name, value]) => name === 'concurrently' && value === 'true'))
     refuseInBlock(statement, 'REINDEX');
+  if (kind === 'REINDEX_OBJECT_SCHEMA') requireSchema(statement, must(name));
   if (!relation) return;
   const found = findRelation(statement, nameOfRange(relation));
   const ofIndex = kind === 'REINDEX_OBJECT_INDEX';

@@ -115,7 +115,13 @@ catalogRows('pg_type', (env) => [
 
 catalogRows('pg_enum', (env) =>
   allHere(env, 'enum').flatMap(({ oid: enumtypid, labels }) =>
-    labels.map(({ oid, name }, i) => ({ oid, enumtypid, enumsortorder: i + 1, enumlabel: name })),
+    labels.map(({ oid, name, order }, i) => ({
+      oid,
+      enumtypid,
+      // Orders that a float4 cannot hold are given as positions.
+      enumsortorder: labels.every((label) => Math.fround(label.order) === label.order) ? order : i + 1,
+      enumlabel: name,
+    })),
   ),
 );
 

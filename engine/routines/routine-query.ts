@@ -162,7 +162,17 @@ export function* runFor(activation: Activation, executable: Executable, params: 
   const kind = executable.ast && kindOf(executable.ast);
   if (kind === 'TransactionStmt' || (kind === 'CopyStmt' && !executable.isQuery))
     throw new SqlError(SqlState.featureNotSupported, `${describeKind(kind)} commands are not allowed in a routine`);
-  if (activation.isVolatile) return yield* execute(statement.session, executable, params);
+  if (activation.isVolatile) {
+    const { session } = statement;
+    const { inBatch } = session;
+    // A command in a routine is never alone in its transaction. Only another procedure may end that.
+    session.inBatch ||= !executable.isQuery && kind !== 'DoStmt';
+    try {
+      return yield* execute(session, executable, params);
+    } finally {
+      session.inBatch = inBatch;
+    }
+  }
   if (!executable.isQuery) activation.refuseChange(describeKind(kind ?? ''));
   const [plan, values] = executable.resolve(statement, params);
   if (plan.writes) activation.refuseChange(plan.bound.tag.replace(' 0', '').replace('SELECT', 'SELECT FOR UPDATE'));

@@ -2,6 +2,7 @@ import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { orderOf } from '../../catalog/types/type.ts';
 import { and, constant, type Expr, FALSE, isNull, not, or, TRUE } from '../algebra/expression.ts';
+import { writtenAs } from '../algebra/written-form.ts';
 import { bindArray } from './arrays.ts';
 import { type Ast, type AstKind, type AstOf, allAs, as, describeKind, kindOf, locationOf, syntaxError } from './ast.ts';
 import { bindCall } from './calls.ts';
@@ -116,7 +117,10 @@ const BINDERS: { readonly [K in AstKind]?: (scope: Scope, node: AstOf<K>) => Exp
       : booltesttype.endsWith('TRUE')
         ? orElse(FALSE)
         : not(orElse(TRUE));
-    return booltesttype.includes('_NOT_') ? not(test) : test;
+    return writtenAs(
+      booltesttype.includes('_NOT_') ? not(test) : test,
+      (text) => `(${text(value)} ${booltesttype.replaceAll('_', ' ')})`,
+    );
   },
 
   CoalesceExpr: (scope, { args, location }) => ({

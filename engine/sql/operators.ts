@@ -6,6 +6,7 @@ import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
 import { and, constant, type Expr, isNull, not, or, someExpr, TRUE } from '../algebra/expression.ts';
+import { writtenAs } from '../algebra/written-form.ts';
 import { quantifiedOperator } from './arrays.ts';
 import type { Ast } from './ast.ts';
 import { as, describeKind, itemsOf, stringsOf } from './ast.ts';
@@ -87,20 +88,22 @@ function isDistinct(binder: Binder, left: Expr, right: Expr, location?: number):
     return not(isNull(orText(binder, isNullLiteral(left) ? right : left)));
   const equal = applyOperator(binder, '=', [left, right], location);
   if (!('args' in equal)) return not(equal);
-  return withValue(binder, must(equal.args[0]), (a) =>
+  const test = withValue(binder, must(equal.args[0]), (a) =>
     withValue(binder, must(equal.args[1]), (b) =>
       caseOf(isNull(a), not(isNull(b)), isNull(b), TRUE, not({ ...equal, args: [a, b] } as Expr)),
     ),
   );
+  return writtenAs(test, (text) => `(${equal.args.map(text).join(' IS DISTINCT FROM ')})`);
 }
 
 function nullIf(binder: Binder, left: Expr, right: Expr, location?: number): Expr {
   const equal = applyOperator(binder, '=', [left, right], location);
   if (!('args' in equal)) return equal;
   // The result has the first argument's type as the operator took it.
-  return withValue(binder, must(equal.args[0]), (value) =>
+  const result = withValue(binder, must(equal.args[0]), (value) =>
     caseOf({ ...equal, args: [value, equal.args[1]] } as Expr, constant(value.type, null), value),
   );
+  return writtenAs(result, (text) => `NULLIF(${equal.args.map(text).join(', ')})`);
 }
 
 /** As in PostgreSQL, the items that read no column are first brought to one type with the value. */

@@ -1,6 +1,8 @@
 // Row constructors, whole-row references, field selection and row comparison.
+
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
+import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';
@@ -8,6 +10,7 @@ import { isRowType, RECORD_OID, type RecordField } from '../../catalog/types/rec
 import type { TypeId } from '../../catalog/types/type.ts';
 import { and, type Call, constant, type Expr, isNull, not, or, type Typed } from '../algebra/expression.ts';
 import { isVolatile } from '../algebra/walk.ts';
+import { writtenAs } from '../algebra/written-form.ts';
 import { type Ast, as, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { bindExpression } from './expression.ts';
@@ -53,9 +56,11 @@ export function bindRowMembers(scope: Scope, node: Ast | undefined): Expr[] | un
 }
 
 /** NULL, and not a row of NULLs, where an outer join found no match. */
-export function wholeRow({ columns, whole, rowType, scalar, presence }: Range): Expr {
+export function wholeRow({ alias, relation, columns, whole, rowType, scalar, presence }: Range): Expr {
   if (scalar) return scalar;
-  const row = rowOf(whole ?? columns, rowType);
+  const built = rowOf(whole ?? columns, rowType);
+  const row =
+    relation && alias ? writtenAs(built, (_, style) => `${quoteIdentifier(style.range?.(alias) ?? alias)}.*`) : built;
   return presence ? { ...caseOf(not(isNull(presence)), row, constant(row.type, null)), fields: row.fields } : row;
 }
 

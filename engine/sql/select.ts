@@ -8,7 +8,7 @@ import { filter, type Plan, passThrough, type SortKey } from '../algebra/plan.ts
 import { isVolatile, partsOf } from '../algebra/walk.ts';
 import type { OrderKey } from '../algebra/window.ts';
 import type { Ast } from './ast.ts';
-import { allAs } from './ast.ts';
+import { allAs, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { bindCondition } from './expression.ts';
 import { bindFrom } from './from.ts';
@@ -39,7 +39,7 @@ export function bindSelect(scope: Scope, node: SelectStmt, leavesUntyped = false
 }
 
 function bindBody(scope: Scope, node: SelectStmt, leavesUntyped: boolean): BoundQuery {
-  if (node.intoClause) throw unsupported('SELECT INTO');
+  if (node.intoClause) throw syntaxError('SELECT ... INTO is not allowed here', node.intoClause.rel?.location);
 
   if (node.op === 'SETOP_NONE' && !node.valuesLists) return bindSimpleSelect(scope, node, leavesUntyped);
   if (node.lockingClause) throw unsupported('locking rows of a set operation or VALUES');

@@ -1,5 +1,6 @@
 import type { SQLValueFunction } from 'libpg-query';
 import type { Expr } from '../algebra/expression.ts';
+import { writtenAs } from '../algebra/written-form.ts';
 import type { Binder } from './binder.ts';
 import { applyFunction } from './calls.ts';
 import { coerce } from './coerce.ts';
@@ -14,5 +15,6 @@ const SYNONYMS: Readonly<Record<string, string>> = {
 export function bindValueKeyword(binder: Binder, { op = 'SVFOP_USER', typmod = 0, location }: SQLValueFunction): Expr {
   const keyword = op.replace(/^SVFOP_|_N$/g, '').toLowerCase();
   const call = applyFunction(binder, { schema: 'pg_catalog', name: SYNONYMS[keyword] ?? keyword }, [], location);
-  return op.endsWith('_N') ? coerce(binder, call, call.type, 'explicit', Math.min(typmod, 6)) : call;
+  const value = op.endsWith('_N') ? coerce(binder, call, call.type, 'explicit', Math.min(typmod, 6)) : call;
+  return writtenAs(value, () => op.slice('SVFOP_'.length).replace(/_N$/, `(${typmod})`));
 }

@@ -145,7 +145,7 @@ class QueryPrinter extends ExpressionPrinter {
           !query.sortClause && !query.limitCount && !query.limitOffset && !query.withClause && (isChain || !query.larg);
         return isPlain ? this.#select(query, own) : `(${this.#select(query, own)})`;
       };
-      return `${side(larg, columnNames)}\n${this.indent}${words(op.slice(6), node.all && 'ALL')}\n${this.indent}${side(rarg)}`;
+      return `${side(larg, columnNames)}\n${this.indent}${words(op.slice(6), node.all && 'ALL')}\n${this.indent}${side(rarg, columnNames)}`;
     }
     const keys = distinctClause?.filter((key) => Object.keys(key).length > 0);
     const windows = allAs(node.windowClause, 'WindowDef').map(

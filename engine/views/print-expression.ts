@@ -4,8 +4,7 @@ import type { Env } from '../../catalog/env.ts';
 import { must, unsupported } from '../../catalog/errors.ts';
 import { searchPath } from '../../catalog/schema/names.ts';
 import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
-import { typeNameIn } from '../../catalog/schema/user-types.ts';
-import { deparse } from '../algebra/deparse.ts';
+import { deparse, typeText } from '../algebra/deparse.ts';
 import { constant } from '../algebra/expression.ts';
 import { type Ast, allAs, as, describeKind, itemsOf, kindOf, literalText, stringsOf } from '../sql/ast.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
@@ -55,7 +54,7 @@ export abstract class ExpressionPrinter {
 
   type(node: TypeName | undefined): string {
     const { type, typmod } = resolveTypeName(this.env, must(node));
-    return typeNameIn(this.env, type, typmod).replace(/^character(\[\])?$/, 'bpchar$1');
+    return typeText(this.env, { type, typmod });
   }
 
   order(nodes: readonly Ast[] | undefined): string {

@@ -15,14 +15,14 @@ import {
   requireSchema,
 } from '../../catalog/schema/names.ts';
 import { int4 } from '../../catalog/types/integer.ts';
-import { any } from '../../catalog/types/pseudo.ts';
+import { any, voidType } from '../../catalog/types/pseudo.ts';
 import { RECORD_OID } from '../../catalog/types/record.ts';
 import { type Call, constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import { columnsIn } from '../algebra/walk.ts';
 import { returnsSet } from '../executor/function-scan.ts';
 import { bindAggregate, bindOrderedSet } from './aggregates.ts';
 import { elementTypeOf } from './arrays.ts';
-import { as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
+import { type Ast, as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { coerce, tryCoerce } from './coerce.ts';
 import { checkCollations } from './collation.ts';
@@ -147,7 +147,10 @@ export function applyFunction(
 
 /** A call as it is written, whatever kind of function it turns out to be. */
 export function bindPlainCall(scope: Scope, node: FuncCall): Expr {
-  const { args: written = [], func_variadic: spreads, location } = node;
+  const { func_variadic: spreads, location } = node;
+  // JDBC passes a function's OUT parameters as arguments of type void.
+  const isOut = (arg: Ast) => scope.binder.paramTypes?.[(as(arg, 'ParamRef')?.number ?? 0) - 1] === voidType.oid;
+  const written = (node.args ?? []).filter((arg) => !isOut(arg));
   if (written.length > MAX_ARGUMENTS)
     throw new SqlError(SqlState.tooManyArguments, `cannot pass more than ${MAX_ARGUMENTS} arguments to a function`, {
       location,

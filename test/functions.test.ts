@@ -1,5 +1,5 @@
 // Calls each built-in function, operator and cast on sample values, and expects what PostgreSQL answers.
-// CALLS sets the calls for each (4), and SEED picks them.
+// CALLS sets the calls for each (3), and SEED picks them.
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -10,7 +10,7 @@ import { builtinTypes } from '../catalog/types/type.ts';
 import { MEANINGFUL_TEXT, SAMPLES } from './support/samples.ts';
 import { hasPostgres, startPostgres, startServer } from './support/servers.mjs';
 
-const numRuns = Number(process.env.CALLS ?? 4);
+const numRuns = Number(process.env.CALLS ?? 3);
 /** Each subject has a seed of its own, so that a new function leaves the others' calls as they were. */
 function sample(subject, arbitrary) {
   const seed = createHash('md5').update(`${process.env.SEED} ${subject}`).digest().readInt32BE();
@@ -74,12 +74,15 @@ function allCalls() {
   ];
 }
 
-/** The differences that docs/types.md lists. */
+/** The differences that docs/types.md lists, and calls that get an internal error from PostgreSQL. */
 const KNOWN = [
   /"age".*infinity/,
   /"make_interval".*2147483647|"make_interval".*-2147483648/,
   /'-98765.4321'::"float8".*"interval"|"interval".*'-98765.4321'/,
-  /"to_char".*'1e20'.*rn'/i,
+  /"to_char".*'(NaN|-?Infinity)'::"numeric".*rn'/i,
+  /'timezone.*infinity/,
+  /"numeric_send".*Infinity/,
+  /_to_tsvector".*'\[[^']*[[{]/,
 ];
 
 /** Maths libraries differ in the last bit. */

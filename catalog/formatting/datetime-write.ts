@@ -162,8 +162,6 @@ export function writeTimestamp(local: Exact, template: string, period?: Period):
 
 export function writeInterval(span: Interval, template: string): string {
   const [year, month, day, hour, minute, micros] = intervalParts(span);
-  const days =
-    daysFromCivil(year, 1, day) +
-    (month === 0 ? -31 : daysFromCivil(year, Math.max(month, 1), 1) - daysFromCivil(year, 1, 1));
+  const days = daysFromCivil(year + Math.floor((month - 1) / 12), modulo(month - 1, 12) + 1, day);
   return write(template, { year, month, day, hour, minute, micros, days, period: undefined, isInterval: true });
 }

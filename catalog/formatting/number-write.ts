@@ -11,6 +11,7 @@ import {
   roundDecimal,
 } from '../types/decimal.ts';
 import { narrow, powerOfTen } from '../types/exact.ts';
+import { checkInt4 } from '../types/integer.ts';
 import { ordinalSuffix, romanNumeral } from './common.ts';
 import { type NumberTemplate, numberTemplateOf } from './number-template.ts';
 
@@ -147,7 +148,10 @@ function roman(number: number, { pieces, has }: NumberTemplate): string {
 export function writeNumber(value: Decimal, text: string, floatDigits?: number): string {
   let template = numberTemplateOf(text);
   const round = floatDigits ? roundHalfToEven : roundDecimal;
-  if (template.has.has('RN')) return roman(Number(round(value, 0).units), template);
+  if (template.has.has('RN')) {
+    const { units } = round(value, 0);
+    return roman(floatDigits || isSpecial(value) ? Number(units) : checkInt4(units), template);
+  }
   if (template.has.has('EEEE')) return scientific(value, template, round, floatDigits !== undefined);
   const shifted = multiplyDecimal(value, decimal(powerOfTen(template.shift)));
   const whole = template.whole + template.shift;

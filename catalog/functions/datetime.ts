@@ -155,7 +155,7 @@ fn(
   'timestamptz',
   [date, time],
   timestamptz,
-  (days, micros, env) => atZonedTime(days, withTodaysOffset(micros, env)),
+  (days, micros, env) => instantOf(joinTimestamp(days, micros), env),
   STABLE,
 );
 

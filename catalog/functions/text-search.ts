@@ -3,7 +3,7 @@ import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { JSON_FORMS, type JsonForm } from '../json/forms.ts';
 import { isArray, type Json } from '../json/value.ts';
-import { headline } from '../search/headline.ts';
+import { headline, headlineOptions } from '../search/headline.ts';
 import { matches } from '../search/match.ts';
 import { QUERY_READERS } from '../search/queries.ts';
 import { rank, rankCovers, type Weights } from '../search/rank.ts';
@@ -117,15 +117,17 @@ for (const optional of [[], [text]]) {
     [text, tsquery, ...optional],
     text,
     (configuration, document: string, query: TsQuery, options: string = '') =>
-      headline(configuration, document, query, options),
+      headline(configuration, document, query, headlineOptions(options)),
   );
   for (const form of JSON_FORMS) {
     configured(
       'ts_headline',
       [form.type, tsquery, ...optional],
       form.type,
-      (configuration, value: Datum, query: TsQuery, options: string = '') =>
-        mapStrings(form, value, (document) => headline(configuration, document, query, options)),
+      (configuration, value: Datum, query: TsQuery, options: string = '') => {
+        const limits = headlineOptions(options);
+        return mapStrings(form, value, (document) => headline(configuration, document, query, limits));
+      },
     );
   }
 }

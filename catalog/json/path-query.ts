@@ -86,8 +86,8 @@ class Query {
 
   /** In strict mode all of the sequence is read, since an error anywhere in it counts. */
   exists(node: PathNode): boolean {
-    // PostgreSQL does not look at the operand's type here.
-    if (this.#lax && node.kind === 'sign') return this.#unwrapped(node.operand).length > 0;
+    // Here PostgreSQL passes over what is not a number.
+    if (this.#lax && node.kind === 'sign') return this.#unwrapped(node.operand).some(isNumber);
     return this.#lax ? this.run(node, () => true) : this.#all(node).length > 0;
   }
 

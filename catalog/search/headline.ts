@@ -16,7 +16,7 @@ const DEFAULTS = {
   fragmentdelimiter: '',
 };
 
-function optionsOf(text: string) {
+export function headlineOptions(text: string) {
   const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
   const given = { ...DEFAULTS };
   const rest = text.replace(
@@ -40,7 +40,7 @@ function optionsOf(text: string) {
 
 /** As in PostgreSQL, a word that matches several terms is `repeated` for each, and counts each time. */
 type Word = Token & Hit & { readonly repeated?: boolean };
-type Limits = ReturnType<typeof optionsOf>;
+type Limits = ReturnType<typeof headlineOptions>;
 
 const isHit = (word: Word | undefined): boolean => word !== undefined && word.terms.length > 0;
 const counts = (word: Word | undefined): number =>
@@ -84,8 +84,7 @@ function bestExcerpt(words: readonly Word[], { root }: TsQuery, limits: Limits):
   return words.slice(best.start, best.end + 1);
 }
 
-export function headline(configuration: number, document: string, query: TsQuery, options: string): string {
-  const limits = optionsOf(options);
+export function headline(configuration: number, document: string, query: TsQuery, limits: Limits): string {
   const terms = termsOf(query);
   let position = 0;
   const words = tokenize(document).flatMap((token): Word[] => {

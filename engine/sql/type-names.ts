@@ -16,11 +16,8 @@ import { builtinTypeNamed, type SqlType, type TypeId } from '../../catalog/types
 import { literalText, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 
 /** PostgreSQL's other types. Naming one that is not defined here is a missing feature, and not a user's mistake. */
-const POSTGRES_TYPES = new RegExp(
-  `^(${`bytea char time timetz timestamptz interval uuid jsonb? jsonpath xml money inet cidr macaddr8? bit varbit point line
-  lseg box path polygon circle tsvector tsquery (int[48]|num|ts|tstz|date)(multi)?range reg[a-z]+ [tcx]id xid8 pg_lsn record
-  refcursor (big|small)?serial[248]? int2vector oidvector aclitem`.replace(/\s+/g, '|')})$`,
-);
+const POSTGRES_TYPES =
+  /^(xml|money|point|line|lseg|box|path|polygon|circle|xid8|refcursor|(pg|txid)_snapshot|(big|small)?serial[248]?)$/;
 
 export function findType(env: Env, { schema, name }: QualifiedName): SqlType | undefined {
   const schemas = schema === undefined ? effectiveSearchPath(env) : [findSchema(env, schema)?.oid ?? -1];

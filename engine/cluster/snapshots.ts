@@ -1,6 +1,7 @@
 import type { MaybePromise } from '../../catalog/env.ts';
 import { Catalog } from '../../catalog/schema/catalog.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
+import { nextTurn } from '../../storage/host.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Authority, Moment } from './authority.ts';
 import { Deposed } from './channel.ts';
@@ -56,6 +57,7 @@ export class Snapshots {
   horizon: Timestamp = 0;
   readonly #open: Snapshot[] = [];
   #catalog = Catalog.empty;
+  #asking: Promise<Moment> | undefined;
   #latest: Timestamp = 0;
 
   constructor(private readonly node: Node) {}
@@ -79,7 +81,7 @@ export class Snapshots {
 
   /** Sees every commit that was acknowledged, on any node, before this call. The caller must release it. */
   take(): MaybePromise<Snapshot> {
-    const moment = this.node.callStore(SYSTEM_STORE, currentMoment, null);
+    const moment = this.node.authority ? this.node.callStore(SYSTEM_STORE, currentMoment, null) : this.#askTogether();
     return moment instanceof Promise
       ? this.#takeSlowly(moment)
       : new Snapshot(moment.timestamp, this.catalog, this.#open);
@@ -103,6 +105,15 @@ export class Snapshots {
       if (version > this.#catalog.version) this.#catalog = (whole ? Catalog.empty : known).with(changes, version);
     }
     this.#latest = Math.max(this.#latest, timestamp);
+  }
+
+  /** Statements that begin in one turn share a call. None may join it once it has left, or it could miss a commit. */
+  #askTogether(): Promise<Moment> {
+    this.#asking ??= nextTurn(this.node.host.clock).then(() => {
+      this.#asking = undefined;
+      return this.node.callStore(SYSTEM_STORE, currentMoment, null);
+    });
+    return this.#asking;
   }
 
   async #takeSlowly(first: Promise<Moment>): Promise<Snapshot> {

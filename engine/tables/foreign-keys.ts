@@ -135,7 +135,11 @@ class Children {
     private readonly types: readonly TypeId[],
   ) {
     [this.#name, this.#columns] = sqlNames(statement, statement.catalog.get(table.oid, 'table'), key.columns);
-    this.#where = `WHERE ${this.#columns.map((name, i) => `${name} = $${i + 1}`).join(' AND ')}`;
+    // More values than columns are many parents' keys of one column.
+    this.#where =
+      values.length > key.columns.length
+        ? `WHERE ${this.#columns} IN (${values.map((_, i) => `$${i + 1}`)})`
+        : `WHERE ${this.#columns.map((name, i) => `${name} = $${i + 1}`).join(' AND ')}`;
   }
 
   *exist(): Task<boolean> {
@@ -198,7 +202,7 @@ const following = (parent: Table, reference: Reference, parked: () => Batch) => 
 
 /** `rows` are each old row and then its new one, which is empty for a delete. */
 function* followAll(statement: Statement, parent: Table, reference: Reference, rows: Batch): Task<void> {
-  if (!stillHolds(statement, reference)) return;
+  if (!stillHolds(statement, reference) || (yield* followTogether(statement, parent, reference, rows))) return;
   for (let i = 0; i < rows.length; i += 2) {
     yield* followParentChange(
       statement,
@@ -210,6 +214,27 @@ function* followAll(statement: Statement, parent: Table, reference: Reference, r
     const pause = statement.session.control.pace();
     if (pause) yield pause;
   }
+}
+
+/** Fewer parents are followed sooner by a cached plan each than by one new plan for all. */
+const MIN_TOGETHER = 16;
+
+/** Deals with many deleted parents in one query, which also reads a child table that has no index only once. */
+function* followTogether(statement: Statement, parent: Table, { from, key }: Reference, rows: Batch): Task<boolean> {
+  const [column = 0, another] = key.referenced.columns;
+  if (another !== undefined || rows[1]?.length || key.onDelete.startsWith('set')) return false;
+  const values = rows.map((row) => row[column] ?? null).filter((value) => value !== null);
+  if (values.length < MIN_TOGETHER) return false;
+  const children = new Children(
+    statement,
+    from,
+    key,
+    values,
+    values.map(() => columnAt(parent, column).type),
+  );
+  if (key.onDelete !== 'cascade') return !(yield* children.exist());
+  yield* children.delete();
+  return true;
 }
 
 function* followParentChange(

@@ -44,6 +44,7 @@ function withServerFlags(command: Command, folder: string): Command {
     .addOption(passedOn(flag('--peer-cert <file>', 'the certificate for TLS between nodes, as PEM')))
     .addOption(passedOn(flag('--peer-key <file>', "that certificate's private key, as PEM")))
     .addOption(passedOn(flag('--delta-memory <MB>', "how much of a store's recent commits may stay in memory", 24)))
+    .addOption(passedOn(flag('--column-cache <MB>', 'how much of the column copies may stay in memory', 768)))
     .addOption(passedOn(flag('--lease <seconds>', 'how long a node may be silent before others take over', 3)))
     .addOption(
       passedOn(flag('--rebuild-after <seconds>', 'how long a node may be gone before its copies are made again', 300)),

@@ -178,6 +178,10 @@ export function* placementOf(
     options.cluster_by === undefined
       ? undefined
       : columnsNamed(statement, table, must(options.cluster_by.split(';')[0]));
+  if (!previous && table.options.cluster_by?.includes(';'))
+    statement.notice('every copy is kept in the first order of cluster_by', {
+      hint: 'An index serves reads in another order.',
+    });
   const byKey = key && !key.constraint?.deferrable && (!order || String(order) === String(keyColumns(key)));
   const rowKey = byKey ? keyColumns(key) : [...(order ?? []), ROW_ID];
   const wanted = grown?.distribution ?? distributionOf(statement, table, options);

@@ -10,6 +10,7 @@ import { attachAll, parseAttachment } from '../../engine/sources/attach.ts';
 import { followSources } from '../../engine/sources/follow.ts';
 import { as, optionsOf } from '../../engine/sql/ast.ts';
 import { loadParser, parse } from '../../engine/sql/parse.ts';
+import { limitVectorCache } from '../../storage/columns/copies.ts';
 import { sleep } from '../../storage/host.ts';
 import { setDeltaMemory } from '../../storage/store/spill/limits.ts';
 import { ClientListener } from '../pgwire/listener.ts';
@@ -25,6 +26,7 @@ export interface ServeOptions extends ClientFlags, MemberFlags {
   readonly attach?: readonly string[];
   readonly tableDefaults?: string;
   readonly deltaMemory: number;
+  readonly columnCache: number;
 }
 
 function parseTableDefaults(text: string | undefined): Record<string, string> {
@@ -65,6 +67,7 @@ async function setFirstPassword(node: Node, folder: DataFolder): Promise<void> {
 export async function serve(options: ServeOptions): Promise<void> {
   const stopRequested = untilAskedToStop();
   setDeltaMemory(options.deltaMemory);
+  limitVectorCache(options.columnCache);
   const folder = new DataFolder(options.data);
   const clients = new ClientListener(clientPolicy(options));
   const [port] = await Promise.all([clients.listen(options.host, options.port), loadParser()]);

@@ -7,7 +7,7 @@ import { Segment, type SegmentHeader } from './segment.ts';
 import type { Vector } from './vector.ts';
 import { decodeVector } from './vector-codec.ts';
 
-export const DEFAULT_CACHE_MEGABYTES = 768;
+const DEFAULT_CACHE_MEGABYTES = 768;
 
 function bytesOf({ values, nulls, words, text, offsets }: Vector): number {
   const own = ArrayBuffer.isView(values) ? values.byteLength : values.length * 24;

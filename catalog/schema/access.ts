@@ -51,6 +51,7 @@ export const ACL_CLASSES = {
   l: { noun: 'language', all: 'U', everyone: 'U' },
   L: { noun: 'large object', all: 'rw', everyone: '' },
   n: { noun: 'schema', all: 'UC', everyone: '' },
+  p: { noun: 'parameter', all: 'sA', everyone: '' },
   t: { noun: 'tablespace', all: 'C', everyone: '' },
   F: { noun: 'foreign-data wrapper', all: 'U', everyone: '' },
   S: { noun: 'foreign server', all: 'U', everyone: '' },

@@ -1,25 +1,11 @@
 import type { Env } from '../env.ts';
+import { KEYWORDS } from './keywords.ts';
 import type { ObjectBase } from './objects.ts';
 
-/** PostgreSQL 15's keywords that cannot stand as a bare name everywhere. */
-const KEYWORDS = new Set(
-  `
-  all analyse analyze and any array as asc asymmetric authorization between bigint binary bit boolean both case
-  cast char character check coalesce collate collation column concurrently constraint create cross
-  current_catalog current_date current_role current_schema current_time current_timestamp current_user dec
-  decimal default deferrable desc distinct do else end except exists extract false fetch float for foreign freeze
-  from full grant greatest group grouping having ilike in initially inner inout int integer intersect interval
-  into is isnull join lateral leading least left like limit localtime localtimestamp national natural nchar none
-  normalize not notnull null nullif numeric offset on only or order out outer overlaps overlay placing position
-  precision primary real references returning right row select session_user setof similar smallint some substring
-  symmetric table tablesample then time timestamp to trailing treat trim true union unique user using values
-  varchar variadic verbose when where window with xmlattributes xmlconcat xmlelement xmlexists xmlforest
-  xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable
-  `.match(/\w+/g),
-);
+const RESERVED = new Set([...KEYWORDS.C, ...KEYWORDS.T, ...KEYWORDS.R]);
 
 export function quoteIdentifier(name: string): string {
-  return /^[a-z_][a-z0-9_]*$/.test(name) && !KEYWORDS.has(name) ? name : `"${name.replaceAll('"', '""')}"`;
+  return /^[a-z_][a-z0-9_]*$/.test(name) && !RESERVED.has(name) ? name : `"${name.replaceAll('"', '""')}"`;
 }
 
 export const quoteLiteral = (text: string): string => `'${text.replaceAll("'", "''")}'`;

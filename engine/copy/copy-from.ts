@@ -61,6 +61,7 @@ export class Load {
   readonly #condition: Evaluator | undefined;
   /** The plan may regroup rows, so one that it refuses can be in either of the last two batches. */
   #recent: Numbered[] = [];
+  #fed = 0;
 
   constructor(
     private readonly statement: Statement,
@@ -108,7 +109,8 @@ export class Load {
     supplyFeed({ env: this.statement }, this.#batches(source));
     try {
       const { tag } = yield* runPlan(this.statement, this.#plan, []);
-      return Number(String(tag).split(' ').at(-1));
+      // PostgreSQL counts a view's rows whatever its trigger returns.
+      return this.relation.kind === 'view' ? this.#fed : Number(String(tag).split(' ').at(-1));
     } catch (error) {
       if (error instanceof StaleCatalog) throw new SqlError(error.code, error.message);
       if (error instanceof SqlError) error.fields.context ??= this.#place(this.#lineOf(error));
@@ -143,6 +145,7 @@ export class Load {
       if (batch.rows.length === 0 || (batch.rows.length < BATCH_ROWS && bytes < BATCH_BYTES && !reader.done)) continue;
       const kept = yield* this.#checked(batch);
       this.#recent = [kept, ...this.#recent.slice(0, 1)];
+      this.#fed += kept.rows.length;
       if (kept.rows.length > 0) yield kept.rows;
       const pause = this.statement.session.control.pace();
       if (pause) yield pause;

@@ -90,8 +90,11 @@ function constraintBody(env: Env, constraint: Constraint, pretty: boolean): stri
   }
 }
 
+/** An attached table's check is in its source's dialect. As NOT VALID, a dump adds it after the rows, where a failure loses none. */
 export const isValidated = (constraint: Constraint): boolean =>
-  !(constraint.type === 'c' ? constraint.check.notValid : constraint.type === 'f' && constraint.key.notValid);
+  !(constraint.type === 'c'
+    ? constraint.check.notValid || constraint.on.kind === 'foreignTable'
+    : constraint.type === 'f' && constraint.key.notValid);
 
 export const constraintDefinition = (env: Env, constraint: Constraint, pretty = false): string =>
   words(

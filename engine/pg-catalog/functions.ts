@@ -3,7 +3,8 @@ import { ENCODING_NAMES, encodingNamed } from '../../catalog/encodings.ts';
 import type { Env } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { defineFunction, fn } from '../../catalog/functions/function.ts';
-import { definerOf } from '../../catalog/schema/dependencies.ts';
+import { definerOf, describePart, whole } from '../../catalog/schema/dependencies.ts';
+import { KEYWORDS, NEED_AS } from '../../catalog/schema/keywords.ts';
 import { effectiveSearchPath, findInSchemas, searchPath } from '../../catalog/schema/names.ts';
 import { type CatalogObject, findColumn, type Oid, type Relation, type Table } from '../../catalog/schema/objects.ts';
 import { arrayOf, arrayType, type SqlArray } from '../../catalog/types/array.ts';
@@ -11,8 +12,8 @@ import { bool } from '../../catalog/types/boolean.ts';
 import { int4, oid } from '../../catalog/types/integer.ts';
 import { anyarray, anyelement } from '../../catalog/types/pseudo.ts';
 import { record } from '../../catalog/types/record.ts';
-import { regclass } from '../../catalog/types/reg.ts';
-import { nodeTree } from '../../catalog/types/system.ts';
+import { regclass, regprocedure, regtype } from '../../catalog/types/reg.ts';
+import { char, nodeTree } from '../../catalog/types/system.ts';
 import { name, text } from '../../catalog/types/text.ts';
 import { builtinTypes, type SqlType } from '../../catalog/types/type.ts';
 import {
@@ -23,11 +24,21 @@ import {
   triggerDefinition,
 } from './definitions.ts';
 import { descriptionOf } from './dependencies.ts';
-import { constraintsOf, findClass, findIndex, holderOf, nameOf, relkindOf, triggersOf } from './inventory.ts';
+import { WRAPPERS } from './foreign.ts';
+import {
+  constraintsOf,
+  findClass,
+  findIndex,
+  holderOf,
+  indexesOf,
+  nameOf,
+  relkindOf,
+  triggersOf,
+} from './inventory.ts';
 import { partitionsByParent } from './relations.ts';
 import { argumentsText, resultText, routineDefinition, sqlBodyText } from './routine-definitions.ts';
 import { isRoutineVisible } from './routine-names.ts';
-import { type Described, findRoutine } from './routines.ts';
+import { type Described, findRoutine, LANGUAGES } from './routines.ts';
 import { columnNames, expressionText, qualified } from './sql-text.ts';
 import { PG_CATALOG } from './types.ts';
 import { viewText } from './views.ts';
@@ -322,3 +333,43 @@ rowsFn(
   ({ items }: SqlArray) => items.map((item, i) => [item, i + 1]),
   'information_schema',
 );
+
+const CATEGORIES: Readonly<Record<string, string>> = {
+  U: 'unreserved',
+  C: 'unreserved (cannot be function or type name)',
+  T: 'reserved (can be function or type name)',
+  R: 'reserved',
+};
+
+rowsFn('pg_get_keywords', [], { word: text, catcode: char, barelabel: bool, catdesc: text, baredesc: text }, () =>
+  Object.entries(KEYWORDS)
+    .flatMap(([code, words]) =>
+      words.map((word) => {
+        const isBare = !NEED_AS.includes(word);
+        return [word, code, isBare, CATEGORIES[code], isBare ? 'can be bare label' : 'requires AS'];
+      }),
+    )
+    .sort(),
+);
+
+function describeObject(table: Oid, id: Oid, column: number, env: Env): string | null {
+  const { catalog } = env;
+  const kind = nameOf(env, table);
+  if (kind === 'pg_proc') return findRoutine(env, id) ? `function ${regprocedure.format(id, env)}` : null;
+  if (kind === 'pg_type') return `type ${regtype.format(id, env)}`;
+  if (kind === 'pg_language' || kind === 'pg_foreign_data_wrapper') {
+    const [noun, all] = kind === 'pg_language' ? ['language', LANGUAGES] : ['foreign-data wrapper', WRAPPERS];
+    return Object.entries(all).flatMap(([named, known]) => (known === id ? `${noun} ${named}` : []))[0] ?? null;
+  }
+  const object = catalog.find(id) ?? holderOf(catalog, id);
+  if (!object) return null;
+  if (object.oid === id) return describePart(catalog, { object, kind: column > 0 ? 'column' : 'object', id: column });
+  const member = [...constraintsOf(object), ...triggersOf(object), ...indexesOf(object)].find(
+    (part) => part.oid === id,
+  );
+  return kind === 'pg_class'
+    ? `index ${member?.name}`
+    : `${kind?.slice('pg_'.length)} ${member?.name} on ${describePart(catalog, whole(object))}`;
+}
+
+fn('pg_describe_object', [oid, oid, int4], text, describeObject, reads);

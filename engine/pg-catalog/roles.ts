@@ -68,8 +68,8 @@ catalogRows('pg_group', (env) =>
     })),
 );
 
-export const UTF8_NUMBER = 6;
-const TABLESPACES = { pg_default: 1663, pg_global: 1664 };
+const UTF8_NUMBER = 6;
+export const TABLESPACES = { pg_default: 1663, pg_global: 1664 };
 
 catalogRows('pg_tablespace', () =>
   Object.entries(TABLESPACES).map(([spcname, oid]) => ({ oid, spcname, spcowner: BOOTSTRAP_ROLE })),

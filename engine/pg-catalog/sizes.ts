@@ -10,6 +10,7 @@ import { defineProcedure } from '../cluster/procedure.ts';
 import { type Statement, statementFn } from '../session/statement.ts';
 import { treeName } from '../tables/layout.ts';
 import { findClass } from './inventory.ts';
+import { TABLESPACES } from './roles.ts';
 
 const bytesOfTrees = defineProcedure('store.bytes', (node, [store, trees]: [StoreId, string[]]) =>
   trees.reduce((sum, tree) => sum + node.store(store).trees.base.bytesOf(tree), 0),
@@ -69,3 +70,15 @@ function* databaseSize(database: Oid | string, statement: Statement): Task<numbe
 
 statementFn('pg_database_size', [name], int8, databaseSize);
 statementFn('pg_database_size', [oid], int8, databaseSize);
+
+/** Everything is in the default tablespace. */
+function* tablespaceSize(tablespace: Oid | string, statement: Statement): Task<number> {
+  const isDefault = tablespace === 'pg_default' || tablespace === TABLESPACES.pg_default;
+  let sum = 0;
+  for (const database of isDefault ? statement.catalog.all('database') : [])
+    sum += yield* databaseSize(database.oid, statement);
+  return sum;
+}
+
+statementFn('pg_tablespace_size', [name], int8, tablespaceSize);
+statementFn('pg_tablespace_size', [oid], int8, tablespaceSize);

@@ -379,7 +379,8 @@ test('--attach shows ordinary tables with their keys, and can be repeated', asyn
     `CREATE TABLE Item(Id INTEGER PRIMARY KEY, Name TEXT UNIQUE, Price REAL CHECK (Price > 0));
     CREATE TABLE Line(Item INT REFERENCES Item); CREATE INDEX part ON Item(lower(Name)) WHERE Price > 1; INSERT INTO Item VALUES (1, 'nut', 2)`,
   );
-  const args = ['--attach', at('Shop.db'), '--attach', `sites=${at('t/*.db')}`];
+  for (const site of ['a', 'b']) lite(at(`sites/${site}.db`), 'CREATE TABLE v AS SELECT 1 n');
+  const args = ['--attach', at('Shop.db'), '--attach', `sales=${at('sites/*.db')}`];
   const first = await startServer({ args });
   await first.stop();
   const again = await startServer({ args, data: first.data });

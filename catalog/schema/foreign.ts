@@ -73,7 +73,7 @@ export interface ForeignTable extends ObjectBase {
   readonly isView: boolean;
   /** In order of number, dropped ones included. */
   readonly columns: readonly ForeignColumn[];
-  /** These three are for tools and costing, and no answer rests on them. Their expressions are in the source's dialect. */
+  /** These three are for tools and costing, and no answer rests on them. */
   readonly indexes: readonly Index[];
   readonly foreignKeys: readonly ForeignKey[];
   readonly checks: readonly Check[];

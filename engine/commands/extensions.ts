@@ -8,6 +8,7 @@ import { findPart } from './object-kinds.ts';
 export const EXTENSIONS: ReadonlyMap<string, { readonly version: string; readonly comment: string }> = new Map([
   ['uuid-ossp', { version: '1.1', comment: 'generate universally unique identifiers (UUIDs)' }],
   ['btree_gist', { version: '1.7', comment: 'support for indexing common datatypes in GiST' }],
+  ['postgres_fdw', { version: '1.1', comment: 'foreign-data wrapper for remote PostgreSQL servers' }],
   ['pgcrypto', { version: '1.3', comment: 'cryptographic functions' }],
 ]);
 

@@ -1,4 +1,5 @@
 // The missing set: the stores, files and servers that a read does without.
+
 import { SqlError } from '../../catalog/errors.ts';
 import { groupBy } from '../../catalog/schema/catalog.ts';
 import type { Oid, Server } from '../../catalog/schema/objects.ts';
@@ -11,6 +12,7 @@ import type { Statement } from '../session/statement.ts';
 import { poolFor, SourceAccess, type SourceFile } from '../sources/access.ts';
 import { pieceOf } from '../sources/file-scan.ts';
 import { lockTimeout } from '../sources/servers.ts';
+import { isReachable } from '../sources/site.ts';
 import type { Stored } from './profile.ts';
 
 export const storePiece = (store: StoreId): string => `store ${store}`;
@@ -52,11 +54,10 @@ export class Missing {
   /** Adds what is already known to be missing, and waits for nothing that is down. */
   *addKnown(statement: Statement, tables: readonly Stored[]): Task<void> {
     const { node } = statement;
-    const isUp = (name: string) => name === node.name || (node.map.isAlive(name) && node.peers.isUp(name));
     for (const table of tables) {
       if (table.kind === 'table') {
         for (const { store } of table.placement.fragments)
-          if (!node.serves(store) && !copiesOf(node, store).some(isUp))
+          if (!node.serves(store) && !copiesOf(node, store).some((name) => isReachable(node, name)))
             this.pieces.set(storePiece(store), unreachable(node, store));
         continue;
       }

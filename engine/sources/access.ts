@@ -11,7 +11,7 @@ import type { Lease } from '../../storage/sources/sqlite/workers.ts';
 import { Unreachable } from '../cluster/channel.ts';
 import type { Statement } from '../session/statement.ts';
 import { connectionOptions, type Location, locationsOf, sourceTimeout } from './servers.ts';
-import { leaseOn, listFiles, Site } from './site.ts';
+import { isReachable, leaseOn, listFiles, Site } from './site.ts';
 import { SourceTransaction } from './transaction.ts';
 
 export interface SourceFile extends FileRef {
@@ -29,7 +29,7 @@ const lastFiles = new WeakMap<readonly string[], { known: unknown; files: Source
 async function filesAt({ node: here }: Statement, server: Server, location: Location): Promise<SourceFile[]> {
   const { node, pattern } = location;
   const down = 'its node cannot be reached';
-  const isUp = node === here.name || here.peers.isUp(node);
+  const isUp = isReachable(here, node);
   if (!location.isGlob) {
     const gone = node === here.name && !fs.existsSync(pattern);
     return [{ node, path: pattern, source: '', problem: gone ? 'it does not exist' : isUp ? undefined : down }];

@@ -92,7 +92,7 @@ export function defineTable(table: ForeignTable, described: TableDescription, co
       constraint: constraint && holds ? { kind: constraint, oid: old?.constraint?.oid ?? context.newOid() } : undefined,
       keys: keys.map(({ column, expression, descending }) => {
         const [number = -1] = column === undefined ? [] : numbersOf({ columns }, described, [column]);
-        const computed = number < 0 ? { text: expression ?? 'NULL', type: TYPE.text, name: 'expr' } : undefined;
+        const computed = number < 0 ? { text: expression ?? '', type: TYPE.text, name: 'expr' } : undefined;
         return { column: number, descending, nullsFirst: descending, expression: computed };
       }),
     };

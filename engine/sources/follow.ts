@@ -13,7 +13,7 @@ import type { Statement } from '../session/statement.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
 import { reconcile, widenedColumns } from './reconcile.ts';
 import { locationsOf, serversIn } from './servers.ts';
-import { Site } from './site.ts';
+import { isReachable, Site } from './site.ts';
 
 const POLL_MS = 1000;
 /** A large glob is looked over less often, and a statement looks only for its new files. */
@@ -121,7 +121,7 @@ function* isOvertaken(statement: Statement, servers: readonly Server[], thorough
     locationsOf(server).map((place) => ({ server: server.oid, target: place.node })),
   );
   const asked = places
-    .filter(({ target }) => target === node.name || node.peers.isUp(target))
+    .filter(({ target }) => isReachable(node, target))
     .map(({ server, target }) => (async () => node.call(target, follow, [server, thorough]))().catch(() => 0));
   if (asked.length === 0) return false;
   let cancel = () => {};

@@ -1,4 +1,5 @@
 // Brings the catalog's tables for one server in line with what the source now holds.
+
 import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { ForeignTable, SchemaImport, Server } from '../../catalog/schema/foreign.ts';
@@ -17,6 +18,7 @@ import { dropObjects } from '../commands/drop.ts';
 import type { Statement } from '../session/statement.ts';
 import { SourceAccess } from './access.ts';
 import { type Context, defineTable, withForeignKeys } from './definitions.ts';
+import { withPortableExpressions } from './portable.ts';
 import { type Location, locationsOf, lockTimeout } from './servers.ts';
 import { Site } from './site.ts';
 
@@ -167,7 +169,9 @@ export function* reconcile(statement: Statement, server: Server, occasion: Occas
     const context: Context = { isSqlite, isGlob: !!server.files, isPartial: contents.isPartial, newOid };
     const defined = tables.flatMap((table) => {
       const described = describe(table);
-      return described ? { described, table: defineTable(table, described, context) } : [];
+      return described
+        ? { described, table: withPortableExpressions(statement, defineTable(table, described, context)) }
+        : [];
     });
     return defined.map(({ table, described }) => {
       const sibling = (name: string) =>

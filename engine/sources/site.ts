@@ -35,6 +35,10 @@ export class Site {
   }
 }
 
+/** As far as is known without asking. */
+export const isReachable = (node: Node, target: NodeName): boolean =>
+  target === node.name || (node.map.isAlive(target) && node.peers.isUp(target));
+
 export const listFiles = defineProcedure('source.list', (node, location: Location) =>
   node.service(Site).survey(location).list(),
 );

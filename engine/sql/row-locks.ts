@@ -1,10 +1,12 @@
 // FOR UPDATE and its kin, which reach the tables inside subqueries and views too.
+
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { RowLock } from '../../storage/store/lock-modes.ts';
 import type { ColumnId, Expr } from '../algebra/expression.ts';
 import { type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { idsOf, isVolatile, mapPlan, outputOf, partsOf, replaceIn } from '../algebra/walk.ts';
+import { canChangeAtSource } from '../sources/writable.ts';
 import { type Ast, allAs, syntaxError } from './ast.ts';
 import type { Range, Scope } from './scope.ts';
 
@@ -23,6 +25,8 @@ const inputsOf = (plan: Plan): Plan[] =>
 function tableScansIn(catalog: Catalog, plan: Plan): PlanOf<'scan'>[] {
   if (plan.kind === 'aggregate' || plan.kind === 'window' || plan.kind === 'setOperation')
     throw unsupported('locking rows of a query with grouping, DISTINCT, windows or set operations');
+  if (plan.kind === 'scan' && canChangeAtSource(catalog, plan.relation))
+    throw unsupported('locking rows of a writable source');
   if (plan.kind === 'scan') return catalog.find(plan.relation)?.kind === 'table' ? [plan] : [];
   return inputsOf(plan).flatMap((input) => tableScansIn(catalog, input));
 }

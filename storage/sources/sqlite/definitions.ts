@@ -1,7 +1,9 @@
 // What the pragmas leave out, from the text of a file's schema. The parser refuses some valid SQLite, and then the
 // detail is simply not shown: no answer rests on it.
+
 import { createRequire } from 'node:module';
 import type { Parser } from 'node-sql-parser';
+import { fold } from './shape.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: the library's types leave out most of SQLite's DDL.
 type Tree = any;
@@ -18,7 +20,11 @@ function parse(sql: string): Tree {
   }
 }
 
-const textOf = (expression: Tree): string => parser?.exprToSQL(expression, DIALECT) ?? '';
+/** Quoted names are folded, as the columns that they name have been. */
+const textOf = (expression: Tree): string =>
+  (parser?.exprToSQL(expression, DIALECT) ?? '').replace(/'[^']*'|["`]([^"`]*)["`]/g, (token, name) =>
+    name ? `"${fold(name)}"` : token,
+  );
 
 export function checksOf(createTable: string): { name?: string; expression: string }[] {
   if (!/\bcheck\b/i.test(createTable)) return [];

@@ -72,11 +72,11 @@ function indexesOf(shape: TableShape, nameOf: (name: string) => string, sqlOf: R
       name: origin === 'c' ? fold(name) : undefined,
       keys: keys.map((key, i) => ({
         descending: !!key.desc,
-        ...(key.name === null ? { expression: parts?.keys[i] || 'NULL' } : { column: nameOf(key.name) }),
+        ...(key.name === null ? { expression: parts?.keys[i] ?? '' } : { column: nameOf(key.name) }),
       })),
       unique: !!unique,
       constraint: origin === 'pk' ? 'primary' : origin === 'u' ? 'unique' : undefined,
-      predicate: partial ? parts?.predicate : undefined,
+      predicate: partial ? (parts?.predicate ?? 'unknown') : undefined,
     };
   });
   if (!shape.rowidAlias) return indexes;

@@ -14,7 +14,6 @@ try {
     'drain a node': "CALL skerry.drain('n3')",
     'check the table': "SELECT * FROM skerry.check_table('t')",
   };
-  const table = {};
   for (const [name, sql] of Object.entries(steps)) {
     let [running, longest] = [true, 0];
     const writing = (async () => {
@@ -26,9 +25,8 @@ try {
     const ms = await timed(() => client.query(sql));
     running = false;
     await writing;
-    table[name] = { seconds: Number((ms / 1000).toFixed(1)), 'longest commit (ms)': Math.round(longest) };
+    console.log(`${name.padEnd(24)} ${(ms / 1000).toFixed(1)} s, longest commit ${Math.round(longest)} ms`);
   }
-  console.table(table);
 } finally {
   await lab.remove();
 }

@@ -11,6 +11,7 @@ for (const etcd of [undefined, await startEtcd({ size: 3 })]) {
   const note = (fault, ms) => {
     const row = `${etcd ? 'etcd' : 'embedded'}: ${fault}`;
     pauses[row] = [...(pauses[row] ?? []), Math.round(ms)];
+    console.log(`${row}: ${Math.round(ms)} ms`);
   };
   try {
     await drill.start();

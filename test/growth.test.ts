@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { bucketOf } from '../catalog/schema/placement.ts';
 import { simulate } from './support/simulation/cluster.ts';
 import { awaitPlacement } from './support/simulation/failover.ts';
 import { bankOn, FAULTS } from './support/simulation/faults.ts';
@@ -35,6 +36,16 @@ async function expectPeople(client, count) {
     await expect(client.rows(`INSERT INTO person VALUES (${-n}, 'm${n}')`)).rejects.toMatchObject({ code: '23505' });
   }
 }
+
+test('linear hashing gives the published addresses, and a new bucket takes keys from exactly one other', () => {
+  expect([15, 9].map((key) => bucketOf(key, 11))).toEqual([7, 9]);
+  for (let buckets = 1; buckets <= 40; buckets++) {
+    const moved = [...Array(256).keys()].filter((key) => bucketOf(key, buckets + 1) !== bucketOf(key, buckets));
+    expect(new Set(moved.map((key) => `${bucketOf(key, buckets)} to ${bucketOf(key, buckets + 1)}`))).toEqual(
+      new Set([`${buckets - 2 ** Math.floor(Math.log2(buckets))} to ${buckets}`]),
+    );
+  }
+});
 
 test('a hashed table grows a bucket at a time, over all nodes, with the tables that are colocated with it', () =>
   scenario(1, async (client) => {

@@ -1,7 +1,7 @@
 // From a table's storage options (the DSDL) to its placement.
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { findInSchemas, splitIdentifiers } from '../../catalog/schema/names.ts';
-import { columnAt, keyColumns, primaryKeyOf, type TableShape } from '../../catalog/schema/objects.ts';
+import { columnAt, type Index, keyColumns, primaryKeyOf, type TableShape } from '../../catalog/schema/objects.ts';
 import {
   type Distribution,
   type IndexStorage,
@@ -164,6 +164,10 @@ function layoutOf(
   return { distribution, fragments: Array.from({ length: count }, (_, id) => ({ id, store: storeAt(id) })) };
 }
 
+/** Whether, in a table of several fragments, two rows with one key of this index could be in different ones. */
+export const needsGuard = (index: Index, { columns }: Distribution): boolean =>
+  index.unique && !index.constraint?.deferrable && !columns.every((column) => keyColumns(index).includes(column));
+
 /** Storage is kept from `previous` wherever it still fits, so the caller can tell what must be built by what is new. */
 export function* placementOf(
   statement: Statement,
@@ -204,11 +208,9 @@ export function* placementOf(
   );
   const indexes: Record<number, IndexStorage> = {};
   for (const index of table.indexes) {
-    const spansFragments =
-      fragments.length > 1 && !distribution.columns.every((column) => keyColumns(index).includes(column));
     indexes[index.oid] = (keeps ? previous.indexes[index.oid] : undefined) ?? {
       entries: byKey && index === key ? undefined : yield* newOid(statement),
-      guard: index.unique && !index.constraint?.deferrable && spansFragments ? yield* newOid(statement) : undefined,
+      guard: fragments.length > 1 && needsGuard(index, distribution) ? yield* newOid(statement) : undefined,
     };
   }
   return { ...base, indexes };

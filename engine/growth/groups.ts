@@ -1,13 +1,13 @@
 // Tables that are colocated have the same fragments, and so change them together.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { keyColumns, type Table } from '../../catalog/schema/objects.ts';
+import type { Table } from '../../catalog/schema/objects.ts';
 import type { Fragment, IndexStorage, NodeName, Placement, StoreId } from '../../catalog/schema/placement.ts';
 import type { Task } from '../../storage/stream.ts';
 import { sendHeartbeat } from '../cluster/heartbeat.ts';
 import type { Node } from '../cluster/node.ts';
 import { parseStoreId } from '../cluster/replication/store-record.ts';
 import { newOid } from '../commands/catalog-changes.ts';
-import { type Spread, spreadOf } from '../commands/storage-options.ts';
+import { needsGuard, type Spread, spreadOf } from '../commands/storage-options.ts';
 import type { Statement } from '../session/statement.ts';
 import { treeName } from '../tables/layout.ts';
 import type { Relocation } from './relocate.ts';
@@ -61,8 +61,7 @@ export function* withFragments(
     const { placement } = old;
     const indexes: Record<number, IndexStorage> = { ...placement.indexes };
     for (const index of old.indexes) {
-      const spans = !placement.distribution.columns.every((column) => keyColumns(index).includes(column));
-      if (index.unique && spans && placement.fragments.length === 1 && fragments.length > 1)
+      if (needsGuard(index, placement.distribution) && placement.fragments.length === 1 && fragments.length > 1)
         indexes[index.oid] = { ...indexes[index.oid], guard: yield* newOid(statement) };
     }
     const distribution = bounds ? { ...placement.distribution, bounds } : placement.distribution;

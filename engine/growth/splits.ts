@@ -127,8 +127,11 @@ function* split(statement: Statement, group: Group, overflow: Overflow): Task<bo
     added.push(make(fragments.length + added.length, storeAt(counts.indexOf(Math.min(...counts)))));
   }
   if (added.length === 0) return false;
-  // Linear hashing names the bucket that gives up keys to each new one. Guards are hashed so in a range table too.
-  const hasGuards = group.some(({ placement }) => Object.values(placement.indexes).some(({ guard }) => guard));
+  // Linear hashing names the bucket that gives up keys to each new one. In a range table too, guards and the
+  // reservations of deferrable keys are hashed so.
+  const hasGuards = group.some(({ placement, indexes }) =>
+    indexes.some(({ oid, constraint }) => placement.indexes[oid]?.guard || constraint?.deferrable),
+  );
   const parents =
     !cuts || hasGuards ? added.map((fragment) => bucketOf(fragmentNumber(fragment), fragments.length)) : [];
   const next = fragments.map((fragment, position) => {

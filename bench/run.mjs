@@ -9,6 +9,8 @@ const ALL = [
   'load',
   'shapes',
   'start',
+  'tpch',
+  'wisconsin',
 ];
 
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : ALL) await import(`./${name}.mjs`);

@@ -11,7 +11,8 @@ import type { ForeignStep } from '../sources/step.ts';
 import type { ColumnRef, Expr } from './expression.ts';
 import type { WindowCall, WindowSpec } from './window.ts';
 
-export type Assignment = Readonly<{ column: ColumnRef; value: Expr }>;
+/** A group key is `dependent` if the other keys decide its value, so that it need not be compared. */
+export type Assignment = Readonly<{ column: ColumnRef; value: Expr; dependent?: true }>;
 export type SortKey = Readonly<{ column: ColumnRef; descending: boolean; nullsFirst: boolean }>;
 /** A relation's column by its number, where 0 is the row's id. */
 export type ScanColumn = Readonly<{ column: ColumnRef; number: number }>;

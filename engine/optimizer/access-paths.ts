@@ -216,7 +216,12 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
     if (watch && plan.kind === 'filter') plan = { ...plan, watch: watch.id };
     return output.length < scan.columns.length ? planner.project(plan, output.map(passThrough)) : plan;
   };
-  const ordered = byOrder((order) => cheapestOf(candidates.map((candidate) => build(candidate, order))));
+  const ordered = byOrder((order, part) =>
+    cheapestOf(
+      candidates.map((candidate) => build(candidate, order)),
+      part,
+    ),
+  );
   const cheapest = ordered([]) as Costed;
   const { kind, columns } = table.placement.distribution;
   const keys = columns.map((number) =>

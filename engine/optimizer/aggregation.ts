@@ -11,8 +11,9 @@ import { HERE, type Share, type Spread } from './sites.ts';
 
 type Aggregate = PlanOf<'aggregate'>;
 
-export function aggregateChoices(planner: Planner, plan: Aggregate, source: Choices): Choices {
+export function aggregateChoices(planner: Planner, logical: Aggregate, source: Choices): Choices {
   const { estimates, topology, env } = planner;
+  const plan = { ...logical, groups: estimates.withDependents(logical.groups) };
   const inputRows = source.cheapest.estimate.rows;
   const groups = estimates.groups(
     plan.groups.map(({ value }) => value),
@@ -34,7 +35,7 @@ export function aggregateChoices(planner: Planner, plan: Aggregate, source: Choi
   const merges = plan.aggregates.every((call) => accumulatorOf(env.catalog, call).merge);
   const here: (Costed | undefined)[] = [];
   const spreads: Spread[] = [];
-  const ships = partsOf(plan).expressions.every((expr) => canShip(env.catalog, expr));
+  const ships = topology.nodes.length > 1 && partsOf(plan).expressions.every((expr) => canShip(env.catalog, expr));
 
   for (const spread of ships ? (source.spreads ?? []) : []) {
     const { sites, local } = spread;
@@ -52,18 +53,16 @@ export function aggregateChoices(planner: Planner, plan: Aggregate, source: Choi
     const partial = merges ? step({ step: 'partial' }, local.cheapest, partials, sites) : undefined;
     if (partial) here.push(step(finish, topology.collect(sites, partial), groups, HERE));
     const nodes = planner.distributes && !planner.repeats ? topology.idleNodes() : [];
-    const [key] = plan.groups
-      .filter(({ value }) => partial || value.kind === 'column')
-      .sort((a, b) => estimates.distinct(b.value) - estimates.distinct(a.value));
+    const [key] = plan.groups.toSorted((a, b) => estimates.distinct(b.value) - estimates.distinct(a.value));
     if (!key || nodes.length < 2) continue;
     const workers = topology.workers(nodes, [key.column.type]);
-    const from = partial ? { sites, local: unordered(partial) } : spread;
-    const arrived = exchanged(planner, from, workers, [partial ? key.column : (key.value as ColumnRef)]).cheapest;
-    spreads.push({
-      sites: workers,
-      keys: [[key.column.id]],
-      local: unordered(step(partial ? finish : {}, arrived, groups, workers)),
-    });
+    const finished = (fields: Partial<Aggregate>, from: Spread, by: ColumnRef) =>
+      step(fields, exchanged(planner, from, workers, [by]).cheapest, groups, workers);
+    const best = cheapestOf([
+      partial && finished(finish, { sites, local: unordered(partial) }, key.column),
+      key.value.kind === 'column' ? finished({}, spread, key.value) : undefined,
+    ]);
+    if (best) spreads.push({ sites: workers, keys: [[key.column.id]], local: unordered(best) });
   }
   const extremes = byExtremes(planner, plan, source);
   here.push(step({}, source.cheapest, groups, HERE), extremes && step({}, extremes, 1, HERE));

@@ -1,4 +1,6 @@
-import type { ColumnRef } from '../algebra/expression.ts';
+import { isIntegerType } from '../../catalog/types/integer.ts';
+import { type ColumnRef, sameExpr } from '../algebra/expression.ts';
+import type { Plan } from '../algebra/plan.ts';
 import { MAX_FILTER_KEYS } from '../executor/bit-vector.ts';
 import { newPartId } from '../executor/measure.ts';
 import { COST, type Costed, costed, isEnabled } from './cost.ts';
@@ -48,4 +50,19 @@ export function withBitVector(planner: Planner, build: Costed, probe: Costed, ke
       probed.cost - saved,
     ),
   };
+}
+
+/** On one node the executor does the like by itself, which pays most when the probe side then groups fewer rows. */
+export function sieved({ estimates }: Planner, build: Costed, probe: Costed, [key]: readonly JoinKey[]): Costed {
+  let grouping: Plan = probe;
+  while (grouping.kind === 'project' || grouping.kind === 'filter') grouping = grouping.input;
+  if (grouping.kind !== 'aggregate' || !key || !isIntegerType(key.left.type)) return probe;
+  if (!grouping.groups.some(({ column }) => sameExpr(column, key.left))) return probe;
+  const passing = Math.min(
+    1,
+    estimates.groups([key.right], build.estimate.rows) * estimates.matching([key.left], [key.right]),
+  );
+  const reading = grouping.input.estimate?.cost ?? 0;
+  const cost = reading + (probe.estimate.cost - reading) * passing;
+  return costed(probe, probe.estimate.rows * passing, cost, cost);
 }

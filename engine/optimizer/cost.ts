@@ -11,8 +11,8 @@ export const COST = {
   scanRow: 0.3,
   scanValue: 0.05,
   /** One value out of a column copy. */
-  columnValue: 0.005,
-  keyLookup: 3,
+  columnValue: 0.003,
+  keyLookup: 4,
   openRange: 8,
   remoteCall: 150,
   /** At each end of a link. */
@@ -69,8 +69,8 @@ export const costed = (plan: Plan, rows: number, startup: number, cost: number):
 /** The ways to compute one logical plan in one place. */
 export interface Choices {
   readonly cheapest: Costed;
-  /** The cheapest way that gives this order with no sort, if there is one. */
-  ordered(keys: readonly SortKey[]): Costed | undefined;
+  /** The cheapest way that gives this order with no sort, if there is one, when only `part` of it will be read. */
+  ordered(keys: readonly SortKey[], part?: number): Costed | undefined;
   /** The same rows under further conjuncts, which read a join's other side. It is run again for each row of that. */
   restricted?(conjuncts: readonly Expr[]): Choices | undefined;
   /** The ways to compute it on other nodes, with its rows left there. */
@@ -86,21 +86,27 @@ export function costOfFirst({ estimate }: Costed, rows = Infinity): number {
   return estimate.startup + (estimate.cost - estimate.startup) * Math.min(1, rows / Math.max(1, estimate.rows));
 }
 
-export function cheapestOf(plans: readonly (Costed | undefined)[], rows?: number): Costed | undefined {
+export const costOfPart = ({ estimate: { startup, cost } }: Costed, part = 1): number =>
+  startup + (cost - startup) * part;
+
+export function cheapestOf(plans: readonly (Costed | undefined)[], part?: number): Costed | undefined {
   let best: Costed | undefined;
-  for (const plan of plans) if (plan && (!best || costOfFirst(plan, rows) < costOfFirst(best, rows))) best = plan;
+  for (const plan of plans) if (plan && (!best || costOfPart(plan, part) < costOfPart(best, part))) best = plan;
   return best;
 }
+
+/** The part of a result that its first rows are. A plan that is quick to start is slow to end, so this errs high. */
+export const partFor = (rows: number, { estimate }: Costed): number => Math.min(1, (2 * rows) / estimate.rows);
 
 /** Remembers the answer for each order. */
 export function byOrder(find: Choices['ordered']): Choices['ordered'] {
   let known: Map<string, Costed | undefined> | undefined;
-  return (keys) => {
-    let name = '';
+  return (keys, part = 1) => {
+    let name = `${part} `;
     for (const { column, descending, nullsFirst } of keys)
       name += `${column.id}${descending ? 'd' : 'a'}${+nullsFirst},`;
     known ??= new Map();
-    if (!known.has(name)) known.set(name, find(keys));
+    if (!known.has(name)) known.set(name, find(keys, part));
     return known.get(name);
   };
 }

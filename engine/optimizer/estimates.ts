@@ -1,7 +1,7 @@
 // Row counts and selectivities for one statement.
 import type { Env } from '../../catalog/env.ts';
 import { SqlError } from '../../catalog/errors.ts';
-import type { Table } from '../../catalog/schema/objects.ts';
+import { keyColumns, primaryKeyOf, type Table } from '../../catalog/schema/objects.ts';
 import { ROW_ID } from '../../catalog/schema/placement.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
 import { orderOf, type Value } from '../../catalog/types/type.ts';
@@ -28,7 +28,9 @@ const MIN_ROWS = 50;
 interface Known {
   readonly distinct: number;
   /** The relation that it comes from, as one object for all its columns. */
-  readonly source: Readonly<{ rows: number }>;
+  readonly source: Readonly<{ rows: number; key?: readonly number[] }>;
+  /** In its table. */
+  readonly number?: number;
   readonly statistics?: ColumnStatistics;
   /** How many distinct values are left by the relation's own conjuncts on this column. */
   left?: number;
@@ -55,7 +57,8 @@ export class Estimates {
     const statistics = this.#statistics.of(table.oid);
     const rows = this.#rowsOf(table);
     this.#assumed.set(table, { rows, version: this.#statistics.versionOf(table.oid) });
-    const source = { rows };
+    const primary = primaryKeyOf(table);
+    const source = { rows, key: primary?.constraint?.deferrable ? undefined : primary && keyColumns(primary) };
     for (const { column, number } of columns) {
       if (this.#columns.has(column.id)) continue;
       const found = statistics?.rows ? statistics.columns[number] : undefined;
@@ -69,7 +72,7 @@ export class Estimates {
       const growth = sampled && statistics && sampled.distinct > statistics.rows / 10 ? rows / statistics.rows : 1;
       const guess = Math.min(rows / 2, Math.max(DEFAULT_DISTINCT, isIndexed(table, number) ? rows / 10 : 0));
       const distinct = isUnique ? rows : sampled ? Math.max(1, sampled.distinct * growth) : guess;
-      this.#columns.set(column.id, { distinct, source, statistics: sampled });
+      this.#columns.set(column.id, { distinct, source, number, statistics: sampled });
     }
     return rows;
   }
@@ -150,6 +153,16 @@ export class Estimates {
 
   groups(keys: readonly Expr[], inputRows: number): number {
     return Math.max(1, Math.min(inputRows, this.combinations(keys)));
+  }
+
+  /** Marks the group keys that come from a table whose whole primary key is among the others. */
+  withDependents(groups: readonly Assignment[]): readonly Assignment[] {
+    const known = groups.map(({ value }) => (value.kind === 'column' ? this.#columns.get(value.id) : undefined));
+    return groups.map((group, i) => {
+      const { source, number = -1 } = known[i] ?? {};
+      const isGrouped = (part: number) => known.some((other) => other?.source === source && other?.number === part);
+      return source?.key?.every(isGrouped) && !source.key.includes(number) ? { ...group, dependent: true } : group;
+    });
   }
 
   /** The share of pairs that agree on all keys. Several keys are taken to be one compound key, as they mostly are. */

@@ -36,8 +36,8 @@ export function colocated({ sites: { operator }, local }: Spread, source?: Choic
   });
   return {
     cheapest: beside(local.cheapest),
-    ordered(keys) {
-      const input = local.ordered(keys);
+    ordered(keys, part) {
+      const input = local.ordered(keys, part);
       return input && beside(input);
     },
     restricted(conjuncts) {
@@ -56,8 +56,8 @@ export function replica(choices: Choices, to: Sites): Choices {
   };
   return {
     cheapest: everySite(choices.cheapest),
-    ordered(keys) {
-      const found = choices.ordered(keys);
+    ordered(keys, part) {
+      const found = choices.ordered(keys, part);
       return found && everySite(found);
     },
     restricted: (conjuncts) => {

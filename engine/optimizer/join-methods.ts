@@ -2,7 +2,7 @@
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { ascending, type JoinType, type PlanOf, type SortKey } from '../algebra/plan.ts';
 import { outerColumnsOf, outputOf } from '../algebra/walk.ts';
-import { withBitVector } from './bit-vectors.ts';
+import { sieved, withBitVector } from './bit-vectors.ts';
 import { byOrder, type Choices, COST, type Costed, canShip, cheapestOf } from './cost.ts';
 import { flipped, type JoinKey, type JoinSpec } from './join-spec.ts';
 import type { Planner } from './planner.ts';
@@ -30,30 +30,36 @@ class OneWay {
     this.#type = spec.type;
   }
 
-  best(order: readonly SortKey[]): Costed | undefined {
+  best(order: readonly SortKey[], part = 1): Costed | undefined {
     const { outer, spec, planner } = this;
     const isFree = order.length === 0;
     if (!isFree && this.#type === 'full') return undefined;
-    const ids = isFree ? undefined : planner.idsOf(outer.cheapest);
+    const ids = isFree && part === 1 ? undefined : planner.idsOf(outer.cheapest);
     const left = !ids
       ? outer.cheapest
       : order.every(({ column }) => ids.has(column.id))
-        ? outer.ordered(order)
+        ? (outer.ordered(order, part) ?? (isFree ? outer.cheapest : undefined))
         : undefined;
     if (spec.lateral) return left && this.#repeating(left, this.inner.cheapest, spec.conjuncts);
     const keys = spec.keys.filter(({ left, right }) => left.kind === 'column' && right.kind === 'column');
     const hashed = isFree && spec.keys.length > 0;
-    const streaming = cheapestOf([
-      hashed ? this.#hash(false) : undefined,
-      hashed && this.#type !== 'inner' && this.#type !== 'full' ? this.#hash(true) : undefined,
-      left && this.#loop(left),
-    ]);
-    return cheapestOf([
-      this.#merge(keys, order),
-      keys.length > 1 ? this.#merge(keys.toReversed(), order) : undefined,
-      left && this.#lookUp(left, streaming),
-      streaming,
-    ]);
+    const streaming = cheapestOf(
+      [
+        hashed ? this.#hash(false) : undefined,
+        hashed && this.#type !== 'inner' && this.#type !== 'full' ? this.#hash(true) : undefined,
+        left && this.#loop(left),
+      ],
+      part,
+    );
+    return cheapestOf(
+      [
+        this.#merge(keys, order),
+        keys.length > 1 ? this.#merge(keys.toReversed(), order) : undefined,
+        left && this.#lookUp(left, part < 1 ? undefined : streaming),
+        streaming,
+      ],
+      part,
+    );
   }
 
   /** `startup` is spent before the first row, and `running` spread over the rest. */
@@ -78,10 +84,12 @@ class OneWay {
     const [builder, prober] = buildsLeft ? [this.outer, this.inner] : [this.inner, this.outer];
     const seen = buildsLeft ? flipped(spec) : spec;
     // Probe rows with no match may be dropped early, unless they are part of the result.
-    const drops = prober.remote && (buildsLeft || spec.type === 'inner' || spec.type === 'semi');
-    const { build, probe } = (drops && withBitVector(planner, builder.cheapest, prober.cheapest, seen.keys, share)) || {
+    const drops = buildsLeft || spec.type === 'inner' || spec.type === 'semi';
+    const { build, probe } = (drops &&
+      prober.remote &&
+      withBitVector(planner, builder.cheapest, prober.cheapest, seen.keys, share)) || {
       build: builder.cheapest,
-      probe: prober.cheapest,
+      probe: drops && !prober.remote ? sieved(planner, builder.cheapest, prober.cheapest, seen.keys) : prober.cheapest,
     };
     const [built, probed] = [build.estimate.rows, probe.estimate.rows];
     const bytes = built * planner.estimates.bytesOf(outputOf(build));
@@ -90,7 +98,9 @@ class OneWay {
     const misses = built / share.count > CACHED_ROWS ? 2 : 1;
     const building =
       (built * COST.hashBuild * misses + spilled * COST.spillByte) * share.scale + planner.penalty('hashjoin');
-    const probing = probed * COST.hashProbe * misses * share.scale;
+    // A probe that finds nothing mostly ends at a bitmap of the keys.
+    const probing =
+      ((probed + 3 * Math.min(probed, buildsLeft ? probed : spec.rows)) / 4) * COST.hashProbe * misses * share.scale;
     const fields = { method: 'hash', keys: bare(spec.keys), conjuncts: this.#without(spec.keys) } as const;
     if (!buildsLeft) return this.#join(probe, { ...fields, right: build }, build.estimate.cost + building, probing);
     const before = probe.estimate.cost + building + probing + built * COST.evaluate * share.scale;
@@ -173,6 +183,11 @@ class OneWay {
 export function joinMethods(planner: Planner, spec: JoinSpec, left: Choices, right: Choices, share = HERE): Choices {
   const ways = [new OneWay(planner, spec, left, right, share)];
   if (spec.type === 'inner' && !spec.lateral) ways.push(new OneWay(planner, flipped(spec), right, left, share));
-  const ordered = byOrder((order) => cheapestOf(ways.map((way) => way.best(order))));
+  const ordered = byOrder((order, part) =>
+    cheapestOf(
+      ways.map((way) => way.best(order, part)),
+      part,
+    ),
+  );
   return { cheapest: ordered([]) as Costed, ordered };
 }

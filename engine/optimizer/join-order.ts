@@ -171,7 +171,12 @@ function bestOf(ways: readonly Choices[]): Choices {
   const kept = ways.toSorted((a, b) => costOf(a) - costOf(b)).slice(0, 1 + RUNNERS_UP);
   return {
     ...(kept[0] as Choices),
-    ordered: byOrder((keys) => cheapestOf(kept.map((way) => way.ordered(keys)))),
+    ordered: byOrder((keys, part) =>
+      cheapestOf(
+        kept.map((way) => way.ordered(keys, part)),
+        part,
+      ),
+    ),
     spreads: bestSpreads(ways.flatMap(({ spreads }) => spreads ?? [])),
   };
 }

@@ -18,6 +18,7 @@ import {
   DISABLED_COST,
   isEnabled,
   type Method,
+  partFor,
   unordered,
 } from './cost.ts';
 import { withEarlyValues } from './early-values.ts';
@@ -129,12 +130,8 @@ export class Planner {
         return aggregateChoices(this, plan, this.choices(plan.input));
       case 'sort':
         return unordered(this.inOrder(this.choices(plan.input), plan.keys, plan.keep));
-      case 'limit': {
-        const input = this.choices(plan.input).cheapest;
-        const count = plan.count?.kind === 'const' ? Number(plan.count.value ?? Infinity) : input.estimate.rows / 10;
-        const rows = Math.max(1, Math.min(plan.count ? count : Infinity, input.estimate.rows));
-        return unordered(costed({ ...plan, input }, rows, input.estimate.startup, costOfFirst(input, rows)));
-      }
+      case 'limit':
+        return unordered(this.#limit(plan));
       case 'with':
         return unordered(this.#with(plan));
       default:
@@ -207,10 +204,10 @@ export class Planner {
   over(input: Choices, ships: boolean, build: (input: Costed, share: Share) => Costed): Choices {
     const wrap = (below: Choices, share: Share): Choices => ({
       cheapest: build(below.cheapest, share),
-      ordered: (keys) => {
+      ordered: (keys, part) => {
         // An order on columns that the operator computes is not found below, and so is not given.
         const available = this.idsOf(below.cheapest);
-        const found = keys.every(({ column }) => available.has(column.id)) ? below.ordered(keys) : undefined;
+        const found = keys.every(({ column }) => available.has(column.id)) ? below.ordered(keys, part) : undefined;
         return found && build(found, share);
       },
       remote: below.remote,
@@ -246,12 +243,24 @@ export class Planner {
     const atSites = ({ sites, local }: Spread) => this.topology.collect(sites, sort(local.cheapest, sites), keys);
     const spreads = choices.spreads?.filter(({ sites }) => this.topology.awayFrom(sites, this.node.name) > 0) ?? [];
     const { rows } = choices.cheapest.estimate;
-    // All of a sort's cost comes before its first row, so the count of rows that it has kept does not matter.
+    const part = partFor(keep ?? rows, choices.cheapest);
     const best = cheapestOf(
-      [choices.ordered(keys), ...spreads.map(atSites), sort(choices.cheapest, share)],
-      keep,
+      [choices.ordered(keys, part), ...spreads.map(atSites), sort(choices.cheapest, share)],
+      part,
     ) as Costed;
     return best.estimate.rows === rows ? best : { ...best, estimate: { ...best.estimate, rows } };
+  }
+
+  #limit(plan: PlanOf<'limit'>): Costed {
+    const choices = this.choices(plan.input);
+    const all = choices.cheapest.estimate.rows;
+    const countOf = (expr: Expr | undefined, absent: number) =>
+      expr && expr.kind !== 'const' ? Math.min(all / 10, UNKNOWN_ROWS) : Number(expr?.value ?? absent);
+    const rows = Math.max(1, Math.min(countOf(plan.count, Infinity), all));
+    const read = rows + Math.max(0, countOf(plan.offset, 0));
+    const part = partFor(read, choices.cheapest);
+    const input = cheapestOf([choices.cheapest, part < 1 ? choices.ordered([], part) : undefined], part) as Costed;
+    return costed({ ...plan, input }, rows, input.estimate.startup, costOfFirst(input, read));
   }
 
   #with(plan: PlanOf<'with'>): Costed {

@@ -150,8 +150,8 @@ export class Topology {
   collected({ sites, local }: Spread, at = this.here): Choices {
     return {
       cheapest: this.collect(sites, local.cheapest, [], at),
-      ordered: (keys) => {
-        const input = local.ordered(keys);
+      ordered: (keys, part) => {
+        const input = local.ordered(keys, part);
         return input && this.collect(sites, input, keys, at);
       },
       remote: this.awayFrom(sites, at) > 0,
@@ -165,7 +165,11 @@ export class Topology {
     const cheapest = cheapestOf(all.map((choices) => choices.cheapest)) as Costed;
     return {
       cheapest,
-      ordered: (keys) => cheapestOf(all.map((choices) => choices.ordered(keys))),
+      ordered: (keys, part) =>
+        cheapestOf(
+          all.map((choices) => choices.ordered(keys, part)),
+          part,
+        ),
       spreads,
       remote: all.find((choices) => choices.cheapest === cheapest)?.remote,
     };

@@ -34,7 +34,7 @@ for (const client of clients) {
       jsonb_build_object('name', 'user' || n, 'score', n % 100, 'tags', ARRAY[n % 7, n % 11])
     FROM generate_series(1, ${ROWS}) n`);
 }
-await clients[0].query('SELECT skerry.await_placement()');
+await clients[0].query('CALL skerry.await_placement()');
 await clients[1].query('VACUUM ANALYZE');
 
 for (const [name, call] of Object.entries(CALLS)) {

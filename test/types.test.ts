@@ -80,6 +80,14 @@ describe('a runaway regular expression', () => {
   const pattern = String.raw`^(a*)(a*)(a*)(a*)(a*)(a*)\6\5\4\3\2\1b$`;
   const subject = `repeat('a', 301) || 'b'`;
 
+  test('is refused if capturing would take too much memory', async () => {
+    const client = await server.connect();
+    await expect(client.query(`SELECT regexp_match('a', repeat('(a?)', 3000))`)).rejects.toMatchObject({
+      code: '2201B',
+    });
+    await client.end();
+  });
+
   test.each([
     `SELECT ${subject} ~ '${pattern}'`,
     `SELECT regexp_replace(s, '${pattern}', '') FROM (VALUES (${subject}), ('b')) v(s)`,

@@ -32,7 +32,10 @@ class Reader {
   #at = 0;
   #depth = 0;
 
-  constructor(private readonly text: string) {}
+  constructor(
+    private readonly text: string,
+    private readonly checksEscapes = false,
+  ) {}
 
   /** Skips white space, and gives the next character. */
   #peek(): string | undefined {
@@ -60,13 +63,16 @@ class Reader {
     const start = this.#at++;
     for (;;) {
       const code = this.text.charCodeAt(this.#at);
-      if (code === QUOTE) return this.text.slice(start, ++this.#at);
+      if (code === QUOTE) break;
       if (Number.isNaN(code)) throw this.#unexpected('a quote');
       if (code < 32) throw malformed(`Character with value 0x${code.toString(16).padStart(2, '0')} must be escaped.`);
       if (code !== BACKSLASH) this.#at++;
       else if (!this.#take(ESCAPE))
         throw malformed(`Escape sequence "${this.text.slice(this.#at, this.#at + 2)}" is invalid.`);
     }
+    const source = this.text.slice(start, ++this.#at);
+    if (this.checksEscapes) unquote(source);
+    return source;
   }
 
   /** Calls `read` at each value of the array or object that starts here. A key comes as it is written. */
@@ -140,10 +146,9 @@ export function parseJson(text: string): Json {
 
 /** The members of a valid array or object, each as it is written. An array's have empty keys. */
 export function writtenMembers(text: string): Entry<string>[] {
-  const reader = new Reader(text);
-  const members: Entry<string>[] = [];
   // As in PostgreSQL, json may hold escapes that text cannot, but then it cannot be taken apart.
-  if (text.includes('\\u')) for (const [string] of text.matchAll(/"(?:[^"\\]+|\\.)*"/g)) unquote(string);
+  const reader = new Reader(text, text.includes('\\u'));
+  const members: Entry<string>[] = [];
   reader.members((key) => members.push([key && unquote(key), reader.source()]));
   return members;
 }

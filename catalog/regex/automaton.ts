@@ -103,6 +103,10 @@ export class Automaton {
     this.#restarts = searches && this.#nodes[this.#start]?.anchor !== 'start';
   }
 
+  get size(): number {
+    return this.#nodes.length;
+  }
+
   #add(node: Node): number {
     if (this.#nodes.length > MAX_NODES) throw tooComplex();
     return this.#nodes.push(node) - 1;

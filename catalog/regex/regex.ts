@@ -4,7 +4,15 @@ import { LRUCache } from 'lru-cache';
 import type { Steps } from '../functions/stepwise.ts';
 import { lowerAscii } from '../types/text.ts';
 import { Automaton, awaited, Subject } from './automaton.ts';
-import { DEFAULT_OPTIONS, OPTION_LETTERS, type Options, type Pattern, type Preference, parseRegex } from './syntax.ts';
+import {
+  DEFAULT_OPTIONS,
+  OPTION_LETTERS,
+  type Options,
+  type Pattern,
+  type Preference,
+  parseRegex,
+  tooComplex,
+} from './syntax.ts';
 
 export type Span = readonly [start: number, end: number];
 /** The whole match, then each group that took part. */
@@ -174,6 +182,8 @@ class Division {
   }
 }
 
+const MAX_DIVISION_NODES = 500_000;
+
 export class Regex {
   readonly groups: number;
   readonly #pattern: Pattern;
@@ -202,6 +212,8 @@ export class Regex {
     const { prefers, refersBack } = this.#traits;
     const shortest = prefers === 'shortest';
     const divides = refersBack || (withGroups && this.groups > 0);
+    // Dividing a match takes an automaton for what follows each group.
+    if (divides && this.#search.size * this.groups > MAX_DIVISION_NODES) throw tooComplex();
     const automaton = automatonOf(this.#pattern);
     const matches: Match[] = [];
     for (let start = from; start <= text.length && matches.length < limit; ) {

@@ -148,11 +148,12 @@ export class Scope {
   }
 
   findColumn(name: string, location?: number): NamedColumn | undefined {
+    const named: NamedColumn[] = [];
+    for (const { columns, qualifiedOnly } of this.ranges)
+      for (const column of columns) if (column.name === name && !qualifiedOnly) named.push(column);
     const hidden = () => this.ranges.flatMap((range) => (range.qualifiedOnly ? [] : (range.hidden ?? [])));
     return (
-      onlyNamed(this.visibleColumns, name, location) ??
-      onlyNamed(hidden(), name, location) ??
-      this.parent?.findColumn(name, location)
+      onlyNamed(named, name, location) ?? onlyNamed(hidden(), name, location) ?? this.parent?.findColumn(name, location)
     );
   }
 

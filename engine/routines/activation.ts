@@ -1,8 +1,10 @@
 // One call of a routine: its variables, and the statement that it runs under.
+
 import type { Env } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import type { Typed } from '../algebra/expression.ts';
+import { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
 
 /** The names that are in scope, the innermost first. A label follows the variables that it qualifies. */
@@ -34,12 +36,19 @@ export class Activation {
   /** A `record` variable's type is that of the row that it holds now. */
   readonly types: Typed[] = [];
   #ownsStatement = false;
+  #frame: Frame | undefined;
 
   constructor(
     /** Simple expressions run under it, and so do all the queries of a routine that is not volatile. */
     public statement: Statement,
     readonly isVolatile: boolean,
   ) {}
+
+  /** For expressions that read only the variables. */
+  get frame(): Frame {
+    if (this.#frame?.env !== this.statement) this.#frame = Frame.of(this.statement, this.values);
+    return this.#frame;
+  }
 
   get env(): Env {
     return this.statement;

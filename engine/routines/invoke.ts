@@ -1,5 +1,6 @@
 // What every call of a user's routine has in common, whatever its language.
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Body, CallSite } from '../../catalog/functions/function.ts';
 import { defineInterpreter } from '../../catalog/functions/routines.ts';
 import type { Routine } from '../../catalog/schema/definitions.ts';
@@ -7,12 +8,13 @@ import { arrayOf } from '../../catalog/types/array.ts';
 import { trigger } from '../../catalog/types/routine-types.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
+import type { Typed } from '../algebra/expression.ts';
 import type { Session } from '../session/session.ts';
 import { Statement } from '../session/statement.ts';
 import { Activation } from './activation.ts';
 import { runFunction } from './plpgsql/run.ts';
 import { argumentSlots, type Signature, signatureOf } from './signature.ts';
-import { runSqlRoutine } from './sql-routine.ts';
+import { runSqlRoutine, sqlResultNow } from './sql-routine.ts';
 
 const MAX_DEPTH = 256;
 const depths = new WeakMap<Session, number>();
@@ -67,12 +69,15 @@ export function* inRoutine<T>(caller: Statement, routine: Routine, body: (activa
 class Call {
   readonly #slots: number[];
   #signature: Signature | undefined;
+  #mayBeExpression: boolean;
 
   constructor(
     private readonly routine: Routine,
     private readonly site: CallSite,
   ) {
     this.#slots = argumentSlots(routine);
+    this.#mayBeExpression =
+      routine.language === 'sql' && !routine.securityDefiner && Object.keys(routine.settings).length === 0;
   }
 
   *run(args: Value[]): Task<Value> {
@@ -83,17 +88,28 @@ class Call {
     if (routine.strict && args.includes(null)) return null;
     this.#signature ??= signatureOf(statement, routine, this.site);
     const signature = this.#signature;
-    return yield* inRoutine(statement, routine, (activation) => {
-      for (const type of signature.parameters) {
-        activation.types.push(type);
-        activation.values.push(null);
+    const values = this.#valuesOf(args);
+    const start = (activation: Activation) => {
+      for (let slot = 0; slot < values.length; slot++) {
+        activation.types.push(signature.parameters[slot] as Typed);
+        activation.values.push(values[slot] as Value);
       }
-      for (const [i, slot] of this.#slots.entries()) {
-        const { mode } = must(routine.parameters[slot]);
-        const value = mode === 'out' ? null : (args[i] ?? null);
-        activation.values[slot] = mode === 'variadic' && Array.isArray(value) ? arrayOf(value) : value;
-      }
-      return (routine.language === 'sql' ? runSqlRoutine : runFunction)(activation, routine, signature);
+      return activation;
+    };
+    if (this.#mayBeExpression) {
+      const result = sqlResultNow(start(new Activation(statement, false)), routine, signature);
+      if (result !== undefined) return result;
+      this.#mayBeExpression = false;
+    }
+    const run = routine.language === 'sql' ? runSqlRoutine : runFunction;
+    return yield* inRoutine(statement, routine, (activation) => run(start(activation), routine, signature));
+  }
+
+  /** One for each parameter. */
+  #valuesOf(args: readonly Value[]): Value[] {
+    return this.routine.parameters.map(({ mode }, slot) => {
+      const value = mode === 'out' ? null : (args[this.#slots.indexOf(slot)] ?? null);
+      return mode === 'variadic' && Array.isArray(value) ? arrayOf(value) : value;
     });
   }
 }

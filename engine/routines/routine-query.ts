@@ -4,12 +4,12 @@ import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { isRowType, RECORD_OID } from '../../catalog/types/record.ts';
-import type { Row } from '../../catalog/types/type.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
 import { type Expr, someExpr, type Typed } from '../algebra/expression.ts';
 import { ONE_ROW } from '../algebra/plan.ts';
-import { compileExpressions, type Evaluator } from '../executor/compile.ts';
-import { Frame } from '../executor/frame.ts';
+import { compileExpressions, compileValue, type Evaluator } from '../executor/compile.ts';
+import type { Frame } from '../executor/frame.ts';
 import { execute, runPlan } from '../session/execute.ts';
 import { Binding, type Executable } from '../session/prepared.ts';
 import type { QueryPlan } from '../session/query-plan.ts';
@@ -100,11 +100,18 @@ interface Variant {
   readonly user: number;
   readonly temporarySchema: number | undefined;
   readonly fingerprint: string;
-  readonly assumed: readonly (readonly [number, Typed])[];
+  readonly assumed: readonly Readonly<{ slot: number; typed: Typed }>[];
   readonly binding: Binding;
   /** Set if it reads no table, and so needs no plan and no snapshot. */
-  readonly evaluate: Evaluator | undefined;
+  readonly evaluate?: Evaluator;
+  /** Set if it is also one value, which can be had without waiting. */
+  readonly immediate?: (frame: Frame) => Value;
   readonly columns: readonly Column[];
+}
+
+function stillHolds({ assumed }: Variant, types: readonly Typed[]): boolean {
+  for (const { slot, typed } of assumed) if (!sameShape(typed, types[slot])) return false;
+  return true;
 }
 
 type Column = Typed & { readonly name: string };
@@ -120,18 +127,24 @@ export interface Outcome {
 const MAX_VARIANTS = 8;
 const ONE_EMPTY_ROW: Batch = [[]];
 
-function simpleEvaluator(catalog: Catalog, { plan, columns }: BoundStatement): Evaluator | undefined {
-  if (plan.kind !== 'project' || plan.input !== ONE_ROW) return undefined;
+function simpleEvaluator(catalog: Catalog, { plan, columns }: BoundStatement): Pick<Variant, 'evaluate' | 'immediate'> {
+  if (plan.kind !== 'project' || plan.input !== ONE_ROW) return {};
   // A stable routine reads with its caller's snapshot, which must then be a new one.
   const reads = (part: Expr) => {
     const called = part.kind === 'call' ? catalog.function(part.fn) : undefined;
     return part.kind === 'subquery' || (called?.routine !== undefined && called.volatility === 'stable');
   };
-  if (plan.columns.some(({ value }) => someExpr(value, reads))) return undefined;
+  if (plan.columns.some(({ value }) => someExpr(value, reads))) return {};
   const values = columns.map(
     ({ column }) => must(plan.columns.find((assigned) => assigned.column.id === column.id)).value,
   );
-  return compileExpressions(catalog, [], values);
+  const waits = (part: Expr) => {
+    const called = part.kind === 'call' ? catalog.function(part.fn) : undefined;
+    return called !== undefined && called.kind !== 'aggregate' && Boolean(called.waits || called.steps);
+  };
+  const [only, another] = values;
+  const immediate = only && !another && !someExpr(only, waits) ? compileValue(catalog, only) : undefined;
+  return { evaluate: compileExpressions(catalog, [], values), immediate };
 }
 
 export const columnsOfResult = ({ columns }: Result): Column[] | undefined =>
@@ -181,6 +194,7 @@ export function* runFor(activation: Activation, executable: Executable, params: 
 
 export class RoutineQuery {
   readonly isQuery: boolean;
+  readonly #isSelect: boolean;
   #variants: Variant[] = [];
 
   constructor(
@@ -190,6 +204,7 @@ export class RoutineQuery {
     private readonly bindWith: (binder: Binder, ast: Ast) => BoundStatement = bindStatement,
   ) {
     this.isQuery = isQuery(ast);
+    this.#isSelect = this.isQuery && 'SelectStmt' in ast;
   }
 
   binder(env: Env, types: readonly Typed[], values?: Row): Binder {
@@ -216,11 +231,15 @@ export class RoutineQuery {
     return runFor(activation, this.executableFor(activation), activation.values.slice());
   }
 
+  /** Undefined unless it is a SELECT. */
+  selectFor({ statement, types }: Activation): Variant | undefined {
+    return this.#isSelect ? this.#variant(statement, types) : undefined;
+  }
+
   *run(activation: Activation, limit?: number): Task<Outcome> {
-    const { statement } = activation;
-    const variant = 'SelectStmt' in this.ast && this.isQuery ? this.#variant(statement, activation.types) : undefined;
+    const variant = this.selectFor(activation);
     if (!variant?.evaluate) return yield* outcomeOf(yield* this.start(activation), limit);
-    const rows = yield* variant.evaluate(Frame.of(statement, activation.values), ONE_EMPTY_ROW);
+    const rows = yield* variant.evaluate(activation.frame, ONE_EMPTY_ROW);
     return { columns: variant.columns, rows, count: 1 };
   }
 
@@ -233,11 +252,7 @@ export class RoutineQuery {
     const { fingerprint } = env.settings;
     for (const known of this.#variants) {
       if (known.catalog !== catalog || known.user !== user || known.fingerprint !== fingerprint) continue;
-      if (
-        known.temporarySchema === temporarySchema &&
-        known.assumed.every(([slot, typed]) => sameShape(typed, types[slot]))
-      )
-        return known;
+      if (known.temporarySchema === temporarySchema && stillHolds(known, types)) return known;
     }
     const binder = this.binder(env, types, values);
     const bound = this.bindWith(binder, this.ast);
@@ -246,9 +261,9 @@ export class RoutineQuery {
       user,
       temporarySchema,
       fingerprint,
-      assumed: [...(binder.variables as RoutineVariables).assumed],
+      assumed: [...(binder.variables as RoutineVariables).assumed].map(([slot, typed]) => ({ slot, typed })),
       binding: new Binding(bound, []),
-      evaluate: simpleEvaluator(catalog, bound),
+      ...simpleEvaluator(catalog, bound),
       columns: bound.columns.map(({ name, column: { type, typmod } }) => ({ name, type, typmod })),
     };
     if (binder.reusable)

@@ -92,6 +92,15 @@ export function checkSqlBody(env: Env, routine: Routine, signature: Signature, b
   if (!signature.isVoid) resultMaker(env, routine, signature, columns);
 }
 
+/** For a function whose whole body is one value that reads no table. Undefined, with nothing done, for any other. */
+export function sqlResultNow(activation: Activation, routine: Routine, signature: Signature): Value | undefined {
+  const body = bodyOf(activation.env, routine);
+  const select = body.length === 1 && !routine.returnsSet ? body[0]?.selectFor(activation) : undefined;
+  const { type } = signature.returns;
+  const isPlain = select?.columns[0]?.type === type && type !== RECORD_OID && !signature.isVoid;
+  return isPlain ? select.immediate?.(activation.frame) : undefined;
+}
+
 export function* runSqlRoutine(activation: Activation, routine: Routine, signature: Signature): Task<Value> {
   const { env } = activation;
   const body = bodyOf(env, routine);

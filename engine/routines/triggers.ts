@@ -8,7 +8,7 @@ import { defineSetting } from '../../catalog/settings.ts';
 import { arrayOf, arrayType } from '../../catalog/types/array.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4, oid } from '../../catalog/types/integer.ts';
-import { RECORD_OID } from '../../catalog/types/record.ts';
+import { RECORD_OID, type RecordField } from '../../catalog/types/record.ts';
 import { name, text } from '../../catalog/types/text.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
@@ -63,6 +63,21 @@ export function triggersFor(
   );
 }
 
+const routineNames = (catalog: Catalog) => new Set(catalog.all('routine').map(({ name }) => name));
+
+/** Whether a trigger could tell which other rows have been written so far. */
+export function seesTables(statement: Statement, { routine, dependsOn = [] }: Trigger): boolean {
+  const { catalog } = statement;
+  if (routine === SUPPRESS_REDUNDANT_UPDATES) return false;
+  const { usesTables, calls } = programOf(statement, catalog.get(routine, 'routine'));
+  const names = catalog.derive(routineNames);
+  return (
+    usesTables ||
+    [...calls].some((name) => names.has(name)) ||
+    dependsOn.some(({ oid }) => catalog.find(oid)?.kind === 'routine')
+  );
+}
+
 const conditions = (_: Catalog) => new WeakMap<Trigger, Evaluator>();
 
 export function* applies(
@@ -108,6 +123,13 @@ defineSetting({
 });
 
 export const triggerDepths = new WeakMap<Session, number>();
+
+const knownFields = new WeakMap<Triggered, readonly RecordField[] | undefined>();
+
+function rowFields(statement: Statement, relation: Triggered): readonly RecordField[] | undefined {
+  if (!knownFields.has(relation)) knownFields.set(relation, fieldsOfType(statement, { type: relation.oid }));
+  return knownFields.get(relation);
+}
 
 /** Gives the row that the function returned, without its id, or null. */
 export function* fire(
@@ -161,7 +183,7 @@ export function* fire(
       // Only a row trigger that runs first has a result that matters.
       const isUsed = trigger.forEachRow && trigger.timing !== 'after';
       const signature = isUsed
-        ? { returns, fields: fieldsOfType(statement, returns) }
+        ? { returns, fields: rowFields(statement, relation) }
         : { returns: { type: RECORD_OID } };
       return new Interpreter(activation, program, routine, { ...signature, parameters: [], isVoid: false }).run();
     });
@@ -206,7 +228,7 @@ export function* fireBefore(
   firing: Firing,
 ): Task<boolean> {
   for (const trigger of triggers) {
-    if (!(yield* applies(statement, relation, trigger, firing))) continue;
+    if (trigger.when !== undefined && !(yield* applies(statement, relation, trigger, firing))) continue;
     const result = yield* fire(statement, relation, trigger, firing);
     if (result === null) return false;
     const now = firing.now as Value[] | undefined;

@@ -3,7 +3,7 @@ import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
 import { findColumn, type Table } from '../../catalog/schema/objects.ts';
-import { keyOrders, partitionFor, partitionsOf } from '../../catalog/schema/partitions.ts';
+import { boundAccepts, keyOrders, partitionFor, partitionsOf } from '../../catalog/schema/partitions.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
 import { compileExpressions, type Evaluator } from '../executor/compile.ts';
@@ -22,8 +22,14 @@ export function columnsIn(from: Table, to: Table): readonly (number | undefined)
   return must(known.get(to));
 }
 
-export const sameLayout = (a: Table, b: Table): boolean =>
-  a.columns.length === b.columns.length && columnsIn(a, b).every((number, i) => (number ?? i) === i);
+const isIdentity = new WeakMap<object, boolean>();
+
+export function sameLayout(a: Table, b: Table): boolean {
+  const numbers = columnsIn(a, b);
+  if (!isIdentity.has(numbers))
+    isIdentity.set(numbers, a.columns.length === b.columns.length && numbers.every((number, i) => (number ?? i) === i));
+  return isIdentity.get(numbers) === true;
+}
 
 /** The row itself, if the two tables store their rows alike. */
 export function rowIn(from: Table, to: Table, row: Row): Value[] {
@@ -58,7 +64,13 @@ function keysOf(env: Env, table: Table): Evaluator {
 function* childrenFor(statement: Statement, table: Table, rows: Batch): Task<(Table | undefined)[]> {
   const [partitions, orders] = [partitionsOf(statement.catalog, table.oid), keyOrders(statement.catalog, table)];
   const keys = yield* keysOf(statement, table)(Frame.of(statement, []), rows);
-  return keys.map((values) => partitionFor(partitions, orders, values));
+  // Rows that come together mostly go together.
+  let last: Table | undefined;
+  return keys.map((values) => {
+    if (!last?.partitionOf || !boundAccepts(orders, last.partitionOf.bound, values))
+      last = partitionFor(partitions, orders, values);
+    return last;
+  });
 }
 
 /** For each row, the table that stores it, or undefined if no partition takes it. */

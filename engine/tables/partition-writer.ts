@@ -6,7 +6,7 @@ import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Refusal } from '../../storage/store/write.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
-import { columnsIn, leavesFor, rowIn } from './partition-routing.ts';
+import { columnsIn, leavesFor, rowIn, sameLayout } from './partition-routing.ts';
 import type { RowChange, Writer } from './table-writer.ts';
 import { hasTransitions, noteTransition } from './triggered-writer.ts';
 import { writerFor } from './writers.ts';
@@ -47,6 +47,14 @@ export class PartitionWriter implements Writer {
   }
 
   *insert(rows: readonly Value[][]): Task<Batch> {
+    const routes = [...(yield* this.route(rows))];
+    if (
+      !hasTransitions(this.table) &&
+      routes.every(([leaf]) => !leaf.triggers?.length && sameLayout(this.table, leaf))
+    ) {
+      for (const [leaf, positions] of routes) yield* this.writerOf(leaf).insert(positions.map((i) => must(rows[i])));
+      return rows;
+    }
     const kept = yield* this.prepare(rows);
     yield* this.add(kept);
     return kept;

@@ -1,4 +1,4 @@
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { TriggerEvent } from '../../catalog/schema/definitions.ts';
 import type { Index, Table } from '../../catalog/schema/objects.ts';
 import { ROW_ID } from '../../catalog/schema/placement.ts';
@@ -7,7 +7,15 @@ import { RowLock } from '../../storage/store/lock-modes.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Refusal } from '../../storage/store/write.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
-import { applies, type Firing, fireAfter, fireBefore, type Transition, triggersFor } from '../routines/triggers.ts';
+import {
+  applies,
+  type Firing,
+  fireAfter,
+  fireBefore,
+  seesTables,
+  type Transition,
+  triggersFor,
+} from '../routines/triggers.ts';
 import type { Statement } from '../session/statement.ts';
 import type { RowChange, StoringWriter, TableWriter } from './table-writer.ts';
 import { WriteSet } from './write-set.ts';
@@ -36,7 +44,7 @@ export function noteTransition(statement: Statement, table: Table, { event, old,
   return transition;
 }
 
-/** Writes a table that has triggers. A BEFORE trigger sees the rows before its own, so then they go one at a time. */
+/** Writes a table that has triggers. If a BEFORE trigger could see the rows before its own, they go one at a time. */
 export class TriggeredWriter implements StoringWriter {
   readonly #changed: Set<Value>;
 
@@ -64,7 +72,7 @@ export class TriggeredWriter implements StoringWriter {
 
   *insert(rows: readonly Value[][]): Task<Batch> {
     const kept: Row[] = [];
-    for (const group of this.#before('insert').length > 0 ? rows.map((row) => [row]) : [rows]) {
+    for (const group of this.#isInTurn('insert') ? rows.map((row) => [row]) : [rows]) {
       const prepared = yield* this.prepare(group);
       if (prepared.length > 0) yield* this.add(prepared);
       for (const row of prepared) kept.push(row);
@@ -82,16 +90,18 @@ export class TriggeredWriter implements StoringWriter {
 
   *add(rows: Batch, claimed?: readonly Index[]): Task<void> {
     yield* this.plain.add(rows, claimed);
+    if (!this.#hasAfter) return;
     for (const now of rows) yield* this.#after({ event: 'insert', now });
   }
 
   *change<C extends RowChange>(changes: readonly C[], snapshot?: Timestamp): Task<Map<C, Refusal>> {
     const refused = new Map<C, Refusal>();
     const event = changes[0]?.now ? 'update' : 'delete';
-    const inTurn = this.#before(event).length > 0;
+    const inTurn = this.#isInTurn(event);
     for (const group of inTurn ? changes.map((change) => [change]) : [changes]) {
-      const early = inTurn ? yield* this.#beforeChange(event, must(group[0]), snapshot) : undefined;
-      const outcome = early ? new Map([[must(group[0]), early]]) : yield* this.plain.change(group, snapshot);
+      const early = yield* this.#beforeChanges(event, group, snapshot);
+      const rest = early.size > 0 ? group.filter((change) => !early.has(change)) : group;
+      const outcome = new Map([...early, ...(rest.length > 0 ? yield* this.plain.change(rest, snapshot) : [])]);
       for (const change of group) {
         const { old, now } = change;
         const refusal = outcome.get(change);
@@ -104,7 +114,7 @@ export class TriggeredWriter implements StoringWriter {
         if (refusal) refused.set(change, refusal);
         else {
           this.#changed.add(old[ROW_ID] ?? null);
-          yield* this.#after({ event, old, now: now ?? undefined });
+          if (this.#hasAfter) yield* this.#after({ event, old, now: now ?? undefined });
         }
       }
     }
@@ -115,17 +125,41 @@ export class TriggeredWriter implements StoringWriter {
     return triggersFor(this.statement, this.table, 'before', event, true, this.sets);
   }
 
-  /** The row is locked first, so that triggers never run for a version that is out of date. */
-  *#beforeChange(event: TriggerEvent, { old, now }: RowChange, snapshot?: Timestamp): Task<Refusal | undefined> {
-    if (this.#changed.has(old[ROW_ID] ?? null)) return { kind: 'rewritten' } as Refusal;
-    const locks = new WriteSet<null>(this.table);
-    locks.add(null, this.plain.layout.addressOf(old), 'lock', now ? RowLock.noKeyUpdate : RowLock.update);
-    const refusal = (yield* locks.send(this.statement, { snapshot }))[0]?.[1];
-    if (refusal) return refusal;
-    for (const { number, generated } of now ? this.table.columns : []) if (generated) (now as Value[])[number] = null;
-    return (yield* fireBefore(this.statement, this.table, this.#before(event), { event, old, now: now ?? undefined }))
-      ? undefined
-      : SKIPPED;
+  #isInTurn(event: TriggerEvent): boolean {
+    return this.#before(event).some((trigger) => seesTables(this.statement, trigger));
+  }
+
+  get #hasAfter(): boolean {
+    return this.table.triggers?.some(({ timing }) => timing === 'after') === true;
+  }
+
+  /** Rows are locked first, so that triggers never run for a version that is out of date. Gives those that go no further. */
+  *#beforeChanges<C extends RowChange>(
+    event: TriggerEvent,
+    changes: readonly C[],
+    snapshot?: Timestamp,
+  ): Task<Map<C, Refusal>> {
+    const { statement, table } = this;
+    const triggers = this.#before(event);
+    if (triggers.length === 0) return new Map();
+    const locks = new WriteSet<C>(table);
+    for (const change of changes)
+      locks.add(
+        change,
+        this.plain.layout.addressOf(change.old),
+        'lock',
+        change.now ? RowLock.noKeyUpdate : RowLock.update,
+      );
+    const refused = new Map(yield* locks.send(statement, { snapshot }));
+    const generated = table.columns.filter((column) => column.generated);
+    for (const change of changes) {
+      if (refused.has(change)) continue;
+      const now = (change.now ?? undefined) as Value[] | undefined;
+      for (const { number } of generated) if (now) now[number] = null;
+      if (!(yield* fireBefore(statement, table, triggers, { event, old: change.old, now })))
+        refused.set(change, SKIPPED);
+    }
+    return refused;
   }
 
   *#after(happened: Firing): Task<void> {

@@ -5,7 +5,7 @@ import type { Env } from '../../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
 import { RECORD_OID } from '../../../catalog/types/record.ts';
 import { ONE_ROW } from '../../algebra/plan.ts';
-import { type Ast, allAs, as, qualifiedName, syntaxError } from '../../sql/ast.ts';
+import { type Ast, allAs, as, qualifiedName, someNode, stringsOf, syntaxError } from '../../sql/ast.ts';
 import { bindExpression } from '../../sql/expression.ts';
 import { requireRelation } from '../../sql/from.ts';
 import { assignPart } from '../../sql/indirection.ts';
@@ -14,6 +14,7 @@ import { expandPartitions } from '../../sql/partitions.ts';
 import { Scope } from '../../sql/scope.ts';
 import { parseExpression } from '../../sql/stored-expression.ts';
 import { resolveTypeName } from '../../sql/type-names.ts';
+import { eachNode } from '../../views/stored-query.ts';
 import { lookUp, type Names } from '../activation.ts';
 import { type Conflict, RoutineQuery } from '../routine-query.ts';
 import type { DeclaredType, Expression, Target, Variable } from './syntax.ts';
@@ -25,6 +26,8 @@ export const typeNamed = (name: string): TypeName => ({ names: strings(['pg_cata
 export class Declarations {
   readonly variables: Variable[] = [];
   conflict: Conflict = 'error';
+  usesTables = false;
+  readonly calls = new Set<string>();
 
   constructor(
     protected readonly env: Env,
@@ -41,6 +44,8 @@ export class Declarations {
   query(sql: string): RoutineQuery {
     const [ast] = parse(sql);
     if (!ast) throw syntaxError('missing SQL statement');
+    this.usesTables ||= !('SelectStmt' in ast) || someNode(ast, 'RangeVar');
+    eachNode(ast, (node, key) => key === 'funcname' && this.calls.add(stringsOf([node as Ast]).join()));
     return new RoutineQuery(ast, this.names, this.conflict);
   }
 
@@ -52,6 +57,7 @@ export class Declarations {
 
   /** The value of a variable or field at `path` once the part that `subscripts` lead to has been assigned. */
   partAssignment(path: readonly string[], subscripts: string, value: string): Expression {
+    this.usesTables = true;
     const [update] = parse(`UPDATE t SET x${subscripts} = ${value}`);
     const { indirection = [], val } = must(allAs(as(update, 'UpdateStmt')?.targetList, 'ResTarget')[0]);
     return new RoutineQuery({ SelectStmt: {} }, this.names, this.conflict, (binder) => {

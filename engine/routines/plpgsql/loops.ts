@@ -9,7 +9,7 @@ import type { Expression, Iteration } from './syntax.ts';
 import { BOOL, INTEGER, type Variables } from './variables.ts';
 
 /** Runs a loop's body once, and says whether to go on. */
-type Turn = () => Task<boolean>;
+type Turn = () => boolean | Task<boolean>;
 type Over<K extends Iteration['kind']> = Extract<Iteration, { kind: K }>;
 
 function* bound(variables: Variables, expression: Expression, what: string): Task<number> {
@@ -25,7 +25,8 @@ function* overRange(variables: Variables, { slot, from, to, by, reverse }: Over<
   variables.reset(slot);
   for (let i = first; reverse ? i >= last : i <= last; i += reverse ? -step : step) {
     variables.activation.values[slot] = i;
-    if (!(yield* turn())) return;
+    const next = turn();
+    if (!(typeof next === 'boolean' ? next : yield* next)) return;
   }
 }
 
@@ -45,7 +46,8 @@ function* overRows(variables: Variables, { targets, source }: Over<'rows'>, turn
         isEmpty = false;
         for (const row of item) {
           variables.assignRow(targets, row, columns);
-          if (!(yield* turn())) return;
+          const next = turn();
+          if (!(typeof next === 'boolean' ? next : yield* next)) return;
         }
       }
     }
@@ -62,7 +64,8 @@ function* overCursor(variables: Variables, { targets, opening }: Over<'cursor'>,
     const { rows, columns = [] } = yield* onCursor(variables, 'FETCH', opening.cursor);
     if (rows.length === 0) break;
     variables.assignRow(targets, rows[0], columns);
-    if (!(yield* turn())) break;
+    const next = turn();
+    if (!(typeof next === 'boolean' ? next : yield* next)) break;
   }
   yield* onCursor(variables, 'CLOSE', opening.cursor);
 }
@@ -104,12 +107,16 @@ function* overElements(
       const row = item === null ? undefined : spread(env, item, element.oid);
       variables.assignRow(targets, row?.values, row?.fields ?? []);
     }
-    if (!(yield* turn())) return;
+    const next = turn();
+    if (!(typeof next === 'boolean' ? next : yield* next)) return;
   }
 }
 
 function* whileTrue(variables: Variables, { condition }: Over<'while'>, turn: Turn): Task<void> {
-  while ((!condition || (yield* variables.evaluateAs(condition, BOOL))) && (yield* turn()));
+  while (!condition || (variables.holdsNow(condition) ?? (yield* variables.evaluateAs(condition, BOOL)))) {
+    const next = turn();
+    if (!(typeof next === 'boolean' ? next : yield* next)) return;
+  }
 }
 
 const LOOPS = { while: whileTrue, range: overRange, rows: overRows, cursor: overCursor, elements: overElements };

@@ -74,7 +74,13 @@ class Parser extends Declarations {
     const body = { ...this.#block(this.#label()), line };
     tokens.accept(';');
     if (tokens.peek() !== '') throw tokens.unexpected();
-    return { variables: this.variables, found, body };
+    return {
+      variables: this.variables,
+      found,
+      body,
+      usesTables: this.usesTables || /\b(execute|fetch|move)\b/i.test(routine.source),
+      calls: this.calls,
+    };
   }
 
   #label(): string | undefined {

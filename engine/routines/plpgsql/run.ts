@@ -4,7 +4,7 @@ import { inputTypes, isOutput, type Routine } from '../../../catalog/schema/defi
 import { int8 } from '../../../catalog/types/integer.ts';
 import { isRowType, RECORD_OID, type RecordField } from '../../../catalog/types/record.ts';
 import type { Row, Value } from '../../../catalog/types/type.ts';
-import type { Task } from '../../../storage/stream.ts';
+import type { Task, Wait } from '../../../storage/stream.ts';
 import type { Typed } from '../../algebra/expression.ts';
 import { beginStatement } from '../../session/execute.ts';
 import { syntaxError } from '../../sql/ast.ts';
@@ -25,6 +25,14 @@ import { BOOL, INTEGER, TEXT, Variables } from './variables.ts';
 type Of<K extends string> = Action & { kind: K };
 /** Why a statement did not run on to the next. */
 type Jump = { readonly kind: 'exit' | 'continue' | 'return'; readonly label?: string } | undefined;
+
+const RETURN: Jump = { kind: 'return' };
+
+interface Progress {
+  turns: number;
+  /** What left the loop, if that must go further out. */
+  jump: Jump;
+}
 
 const ERROR_FIELDS: Readonly<Record<string, keyof ErrorFields>> = {
   column_name: 'column',
@@ -61,7 +69,8 @@ export class Interpreter extends Variables {
     const { routine, signature } = this;
     const hasOutputs = routine.parameters.some(isOutput);
     try {
-      const jump = yield* this.#step(this.program.body);
+      const started = this.#start(this.program.body);
+      const jump = started && 'next' in started ? yield* started : started;
       if (routine.returnsSet) return this.#set;
       if (hasOutputs) return this.#outputs();
       if (signature.isVoid) return routine.procedure ? null : '';
@@ -87,12 +96,51 @@ export class Interpreter extends Variables {
     return row.length === 1 && !this.routine.procedure ? (row[0] ?? null) : row;
   }
 
-  *#all(body: Body): Task<Jump> {
-    for (const instruction of body) {
-      const jump = yield* this.#step(instruction);
-      if (jump) return jump;
+  /** Runs statements from `first` on. Most never wait, and a generator for each would cost more than they do. */
+  #run(body: Body, first = 0): Jump | Task<Jump> {
+    for (let i = first; i < body.length; i++) {
+      const outcome = this.#start(body[i] as Instruction);
+      if (outcome) return 'next' in outcome && i + 1 < body.length ? this.#resume(outcome, body, i + 1) : outcome;
     }
     return undefined;
+  }
+
+  *#resume(task: Task<Jump>, body: Body, next: number): Task<Jump> {
+    for (let [pending, i] = [task, next]; ; ) {
+      let outcome: Jump | Task<Jump> = yield* pending;
+      while (!outcome && i < body.length) outcome = this.#start(body[i++] as Instruction);
+      if (!outcome || !('next' in outcome)) return outcome;
+      pending = outcome;
+    }
+  }
+
+  *#all(body: Body): Task<Jump> {
+    const outcome = this.#run(body);
+    return outcome && 'next' in outcome ? yield* outcome : outcome;
+  }
+
+  /** Does a common statement at once if it can, and otherwise gives the task for it. */
+  #start(step: Instruction): Jump | Task<Jump> {
+    this.#at = step;
+    if (step.kind === 'assign' || (step.kind === 'return' && step.value)) {
+      const value = this.evaluateNow(step.value as Expression);
+      if (value === undefined) return this.#step(step);
+      if (step.kind === 'assign') return void this.assign(step.target, value, this.lastType);
+      this.#result = this.#asResult(value);
+      return RETURN;
+    }
+    if (step.kind === 'if' && !step.isCase) {
+      for (let i = 0; i < step.branches.length; i++) {
+        const [condition, body] = step.branches[i] as [Expression, Body];
+        const holds = this.holdsNow(condition);
+        if (holds === undefined) return this.#if({ ...step, branches: step.branches.slice(i) });
+        if (holds) return this.#run(body);
+      }
+      return step.otherwise && this.#run(step.otherwise);
+    }
+    if (step.kind === 'block' && step.declared.length === 0 && !step.handlers && step.label === undefined)
+      return this.#run(step.body);
+    return this.#step(step);
   }
 
   *#step(step: Instruction): Task<Jump> {
@@ -108,10 +156,10 @@ export class Interpreter extends Variables {
       case 'continue':
         return !step.condition || (yield* this.evaluateAs(step.condition, BOOL)) ? step : undefined;
       case 'return':
-        if (step.value) this.#result = yield* this.#returned(step.value);
-        return { kind: 'return' };
+        if (step.value) this.#result = this.#asResult(yield* this.evaluate(step.value));
+        return RETURN;
       case 'return next':
-        this.#set.push(step.value ? yield* this.#returned(step.value) : this.#outputs());
+        this.#set.push(step.value ? this.#asResult(yield* this.evaluate(step.value)) : this.#outputs());
         break;
       case 'return query':
         yield* this.#returnQuery(step);
@@ -211,16 +259,30 @@ export class Interpreter extends Variables {
   }
 
   *#loop(loop: Of<'loop'>): Task<Jump> {
-    const progress: { turns: number; jump: Jump } = { turns: 0, jump: undefined };
+    const progress: Progress = { turns: 0, jump: undefined };
     yield* iterate(this, loop.over, () => this.#turn(loop, progress));
     if (loop.over.kind !== 'while') this.found = progress.turns > 0;
     return progress.jump;
   }
 
-  *#turn({ body, label }: Of<'loop'>, progress: { turns: number; jump: Jump }): Task<boolean> {
-    const pause = ++progress.turns % 16 === 0 && this.activation.statement.session.control.pace();
-    if (pause) yield pause;
-    const jump = yield* this.#all(body);
+  #turn(loop: Of<'loop'>, progress: Progress): boolean | Task<boolean> {
+    const pause = ++progress.turns % 64 === 0 && this.activation.statement.session.control.pace();
+    const outcome = pause ? this.#afterPause(pause, loop.body) : this.#run(loop.body);
+    return outcome && 'next' in outcome
+      ? this.#finishTurn(outcome, loop, progress)
+      : this.#goesOn(outcome, loop, progress);
+  }
+
+  *#afterPause(pause: Wait, body: Body): Task<Jump> {
+    yield pause;
+    return yield* this.#all(body);
+  }
+
+  *#finishTurn(body: Task<Jump>, loop: Of<'loop'>, progress: Progress): Task<boolean> {
+    return this.#goesOn(yield* body, loop, progress);
+  }
+
+  #goesOn(jump: Jump, { label }: Of<'loop'>, progress: Progress): boolean {
     if (!jump) return true;
     if (jump.kind !== 'return' && (jump.label ?? label) === label) return jump.kind === 'continue';
     progress.jump = jump;
@@ -235,8 +297,8 @@ export class Interpreter extends Variables {
     return resultRow(env, signature, values, columns);
   }
 
-  *#returned(expression: Expression): Task<Value> {
-    const value = yield* this.evaluate(expression);
+  /** `value` is that of the expression that was evaluated last. */
+  #asResult(value: Value): Value {
     const {
       env,
       lastType,

@@ -100,6 +100,9 @@ export interface Program {
   /** By slot. The parameters come first, then FOUND, and then what a trigger is given. */
   readonly variables: readonly Variable[];
   readonly found: number;
+  /** Whether it has a query or a command, and the names of the functions that its expressions call. */
+  readonly usesTables: boolean;
+  readonly calls: ReadonlySet<string>;
   readonly body: Instruction;
 }
 

@@ -36,6 +36,20 @@ export class Variables {
     return this.activation.statement;
   }
 
+  /** Undefined, with nothing done, if it may have to wait. */
+  evaluateNow(expression: Expression): Value | undefined {
+    const select = expression.selectFor(this.activation);
+    if (!select?.immediate) return undefined;
+    this.lastType = select.columns[0] as Typed;
+    return select.immediate(this.activation.frame);
+  }
+
+  /** Whether a condition holds, or undefined as for `evaluateNow`. */
+  holdsNow(condition: Expression): boolean | undefined {
+    const value = this.evaluateNow(condition);
+    return value === undefined ? value : assigned(this.env, value, this.lastType, BOOL) === true;
+  }
+
   *evaluate(expression: Expression): Task<Value> {
     const { columns = [], rows } = yield* expression.run(this.activation, 2);
     if (columns.length !== 1) throw syntaxError(`query returned ${columns.length} columns`);
@@ -97,7 +111,15 @@ export class Variables {
     } = this;
     const { name, notNull, isRecord } = must(this.program.variables[slot]);
     const type = must(types[slot]);
-    if (field !== undefined) {
+    const composite = field === undefined ? undefined : env.catalog.type(type.type);
+    const at = composite?.fields?.findIndex((candidate) => candidate.name === field && !candidate.dropped) ?? -1;
+    if (composite?.fields && at >= 0 && !composite.base) {
+      const { type: fieldType, typmod } = must(composite.fields[at]);
+      const old = values[slot] as Row | null;
+      const row = composite.fields.map((_, i) => old?.[i] ?? null);
+      row[at] = assigned(env, value, from, { type: fieldType.oid, typmod });
+      values[slot] = row;
+    } else if (field !== undefined) {
       const [position, described] = this.#field({ slot, field });
       const fields = must(fieldsOfType(env, type));
       const old = values[slot] === null ? fields.map(() => null) : spread(env, must(values[slot]), type.type).values;

@@ -85,7 +85,10 @@ class GroupingCode {
     );
     const steps = this.#states.map(({ step }) => step).join('\n');
     if (plan.groups.length === 0) return `{ const ${group} = 0; ${steps} }`;
-    const keys = plan.groups.map(({ column }) => keyNumberCode(program, `${table}.interner`, column, true));
+    // A key that follows from the others is only carried along.
+    const keys = plan.groups
+      .filter(({ dependent }) => !dependent)
+      .map(({ column }) => keyNumberCode(program, `${table}.interner`, column, true));
     return `{ ${this.#find(table, this.#width, group, keys, this.#initialize())} if (${group} < 0) { ${overflow} } else { ${steps} } }`;
   }
 

@@ -320,6 +320,8 @@ describe('globs', () => {
         .filter((name) => name.startsWith(at('many')));
     expect(await db.lines('SELECT count(*), sum(x) FROM many.v')).toEqual(['600|900']);
     expect(await eventually(() => open().length < 150)).toBe(true);
+    lite(at('many/7.db'), 'UPDATE v SET x = x + 1');
+    expect(await db.lines('SELECT count(*), sum(x) FROM many.v')).toEqual(['600|902']);
     // Any other file that was opened would fail the query.
     for (let i = 1; i < 300; i++) fs.writeFileSync(at(`many/${i}.db`), 'spoilt'.repeat(99));
     expect(await db.lines('SELECT sum(x) FROM many.v WHERE _source = $1', ['0'])).toEqual(['3']);

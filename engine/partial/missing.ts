@@ -101,7 +101,14 @@ export class Missing {
         });
     };
     const probeFiles = async (server: Server, target: string, files: readonly SourceFile[]) => {
-      const request = { files, isGlob: true, describe: false, timeoutMs: lockTimeout(statement), patient: false };
+      const request = {
+        files,
+        total: files.length,
+        isGlob: true,
+        describe: false,
+        timeoutMs: lockTimeout(statement),
+        patient: false,
+      };
       const found = await access
         .worker(server, target)
         .call('inspect', request)

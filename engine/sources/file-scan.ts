@@ -1,4 +1,5 @@
 // Reads SQLite files through worker processes: on every node that has some, and on several workers of each.
+
 import type { SqlError } from '../../catalog/errors.ts';
 import { groupBy } from '../../catalog/schema/catalog.ts';
 import type { Server } from '../../catalog/schema/foreign.ts';
@@ -6,6 +7,7 @@ import type { NodeName } from '../../catalog/schema/placement.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import type { SourceQuery } from '../../storage/sources/query.ts';
 import type { ScanReply } from '../../storage/sources/sqlite/protocol.ts';
+import { Shares } from '../../storage/sources/sqlite/shares.ts';
 import { type Lease, PARALLELISM } from '../../storage/sources/sqlite/workers.ts';
 import { Unavailable } from '../../storage/sources/unavailable.ts';
 import { type Stream, wait } from '../../storage/stream.ts';
@@ -69,8 +71,8 @@ export class FileScan {
           workers.push(worker);
           extra.push(worker);
         }
-        const total = queue.length;
-        return workers.map((worker) => this.#drain(worker, node, queue, total, workers.length));
+        const shares = new Shares(queue, workers.length);
+        return workers.map((worker, i) => this.#drain(worker, node, shares, i));
       });
       yield* streams.length === 1 ? (streams[0] as Stream) : interleave(streams);
     } finally {
@@ -101,7 +103,9 @@ export class FileScan {
       if (helpers.length > 0 && (yield* wait(agree()))) {
         const all = [main, ...helpers];
         return yield* interleave(
-          all.map((worker, i) => this.#drain(worker, file.node, [{ ...file, part: [i, all.length] }], 1, 1)),
+          all.map((worker, i) =>
+            this.#drain(worker, file.node, new Shares<SourceFile>([{ ...file, part: [i, all.length] }], 1), 0),
+          ),
         );
       }
     } finally {
@@ -110,11 +114,11 @@ export class FileScan {
     yield* this.read([file]);
   }
 
-  /** Takes ever smaller shares of the queue, so that all workers finish together. */
-  *#drain(worker: Lease, node: NodeName, queue: SourceFile[], total: number, workers: number): Stream {
+  *#drain(worker: Lease, node: NodeName, shares: Shares<SourceFile>, place: number): Stream {
+    const take = () => shares.take(place, MAX_FILES_PER_REQUEST);
     const { statement, query, args } = this;
     const common = {
-      total,
+      total: shares.total,
       query,
       args,
       isGlob: this.server.files !== undefined,
@@ -124,8 +128,7 @@ export class FileScan {
     const cursor = ++lastCursor;
     let done = true;
     try {
-      while (queue.length > 0) {
-        const files = queue.splice(0, Math.min(MAX_FILES_PER_REQUEST, Math.ceil(queue.length / (2 * workers))));
+      for (let files = take(); files.length > 0; files = take()) {
         done = false;
         for (let next: Promise<ScanReply> = worker.call('scan', { ...common, cursor, files }); !done; ) {
           const reply = yield* wait(next);

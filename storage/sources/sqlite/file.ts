@@ -42,6 +42,9 @@ export class SqliteFile {
   /** Cursors and transactions that hold its snapshot. */
   users = 0;
   busyMs = 0;
+  /** When `stats` were taken. */
+  readonly statedAt = Date.now();
+  #last: Database.Statement<[unknown], (Stored | null)[]> | undefined;
   #version: unknown;
   #shapes = new Map<string, TableShape | undefined>();
   #facts = new Map<string, boolean>();
@@ -50,13 +53,21 @@ export class SqliteFile {
     readonly path: string,
     public stats: fs.Stats,
     public timeoutMs: number,
-    readonly mode: 'read' | 'write' | 'immutable',
+    readonly mode: 'read' | 'write' | 'immutable' | 'image',
+    image?: Buffer,
   ) {
     const name = mode === 'immutable' ? `file:${encodeURIComponent(path)}?immutable=1` : path;
-    this.db = new Database(name, { readonly: mode !== 'write', fileMustExist: true, timeout: timeoutMs });
+    this.db = new Database(image ?? name, { readonly: mode !== 'write', fileMustExist: true, timeout: timeoutMs });
     this.db.function('skerry_read', { safeIntegers: true, directOnly: true }, (slot, stored) =>
       this.convert?.(slot as bigint, stored as Stored),
     );
+  }
+
+  /** For rows as arrays. The last statement is kept, since the next is often the same. */
+  prepare(sql: string): Database.Statement<[unknown], (Stored | null)[]> {
+    if (this.#last?.source !== sql || this.#last.busy)
+      this.#last = this.db.prepare<[unknown], (Stored | null)[]>(sql).raw().safeIntegers();
+    return this.#last;
   }
 
   /** Takes a snapshot, or shares the one that is held. */
@@ -74,6 +85,7 @@ export class SqliteFile {
 
   forget(): void {
     this.mark = `${++states}`;
+    this.#last = undefined;
     this.#shapes = new Map();
     this.#facts = new Map();
     this.busyMs = 0;

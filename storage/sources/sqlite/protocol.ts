@@ -47,7 +47,12 @@ export interface Requests {
   fetch: [cursor: number, ScanReply];
   close: [cursor: number, null];
   inspect: [
-    Patience & { files: readonly Readonly<{ path: string; known?: string }>[]; isGlob: boolean; describe: boolean },
+    Patience & {
+      files: readonly Readonly<{ path: string; known?: string }>[];
+      total: number;
+      isGlob: boolean;
+      describe: boolean;
+    },
     Inspection[],
   ];
   spelling: [Patience & { path: string; table: string; column: ForeignColumn }, Spelling | null];

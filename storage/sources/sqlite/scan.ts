@@ -11,6 +11,7 @@ import { Unavailable } from '../unavailable.ts';
 import type { FileFacts } from './column-sql.ts';
 import { blameFile, MAX_OPEN_FILES, type OpenFiles, type SqliteFile } from './file.ts';
 import { fromWorking, Inexact, toWorking } from './forms.ts';
+import type { Images } from './images.ts';
 import type { FileRef, ScanReply, ScanRequest } from './protocol.ts';
 import { fold, identityOf, quoteName, ROWID_NAMES } from './shape.ts';
 import { SqliteStatement } from './statement.ts';
@@ -57,6 +58,7 @@ export class Scan {
 
   constructor(
     private readonly files: OpenFiles,
+    private readonly images: Images,
     private readonly request: ScanRequest,
   ) {
     this.#query = request.query;
@@ -76,9 +78,9 @@ export class Scan {
   }
 
   *#readAll(): Generator<void, void, void> {
-    const { files, timeoutMs, patient, total } = this.request;
+    const { files, total } = this.request;
     for (const ref of files) {
-      const file = this.files.enter(ref.path, timeoutMs, patient);
+      const file = this.#enter(ref.path);
       const before = this.#rows.length;
       try {
         yield* this.#read(file, ref);
@@ -89,9 +91,31 @@ export class Scan {
         this.#rows.length = before;
         this.#inexact.push(ref);
       } finally {
-        this.files.leave(file, total <= MAX_OPEN_FILES);
+        if (file.mode === 'image') file.users--;
+        else this.files.leave(file, total <= MAX_OPEN_FILES);
       }
       if (this.#rows.length >= BATCH_ROWS) yield;
+    }
+  }
+
+  #enter(path: string): SqliteFile {
+    const { timeoutMs, patient, total } = this.request;
+    if (total <= MAX_OPEN_FILES) return this.files.enter(path, timeoutMs, patient);
+    let file: SqliteFile | undefined;
+    try {
+      let image = this.images.find(path);
+      if (!image) {
+        file = this.files.enter(path, timeoutMs, patient);
+        image = this.images.make(file);
+        if (!image) return file;
+        this.files.leave(file, false);
+      }
+      image.users++;
+      return image;
+    } catch (error) {
+      // Reading the file itself will say what is wrong with it.
+      if (file?.db.open) return file;
+      throw blameFile(path, error);
     }
   }
 
@@ -201,7 +225,7 @@ export class Scan {
 
   #prepare(file: SqliteFile, ofPart?: FileFacts): [SqliteStatement, Database.Statement<[unknown], Cells>] {
     const { query, args, isGlob } = this.request;
-    const prepare = ({ sql }: SqliteStatement) => file.db.prepare<[unknown], Cells>(sql).raw().safeIntegers();
+    const prepare = ({ sql }: SqliteStatement) => file.prepare(sql);
     const isPlain =
       !('join' in query.from) && !query.select.some((term) => someTerm(term, ({ op }) => op === 'identity'));
     if (isPlain && !ofPart && file.stats.size < SMALL_FILE_BYTES) {

@@ -3,6 +3,7 @@
 
 import { createHash } from 'node:crypto';
 import { failureOf } from './failure.ts';
+import { Images } from './images.ts';
 import '../../../catalog/types/index.ts';
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
 import { Unavailable } from '../unavailable.ts';
@@ -14,8 +15,10 @@ import { Scan } from './scan.ts';
 import { write, writeError } from './write.ts';
 
 const CLOSE_IDLE_FILES_MS = 10_000;
+const DROP_IDLE_IMAGES_MS = 60_000;
 
 const files = new OpenFiles();
+const images = new Images();
 const scans = new Map<number, Scan>();
 /** Files whose snapshot lasts until `end`. */
 const held = new Map<string, SqliteFile>();
@@ -55,7 +58,7 @@ const handlers: { [Name in RequestName]: (request: Requests[Name][0]) => Request
   scan(request) {
     for (const { path } of request.isGlob ? [] : request.files)
       if (!held.has(path)) held.set(path, files.enter(path, request.timeoutMs, request.patient));
-    scans.set(request.cursor, new Scan(files, request));
+    scans.set(request.cursor, new Scan(files, images, request));
     return fetch(request.cursor);
   },
   fetch,
@@ -70,18 +73,19 @@ const handlers: { [Name in RequestName]: (request: Requests[Name][0]) => Request
     scans.delete(cursor);
     return null;
   },
-  inspect: ({ files: wanted, timeoutMs, patient, isGlob, describe }) =>
+  inspect: ({ files: wanted, total, timeoutMs, patient, isGlob, describe }) =>
     wanted.map(({ path, known }): Inspection => {
       let file: SqliteFile | undefined;
       try {
         file = files.enter(path, timeoutMs, patient);
         const fingerprint = fingerprintOf(file);
+        if (describe && total > MAX_OPEN_FILES && !images.find(path)) images.make(file);
         return { fingerprint, tables: describe && fingerprint !== known ? describeTables(file.db, isGlob) : undefined };
       } catch (error) {
         const blamed = blameFile(path, error) as Error;
         return { problem: blamed instanceof Unavailable ? blamed.reason : blamed.message };
       } finally {
-        if (file) files.leave(file, wanted.length < MAX_OPEN_FILES / 4);
+        if (file) files.leave(file, total <= MAX_OPEN_FILES);
       }
     }),
   spelling({ path, table, column, timeoutMs, patient }) {
@@ -123,6 +127,7 @@ const handlers: { [Name in RequestName]: (request: Requests[Name][0]) => Request
 };
 
 const idle = setTimeout(() => files.closeUnused(), CLOSE_IDLE_FILES_MS).unref();
+const longIdle = setTimeout(() => images.dropUnused(), DROP_IDLE_IMAGES_MS).unref();
 
 process.on('message', ([name, request]: [RequestName, never]) => {
   let reply: Reply;
@@ -133,6 +138,7 @@ process.on('message', ([name, request]: [RequestName, never]) => {
   }
   process.send?.(reply, undefined, undefined, () => {});
   idle.refresh();
+  longIdle.refresh();
 });
 // Ctrl-C reaches the whole process group. The node decides when its workers end.
 process.on('SIGINT', () => {});

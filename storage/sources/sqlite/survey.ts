@@ -5,7 +5,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { TableDescription } from '../description.ts';
 import { Glob } from './glob.ts';
 import { mergeTables } from './merge.ts';
-import type { Workers } from './workers.ts';
+import { Shares } from './shares.ts';
+import { type Lease, PARALLELISM, type Workers } from './workers.ts';
 
 const FILES_PER_REQUEST = 50;
 /** A file's time of change says nothing about changes made within the same tick. */
@@ -125,16 +126,31 @@ export class Survey {
   }
 
   async #inspect(files: readonly string[], { scope, timeoutMs }: SurveyOptions): Promise<void> {
-    const queue = [...files];
-    const work = async (lease = this.workers.spare()) => {
+    if (files.length === 0) return;
+    const leases = [await this.workers.lease()];
+    while (leases.length < Math.min(PARALLELISM, files.length / FILES_PER_REQUEST)) {
+      const spare = this.workers.spare();
+      if (!spare) break;
+      leases.push(spare);
+    }
+    const shares = new Shares(files, leases.length);
+    const work = async (lease: Lease, place: number) => {
+      const take = () => shares.take(place, FILES_PER_REQUEST);
       try {
-        while (lease && queue.length > 0) {
-          const batch = queue.splice(0, FILES_PER_REQUEST).map((file) => {
+        for (let taken = take(); taken.length > 0; taken = take()) {
+          const batch = taken.map((file) => {
             const [known, now] = [this.#known.get(file), stampOf(this.#pathOf(file))];
             const isAlike = scope !== 'all' && known && now.size <= known.size * 2;
             return { file, ...now, path: this.#pathOf(file), known: isAlike ? known.fingerprint : undefined };
           });
-          const request = { files: batch, isGlob: !!this.#glob, describe: true, timeoutMs, patient: true };
+          const request = {
+            files: batch,
+            total: files.length,
+            isGlob: !!this.#glob,
+            describe: true,
+            timeoutMs,
+            patient: true,
+          };
           for (const [i, { fingerprint, tables, problem }] of (await lease.call('inspect', request)).entries()) {
             const { file, stamp, size } = batch[i] as (typeof batch)[number];
             const old = scope === 'all' ? undefined : this.#known.get(file);
@@ -146,10 +162,9 @@ export class Survey {
           }
         }
       } finally {
-        lease?.release();
+        lease.release();
       }
     };
-    if (queue.length === 0) return;
-    await Promise.all([work(await this.workers.lease()), queue.length > 0 && work()]);
+    await Promise.all(leases.map(work));
   }
 }

@@ -23,7 +23,10 @@ export interface Lease {
   release(): void;
 }
 
+let started = 0;
+
 class Worker {
+  readonly id = ++started;
   alive = true;
   cancelRetirement: Cancel | undefined;
   readonly #process: ChildProcess;
@@ -42,7 +45,6 @@ class Worker {
       else pending?.resolve(result);
     });
     const end = () => {
-      if (!this.alive) return;
       this.alive = false;
       for (const pending of this.#pending.splice(0)) pending.reject(this.#gone());
       onExit();
@@ -59,6 +61,7 @@ class Worker {
   }
 
   kill(): void {
+    this.alive = false;
     this.#process.kill('SIGKILL');
   }
 
@@ -69,11 +72,9 @@ class Worker {
 
 export class Workers {
   readonly #all = new Set<Worker>();
-  /** The last is the most recently used, and so the likeliest to have a file open. */
+  /** The oldest comes last and is taken first, so that a repeated statement meets the same workers. */
   readonly #idle: Worker[] = [];
   readonly #waiting: Deferred<Lease>[] = [];
-  /** Workers that are finishing what they were last asked, and will soon be idle. */
-  #returning = 0;
 
   constructor(private readonly clock: Clock) {
     process.once('exit', () => {
@@ -88,7 +89,7 @@ export class Workers {
   }
 
   async lease(): Promise<Lease> {
-    const spare = this.#idle.length > 0 || this.#returning === 0 ? this.spare() : undefined;
+    const spare = this.spare();
     if (spare) return spare;
     const turn = deferred<Lease>();
     this.#waiting.push(turn);
@@ -116,6 +117,7 @@ export class Workers {
       return;
     }
     this.#idle.push(worker);
+    this.#idle.sort((a, b) => b.id - a.id);
     if (this.#all.size <= PARALLELISM) return;
     worker.cancelRetirement = this.clock.after(RETIRE_MS, () => {
       if (this.#all.size <= PARALLELISM || !this.#idle.includes(worker)) return;
@@ -141,19 +143,15 @@ export class Workers {
       release: () => {
         if (released) return;
         released = true;
+        const ended = worker.call('end', null).catch(() => worker.kill());
+        // Requests are served in order, so one that has nothing left to do can take the next at once.
+        if (running === 0 && worker.alive) return this.#offer(worker);
         // A writer that is killed leaves a journal, which only another writer can roll back.
-        const cancel = running > 0 ? this.clock.after(writes ? RETIRE_MS : GRACE_MS, () => worker.kill()) : undefined;
-        this.#returning++;
-        worker
-          .call('end', null)
-          .then(
-            () => this.#offer(worker),
-            () => worker.kill(),
-          )
-          .finally(() => {
-            cancel?.();
-            this.#returning--;
-          });
+        const cancel = this.clock.after(writes ? RETIRE_MS : GRACE_MS, () => worker.kill());
+        void ended.then(() => {
+          cancel();
+          if (worker.alive) this.#offer(worker);
+        });
       },
     };
   }

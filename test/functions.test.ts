@@ -52,11 +52,12 @@ function callsOf({ name, kind, args, variadic }, actual) {
   );
 }
 
-function allCalls() {
+/** `names` are those that PostgreSQL has, which leaves out Skerry's own helpers. */
+function allCalls(names) {
   const isOfRanges = ({ args }) => args.some((oid) => /^any.*range/.test(builtinTypes().get(oid)?.name));
   const functions = [...builtinFunctions().values()].filter(
     ({ kind, schema, name, window }) =>
-      kind !== 'aggregate' && schema === 'pg_catalog' && !window && !INCOMPARABLE.test(name),
+      names.has(name) && kind !== 'aggregate' && schema === 'pg_catalog' && !window && !INCOMPARABLE.test(name),
   );
   const casts = [...builtinCasts()].map(({ source, target }) =>
     [source, target].map((oid) => builtinTypes().get(oid).name),
@@ -116,8 +117,12 @@ describe.runIf(hasPostgres())('built-in functions', () => {
     async (settings, isAffected) => {
       const clients = await Promise.all(servers.map((server) => server.connect()));
       await Promise.all(clients.map((client) => client.query(settings)));
+      const { rows } = await clients[0].query('SELECT proname FROM pg_proc UNION SELECT oprname FROM pg_operator');
+      const names = new Set(rows.map(({ proname }) => proname));
       const differences = [];
-      for (const call of allCalls().filter((each) => isAffected(each) && !KNOWN.some((known) => known.test(each)))) {
+      for (const call of allCalls(names).filter(
+        (each) => isAffected(each) && !KNOWN.some((known) => known.test(each)),
+      )) {
         const [expected, got] = await Promise.all(clients.map((client) => outcome(client, call)));
         // Where two arguments are bad, either may be the one that is reported.
         const bothRefuse =

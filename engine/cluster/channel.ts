@@ -176,6 +176,9 @@ export function asSqlError(host: Pick<Host, 'log'>, error: unknown): SqlError {
   if (error instanceof RangeError && /call stack/.test(error.message)) {
     return new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded');
   }
+  if (error instanceof RangeError && /string length|BigInt size/.test(error.message)) {
+    return new SqlError(SqlState.programLimitExceeded, 'value is too large');
+  }
   host.log.error({ err: error }, 'internal error');
   return new SqlError(SqlState.internalError, `internal error: ${error instanceof Error ? error.message : error}`);
 }

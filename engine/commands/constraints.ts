@@ -34,12 +34,20 @@ import { byName, withMember } from './parts.ts';
 
 const MAX_KEYS = 32;
 
-const constraintNames = (object: CatalogObject): string[] =>
-  [
+/** Choosing a name asks every object in the schema, and there may be thousands. */
+const knownNames = new WeakMap<CatalogObject, readonly string[]>();
+
+function constraintNames(object: CatalogObject): readonly string[] {
+  const known = knownNames.get(object);
+  if (known) return known;
+  const names = [
     ...(object.kind === 'table' ? object.indexes.filter((index) => index.constraint) : []),
     ...membersOf(object, 'checks'),
     ...membersOf(object, 'foreignKeys'),
   ].map(({ name }) => name);
+  knownNames.set(object, names);
+  return names;
+}
 
 export function checkConstraintName(object: CatalogObject, name: string | undefined): void {
   if (name === undefined || !constraintNames(object).includes(name)) return;
@@ -49,11 +57,12 @@ export function checkConstraintName(object: CatalogObject, name: string | undefi
 
 /** PostgreSQL's `table_columns_label`, shortened to fit and numbered until nothing in the schema has it. */
 export function chooseName({ catalog }: Env, object: CatalogObject, columns: readonly string[], label: string): string {
-  const others = catalog.childrenOf(object.parent).filter(({ oid }) => oid !== object.oid);
-  const taken = [
-    ...[object, ...others].flatMap(constraintNames),
-    ...membersOf(object, 'indexes').map(({ name }) => name),
-  ];
+  const own = [...constraintNames(object), ...membersOf(object, 'indexes').map(({ name }) => name)];
+  const isTaken = (name: string) =>
+    own.includes(name) ||
+    catalog
+      .childrenOf(object.parent)
+      .some((other) => other.oid !== object.oid && constraintNames(other).includes(name));
   for (let attempt = 0; ; attempt++) {
     const suffix = `${label}${attempt || ''}`;
     const parts = [object.name, columns.join('_')];
@@ -62,7 +71,7 @@ export function chooseName({ catalog }: Env, object: CatalogObject, columns: rea
       const [first = 0, second = 0] = parts.map((part) => Buffer.byteLength(part));
       parts[first > second ? 0 : 1] = truncateName(must(parts[first > second ? 0 : 1]), Math.max(first, second) - 1);
     }
-    if (!taken.includes(join()) && !catalog.named('relation', object.parent, join())) return join();
+    if (!isTaken(join()) && !catalog.named('relation', object.parent, join())) return join();
   }
 }
 

@@ -138,6 +138,19 @@ test('sorts, windows and exchanges spill past work_mem, and give the same rows',
   await client.query('RESET enable_local_join');
 }, 120_000);
 
+test.each([
+  ['Merge Join', 'enable_hashjoin = off; SET enable_nestloop = off', 'x.k = y.k'],
+  ['Nested Loop', 'enable_mergejoin = off', 'x.k <= y.k'],
+])('a %s spills when one key has all the rows', async (method, setting, on) => {
+  const side = (rows) => `(SELECT n, n / 100000 AS k FROM generate_series(1, ${rows}) n OFFSET 0)`;
+  const sql = `SELECT count(*), sum(y.n) FROM ${side(3)} x LEFT JOIN ${side(5000)} y ON ${on}`;
+  await client.query(`SET work_mem = '64kB'; SET ${setting}`);
+  const join = (await analyzed(sql)).Plans[0];
+  expect([join['Node Type'], join['Spilled Bytes'] > 0]).toEqual([method, true]);
+  expect(await client.rows(sql)).toEqual([['15000', '37507500']]);
+  await client.query('RESET ALL');
+});
+
 test('compression and bit vectors cut the bytes that are shipped', async () => {
   const shipped = async (sql, setting) => {
     await client.query(`SET ${setting}`);

@@ -8,6 +8,7 @@ import { conditionCode } from './expression-code.ts';
 import { hashJoinCode } from './hash-join-code.ts';
 import { compileMergeJoin } from './merge-join.ts';
 import type { Code, Program } from './program.ts';
+import { RowLists } from './row-list.ts';
 import { compileSpillingJoin } from './spilling-join.ts';
 
 type Join = PlanOf<'join'>;
@@ -32,7 +33,7 @@ function candidatesCode(
   plan: Join,
   candidates: Code,
   consume: Consume,
-  onMatch?: (row: Code) => Code,
+  onMatch?: (index: Code) => Code,
 ): Code {
   const [list, i, row, matched] = ['list', 'i', 'row', 'matched'].map((prefix) => program.name(prefix)) as [
     Code,
@@ -47,12 +48,12 @@ function candidatesCode(
   const condition = conditionCode(program, plan.conjuncts);
   const loop = (body: Code) => `const ${list} = ${candidates}; let ${matched} = false;
     for (let ${i} = 0; ${i} ${outer ? '<=' : '<'} ${list}.length; ${i}++) {
-      const ${row} = ${i} < ${list}.length ? ${list}[${i}] : undefined; ${program.pace()} ${columns} ${body}
+      const ${row} = ${i} < ${list}.length ? ${list}.at(${i}) : undefined; ${program.pace()} ${columns} ${body}
     }`;
   if (plan.type === 'inner') return loop(`if (${condition}) { ${consume()} }`);
   if (outer) {
     return loop(
-      `if (${row} === undefined ? !${matched} : ${condition}) { ${matched} = true; ${onMatch?.(row) ?? ''} ${consume()} }`,
+      `if (${row} === undefined ? !${matched} : ${condition}) { ${matched} = true; ${onMatch?.(i) ?? ''} ${consume()} }`,
     );
   }
   return `${loop(`if (${condition}) { ${matched} = true; break; }`)} if (${plan.type === 'anti' ? '!' : ''}${matched}) { ${consume()} }`;
@@ -74,16 +75,24 @@ function lateralCode(program: Program, plan: Join, consume: Consume): Code {
   });
 }
 
-/** Reads the right input into memory, and tries all of it for each left row. */
+/** Reads the right input once, and tries all of it for each left row. */
 function loopCode(program: Program, plan: Join, consume: Consume): Code {
-  const [rows, row, unmatched] = [program.name('rows'), program.name('row'), program.name('unmatched')];
+  const [lists, rows, marks, i] = ['lists', 'rows', 'marks', 'i'].map((prefix) => program.name(prefix)) as [
+    Code,
+    Code,
+    Code,
+    Code,
+  ];
   const right = outputOf(plan.right);
-  const read = `const ${rows} = []; ${produce(program, plan.right, () => `${rows}.push(${program.row(right)});`)}`;
-  const onMatch = plan.type === 'full' ? (match: Code) => `${unmatched}.delete(${match});` : undefined;
+  const isFull = plan.type === 'full';
+  const read = produce(program, plan.right, () => `${rows} = ${lists}.add(${rows}, ${program.row(right)});`);
+  const onMatch = isFull ? (index: Code) => `${marks}[${index}] = 1;` : undefined;
   const loop = produce(program, plan.left, () => candidatesCode(program, plan, rows, consume, onMatch));
-  if (!onMatch) return `${read} ${loop}`;
-  return `${read} const ${unmatched} = new Set(${rows}); ${loop}
-    for (const ${row} of ${unmatched}) {
-      ${program.declare(outputOf(plan.left), () => 'null')} ${program.declare(right, (i) => `${row}[${i}]`)} ${consume()}
+  const unmatched = () => `for (let ${i} = 0; ${i} < ${rows}.length; ${i}++) if (${marks}[${i}] === 0) {
+      ${program.declare(outputOf(plan.left), () => 'null')} ${program.declare(right, (n) => `${rows}.at(${i})[${n}]`)} ${consume()}
     }`;
+  return `const ${lists} = new ${program.ref(RowLists)}(frame); let ${rows} = [];
+    try {
+      ${read} ${isFull ? `const ${marks} = new Uint8Array(${rows}.length + 1); ${loop} ${unmatched()}` : loop}
+    } finally { ${lists}.close(); }`;
 }

@@ -6,6 +6,7 @@ import { ascending, type PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { compilePlan } from './compile.ts';
 import type { Runner } from './frame.ts';
+import { type RowList, RowLists } from './row-list.ts';
 import { positionsOf, type RowComparator, rowComparator } from './row-order.ts';
 
 export interface MergeRules {
@@ -27,10 +28,12 @@ export function* mergeStreams(
   left: Stream,
   right: Stream,
   { compare, hasNullKey, keepsUnmatchedLeft, nullLeft }: MergeRules,
+  lists: RowLists,
 ): Stream {
   let rights: Batch | undefined = NO_ROWS;
   let next = 0;
-  let group: Row[] = [];
+  let group: RowList = [];
+  let first: Row | undefined;
   let out: Row[] = [];
   try {
     for (const item of left) {
@@ -40,8 +43,9 @@ export function* mergeStreams(
       }
       for (const row of item) {
         const joinable = !hasNullKey(row);
-        if (joinable && (group.length === 0 || compare(row, group[0] as Row) !== 0)) {
+        if (joinable && (!first || compare(row, first) !== 0)) {
           group = [];
+          first = undefined;
           while (rights) {
             if (next === rights.length) {
               if (out.length >= BATCH_ROWS) yield out.splice(0);
@@ -52,8 +56,10 @@ export function* mergeStreams(
             const candidate = rights[next] as Row;
             const order = compare(row, candidate);
             if (order < 0) break;
-            if (order === 0) group.push(candidate);
-            else if (nullLeft) out.push([nullLeft, [candidate]]);
+            if (order === 0) {
+              first ??= candidate;
+              group = lists.add(group, candidate);
+            } else if (nullLeft) out.push([nullLeft, [candidate]]);
             next++;
           }
         }
@@ -69,6 +75,7 @@ export function* mergeStreams(
     }
   } finally {
     right.return();
+    lists.close();
   }
 }
 
@@ -84,5 +91,5 @@ export function compileMergeJoin(catalog: Catalog, plan: PlanOf<'join'>): Runner
     nullLeft: plan.type === 'full' ? leftColumns.map(() => null) : undefined,
   };
   const [left, right] = [compilePlan(catalog, plan.left), compilePlan(catalog, plan.right)];
-  return (frame) => mergeStreams(left(frame), right(frame), rules);
+  return (frame) => mergeStreams(left(frame), right(frame), rules, new RowLists(frame));
 }

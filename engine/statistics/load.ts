@@ -4,7 +4,7 @@ import type { Node } from '../cluster/node.ts';
 
 /** A smaller reply measures the round trip, and not the rate. */
 const MIN_TIMED_BYTES = 8192;
-const RATES_KEPT = 16;
+const RATES = { least: 16, kept: 64, lastMs: 60_000 };
 /** Below this, deflating a batch takes less time than it saves. */
 const SLOW_BYTES_PER_MS = 10_000;
 
@@ -15,7 +15,7 @@ export class Load {
   readonly reported = new Map<NodeName, number>();
   /** By node and then transaction: the pieces of work that this node knows to be under way. */
   readonly #work = new Map<NodeName, Map<string, number>>();
-  readonly #rates = new Map<NodeName, number[]>();
+  readonly #rates = new Map<NodeName, { recent: number[]; at: number }>();
 
   constructor(private readonly node: Node) {}
 
@@ -41,13 +41,19 @@ export class Load {
 
   noteTransfer(peer: NodeName, bytes: number, ms: number): void {
     if (bytes < MIN_TIMED_BYTES) return;
-    this.#rates.set(peer, [...(this.#rates.get(peer) ?? []).slice(1 - RATES_KEPT), bytes / Math.max(ms, 0.01)]);
+    const recent = [...this.#ratesOf(peer).slice(1 - RATES.kept), bytes / Math.max(ms, 0.01)];
+    this.#rates.set(peer, { recent, at: this.node.host.clock.monotonicMs() });
+  }
+
+  #ratesOf(peer: NodeName): readonly number[] {
+    const known = this.#rates.get(peer);
+    return known && this.node.host.clock.monotonicMs() - known.at < RATES.lastMs ? known.recent : [];
   }
 
   /** The best of the recent ones, since a busy thread at either end makes any link look slow. */
   bytesPerMs(peer: NodeName): number {
-    const rates = this.#rates.get(peer) ?? [];
-    return rates.length < RATES_KEPT / 2 ? Infinity : Math.max(...rates);
+    const rates = this.#ratesOf(peer);
+    return rates.length < RATES.least ? Infinity : Math.max(...rates);
   }
 
   isSlow(peer: NodeName): boolean {

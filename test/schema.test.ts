@@ -55,6 +55,16 @@ test('a change of type includes the rows of a writer that it waited for', async 
   expect(await a.rows('TABLE retyped')).toEqual([['1!']]);
 });
 
+test('an update is not lost when its row moves to another partition', async () => {
+  await a.query(`CREATE TABLE moving (k int, n int) PARTITION BY LIST (k); CREATE TABLE here PARTITION OF moving FOR VALUES IN (1);
+    CREATE TABLE there PARTITION OF moving DEFAULT; INSERT INTO moving VALUES (1, 0)`);
+  await a.query('BEGIN; UPDATE moving SET k = 2');
+  const rival = codeOf(b.query('UPDATE moving SET n = n + 1'));
+  await someoneWaits();
+  await a.query('COMMIT');
+  expect(await rival).toBe('40001');
+});
+
 test('CALL takes parameters, and may commit', async () => {
   await a.query("CREATE PROCEDURE bump(INOUT n int) LANGUAGE plpgsql AS 'BEGIN n := n + 1; COMMIT; END'");
   expect(await a.rows('CALL bump($1)', [41])).toEqual([['42']]);

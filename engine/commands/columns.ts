@@ -13,7 +13,7 @@ import {
   type Table,
 } from '../../catalog/schema/objects.ts';
 import { partitionsOf } from '../../catalog/schema/partitions.ts';
-import { quoteLiteral } from '../../catalog/schema/quote.ts';
+import { quoteLiteral, sqlNameOf } from '../../catalog/schema/quote.ts';
 import { int2, int4, int8 } from '../../catalog/types/integer.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import type { SqlType, TypeId } from '../../catalog/types/type.ts';
@@ -30,7 +30,6 @@ import { chooseName } from './constraints.ts';
 import { requireImmutable, storedForm } from './expressions.ts';
 import { withColumn } from './parts.ts';
 import { createSequence } from './sequences.ts';
-import { sqlNameOf } from './truncate.ts';
 
 const MAX_COLUMNS = 1600;
 const SYSTEM_COLUMNS = ['ctid', 'xmin', 'cmin', 'xmax', 'cmax', 'tableoid'];

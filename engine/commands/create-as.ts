@@ -10,7 +10,7 @@ import { checkWritable } from '../session/execute.ts';
 import type { Executable } from '../session/prepared.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import type { Result } from '../session/result.ts';
-import type { Statement } from '../session/statement.ts';
+import { Statement } from '../session/statement.ts';
 import { type Ast, nameOfRange, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { intoOf } from '../sql/statement.ts';
@@ -128,6 +128,17 @@ defineDdl('RefreshMatViewStmt', 'REFRESH MATERIALIZED VIEW', function* (statemen
   }
   const table = yield* emptyTable(statement, { ...view, materialized: { query, populated: !skipData } });
   if (skipData) return;
-  const plan = new QueryPlan(statement, statement.node, bindStoredQuery(new Binder(statement), query, view.owner));
-  yield* wordedForExistingRows(table, fill(statement, table, plan.run(Frame.of(statement, []))));
+  // Its query, and any routine that it calls, runs with its owner's rights.
+  const { session } = statement;
+  const { definer } = session;
+  session.definer = view.owner;
+  const owner = new Statement(session, statement.transaction, statement.snapshot.retain());
+  try {
+    const plan = new QueryPlan(owner, owner.node, bindStoredQuery(new Binder(owner), query));
+    if (owner.transaction.level === 'serializable') yield* declareReads(owner, plan.relations);
+    yield* wordedForExistingRows(table, fill(owner, table, plan.run(Frame.of(owner, []))));
+  } finally {
+    owner.close();
+    session.definer = definer;
+  }
 });

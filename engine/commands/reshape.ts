@@ -120,7 +120,12 @@ function compileConversion(statement: Statement, old: Table, conversion: Convers
 
 /** With a `conversion`, all rows are written again. */
 export function* reshapeTable(statement: Statement, old: Table, shape: Table, conversion?: Conversion): Task<void> {
-  const table = { ...shape, placement: yield* placementOf(statement, shape, conversion ? undefined : old.placement) };
+  const columns = conversion ? shape.columns.map((column) => ({ ...column, missing: undefined })) : shape.columns;
+  const table = {
+    ...shape,
+    columns,
+    placement: yield* placementOf(statement, shape, conversion ? undefined : old.placement),
+  };
   const added = <T extends { oid: number; notValid?: boolean }>(now: readonly T[], before: readonly T[]) =>
     now.filter(({ oid, notValid }) => !notValid && !before.some((item) => item.oid === oid && !item.notValid));
   const rewrites = table.placement.rows !== old.placement.rows;

@@ -1,10 +1,12 @@
 // A session's temporary objects are ordinary ones, in a schema that is dropped when the session ends.
+
 import type { RangeVar } from 'libpg-query';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
 import { whole } from '../../catalog/schema/dependencies.ts';
 import { creationSchema, type QualifiedName, splitIdentifiers } from '../../catalog/schema/names.ts';
 import type { Oid, Schema, Table } from '../../catalog/schema/objects.ts';
+import { sqlNameOf } from '../../catalog/schema/quote.ts';
 import { runTask, type Task } from '../../storage/stream.ts';
 import { defineDiscard } from '../session/discard.ts';
 import { beginStatement } from '../session/execute.ts';
@@ -13,7 +15,7 @@ import type { Statement } from '../session/statement.ts';
 import { nameOfRange } from '../sql/ast.ts';
 import { createObject, newOid } from './catalog-changes.ts';
 import { dropParts } from './drop.ts';
-import { emptyTable, sqlNameOf } from './truncate.ts';
+import { emptyTable } from './truncate.ts';
 
 function* temporarySchema(statement: Statement): Task<Schema> {
   const { session, node } = statement;

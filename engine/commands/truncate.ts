@@ -1,7 +1,6 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import { partitionsOf } from '../../catalog/schema/partitions.ts';
-import { sqlNameOf } from '../../catalog/schema/quote.ts';
 import type { Task } from '../../storage/stream.ts';
 import { fireStatementTriggers } from '../routines/triggers.ts';
 import type { Statement } from '../session/statement.ts';
@@ -12,8 +11,6 @@ import { defineDdl } from './command.ts';
 import { requireTable } from './object-kinds.ts';
 import { restartSequence } from './sequences.ts';
 import { placementOf } from './storage-options.ts';
-
-export { sqlNameOf };
 
 /** Gives a table new, empty storage. Snapshots from before keep reading the old. */
 export function* emptyTable(statement: Statement, table: Table): Task<Table> {

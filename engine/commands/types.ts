@@ -5,7 +5,7 @@ import type { Domain, EnumType } from '../../catalog/schema/definitions.ts';
 import { whole } from '../../catalog/schema/dependencies.ts';
 import { findInSchemas, requireSchema } from '../../catalog/schema/names.ts';
 import { type CatalogObject, liveColumns, type ObjectBase, type Oid } from '../../catalog/schema/objects.ts';
-import { quoteIdentifier } from '../../catalog/schema/quote.ts';
+import { quoteIdentifier, sqlNameOf } from '../../catalog/schema/quote.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, as, itemsOf, qualifiedName, stringsOf, syntaxError } from '../sql/ast.ts';
@@ -22,7 +22,6 @@ import { keepingExpressions, storedForm } from './expressions.ts';
 import { defineObjectKind, findConstraint, namesIn, unlessMissing, wrongKind } from './object-kinds.ts';
 import { byName, withMember, withoutMember } from './parts.ts';
 import { schemaFor } from './temporary.ts';
-import { sqlNameOf } from './truncate.ts';
 
 function requireUserType(statement: Statement, names: readonly string[]): CatalogObject {
   const name = qualifiedName(names);

@@ -32,9 +32,9 @@ export function lookUp(names: Names | undefined, path: readonly string[]): { slo
 }
 
 export class Activation {
-  readonly values: Value[] = [];
+  values: Value[] = [];
   /** A `record` variable's type is that of the row that it holds now. */
-  readonly types: Typed[] = [];
+  types: Typed[] = [];
   #ownsStatement = false;
   #frame: Frame | undefined;
 

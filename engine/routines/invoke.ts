@@ -8,7 +8,6 @@ import { arrayOf } from '../../catalog/types/array.ts';
 import { trigger } from '../../catalog/types/routine-types.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
-import type { Typed } from '../algebra/expression.ts';
 import type { Session } from '../session/session.ts';
 import { Statement } from '../session/statement.ts';
 import { Activation } from './activation.ts';
@@ -21,7 +20,8 @@ const depths = new WeakMap<Session, number>();
 
 function applySettings(session: Session, settings: Routine['settings']): (() => void) | undefined {
   let restore: (() => void) | undefined;
-  for (const [name, value] of Object.entries(settings)) {
+  for (const name in settings) {
+    const value = settings[name] as string;
     const [before, earlier] = [session.settings.find(name) ?? '', restore];
     session.changeSettings((current) => current.with(name, value), true);
     restore = () => {
@@ -90,10 +90,8 @@ class Call {
     const signature = this.#signature;
     const values = this.#valuesOf(args);
     const start = (activation: Activation) => {
-      for (let slot = 0; slot < values.length; slot++) {
-        activation.types.push(signature.parameters[slot] as Typed);
-        activation.values.push(values[slot] as Value);
-      }
+      activation.types = signature.parameters.slice();
+      activation.values = values;
       return activation;
     };
     if (this.#mayBeExpression) {

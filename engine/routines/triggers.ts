@@ -1,17 +1,25 @@
 // Decides which triggers fire, and calls their functions.
+
 import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { ARRAY_OID_OFFSET, type Trigger, type TriggerEvent, type View } from '../../catalog/schema/definitions.ts';
+import {
+  ARRAY_OID_OFFSET,
+  type Routine,
+  type Trigger,
+  type TriggerEvent,
+  type View,
+} from '../../catalog/schema/definitions.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import { defineSetting } from '../../catalog/settings.ts';
 import { arrayOf, arrayType } from '../../catalog/types/array.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4, oid } from '../../catalog/types/integer.ts';
-import { RECORD_OID, type RecordField } from '../../catalog/types/record.ts';
+import { RECORD_OID } from '../../catalog/types/record.ts';
 import { name, text } from '../../catalog/types/text.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
+import type { Typed } from '../algebra/expression.ts';
 import { compileExpressions, type Evaluator } from '../executor/compile.ts';
 import { Frame } from '../executor/frame.ts';
 import { beginStatement } from '../session/execute.ts';
@@ -23,6 +31,8 @@ import { parseExpression, scopeOverChange } from '../sql/stored-expression.ts';
 import { inRoutine } from './invoke.ts';
 import { programOf } from './plpgsql/parser.ts';
 import { Interpreter } from './plpgsql/run.ts';
+import { type Program, TRIGGER_VARIABLES } from './plpgsql/syntax.ts';
+import type { Signature } from './signature.ts';
 import { fieldsOfType } from './values.ts';
 
 export type Triggered = Table | View;
@@ -124,12 +134,56 @@ defineSetting({
 
 export const triggerDepths = new WeakMap<Session, number>();
 
-const knownFields = new WeakMap<Triggered, readonly RecordField[] | undefined>();
-
-function rowFields(statement: Statement, relation: Triggered): readonly RecordField[] | undefined {
-  if (!knownFields.has(relation)) knownFields.set(relation, fieldsOfType(statement, { type: relation.oid }));
-  return knownFields.get(relation);
+/** All of a trigger's call that is the same for each row. */
+interface Setup {
+  readonly routine: Routine;
+  readonly program: Program;
+  readonly signature: Signature;
+  /** FOUND, then `TRIGGER_VARIABLES`, then the transition tables. */
+  readonly types: readonly Typed[];
+  readonly values: readonly Value[];
 }
+
+const slotOf = (variable: (typeof TRIGGER_VARIABLES)[number]): number => 1 + TRIGGER_VARIABLES.indexOf(variable);
+const OPERATIONS = { insert: 'INSERT', update: 'UPDATE', delete: 'DELETE', truncate: 'TRUNCATE' };
+const setups = (_: Catalog) => new WeakMap<Trigger, Setup>();
+
+function setupOf(statement: Statement, relation: Triggered, trigger: Trigger): Setup {
+  const { catalog } = statement;
+  const known = catalog.derive(setups).get(trigger);
+  if (known) return known;
+  const { args, oldTable, newTable, timing, forEachRow } = trigger;
+  const routine = catalog.get(trigger.routine, 'routine');
+  const tables = [oldTable ?? [], newTable ?? []].flat();
+  const given: [number, Value][] = [
+    [bool.oid, false],
+    [relation.oid, null],
+    [relation.oid, null],
+    [name.oid, trigger.name],
+    [text.oid, timing.toUpperCase()],
+    [text.oid, forEachRow ? 'ROW' : 'STATEMENT'],
+    [text.oid, null],
+    [oid.oid, relation.oid],
+    [name.oid, relation.name],
+    [name.oid, relation.name],
+    [name.oid, must(catalog.find(relation.parent)).name],
+    [int4.oid, args.length],
+    [arrayType(text).oid, args.length > 0 ? { dims: [args.length], lower: [0], items: args } : null],
+  ];
+  // Only a row trigger that runs first has a result that matters.
+  const returns = { type: forEachRow && timing !== 'after' ? relation.oid : RECORD_OID };
+  const setup = {
+    routine,
+    program: programOf(statement, routine, tables),
+    signature: { parameters: [], returns, fields: fieldsOfType(statement, returns), isVoid: false },
+    types: [...given.map(([type]) => ({ type })), ...tables.map(() => ({ type: relation.oid + ARRAY_OID_OFFSET }))],
+    values: given.map(([, value]) => value),
+  };
+  catalog.derive(setups).set(trigger, setup);
+  return setup;
+}
+
+const asTable = (rows: readonly Row[] = []): Value => arrayOf(rows.map((row) => row.slice(1)));
 
 /** Gives the row that the function returned, without its id, or null. */
 export function* fire(
@@ -138,54 +192,22 @@ export function* fire(
   trigger: Trigger,
   { event, old, now, transition }: Firing,
 ): Task<Row | null> {
-  const { catalog, session } = statement;
+  const { session } = statement;
   if (trigger.routine === SUPPRESS_REDUNDANT_UPDATES) return unlessRedundant(trigger, { event, old, now });
-  const routine = catalog.get(trigger.routine, 'routine');
-  const tables = [
-    [trigger.oldTable, transition?.old],
-    [trigger.newTable, transition?.now],
-  ].filter(([name]) => name) as [string, Row[] | undefined][];
-  const program = programOf(
-    statement,
-    routine,
-    tables.map(([name]) => name),
-  );
-  const returns = { type: relation.oid };
-  const { args } = trigger;
-  // In the order of `TRIGGER_VARIABLES`, after FOUND.
-  const given: [number, Value][] = [
-    [bool.oid, false],
-    [relation.oid, now?.slice(1) ?? null],
-    [relation.oid, old?.slice(1) ?? null],
-    [name.oid, trigger.name],
-    [text.oid, trigger.timing.toUpperCase()],
-    [text.oid, trigger.forEachRow ? 'ROW' : 'STATEMENT'],
-    [text.oid, event.toUpperCase()],
-    [oid.oid, relation.oid],
-    [name.oid, relation.name],
-    [name.oid, relation.name],
-    [name.oid, must(catalog.find(relation.parent)).name],
-    [int4.oid, args.length],
-    [arrayType(text).oid, args.length > 0 ? { dims: [args.length], lower: [0], items: args } : null],
-    ...tables.map(([, rows = []]): [number, Value] => [
-      relation.oid + ARRAY_OID_OFFSET,
-      arrayOf(rows.map((row) => row.slice(1))),
-    ]),
-  ];
+  const { routine, program, signature, types, values: fixed } = setupOf(statement, relation, trigger);
+  const values = fixed.slice();
+  values[slotOf('new')] = now?.slice(1) ?? null;
+  values[slotOf('old')] = old?.slice(1) ?? null;
+  values[slotOf('tg_op')] = OPERATIONS[event];
+  if (trigger.oldTable) values.push(asTable(transition?.old));
+  if (trigger.newTable) values.push(asTable(transition?.now));
   const depth = triggerDepths.get(session) ?? 0;
   triggerDepths.set(session, depth + 1);
   try {
     const result = yield* inRoutine(statement, routine, (activation) => {
-      for (const [type, value] of given) {
-        activation.types.push({ type });
-        activation.values.push(value);
-      }
-      // Only a row trigger that runs first has a result that matters.
-      const isUsed = trigger.forEachRow && trigger.timing !== 'after';
-      const signature = isUsed
-        ? { returns, fields: rowFields(statement, relation) }
-        : { returns: { type: RECORD_OID } };
-      return new Interpreter(activation, program, routine, { ...signature, parameters: [], isVoid: false }).run();
+      activation.types = types.slice();
+      activation.values = values;
+      return new Interpreter(activation, program, routine, signature).run();
     });
     if (result !== null && !trigger.forEachRow && trigger.timing === 'before')
       throw new SqlError(SqlState.triggerProtocolViolated, 'BEFORE STATEMENT trigger cannot return a value');

@@ -92,7 +92,7 @@ export class PartitionWriter implements Writer {
       const own = positions.map((i) => {
         const change = must(changes[i]);
         const now = change.now && arrivals[i] === leaf ? rowIn(table, leaf, change.now) : null;
-        return { change, old: rowIn(table, leaf, change.old), now };
+        return { change, old: rowIn(table, leaf, change.old), now, leaves: change.now !== null && !now };
       });
       for (const alike of groupBy(own, ({ now }) => now === null).values()) {
         const outcome = yield* this.writerOf(leaf).change(alike, snapshot);

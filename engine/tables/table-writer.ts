@@ -13,12 +13,14 @@ import { checkParents, followParentChanges, referencesInto } from './foreign-key
 import { type Address, type IndexEntry, TableLayout } from './layout.ts';
 import { checkRows, computeGenerated, computeIndexed } from './row-checks.ts';
 import { uniqueViolation } from './violations.ts';
-import { WriteSet } from './write-set.ts';
+import { ANOTHER_PARTITION, WriteSet } from './write-set.ts';
 
 /** An update, or with `now` null a delete. Both are whole stored rows. */
 export interface RowChange {
   readonly old: Row;
   readonly now: Row | null;
+  /** The delete is half of a move to another partition. */
+  readonly leaves?: boolean;
 }
 
 type Claim = readonly [index: Index | undefined, row: Row];
@@ -127,7 +129,14 @@ export class TableWriter {
         );
         writes.add(change, from, 'change', changesKey ? RowLock.update : RowLock.noKeyUpdate, now);
       } else {
-        writes.add(change, from, 'change', RowLock.update, null, now ?? undefined);
+        writes.add(
+          change,
+          from,
+          'change',
+          RowLock.update,
+          null,
+          now ?? (change.leaves ? ANOTHER_PARTITION : undefined),
+        );
         if (now) moved.push(change);
       }
     }

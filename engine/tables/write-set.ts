@@ -1,4 +1,5 @@
 import { andThen, type MaybePromise } from '../../catalog/env.ts';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
@@ -8,6 +9,9 @@ import { onlyLocks, type Refusal, type RefusedKey, type TreeWrite } from '../../
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Address, storageOfTree, treeName } from './layout.ts';
+
+/** Where a row has gone if it is now in another partition, to which no one can follow it. No real row lacks an id. */
+export const ANOTHER_PARTITION: Row = [null];
 
 interface Group<Tag> {
   readonly write: TreeWrite & { keys: Key[]; rows: (Row | null)[]; movedTo?: (Row | null)[] };
@@ -92,6 +96,11 @@ export class WriteSet<Tag> {
       yield* wait(sendAll(this.#mirror(sent[0] ?? [], answers[0] ?? []), send));
     }
     if (answers.every((refused) => refused.length === 0)) return [];
+    if (answers.flat().some((refusal) => refusal.kind === 'changed' && refusal.row?.[0] === null))
+      throw new SqlError(
+        SqlState.serializationFailure,
+        'the row was moved to another partition by a concurrent update',
+      );
     return answers.flatMap((refused, i) =>
       refused.map((key): [Tag, Refusal] => [sent[i]?.[key.write]?.tags[key.index] as Tag, key]),
     );

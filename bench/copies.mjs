@@ -1,32 +1,48 @@
-// What each copy costs: pgbench's TPC-B and a bulk insert, on a three-node lab with one, two and three copies.
-import { execFileSync } from 'node:child_process';
+// What each copy costs on a three-node lab: one-row updates and a bulk insert, in time and in the nodes' CPU.
+import fs from 'node:fs';
 import { startLab } from '../test/support/servers.mjs';
-import { alternate, median, pgbench, timed } from './measure.mjs';
+import { alternate, median, timed } from './measure.mjs';
 
-const { SECONDS = '5', ROWS = 200_000 } = process.env;
-const labs = [];
+const { COMMITS = 8000, ROWS = 200_000 } = process.env;
+const COPIES = [1, 2, 3];
+const lab = await startLab();
+
+/** Of all threads of all nodes, from the scheduler's own count. */
+function cpuMs() {
+  const threads = lab.nodes.flatMap(({ pid }) =>
+    fs.readdirSync(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`),
+  );
+  return threads.reduce(
+    (sum, thread) => sum + Number.parseInt(fs.readFileSync(`${thread}/schedstat`, 'utf8'), 10) / 1e6,
+    0,
+  );
+}
+
+async function compare(name, units, work) {
+  const results = await alternate(COPIES, 3, async (copies) => {
+    const before = cpuMs();
+    return [await timed(() => work(`t${copies}`)), cpuMs() - before];
+  });
+  const each = (runs, which) => ((1000 * median(runs.map((run) => run[which]))) / units).toFixed(1);
+  for (const [i, runs] of results.entries())
+    console.log(`${name}, copies = ${COPIES[i]}: ${each(runs, 0)} µs each, ${each(runs, 1)} µs of CPU`);
+}
+
 try {
-  for (const copies of [1, 2, 3]) {
-    labs.push(await startLab({ args: ['--table-defaults', `copies = ${copies}`] }));
-    execFileSync('pgbench', ['-i', '-I', 'dtGp', '-s', '2', labs.at(-1).url], { stdio: 'ignore' });
+  const clients = await Promise.all(Array.from({ length: 8 }, () => lab.connect()));
+  const [first] = clients;
+  for (const copies of COPIES) {
+    await first.query(`CREATE TABLE t${copies} (id serial PRIMARY KEY, v int) WITH (copies = ${copies});
+      INSERT INTO t${copies} (v) SELECT 0 FROM generate_series(1, 8)`);
   }
-  const load = async (lab) => {
-    const client = await lab.connect();
-    await client.query('DROP TABLE IF EXISTS bulk; CREATE TABLE bulk (id int PRIMARY KEY, note text)');
-    const insert = `INSERT INTO bulk SELECT n, 'row ' || n FROM generate_series(1, ${ROWS}) n`;
-    return timed(() => client.query(insert)).finally(() => client.end());
+  const update = (table, count) => async (client, i) => {
+    for (let done = 0; done < count; done++) await client.query(`UPDATE ${table} SET v = v + 1 WHERE id = ${i + 1}`);
   };
-  const measures = {
-    'TPC-B, 1 client (tps)': (lab) => pgbench(lab, ['-T', SECONDS]),
-    'TPC-B, 8 clients (tps)': (lab) => pgbench(lab, ['-c', '8', '-T', SECONDS]),
-    [`insert ${ROWS} rows (ms)`]: load,
-  };
-  const table = {};
-  for (const [name, measure] of Object.entries(measures)) {
-    const results = await alternate(labs, 3, measure);
-    table[name] = Object.fromEntries(results.map((all, i) => [`copies = ${i + 1}`, Math.round(median(all))]));
-  }
-  console.table(table);
+  await compare('commits of 8 clients', COMMITS, (table) => Promise.all(clients.map(update(table, COMMITS / 8))));
+  await compare('commits of 1 client', COMMITS / 8, (table) => update(table, COMMITS / 8)(first, 0));
+  await compare('rows of a bulk insert', ROWS, (table) =>
+    first.query(`INSERT INTO ${table} (v) SELECT generate_series(1, ${ROWS})`),
+  );
 } finally {
-  await Promise.all(labs.map((lab) => lab.remove()));
+  await lab.remove();
 }

@@ -203,7 +203,12 @@ test('connections past the limit are refused, and so is a login that takes too l
   const silent = net.connect(server.port, '127.0.0.1');
   const goodbye = once(silent, 'data');
   const [first] = [await eventually(server.connect), await eventually(server.connect)];
-  await eventually(() => server.connect().catch(({ code }) => code === '53300'));
+  await eventually(() =>
+    server.connect().then(
+      () => false,
+      ({ code }) => code === '53300',
+    ),
+  );
   await first.end();
   await eventually(server.connect);
   expect(`${(await goodbye)[0]}`).toContain('authentication due to timeout');

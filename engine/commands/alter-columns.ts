@@ -349,6 +349,13 @@ function* retype(statement: Statement, old: Table | CompositeType, commands: rea
       yield* alterSequence(statement, statement.catalog.get(column.identity.sequence, 'sequence'), [], type);
   }
   checkRowTypeUnused(statement, old);
+  // A constraint's text may build a value of the row type, from fields of the old types.
+  const user = dependentsOf(statement.catalog, whole(old)).find(({ part, on }) => part.kind === 'checks' && !on.column);
+  if (user)
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      `cannot alter "${old.name}" because ${describePart(statement.catalog, user.part)} uses its row type`,
+    );
   if (old.kind !== 'table' || object.kind !== 'table') return yield* replaceObject(statement, object);
 
   const conversion: Conversion = (binder, row, scope) =>

@@ -4,11 +4,11 @@ import type { View } from '../../catalog/schema/definitions.ts';
 import { isTemporary } from '../../catalog/schema/names.ts';
 import type { Column } from '../../catalog/schema/objects.ts';
 import { parseBoolean } from '../../catalog/settings.ts';
-import { optionsOf, stringsOf, syntaxError } from '../sql/ast.ts';
+import { allAs, as, optionsOf, stringsOf, syntaxError } from '../sql/ast.ts';
 import { storeQuery } from '../views/stored-query.ts';
 import { whyNotUpdatable } from '../views/updatable.ts';
 import { createObject, newOid } from './catalog-changes.ts';
-import { checkColumns } from './columns.ts';
+import { checkColumns, collationOf } from './columns.ts';
 import { defineDdl } from './command.ts';
 import { columnsFor } from './create-as.ts';
 import { wrongKind } from './object-kinds.ts';
@@ -38,7 +38,7 @@ function replacedColumns(old: View, columns: readonly Column[]): Column[] {
   return columns.map((column, i) => {
     const kept = old.columns[i] ?? column;
     if (kept.name !== column.name) throw refuse(`cannot change name of view column "${kept.name}" to "${column.name}"`);
-    if (kept.type !== column.type || kept.typmod !== column.typmod)
+    if (kept.type !== column.type || kept.typmod !== column.typmod || kept.collation !== column.collation)
       throw refuse(`cannot change data type of view column "${kept.name}"`);
     return kept;
   });
@@ -57,7 +57,11 @@ defineDdl('ViewStmt', 'CREATE VIEW', function* (statement, node) {
   const name = must(written.relname);
   const old = node.replace ? statement.catalog.named('relation', parent, name) : undefined;
   if (old && old.kind !== 'view') throw wrongKind(name, 'view');
-  const columns = columnsFor(bound, stringsOf(node.aliases));
+  const targets = allAs(as(node.query, 'SelectStmt')?.targetList, 'ResTarget');
+  const columns = columnsFor(bound, stringsOf(node.aliases)).map((column, i, all) => {
+    const clause = targets.length === all.length ? as(targets[i]?.val, 'CollateClause') : undefined;
+    return { ...column, collation: collationOf(statement, column.type, clause) };
+  });
   const checkOption = { LOCAL_CHECK_OPTION: 'local', CASCADED_CHECK_OPTION: 'cascaded', NO_CHECK_OPTION: undefined }[
     node.withCheckOption ?? 'NO_CHECK_OPTION'
   ];

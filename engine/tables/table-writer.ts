@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { must } from '../../catalog/errors.ts';
 import { columnAt, type Index, isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
 import { ROW_ID } from '../../catalog/schema/placement.ts';
@@ -30,6 +31,10 @@ const NONE_REFUSED: ReadonlyMap<never, Refusal> = new Map<never, Refusal>();
 /** An update passes on the very values that it does not assign. */
 const isUntouched = (columns: readonly number[], old: Row, now: Row): boolean =>
   columns.every((number) => old[number] === now[number]);
+
+/** A parent's key counts as changed even if it stays equal, as from 1.0 to 1.00, so that its children follow. */
+const isRewritten = (columns: readonly number[], old: Row, now: Row): boolean =>
+  columns.some((number) => !Object.is(old[number], now[number]) && !isDeepStrictEqual(old[number], now[number]));
 
 const sameAddress = (a: Address, b: Address): boolean => a.tree === b.tree && a.key === b.key;
 
@@ -196,7 +201,7 @@ export class TableWriter {
     const { statement, table } = this;
     for (const reference of referencesInto(statement.catalog, table)) {
       const affected = changes.filter(
-        ({ old, now }) => !now || this.#differ(reference.key.referenced.columns, old, now),
+        ({ old, now }) => !now || isRewritten(reference.key.referenced.columns, old, now),
       );
       followParentChanges(
         statement,

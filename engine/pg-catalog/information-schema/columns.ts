@@ -12,6 +12,7 @@ character_sets: character_set_catalog character_set_schema character_set_name ch
   default_collate_catalog default_collate_schema default_collate_name
 check_constraints: constraint_catalog constraint_schema constraint_name check_clause:varchar
 collations: collation_catalog collation_schema collation_name pad_attribute:varchar
+column_column_usage: table_catalog table_schema table_name column_name dependent_column
 column_domain_usage: domain_catalog domain_schema domain_name table_catalog table_schema table_name column_name
 column_options: table_catalog table_schema table_name column_name option_name option_value:varchar
 column_privileges: grantor grantee table_catalog table_schema table_name column_name privilege_type:varchar

@@ -112,6 +112,22 @@ roleRows('columns', visibleColumns);
 roleRows('column_udt_usage', visibleColumns);
 roleRows('column_domain_usage', (env) => visibleColumns(env).filter(({ domain_name }) => domain_name));
 
+roleRows('column_column_usage', (env) =>
+  allHere(env, 'table')
+    .filter((table) => owns(env, table))
+    .flatMap((table) =>
+      table.columns.flatMap(({ name, generated, dependsOn = [] }) =>
+        dependsOn
+          .filter(({ oid }) => generated && oid === table.oid)
+          .map(({ column = 0 }) => ({
+            ...named(env, 'table', table),
+            column_name: table.columns[column - 1]?.name,
+            dependent_column: name,
+          })),
+      ),
+    ),
+);
+
 roleRows('attributes', (env) =>
   allHere(env, 'composite').flatMap((type) =>
     columnsIn(type).map((column) => ({

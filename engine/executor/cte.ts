@@ -1,7 +1,9 @@
 // WITH queries. While one is in scope its rows are a spool, which the frame's memo holds under its id.
+
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { PlanOf } from '../algebra/plan.ts';
+import { somePlan } from '../algebra/walk.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { compilePlan } from './compile.ts';
 import type { Runner } from './frame.ts';
@@ -33,6 +35,8 @@ export const compileCteScan =
 
 export function compileRecursive(catalog: Catalog, { id, columns, inputs, distinct }: PlanOf<'recursive'>): Runner {
   const [initial, step] = inputs.map((input) => compilePlan(catalog, input.plan, input.columns)) as [Runner, Runner];
+  // A subquery can reach the last round's rows only through a WITH query, and its result then lasts one round.
+  const forgets = inputs.some(({ plan }) => somePlan(plan, ({ kind }) => kind === 'with'));
   const orders = distinct
     ? ordersOf(
         catalog,
@@ -46,6 +50,7 @@ export function compileRecursive(catalog: Catalog, { id, columns, inputs, distin
     try {
       for (let run = initial; run === initial || working.rows.length > 0; run = step) {
         frame.memo.set(id, working);
+        const before = forgets ? new Set(frame.memo.keys()) : undefined;
         for (const item of run(frame)) {
           if (item instanceof Promise) {
             yield item;
@@ -55,6 +60,7 @@ export function compileRecursive(catalog: Catalog, { id, columns, inputs, distin
           for (const row of rows) next.rows.add(row);
           if (rows.length > 0) yield rows;
         }
+        if (before) for (const key of frame.memo.keys()) if (!before.has(key)) frame.memo.delete(key);
         working.close();
         [working, next] = [next, working];
         const pause = frame.control.pace();

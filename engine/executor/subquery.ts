@@ -3,9 +3,8 @@
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { type Batch, collect, type Task } from '../../storage/stream.ts';
-import type { Expr, Subquery } from '../algebra/expression.ts';
-import { type Compare, conjunctsOf } from '../algebra/expression.ts';
-import { columnsIn, idsOf, outerColumnsOf, readsAny, readsOnly } from '../algebra/walk.ts';
+import { type ColumnId, type Compare, conjunctsOf, type Expr, type Subquery } from '../algebra/expression.ts';
+import { columnsIn, idsOf, isVolatile, outerColumnsOf, readsAny, readsOnly } from '../algebra/walk.ts';
 import { ordersOf } from '../tables/keys.ts';
 import { compileExpressions, compilePlan } from './compile.ts';
 import { expressionCode } from './expression-code.ts';
@@ -13,8 +12,42 @@ import type { Frame } from './frame.ts';
 import { type Code, Program } from './program.ts';
 import { RowSet } from './row-set.ts';
 
-function resultCode(program: Program, { plan }: Subquery, compute: (frame: Frame) => Task<unknown>): Code {
-  if (outerColumnsOf(plan).size > 0) return program.withOuter(plan, `yield* ${program.ref(compute)}(frame)`);
+/** How many results of one correlated subquery are kept. */
+const REMEMBERED = 1024;
+const NEGATIVE_ZERO = Symbol();
+
+/** Results by the values of the outer columns, one level of maps for each. Objects count as equal only if identical. */
+class Results {
+  #root = new Map<unknown, unknown>();
+  #count = 0;
+
+  *of(frame: Frame, outer: readonly ColumnId[], compute: (frame: Frame) => Task<unknown>): Task<unknown> {
+    if (this.#count === REMEMBERED) [this.#root, this.#count] = [new Map(), 0];
+    let level = this.#root;
+    for (const id of outer) {
+      const key = Object.is(frame.outer[id], -0) ? NEGATIVE_ZERO : frame.outer[id];
+      if (!level.has(key)) level.set(key, new Map());
+      level = level.get(key) as Map<unknown, unknown>;
+    }
+    if (!level.has(this)) {
+      this.#count++;
+      level.set(this, yield* compute(frame));
+    }
+    return level.get(this);
+  }
+}
+
+function resultCode(program: Program, subquery: Subquery, compute: (frame: Frame) => Task<unknown>): Code {
+  const { plan, mode } = subquery;
+  const outer = [...outerColumnsOf(plan)];
+  if (outer.length > 0) {
+    // A join repeats its outer rows' values, so a small result is worth keeping.
+    const keeps =
+      mode !== 'any' && !program.catalog.type(subquery.type).element && !isVolatile(program.catalog, subquery);
+    if (!keeps) return program.withOuter(plan, `yield* ${program.ref(compute)}(frame)`);
+    const results = program.hoist(`new ${program.ref(Results)}()`);
+    return program.withOuter(plan, `yield* ${results}.of(frame, ${program.ref(outer)}, ${program.ref(compute)})`);
+  }
   function* once(frame: Frame): Task<unknown> {
     if (!frame.memo.has(compute)) frame.memo.set(compute, yield* compute(frame));
     return frame.memo.get(compute);

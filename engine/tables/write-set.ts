@@ -84,14 +84,16 @@ export class WriteSet<Tag> {
     const { transaction } = statement;
     const send = (store: StoreId, writes: TreeWrite[]) =>
       transaction.write(store, { statement: number, snapshot, lock, writes });
-    const requests: [StoreId, TreeWrite[]][] = [];
     const sent: Group<Tag>[][] = [];
-    this.#byStore.forEach((groups, store) => {
-      requests.push([store, groups.map(({ write }) => write)]);
-      sent.push(groups);
-    });
-    const answering = sendAll(requests, send);
-    const answers = answering instanceof Promise ? yield* wait(answering) : answering;
+    const answers: Answer[] = [];
+    for (const round of this.#byStore.size > 1 ? this.#rounds() : [this.#byStore]) {
+      const requests: [StoreId, TreeWrite[]][] = [];
+      for (const [store, groups] of round) requests.push([store, groups.map(({ write }) => write)]);
+      // The last round has the rows, whose own refusals are reported first.
+      sent.unshift(...round.values());
+      const answering = sendAll(requests, send);
+      answers.unshift(...(answering instanceof Promise ? yield* wait(answering) : answering));
+    }
     if (this.#writes && this.table.placement.distribution.kind === 'replicated') {
       yield* wait(sendAll(this.#mirror(sent[0] ?? [], answers[0] ?? []), send));
     }
@@ -104,6 +106,23 @@ export class WriteSet<Tag> {
     return answers.flatMap((refused, i) =>
       refused.map((key): [Tag, Refusal] => [sent[i]?.[key.write]?.tags[key.index] as Tag, key]),
     );
+  }
+
+  /**
+   * Each index's guards go in a round of their own, before the rest. Sent all at once, two rows with the same keys
+   * could each win at another store, and deadlock where one should simply be a duplicate.
+   */
+  #rounds(): Map<StoreId, Group<Tag>[]>[] {
+    const guards = Object.values(this.table.placement.indexes).flatMap(({ guard }) => guard ?? []);
+    if (guards.length === 0) return [this.#byStore];
+    const rounds = [...guards, undefined].map(() => new Map<StoreId, Group<Tag>[]>());
+    for (const [store, groups] of this.#byStore) {
+      for (const group of groups) {
+        const round = rounds.at(guards.indexOf(storageOfTree(group.write.tree.name)));
+        round?.set(store, [...(round.get(store) ?? []), group]);
+      }
+    }
+    return rounds;
   }
 
   /** What the first fragment of a replicated table accepted, as writes to each of the others. */

@@ -220,6 +220,7 @@ describe('files', () => {
     const pid = await other.value('SELECT pg_backend_pid()');
     const running = other.failure(`SELECT count(*) FROM f${files}.endless`);
     for (let i = 0; i < 5; i++) expect(await db.lines('SELECT count(*) FROM size')).toEqual(['1']);
+    await eventually(() => db.value(`SELECT 1 FROM pg_stat_activity WHERE pid = ${pid} AND state = 'active'`));
     await db.query(`SELECT pg_cancel_backend(${pid})`);
     expect((await running).code).toBe('57014');
     expect(await other.lines(`SELECT count(*) FROM f${files}.size`)).toEqual(['1']);
@@ -392,8 +393,8 @@ test('--attach shows ordinary tables with their keys, and can be repeated', asyn
   expect(
     await client.lines("SELECT conname FROM pg_constraint WHERE connamespace = 'shop'::regnamespace ORDER BY 1"),
   ).toEqual(['item_check', 'item_name_key', 'item_pkey', 'line_item_fkey']);
-  expect(await client.value("SELECT indexdef FROM pg_indexes WHERE indexname = 'part'")).toMatch(
-    /lower\(.*Name.*WHERE.*Price.* > 1/i,
+  expect(await client.value("SELECT indexdef FROM pg_indexes WHERE indexname = 'part'")).toBe(
+    'CREATE INDEX part ON shop.item USING btree (lower(name)) WHERE (price > (1)::double precision)',
   );
   await again.remove();
 });

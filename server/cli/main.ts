@@ -27,6 +27,7 @@ function withServerFlags(command: Command, folder: string): Command {
     .addOption(flag('--data <dir>', 'the data folder', folder))
     .addOption(flag('--host <host>', 'the address that clients connect to', '127.0.0.1'))
     .addOption(flag('--port <port>', 'the port that clients connect to', 5454))
+    .addOption(flag('--http-port <port>', 'the port for the console, /metrics and /health').argParser(wholeNumber))
     .addOption(passedOn(flag('--max-connections <count>', 'how many clients a node serves at once', 2000)))
     .addOption(passedOn(flag('--login-timeout <seconds>', 'how long a client may take to log in', 60)))
     .addOption(passedOn(flag('--tls-cert <file>', "the server's certificate chain, as PEM")))

@@ -16,13 +16,14 @@ import { setDeltaMemory } from '../../storage/store/spill/limits.ts';
 import { ClientListener } from '../pgwire/listener.ts';
 import { type ClientFlags, clientPolicy } from './client-policy.ts';
 import { DataFolder } from './data-folder.ts';
-import { firstPassword, psqlCommand, untilAskedToStop } from './greeting.ts';
+import { consoleLine, firstPassword, psqlCommand, untilAskedToStop } from './greeting.ts';
 import { type MemberFlags, membershipOf } from './membership.ts';
 
 export interface ServeOptions extends ClientFlags, MemberFlags {
   readonly data: string;
   readonly host: string;
   readonly port: number;
+  readonly httpPort?: number;
   readonly attach?: readonly string[];
   readonly tableDefaults?: string;
   readonly deltaMemory: number;
@@ -71,6 +72,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   const folder = new DataFolder(options.data);
   const clients = new ClientListener(clientPolicy(options));
   const [port] = await Promise.all([clients.listen(options.host, options.port), loadParser()]);
+  const web =
+    options.httpPort === undefined
+      ? undefined
+      : await (await import('../console/index.ts')).openConsole(options, options.host, options.httpPort);
   const start = async () => {
     const tableDefaults = parseTableDefaults(options.tableDefaults);
     const node = await Node.start({ ...(await membershipOf(folder, options)), tableDefaults });
@@ -86,11 +91,15 @@ export async function serve(options: ServeOptions): Promise<void> {
   );
   followSources(node);
   await clients.serve(node);
-  if (process.send) process.send({ port });
-  else console.log(`Skerry is ready. Connect with:\n\n  ${psqlCommand(folder, options.host, port)}\n`);
+  web?.serve(node);
+  if (process.send) process.send({ port, httpPort: web?.port });
+  else
+    console.log(
+      `Skerry is ready. Connect with:\n\n  ${psqlCommand(folder, options.host, port)}\n${consoleLine(options, web?.port)}`,
+    );
 
   await stopRequested;
-  await clients.close();
+  await Promise.all([clients.close(), web?.close()]);
   await node.stop();
   folder.close();
 }

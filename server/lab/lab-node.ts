@@ -17,6 +17,7 @@ export class LabNode {
     readonly dir: string,
     /** With 0 the system chooses, and the node keeps that port from then on. */
     public port: number,
+    public httpPort?: number,
   ) {}
 
   get pid(): number | undefined {
@@ -35,14 +36,16 @@ export class LabNode {
   start(env: NodeJS.ProcessEnv): Promise<void> {
     if (this.isRunning) throw new UsageError(`node ${this.name} is already running`);
     const flags = [`--data=${this.dir}`, `--node=${this.name}`, `--port=${this.port}`];
+    if (this.httpPort !== undefined) flags.push(`--http-port=${this.httpPort}`);
     const child = fork(String(process.argv[1]), ['serve', ...flags], { env: { ...env, SKERRY_IN_LAB: '1' } });
     this.#child = child;
     this.isolated = this.paused = false;
     child.on('error', () => {});
     return new Promise<void>((resolve, reject) => {
-      child.on('message', ({ port }: { port?: number }) => {
+      child.on('message', ({ port, httpPort }: { port?: number; httpPort?: number }) => {
         if (port === undefined) return;
         this.port = port;
+        this.httpPort = httpPort;
         resolve();
       });
       child.once('exit', () => reject(new UsageError(`node ${this.name} did not start`)));

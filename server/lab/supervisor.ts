@@ -5,7 +5,7 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { Channel } from '../../engine/cluster/channel.ts';
 import { EmbeddedCoordinator } from '../../engine/cluster/embedded-coordinator.ts';
 import { DataFolder, UsageError } from '../cli/data-folder.ts';
-import { firstPassword, psqlCommand, untilAskedToStop } from '../cli/greeting.ts';
+import { consoleLine, firstPassword, psqlCommand, untilAskedToStop } from '../cli/greeting.ts';
 import { realHost } from '../host/index.ts';
 import { LabNode } from './lab-node.ts';
 import type { LinkShape } from './shaped-network.ts';
@@ -15,6 +15,8 @@ export interface LabOptions {
   readonly host: string;
   /** The first node's. With 0, the system chooses each. */
   readonly port: number;
+  readonly httpPort?: number;
+  readonly tlsCert?: string;
   readonly nodes: number;
   readonly etcd?: string;
   readonly tableDefaults?: string;
@@ -26,7 +28,7 @@ class Lab {
 
   constructor(
     private readonly folder: DataFolder,
-    private readonly firstPort: number,
+    private readonly first: Pick<LabOptions, 'port' | 'httpPort'>,
     private readonly env: NodeJS.ProcessEnv,
   ) {}
 
@@ -102,14 +104,15 @@ class Lab {
     const node = new LabNode(
       name,
       path.join(this.folder.path, name),
-      this.firstPort && this.firstPort + this.nodes.length,
+      this.first.port && this.first.port + this.nodes.length,
+      this.first.httpPort && this.first.httpPort + this.nodes.length,
     );
     this.nodes.push(node);
     return node;
   }
 
   #publish(): void {
-    const nodes = this.nodes.map(({ name, port, pid, dir }) => ({ name, port, pid, dir }));
+    const nodes = this.nodes.map(({ name, port, httpPort, pid, dir }) => ({ name, port, httpPort, pid, dir }));
     this.folder.write('lab.json', JSON.stringify({ nodes }, null, 2));
   }
 }
@@ -125,8 +128,9 @@ export async function runLab(options: LabOptions): Promise<void> {
   const secret = folder.keepSecret('cluster-secret');
   const host = realHost(folder.path, 'lab', options.logLevel);
   const coordinator = options.etcd ? undefined : new EmbeddedCoordinator(host);
-  const lab = new Lab(folder, options.port, {
+  const lab = new Lab(folder, options, {
     ...process.env,
+    SKERRY_LAB_FOLDER: folder.path,
     SKERRY_CLUSTER_SECRET: secret,
     SKERRY_COORDINATOR: (await coordinator?.serve('127.0.0.1:0', secret))?.address,
     SKERRY_HOST: options.host,
@@ -147,7 +151,9 @@ export async function runLab(options: LabOptions): Promise<void> {
     if (await Promise.race([lab.open(options.nodes), stopRequested.then(() => 'stop')])) return;
     const ports = lab.nodes.map(({ name, port }) => `${name} on port ${port}`).join(', ');
     const psql = psqlCommand(folder, options.host, lab.nodes[0]?.port ?? 0);
-    console.log(`The lab is ready: ${ports}. Connect to any, such as:\n\n  ${psql}\n`);
+    console.log(
+      `The lab is ready: ${ports}. Connect to any, such as:\n\n  ${psql}\n${consoleLine(options, lab.nodes[0]?.httpPort)}`,
+    );
     await stopRequested;
   } finally {
     control.close();

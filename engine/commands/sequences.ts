@@ -4,6 +4,7 @@ import type { DefElem } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { findInSchemas } from '../../catalog/schema/names.ts';
 import { findColumn, type Oid } from '../../catalog/schema/objects.ts';
+import { hasRightsOf } from '../../catalog/schema/privileges.ts';
 import type { Sequence } from '../../catalog/schema/sequence.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import type { Exact } from '../../catalog/types/exact.ts';
@@ -106,6 +107,8 @@ function* ownerOf(statement: Statement, option: DefElem, schema: Oid): Task<Sequ
   const table = requireRelation(statement, qualifiedName(names.slice(0, -1)));
   if (table.kind === 'sequence' || table.kind === 'systemTable')
     throw new SqlError(SqlState.wrongObjectType, `sequence cannot be owned by relation "${table.name}"`);
+  if (!hasRightsOf(statement, table.owner))
+    throw new SqlError(SqlState.objectNotInPrerequisiteState, 'sequence must have same owner as table it is linked to');
   if (table.parent !== schema)
     throw new SqlError(
       SqlState.objectNotInPrerequisiteState,

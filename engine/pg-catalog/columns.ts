@@ -191,4 +191,37 @@ pg_user: usename usesysid:oid usecreatedb:bool usesuper:bool userepl:bool usebyp
   valuntil:timestamptz useconfig:_text
 pg_user_mappings: umid:oid srvid:oid srvname umuser:oid usename umoptions:_text
 pg_views: schemaname viewname viewowner definition:text
+pg_file_settings: sourcefile:text sourceline:int4 seqno:int4 name:text setting:text applied:bool error:text
+pg_hba_file_rules: line_number:int4 type:text database:_text user_name:_text address:text netmask:text
+  auth_method:text options:_text error:text
+pg_ident_file_mappings: line_number:int4 map_name:text sys_name:text pg_username:text error:text
+pg_replication_origin=6000: roident:oid roname:text
+pg_replication_origin_status: local_id:oid external_id:text remote_lsn:pg_lsn local_lsn:pg_lsn
+pg_stat_archiver: archived_count:int8 last_archived_wal:text last_archived_time:timestamptz failed_count:int8
+  last_failed_wal:text last_failed_time:timestamptz stats_reset:timestamptz
+pg_stat_progress_analyze: pid:int4 datid:oid datname relid:oid phase:text sample_blks_total:int8
+  sample_blks_scanned:int8 ext_stats_total:int8 ext_stats_computed:int8 child_tables_total:int8 child_tables_done:int8
+  current_child_table_relid:oid
+pg_stat_progress_basebackup: pid:int4 phase:text backup_total:int8 backup_streamed:int8 tablespaces_total:int8
+  tablespaces_streamed:int8
+pg_stat_progress_cluster: pid:int4 datid:oid datname relid:oid command:text phase:text cluster_index_relid:oid
+  heap_tuples_scanned:int8 heap_tuples_written:int8 heap_blks_total:int8 heap_blks_scanned:int8
+  index_rebuild_count:int8
+pg_stat_progress_vacuum: pid:int4 datid:oid datname relid:oid phase:text heap_blks_total:int8 heap_blks_scanned:int8
+  heap_blks_vacuumed:int8 index_vacuum_count:int8 max_dead_tuples:int8 num_dead_tuples:int8
+pg_stat_replication_slots: slot_name:text spill_txns:int8 spill_count:int8 spill_bytes:int8 stream_txns:int8
+  stream_count:int8 stream_bytes:int8 total_txns:int8 total_bytes:int8 stats_reset:timestamptz
+pg_stat_subscription_stats: subid:oid subname apply_error_count:int8 sync_error_count:int8 stats_reset:timestamptz
+pg_stat_wal_receiver: pid:int4 status:text receive_start_lsn:pg_lsn receive_start_tli:int4 written_lsn:pg_lsn
+  flushed_lsn:pg_lsn received_tli:int4 last_msg_send_time:timestamptz last_msg_receipt_time:timestamptz
+  latest_end_lsn:pg_lsn latest_end_time:timestamptz slot_name:text sender_host:text sender_port:int4 conninfo:text
+pg_statistic_ext_data=3429: stxoid:oid stxdinherit:bool stxdndistinct:text stxddependencies:text stxdmcv:text
+  stxdexpr:text
+pg_stats_ext: schemaname tablename statistics_schemaname statistics_name statistics_owner attnames:_name exprs:_text
+  kinds:_char inherited:bool n_distinct:text dependencies:text most_common_vals:_text most_common_val_nulls:_bool
+  most_common_freqs:_float8 most_common_base_freqs:_float8
+pg_stats_ext_exprs: schemaname tablename statistics_schemaname statistics_name statistics_owner expr:text
+  inherited:bool null_frac:float4 avg_width:int4 n_distinct:float4 most_common_vals:_text most_common_freqs:_float4
+  histogram_bounds:_text correlation:float4 most_common_elems:_text most_common_elem_freqs:_float4
+  elem_count_histogram:_float4
 `;

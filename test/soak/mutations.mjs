@@ -1,8 +1,9 @@
 // Shows that the crash tests can fail: each safeguard is taken out of a copy of the source, and they must notice.
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
+import { promisify } from 'node:util';
 import { scratchFolder } from '../support/servers.mjs';
 
 const MUTATIONS = {
@@ -20,10 +21,11 @@ const MUTATIONS = {
     'storage/store/store.ts',
     "{ kind: 'commit', timestamp, participants,",
     "{ kind: 'commit', timestamp, participants: [],",
+    'test/recovery.test.ts',
   ],
 };
 
-for (const [name, [file, original, mutated]] of Object.entries(MUTATIONS)) {
+async function tryWithout([name, [file, original, mutated, tests = 'test/simulation.test.ts']]) {
   const copy = scratchFolder();
   for (const part of [
     'catalog',
@@ -40,10 +42,14 @@ for (const [name, [file, original, mutated]] of Object.entries(MUTATIONS)) {
   const source = fs.readFileSync(file, 'utf8');
   assert.ok(source.includes(original), `${file} no longer has: ${original}`);
   fs.writeFileSync(path.join(copy, file), source.replace(original, mutated));
-  const args = ['vitest', 'run', 'test/simulation.test.ts', 'test/recovery.test.ts', '--reporter=json'];
-  const { stdout } = spawnSync('npx', args, { cwd: copy, encoding: 'utf8', maxBuffer: 2 ** 28 });
+  const args = ['vitest', 'run', tests, '--bail=1', '--reporter=json'];
+  const options = { cwd: copy, env: { ...process.env, SEEDS: '20' }, maxBuffer: 2 ** 28 };
+  const { stdout } = await promisify(execFile)('npx', args, options).catch((failed) => failed);
   fs.rmSync(copy, { recursive: true });
-  const { numFailedTests, numTotalTests } = JSON.parse(stdout.slice(stdout.indexOf('{')));
-  console.log(`without ${name}: ${numFailedTests} of ${numTotalTests} tests fail`);
-  assert.ok(numFailedTests > 0);
+  const [{ assertionResults }] = JSON.parse(stdout.slice(stdout.indexOf('{'))).testResults;
+  const failure = assertionResults.find(({ status }) => status === 'failed');
+  assert.ok(failure, `no test noticed the loss of ${name}`);
+  console.log(`without ${name}: ${failure.title}: ${failure.failureMessages[0].split('\n')[0]}`);
 }
+
+await Promise.all(Object.entries(MUTATIONS).map(tryWithout));

@@ -11,6 +11,7 @@ import type { TreeWrite } from '../../storage/store/write.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import { checkChange, checkPlacing, withPrivileges } from '../access/changes.ts';
 import { CATALOG_TREE, NAMES_TREE } from '../cluster/authority.ts';
+import { checkNotInUse } from '../routines/callers.ts';
 import type { Statement } from '../session/statement.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
 
@@ -62,6 +63,7 @@ function* change(statement: Statement, oid: Oid, given: CatalogObject | null, is
       object.foreignKeys !== previous.foreignKeys);
   if (reshapes && statement.transaction.hasDeferredWork)
     statement.transaction.deferred.checkNoneFor(oid, previous.name);
+  if (previous?.kind === 'table') checkNotInUse(statement, previous);
   if (previous && !isLocked) yield* lockForChange(statement, oid);
   const needs = (of: CatalogObject | null | undefined) => new Set(of ? edgesOf(of).map(({ on }) => on.oid) : []);
   const held = needs(previous);

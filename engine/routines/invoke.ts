@@ -11,12 +11,12 @@ import type { Task } from '../../storage/stream.ts';
 import type { Session } from '../session/session.ts';
 import { Statement } from '../session/statement.ts';
 import { Activation } from './activation.ts';
+import { callersIn } from './callers.ts';
 import { runFunction } from './plpgsql/run.ts';
 import { argumentSlots, type Signature, signatureOf } from './signature.ts';
 import { runSqlRoutine, sqlResultNow } from './sql-routine.ts';
 
 const MAX_DEPTH = 256;
-const depths = new WeakMap<Session, number>();
 
 function applySettings(session: Session, settings: Routine['settings']): (() => void) | undefined {
   let restore: (() => void) | undefined;
@@ -36,13 +36,13 @@ function applySettings(session: Session, settings: Routine['settings']): (() => 
 export function* inRoutine<T>(caller: Statement, routine: Routine, body: (activation: Activation) => Task<T>): Task<T> {
   const { session } = caller;
   const { inBatch, definer } = session;
-  const depth = depths.get(session) ?? 0;
-  if (depth >= MAX_DEPTH)
+  const callers = callersIn(session);
+  if (callers.length >= MAX_DEPTH)
     throw new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded', {
       detail: `Routines may nest ${MAX_DEPTH} deep.`,
     });
   const restore = applySettings(session, routine.settings);
-  depths.set(session, depth + 1);
+  callers.push(caller);
   if (routine.securityDefiner) session.definer = routine.owner;
   if (!routine.procedure || routine.securityDefiner || restore) session.inBatch = true;
   const activation = new Activation(caller, routine.volatility === 'volatile');
@@ -59,7 +59,7 @@ export function* inRoutine<T>(caller: Statement, routine: Routine, body: (activa
     throw error;
   } finally {
     activation.close();
-    depths.set(session, depth);
+    callers.pop();
     session.inBatch = inBatch;
     session.definer = definer;
     restore?.();

@@ -50,6 +50,7 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
   const rows = ticket ? statement.node.service(Admission).watch(ticket, started) : started;
   if (!plan.writes && !isCall)
     return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
+  statement.plan = plan;
   const returned =
     columns && new RowBuffer({ node: statement.node, env: statement, control: statement.session.control });
   if (returned) statement.onClose(() => returned.clear());

@@ -14,6 +14,7 @@ import type { Ast } from '../sql/ast.ts';
 import type { Transaction } from '../transactions/transaction.ts';
 import { execute } from './execute.ts';
 import { PlanCache } from './plan-cache.ts';
+import type { QueryPlan } from './query-plan.ts';
 import type { Session } from './session.ts';
 
 /** One running statement, on the client's node. A query that a constraint or a function runs is a statement too. */
@@ -25,6 +26,8 @@ export class Statement implements Env {
   readonly statementTime: number;
   readonly number: number;
   readonly view: ReadView;
+  /** Set while it runs a plan that writes. */
+  plan: QueryPlan | undefined;
   /** What the client sent, if this is that. `latest` marks a constraint's own query. */
   origin: Ast | 'latest' | undefined;
   /** What a partial read takes for empty. */

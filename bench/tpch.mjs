@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { peakMegabytes, startLab, startServer } from '../test/support/servers.mjs';
 import { alternate, median, report, startTunedPostgres, timed } from './measure.mjs';
+import { startDuckDb } from './tpch/duckdb.mjs';
 import { FOREIGN_KEY_INDEXES, loadTpch, spreadOver } from './tpch/load.mjs';
 import { queries } from './tpch/queries.mjs';
 
@@ -56,24 +57,25 @@ try {
   ];
   report(`TPC-H scale ${scale} on ${nodes} node(s): load`, 'ms', loads);
   if (WORK_MEM) for (const client of clients) await client.query(`SET work_mem = '${WORK_MEM}'`);
+  const duckDb = nodes === 1 && !WORK_MEM ? [await startDuckDb(servers[1])] : [];
   const medians = [];
   for (const [i, sql] of queries(scale).entries()) {
     if (QUERIES && !QUERIES.split(',').includes(`${i + 1}`)) continue;
     const [got, want] = [await skerry.rows(sql), await postgres.rows(sql)];
     // Some queries leave the order of ties open.
     assert.deepEqual(got.map(String).sort(), want.map(String).sort(), `Q${i + 1}`);
-    const times = (await alternate(clients, Number(ROUNDS), (client) => timed(() => client.query(sql)))).map(median);
+    const times = (
+      await alternate([...clients, ...duckDb], Number(ROUNDS), (client) => timed(() => client.query(sql)))
+    ).map(median);
     medians.push(times);
     report(`Q${i + 1}`, 'ms', times);
     const forced = FORCE && (await bestForced(sql, times[0]));
     if (forced?.method)
       console.log(`  ${(times[0] / forced.ms).toFixed(2)}x faster with enable_${forced.method} = off`);
   }
-  report(
-    'geometric mean',
-    'ms',
-    [0, 1].map((side) => geometricMean(medians.map((times) => times[side]))),
-  );
+  const means = medians[0].map((_, side) => geometricMean(medians.map((times) => times[side])));
+  report('geometric mean', 'ms', means);
+  if (duckDb.length > 0) report('geometric mean', 'ms', [means[0], means[2]], 'DuckDB');
   const processes = servers[0].nodes ?? [{ name: 'n1', pid: servers[0].pid }];
   console.log(
     `peak memory, load included: ${processes.map(({ name, pid }) => `${name} ${peakMegabytes(pid).toFixed(0)} MB`).join(', ')}`,

@@ -1,16 +1,46 @@
 // Runs the shared conformance and acceptance checks. A threshold here only ever rises.
 // Usage: node test/shared/checks.mjs SHARED_FOLDER
-import { execFileSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import path from 'node:path';
-import { startServer } from '../support/servers.mjs';
+import { startLab, startServer, urlOf } from '../support/servers.mjs';
 
-const run = (script, ...args) =>
-  execFileSync(process.execPath, [path.join(process.argv[2], script), ...args], { stdio: 'inherit' });
-const conformance = ({ url }, min, ...suites) => run('conformance/run.mjs', '--url', url, '--min', `${min}`, ...suites);
+const MIN_PERCENT = { sqllogictest: 99.9, regress: 92 };
 
-const server = await startServer();
-try {
-  conformance(server, 100, ...[1, 2, 3, 4, 5].map((n) => `sqllogictest/select${n}`));
-} finally {
-  await server.remove();
+async function run(script, ...args) {
+  const child = spawn(process.execPath, [path.join(process.argv[2], script), ...args]);
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
+  const [code] = await once(child, 'close');
+  const lines = output.trim().split('\n');
+  const shown = code === 0 ? lines.slice(-3) : lines.filter((line) => !line.startsWith('ok '));
+  console.log(`${script} ${args.at(-1).replace(/:\/\/.*@/, '://')}\n  ${shown.join('\n  ')}`);
+  if (code !== 0) process.exitCode = 1;
 }
+
+const conformance = ({ url }, suite) =>
+  run('conformance/run.mjs', '--url', url, '--failures', '0', '--min', `${MIN_PERCENT[suite]}`, suite);
+
+async function on(start, checks) {
+  const server = await start();
+  try {
+    await checks(server);
+  } finally {
+    await server.remove();
+  }
+}
+
+await on(startServer, async (server) => {
+  await run('acceptance/protocol.mjs', server.url);
+  await run('acceptance/isolation.mjs', server.url);
+  await conformance(server, 'regress');
+});
+await on(startLab, ({ nodes }) =>
+  run(
+    'acceptance/isolation.mjs',
+    ...nodes.map(({ port }) => urlOf(port)),
+    '--table-suffix',
+    "WITH (distribution = 'hash(id)', fragments = 6)",
+  ),
+);
+await on(startServer, (server) => conformance(server, 'sqllogictest'));

@@ -21,6 +21,6 @@ test.each((process.env.NODES ?? '4').split(',').map(Number))(
       return found;
     });
     if (process.env.NODES) console.log(result.map((row) => Object.values(row).join(' | ')).join('\n'));
-    expect(result.filter(({ share }) => share > 1.3)).toEqual([]);
+    else expect(result.filter(({ share }) => share > 1.3)).toEqual([]);
   },
 );

@@ -14,7 +14,10 @@ const codeOf = (pending) =>
     ({ code }) => code,
   );
 
-test.each(NODES)('a commit over three stores is whole or absent, whenever %s loses power', async (victim) => {
+// A kill keeps a record that was written and not yet synced, and so lets a decision outlive its announcement.
+const CRASHES = [...NODES.map((node) => [node, 'loses power']), ['n2', 'is killed']];
+
+test.each(CRASHES)('a commit over three stores is whole or absent, whenever %s %s', async (victim, how) => {
   await simulate({ seed: victim }, async (cluster) => {
     const setup = await cluster.connect();
     for (const node of NODES)
@@ -38,7 +41,7 @@ test.each(NODES)('a commit over three stores is whole or absent, whenever %s los
       });
       await cluster.scheduler.afterEvents(steps);
       if (answered) afterAnswer++;
-      cluster.crash(victim, cluster.random.pick(['drop', 'tear']));
+      cluster.crash(victim, how === 'is killed' ? undefined : cluster.random.pick(['drop', 'tear']));
       await cluster.start(victim);
       const outcome = await commit;
       const [values] = await cluster.eventually((reader) => reader.rows('SELECT * FROM n1, n2, n3'));

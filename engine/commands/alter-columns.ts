@@ -350,7 +350,9 @@ function* retype(statement: Statement, old: Table | CompositeType, commands: rea
   }
   checkRowTypeUnused(statement, old);
   // A constraint's text may build a value of the row type, from fields of the old types.
-  const user = dependentsOf(statement.catalog, whole(old)).find(({ part, on }) => part.kind === 'checks' && !on.column);
+  const user = dependentsOf(statement.catalog, whole(old)).find(
+    ({ part, on }) => part.kind === 'checks' && on.oid === old.oid && !on.column,
+  );
   if (user)
     throw new SqlError(
       SqlState.featureNotSupported,

@@ -141,6 +141,8 @@ describe('one node', () => {
   test('each statement of a query has the whole statement_timeout, and an idle session can be ended', async () => {
     const timed = await server.connect();
     await expect(timed.query(`SET statement_timeout = 50; ${BUSY}`)).rejects.toMatchObject({ code: '57014' });
+    const costlyRows = 'SELECT count(md5(repeat(n::text, 1000000))) FROM generate_series(1, 200) n';
+    await expect(timed.query(`SET statement_timeout = 50; ${costlyRows}`)).rejects.toMatchObject({ code: '57014' });
     const ended = once(timed, 'error');
     await timed.query('SET idle_session_timeout = 20');
     expect((await ended)[0].code).toBe('57P05');

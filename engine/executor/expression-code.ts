@@ -78,6 +78,15 @@ function pacedCode(program: Program, call: Code): Code {
   return `((${first} = (${steps} = ${call}).next()).done ? ${first}.value : yield* ${program.ref(resume)}(${steps}, frame.control))`;
 }
 
+/** A loop counts rows between pauses, and a few rows with values this long take as long as thousands of others. */
+const LONG_VALUE = 2048;
+
+function paceIfLong(program: Program, values: readonly Code[]): Code {
+  const pause = program.variable();
+  const isLong = values.map((value) => `${value}.length > ${LONG_VALUE}`).join(' || ');
+  return `(${isLong}) && (${pause} = frame.control.pace()) && (yield ${pause})`;
+}
+
 function callCode(program: Program, expr: Call): Code {
   const { fn, args, type, fields } = expr;
   const definition = program.catalog.function(fn);
@@ -90,7 +99,11 @@ function callCode(program: Program, expr: Call): Code {
     const passed = definition.variadic ? [...names.slice(0, fixed), `[${names.slice(fixed)}]`] : names;
     const call = `(${definition.waits ? 'yield* ' : ''}${body}(${[...passed, 'env']}))`;
     if (steps) return pacedCode(program, call);
-    return definition.strict ? inlineArithmetic(program, expr, names, call) : call;
+    if (!definition.strict) return call;
+    const long = names.filter((_, i) => ['text', 'blob'].includes(site.args[i]?.storage ?? ''));
+    if (long.length > 0 && program.mayPause && definition.kind === 'function')
+      return `(${paceIfLong(program, long)}, ${call})`;
+    return inlineArithmetic(program, expr, names, call);
   };
   return definition.strict
     ? strictly(program, args, invoke)

@@ -128,8 +128,10 @@ function addedColumns(
 function returningAdded(name: string, { larg, rarg }: SelectStmt, added: readonly AddedColumn[]): SelectStmt {
   const term = must(rarg);
   if (added.length === 0) return term;
-  if (larg?.op !== 'SETOP_NONE' || term.op !== 'SETOP_NONE')
-    throw unsupported('a SEARCH or CYCLE clause with a side of the UNION that is not a SELECT');
+  if (larg?.op !== 'SETOP_NONE')
+    throw unsupported('a SEARCH or CYCLE clause with a set operation on the left of the UNION');
+  if (term.op !== 'SETOP_NONE')
+    throw syntaxError('with a SEARCH or CYCLE clause, the right side of the UNION must be a SELECT');
   const atTop = (item: Ast | undefined): Ast[] =>
     item && 'JoinExpr' in item
       ? [item.JoinExpr.larg, item.JoinExpr.rarg].flatMap(atTop)

@@ -88,6 +88,12 @@ export function bindFunctions(outer: Scope, node: RangeFunction): { plan: Plan; 
   const ordinality = node.ordinality ? scope.binder.newColumn({ type: int8.oid }, 'ordinality') : undefined;
   const columns = [...items.flatMap(({ visible }) => visible), ...(ordinality ? [ordinality] : [])];
   const sole = items.length === 1 && !ordinality ? items[0] : undefined;
+  // A view depends on the columns that it reads from each function's row type.
+  for (const { rowType, visible } of sole ? [] : items)
+    scope.binder.observer?.functionRows(
+      {},
+      { rowType, columns: visible.map((value) => ({ name: must(value.name), value })) },
+    );
   return {
     plan: { kind: 'functionScan', calls: items.map(({ scanned }) => scanned), ordinality },
     range: {

@@ -1,4 +1,4 @@
-// Bundles the command and each `*.worker.ts` into dist/. Types are checked apart, by `npm run types`.
+// Bundles the command, each `*.worker.ts` and the console's page into dist/. Types are checked apart, by `npm run types`.
 import { readdirSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { build } from 'esbuild';
@@ -20,5 +20,13 @@ await build({
   target: 'node20',
   packages: 'external',
   sourcemap: true,
+  logLevel: 'warning',
+});
+await build({
+  entryPoints: ['main.ts', 'index.html', 'style.css', 'icon.svg'].map((file) => `server/console/page/${file}`),
+  outdir: 'dist/console',
+  bundle: true,
+  format: 'esm',
+  loader: { '.html': 'copy', '.css': 'copy', '.svg': 'copy' },
   logLevel: 'warning',
 });

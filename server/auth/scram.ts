@@ -6,7 +6,7 @@ import { hmac, ITERATIONS, MECHANISM, sha256 } from '../../engine/access/passwor
 const DECOY_KEY = randomBytes(32);
 
 /** For a role that does not exist: it looks the same on each try, and matches no password. */
-function decoyVerifier(user: string): string {
+export function decoyVerifier(user: string): string {
   const key = randomBytes(32).toString('base64');
   return `${MECHANISM}$${ITERATIONS}:${hmac(DECOY_KEY, user).toString('base64', 0, 16)}$${key}:${key}`;
 }

@@ -1,8 +1,12 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import https from 'node:https';
+import path from 'node:path';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ROWS, TABLES } from '../server/demo/suppliers.ts';
-import { connect, eventually, has, PASSWORD, startLab } from './support/servers.mjs';
+import { connect, eventually, has, PASSWORD, startLab, startServer } from './support/servers.mjs';
 
 let lab;
 let db;
@@ -115,6 +119,21 @@ describe('over HTTP', () => {
       expect((await query(sql, admin, { partial: true })).answer?.rows, sql).toEqual(await db.rows(sql));
     expect((await query('SELECT 1 ORDER BY 2', admin, { partial: true })).error.code).toBe('42P10');
   });
+});
+
+test.skipIf(!has('openssl'))('a single node with a certificate speaks only HTTPS', async () => {
+  const [cert, key] = ['cert.pem', 'key.pem'].map((name) => path.join(lab.data, name));
+  const request = 'req -x509 -nodes -newkey rsa:2048 -subj /CN=skerry -addext subjectAltName=IP:127.0.0.1';
+  execFileSync('openssl', [...request.split(' '), '-out', cert, '-keyout', key], { stdio: 'ignore' });
+  const server = await startServer({ args: ['--http-port', '0', '--tls-cert', cert, '--tls-key', key] });
+  try {
+    const [url] = /https:\S+/.exec(server.output);
+    const [response] = await once(https.get(`${url}health`, { ca: fs.readFileSync(cert) }), 'response');
+    expect(response.resume().statusCode).toBe(200);
+    await expect(fetch(url.replace('https', 'http'))).rejects.toThrow();
+  } finally {
+    await server.remove();
+  }
 });
 
 test.skipIf(!has('chromium'))('in a browser', async () => {

@@ -65,7 +65,7 @@ for (const [i, [claim, name, sound, unsound]] of MUTANTS.entries()) {
     encoding: 'utf8',
     env: { ...process.env, TRIALS: process.env.TRIALS ?? '10000' },
   });
-  const caught = /seed \d+, trial \d+: an? \w+ row is not.*/.exec(stderr)?.[0];
+  const caught = /seed \d+, trial \d+: (an? \w+ row is not|a weaker|fewer).*/.exec(stderr)?.[0];
   console.log(`${i}. ${claim}: ${caught ?? `NOT CAUGHT ${/seed \d+, trial.*/.exec(stderr)?.[0] ?? ''}`}`);
   if (!caught) survivors.push(claim);
 }

@@ -2,14 +2,15 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { SqlRecord } from '../../catalog/types/record.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
-import { BATCH_ROWS } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
+import { columnsIn } from '../algebra/walk.ts';
 import type { Consume } from './compile.ts';
 import { compileExpressions } from './compile.ts';
 import { expressionCode } from './expression-code.ts';
 import { isFeed } from './feed.ts';
-import type { Runner } from './frame.ts';
+import type { Frame, Runner } from './frame.ts';
 import type { Code, Program } from './program.ts';
 
 export function returnsSet(catalog: Catalog, expr: Expr): boolean {
@@ -41,15 +42,28 @@ export function loneSetCode(program: Program, plan: PlanOf<'functionScan'>, cons
     }`;
 }
 
+/** With `keeps`, the scan runs again for columns that this call does not read, and as in PostgreSQL the call does not. */
+function compileCall(catalog: Catalog, call: Expr, keeps: boolean): (frame: Frame) => Task<Value> {
+  const evaluate = compileExpressions(catalog, [], [call]);
+  const reads = [...columnsIn(call)];
+  return function* (frame) {
+    const last = keeps ? (frame.memo.get(call) as { read: Value[]; result: Value } | undefined) : undefined;
+    if (last && reads.every((id, i) => frame.outer[id] === last.read[i])) return last.result;
+    const value = (yield* evaluate(frame, [[]]))[0]?.[0] ?? null;
+    if (!keeps) return value;
+    const result = value !== null && returnsSet(catalog, call) ? [...(value as Iterable<Value>)] : value;
+    frame.memo.set(call, { read: reads.map((id) => frame.outer[id]), result });
+    return result;
+  };
+}
+
 export function compileFunctionScan(catalog: Catalog, { calls, ordinality }: PlanOf<'functionScan'>): Runner {
-  const evaluate = compileExpressions(
-    catalog,
-    [],
-    calls.map(({ call }) => call),
-  );
+  const reads = new Set(calls.flatMap(({ call }) => [...columnsIn(call)]));
+  const evaluators = calls.map(({ call }) => compileCall(catalog, call, columnsIn(call).size < reads.size));
   const shapes = calls.map(({ call, columns, spreads }) => ({ isSet: returnsSet(catalog, call), columns, spreads }));
   return function* (frame) {
-    const [results = []] = yield* evaluate(frame, [[]]);
+    const results: Value[] = [];
+    for (const evaluate of evaluators) results.push(yield* evaluate(frame));
     const sources = shapes.map((shape, i) => {
       const values = (shape.isSet ? (results[i] ?? []) : [results[i]]) as Iterable<Value>;
       return { ...shape, iterator: values[Symbol.iterator]() };

@@ -35,7 +35,7 @@ describe.each(types)('$name', (type) => {
     }
   });
 
-  test.runIf(type.order)('has keys that sort, and identities that match, as its values do', () => {
+  if (type.order) test('has keys that sort, and identities that match, as its values do', () => {
     const { compare, key, identity = (value) => value } = type.order;
     for (const a of values) {
       for (const b of values) {

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import path from 'node:path';
 import { startLab, startServer, urlOf } from '../support/servers.mjs';
 
-const MIN_PERCENT = { sqllogictest: 99.9, regress: 92 };
+const MIN_PERCENT = { sqllogictest: 100, regress: 99.3 };
 
 async function run(script, ...args) {
   const child = spawn(process.execPath, [path.join(process.argv[2], script), ...args]);

@@ -31,12 +31,15 @@ async function timeJoin(client) {
   return { first, all: performance.now() - start };
 }
 
-const runs = await alternate(clients, 3, timeJoin);
-for (const [i, name] of ['Skerry', 'PostgreSQL'].entries()) {
-  const [first, all] = ['first', 'all'].map((field) => median(runs[i].map((run) => run[field])).toFixed(0));
-  console.log(`merge join, ${name}: first row ${first} ms, all rows ${all} ms`);
+// A planner left to itself may choose a hash join, which sends nothing until its table is built.
+for (const [method, hashing] of Object.entries({ 'merge join': 'off', "planner's choice": 'on' })) {
+  for (const client of clients) await client.query(`SET enable_hashjoin = ${hashing}`);
+  const runs = await alternate(clients, 3, timeJoin);
+  for (const [i, name] of ['Skerry', 'PostgreSQL'].entries()) {
+    const [first, all] = ['first', 'all'].map((field) => median(runs[i].map((run) => run[field])).toFixed(0));
+    console.log(`${method}, ${name}: first row ${first} ms, all rows ${all} ms`);
+  }
+  const peaks = servers[0].nodes.map(({ name, pid }) => `${name} ${peakMegabytes(pid).toFixed(0)} MB`);
+  console.log(`peak memory so far, load included: ${peaks.join(', ')}`);
 }
-console.log(
-  `peak memory, load included: ${servers[0].nodes.map(({ name, pid }) => `${name} ${peakMegabytes(pid).toFixed(0)} MB`).join(', ')}`,
-);
 for (const server of servers) await server.remove();

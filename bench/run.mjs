@@ -8,6 +8,7 @@ const ALL = [
   'bulk',
   'load',
   'shapes',
+  'sources',
   'start',
   'tpch',
   'wisconsin',

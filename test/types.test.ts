@@ -35,17 +35,18 @@ describe.each(types)('$name', (type) => {
     }
   });
 
-  if (type.order) test('has keys that sort, and identities that match, as its values do', () => {
-    const { compare, key, identity = (value) => value } = type.order;
-    for (const a of values) {
-      for (const b of values) {
-        const order = Math.sign(compare(a, b)) + 0;
-        // What follows a part of a compound key must never outweigh it.
-        expect(Buffer.compare(Buffer.from(`${key(a)}\x7f`), Buffer.from(`${key(b)}!`))).toBe(order || 1);
-        expect(identity(a) === identity(b)).toBe(order === 0);
+  if (type.order)
+    test('has keys that sort, and identities that match, as its values do', () => {
+      const { compare, key, identity = (value) => value } = type.order;
+      for (const a of values) {
+        for (const b of values) {
+          const order = Math.sign(compare(a, b)) + 0;
+          // What follows a part of a compound key must never outweigh it.
+          expect(Buffer.compare(Buffer.from(`${key(a)}\x7f`), Buffer.from(`${key(b)}!`))).toBe(order || 1);
+          expect(identity(a) === identity(b)).toBe(order === 0);
+        }
       }
-    }
-  });
+    });
 });
 
 describe.runIf(hasPostgres())('PostgreSQL', () => {

@@ -41,6 +41,10 @@ export function invalidInput(typeName: string, text: string): SqlError {
   return new SqlError(SqlState.invalidTextRepresentation, `invalid input syntax for type ${typeName}: "${text}"`);
 }
 
+export function invalidParameter(message: string, fields?: ErrorFields): SqlError {
+  return new SqlError(SqlState.invalidParameterValue, message, fields);
+}
+
 export function outOfRange(message: string, fields?: ErrorFields): SqlError {
   return new SqlError(SqlState.numericValueOutOfRange, message, fields);
 }

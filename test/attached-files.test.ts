@@ -34,14 +34,6 @@ async function attached(script, options) {
   return at(`${name}.db`);
 }
 
-async function both(sql) {
-  await db.query('SET skerry.pushdown = off');
-  const plain = await db.lines(sql);
-  await db.query('RESET skerry.pushdown');
-  expect(await db.lines(sql)).toEqual(plain);
-  return plain;
-}
-
 const typesOf = async (table) =>
   (await db.query(`SELECT * FROM ${table} LIMIT 0`)).fields.map((field) => field.dataTypeID);
 const said = () => db.notices.map(({ message }) => message).join('\n');
@@ -57,28 +49,28 @@ describe('types', () => {
   test('come from the sample where none is declared', async () => {
     await attached("CREATE TABLE g(a, b, c, d); INSERT INTO g VALUES (1, 1, 'x', x'00'), ('', 2.5, '7', NULL)");
     expect(await typesOf('g')).toEqual([20, 701, 25, 17]);
-    expect(await both('SELECT * FROM g')).toEqual(['1|1|x|\\x00', 'NULL|2.5|7|NULL']);
+    expect(await db.bothWays('SELECT * FROM g')).toEqual(['1|1|x|\\x00', 'NULL|2.5|7|NULL']);
   });
 
   test('widen for mixed values, with a notice', async () => {
     await attached(`CREATE TABLE m(n INT); INSERT INTO m VALUES (4),(''),('n/a'),(2.5);
       CREATE TABLE k(n INT); INSERT INTO k VALUES (4),(''),(2.5)`);
     expect(said()).toMatch(/column "n" of "m" is attached as text: it holds values such as 'n\/a'/);
-    expect(await both('SELECT n FROM m')).toEqual(['4', '', 'n/a', '2.5']);
-    expect(await both('SELECT n FROM k')).toEqual(['4', 'NULL', '2.5']);
-    expect(await both('SELECT count(*) FROM k WHERE n > 100')).toEqual(['0']);
+    expect(await db.bothWays('SELECT n FROM m')).toEqual(['4', '', 'n/a', '2.5']);
+    expect(await db.bothWays('SELECT n FROM k')).toEqual(['4', 'NULL', '2.5']);
+    expect(await db.bothWays('SELECT count(*) FROM k WHERE n > 100')).toEqual(['0']);
   });
 
   test('booleans in all their spellings', async () => {
     await attached("CREATE TABLE f(ok BOOLEAN); INSERT INTO f VALUES (1),(0),('t'),('FALSE'),('')");
-    expect(await both('SELECT count(*) FROM f WHERE ok')).toEqual(['2']);
-    expect(await both('SELECT ok, count(*) FROM f GROUP BY 1 ORDER BY 1')).toEqual(['f|2', 't|2', 'NULL|1']);
+    expect(await db.bothWays('SELECT count(*) FROM f WHERE ok')).toEqual(['2']);
+    expect(await db.bothWays('SELECT ok, count(*) FROM f GROUP BY 1 ORDER BY 1')).toEqual(['f|2', 't|2', 'NULL|1']);
   });
 
   test('times in all their spellings', async () => {
     await attached(`CREATE TABLE e(at DATETIME); CREATE INDEX i ON e(at); CREATE TABLE pad(x); INSERT INTO pad VALUES (zeroblob(300000));
       INSERT INTO e VALUES ('2024-01-01 00:00:00'),('2024-01-01T01:00:00+01:00'),(1704067200),(1704067200000),(2460310.5),('2023-12-31T19:00-0500')`);
-    expect(await both("SELECT at, count(*) FROM e WHERE at = '2024-01-01' GROUP BY 1")).toEqual([
+    expect(await db.bothWays("SELECT at, count(*) FROM e WHERE at = '2024-01-01' GROUP BY 1")).toEqual([
       '2024-01-01 00:00:00|6',
     ]);
   });
@@ -87,19 +79,19 @@ describe('types', () => {
     await attached(
       "CREATE TABLE r(x REAL); INSERT INTO r VALUES ('-Infinity'),(3); CREATE TABLE n(x REAL); INSERT INTO n VALUES ('NaN'),(3)",
     );
-    expect(await both('SELECT * FROM r WHERE x < 0')).toEqual(['-Infinity']);
-    expect(await both('SELECT sum(x), max(x), min(x) FROM n')).toEqual(['NaN|NaN|3']);
+    expect(await db.bothWays('SELECT * FROM r WHERE x < 0')).toEqual(['-Infinity']);
+    expect(await db.bothWays('SELECT sum(x), max(x), min(x) FROM n')).toEqual(['NaN|NaN|3']);
   });
 
   test('integers are exact to 64 bits, and their sums beyond', async () => {
     await attached(
       'CREATE TABLE b(n INTEGER); INSERT INTO b VALUES (9223372036854775807),(9223372036854775806),(9007199254740993)',
     );
-    expect(await both('SELECT n FROM b WHERE n < 9223372036854775807 ORDER BY 1')).toEqual([
+    expect(await db.bothWays('SELECT n FROM b WHERE n < 9223372036854775807 ORDER BY 1')).toEqual([
       '9007199254740993',
       '9223372036854775806',
     ]);
-    expect(await both('SELECT sum(n), count(*) FROM b')).toEqual(['18455751272964292606|3']);
+    expect(await db.bothWays('SELECT sum(n), count(*) FROM b')).toEqual(['18455751272964292606|3']);
     expect((await db.failure('SELECT sum(n * 2) FROM b')).code).toBe('22003');
   });
 
@@ -116,7 +108,7 @@ describe('types', () => {
     expect((await db.failure('SELECT s FROM t')).message).toMatch(/text that is not UTF-8.*row 2/);
     await db.query('ALTER FOREIGN TABLE t ALTER COLUMN n TYPE text, ALTER COLUMN s TYPE bytea');
     await db.query(`CALL skerry.refresh('f${files}')`);
-    expect(await both('SELECT n, s FROM t')).toEqual(['1|NULL', 'oops|\\xe9']);
+    expect(await db.bothWays('SELECT n, s FROM t')).toEqual(['1|NULL', 'oops|\\xe9']);
   });
 });
 
@@ -128,8 +120,8 @@ describe('files', () => {
       INSERT INTO [my tab] VALUES (1, 'q', 2);
       CREATE TABLE st(a INT CHECK (a > 0), b ANY, c INT AS (a * 2)) STRICT; INSERT INTO st VALUES (2, 'x');
       CREATE VIRTUAL TABLE doc USING fts5(body); INSERT INTO doc VALUES ('hello')`);
-    expect(await both('SELECT * FROM w, s, st, doc')).toEqual(['a|1|r|2|x|4|hello']);
-    expect(await both('SELECT "order", "a""b", mixedcase FROM "my tab" WHERE "order" = 1')).toEqual(['1|q|2']);
+    expect(await db.bothWays('SELECT * FROM w, s, st, doc')).toEqual(['a|1|r|2|x|4|hello']);
+    expect(await db.bothWays('SELECT "order", "a""b", mixedcase FROM "my tab" WHERE "order" = 1')).toEqual(['1|q|2']);
     expect((await db.failure('SELECT * FROM doc_data')).code).toBe('42P01');
   });
 
@@ -137,8 +129,8 @@ describe('files', () => {
     await attached(
       "PRAGMA encoding = 'UTF-16le'; CREATE TABLE u(s TEXT); INSERT INTO u VALUES ('Ā'),('b'),('😀'),('ｚ')",
     );
-    expect(await both("SELECT s FROM u WHERE s > 'a' ORDER BY s LIMIT 4")).toEqual(['b', 'Ā', 'ｚ', '😀']);
-    expect(await both("SELECT max(s), min(s), count(*) FILTER (WHERE s = 'Ā') FROM u")).toEqual(['😀|b|1']);
+    expect(await db.bothWays("SELECT s FROM u WHERE s > 'a' ORDER BY s LIMIT 4")).toEqual(['b', 'Ā', 'ｚ', '😀']);
+    expect(await db.bothWays("SELECT max(s), min(s), count(*) FILTER (WHERE s = 'Ā') FROM u")).toEqual(['😀|b|1']);
   });
 
   test('an object that cannot be read spoils only itself', async () => {
@@ -153,9 +145,9 @@ describe('files', () => {
 
   test("the source's collation decides nothing", async () => {
     await attached("CREATE TABLE c(s TEXT COLLATE NOCASE); INSERT INTO c VALUES ('Ab'),('ab')");
-    expect(await both("SELECT s FROM c WHERE s <> 'ab'")).toEqual(['Ab']);
-    expect(await both("SELECT s FROM c WHERE s NOT LIKE 'a%'")).toEqual(['Ab']);
-    expect(await both('SELECT count(DISTINCT s) FROM c')).toEqual(['2']);
+    expect(await db.bothWays("SELECT s FROM c WHERE s <> 'ab'")).toEqual(['Ab']);
+    expect(await db.bothWays("SELECT s FROM c WHERE s NOT LIKE 'a%'")).toEqual(['Ab']);
+    expect(await db.bothWays('SELECT count(DISTINCT s) FROM c')).toEqual(['2']);
   });
 
   test('a file that is not SQLite is named as such', async () => {
@@ -277,7 +269,7 @@ describe('pushdown', () => {
     await attached(`CREATE TABLE a(id INTEGER PRIMARY KEY, name TEXT); CREATE TABLE b(a INT, price DECIMAL(8,2), n INT);
       INSERT INTO a VALUES (1, 'x'), (2, 'y'); INSERT INTO b VALUES (1, 0.1, 3), (1, 0.2, 1), (2, 5, 2)`);
     const sql = 'SELECT name, sum(price * n) FROM a JOIN b ON b.a = a.id WHERE n > 0 GROUP BY 1 ORDER BY 1';
-    expect(await both(sql)).toEqual(['x|0.50', 'y|10.00']);
+    expect(await db.bothWays(sql)).toEqual(['x|0.50', 'y|10.00']);
     expect(await db.plan(sql)).toMatch(/Remote SQL: SELECT .*sum\(.* JOIN .*"n" > .* GROUP BY 1/);
   });
 });
@@ -289,8 +281,11 @@ describe('globs', () => {
     fs.writeFileSync(at('t/c.db'), '');
     await db.attach('t', at('t/*.db'));
     expect(said()).toContain(`${at('t/c.db')} has no tables`);
-    expect(await both('SELECT * FROM t.v ORDER BY x')).toEqual(['1|NULL|a', '2.5|why|b']);
-    expect(await both('SELECT _source, count(y), sum(x) FROM t.v GROUP BY 1 ORDER BY 1')).toEqual(['a|0|1', 'b|1|2.5']);
+    expect(await db.bothWays('SELECT * FROM t.v ORDER BY x')).toEqual(['1|NULL|a', '2.5|why|b']);
+    expect(await db.bothWays('SELECT _source, count(y), sum(x) FROM t.v GROUP BY 1 ORDER BY 1')).toEqual([
+      'a|0|1',
+      'b|1|2.5',
+    ]);
   });
 
   test('new files join, and one that has gone is unavailable until a refresh', async () => {
@@ -303,7 +298,7 @@ describe('globs', () => {
       code: '58000',
       message: expect.stringContaining('us/b.db on node n1'),
     });
-    expect(await both("SELECT x FROM g.v WHERE _source LIKE 'eu/%'")).toEqual(['1']);
+    expect(await db.bothWays("SELECT x FROM g.v WHERE _source LIKE 'eu/%'")).toEqual(['1']);
     await db.query("CALL skerry.refresh('g')");
     expect(await db.lines('SELECT count(*) FROM g.v')).toEqual(['1']);
   });

@@ -33,49 +33,42 @@ describe.runIf(hasPostgres())('an attached PostgreSQL', () => {
     await postgres.remove();
   });
 
-  async function both(sql) {
-    await db.query('SET skerry.pushdown = off');
-    const plain = await db.lines(sql);
-    await db.query('RESET skerry.pushdown');
-    expect(await db.lines(sql)).toEqual(plain);
-    return plain;
-  }
   const sleepers = async () =>
     Number(await remote.value("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"));
 
   test('keeps types and values', async () => {
     expect(await db.lines('SELECT * FROM kinds')).toEqual(await remote.lines('SELECT * FROM kinds'));
     expect(
-      await both("SELECT i FROM kinds WHERE m < 'sad' AND v = 'it''s' AND n = 2.5 AND t = '2024-01-01 00:00Z'"),
+      await db.bothWays("SELECT i FROM kinds WHERE m < 'sad' AND v = 'it''s' AND n = 2.5 AND t = '2024-01-01 00:00Z'"),
     ).toEqual(['1']);
   });
 
   test('its collations decide nothing', async () => {
-    expect(await both("SELECT s FROM word WHERE s < 'B'")).toEqual([]);
-    expect(await both("SELECT s FROM word WHERE s LIKE 'x.%'")).toEqual(['x.zip']);
-    expect(await both('SELECT s FROM word ORDER BY s LIMIT 2')).toEqual(['B', '_c']);
-    expect(await both("SELECT min(s), count(DISTINCT loose), count(*) FILTER (WHERE loose = 'x') FROM word")).toEqual([
-      'B|3|1',
-    ]);
+    expect(await db.bothWays("SELECT s FROM word WHERE s < 'B'")).toEqual([]);
+    expect(await db.bothWays("SELECT s FROM word WHERE s LIKE 'x.%'")).toEqual(['x.zip']);
+    expect(await db.bothWays('SELECT s FROM word ORDER BY s LIMIT 2')).toEqual(['B', '_c']);
+    expect(
+      await db.bothWays("SELECT min(s), count(DISTINCT loose), count(*) FILTER (WHERE loose = 'x') FROM word"),
+    ).toEqual(['B|3|1']);
   });
 
   test.each(['mergejoin', 'hashjoin', 'nestloop'])('an anti join by %s is right', async (method) => {
     await db.query("BEGIN; CREATE TABLE public.own (s text PRIMARY KEY); INSERT INTO own VALUES ('a'), ('B'), ('_c')");
     for (const other of ['mergejoin', 'hashjoin', 'nestloop'])
       await db.query(`SET LOCAL enable_${other} = ${other === method}`);
-    expect(await both('SELECT * FROM own WHERE NOT EXISTS (SELECT FROM word WHERE word.s = own.s)')).toEqual([]);
-    expect(await both('SELECT own.s FROM own LEFT JOIN word USING (s) WHERE word.s IS NULL')).toEqual([]);
+    expect(await db.bothWays('SELECT * FROM own WHERE NOT EXISTS (SELECT FROM word WHERE word.s = own.s)')).toEqual([]);
+    expect(await db.bothWays('SELECT own.s FROM own LEFT JOIN word USING (s) WHERE word.s IS NULL')).toEqual([]);
     await db.query('ROLLBACK');
   });
 
   test('streams, aggregates and takes join keys', async () => {
     expect((await db.rows('SELECT * FROM big')).length).toBe(30_000);
     const grouped = 'SELECT kind, count(*), avg(id), max(note) FROM big GROUP BY 1 ORDER BY 1';
-    expect(await both(grouped)).toEqual(await remote.lines(grouped));
+    expect(await db.bothWays(grouped)).toEqual(await remote.lines(grouped));
     expect(await db.plan(grouped)).toMatch(/Remote SQL: SELECT .*GROUP BY 1/);
     await db.query('CREATE TABLE public.few AS SELECT n * 100 AS id FROM generate_series(1, 3) n');
     const joined = 'SELECT note FROM few JOIN big USING (id) ORDER BY id';
-    expect(await both(joined)).toEqual(['n100', 'n200', 'n300']);
+    expect(await db.bothWays(joined)).toEqual(['n100', 'n200', 'n300']);
     expect(await db.plan(joined)).toMatch(/= ANY \(join keys\)/);
   });
 
@@ -133,7 +126,7 @@ describe.runIf(hasPostgres())('an attached PostgreSQL', () => {
 
   test('can be declared in SQL', async () => {
     await declare('plain', '');
-    expect(await both("SELECT w FROM plain WHERE w < 'a' ORDER BY 1")).toEqual(['B', '_c']);
+    expect(await db.bothWays("SELECT w FROM plain WHERE w < 'a' ORDER BY 1")).toEqual(['B', '_c']);
     await declare('wrong', '', 'guess');
     expect((await db.failure('SELECT * FROM wrong')).code).toBe('08001');
     await db.query('CREATE SCHEMA some_of; IMPORT FOREIGN SCHEMA public LIMIT TO (big) FROM SERVER plain INTO some_of');

@@ -7,7 +7,7 @@ import { numeric } from '../types/numeric.ts';
 import { any } from '../types/pseudo.ts';
 import { bpchar, text } from '../types/text.ts';
 import { type Datum, orderOf, type SqlType } from '../types/type.ts';
-import { checkFloat } from './float.ts';
+import { addFloat } from './float.ts';
 import { aggregate } from './function.ts';
 
 const counter = {
@@ -54,7 +54,6 @@ const summing = <T, R>(add: (a: T, b: T) => T, finish: (total: T) => R) => ({
 });
 
 const same = <T>(value: T): T => value;
-const addFloat = (a: number, b: number) => checkFloat(a + b, !Number.isFinite(a) || !Number.isFinite(b), true);
 const decimalMean = (total: Decimal, count: number) => divideDecimal(total, decimal(count));
 
 aggregate('sum', [int2], int8, summing(addExact, checkInt8));

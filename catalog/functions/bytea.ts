@@ -1,14 +1,12 @@
 // The manual's "Binary String Functions".
 import { createHash } from 'node:crypto';
-import { SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { bytea, decodeEscapes, decodeHex, encodeEscapes } from '../types/bytea.ts';
 import { int4, int8 } from '../types/integer.ts';
 import { decodeUtf8, name, text } from '../types/text.ts';
 import { defineComparisons, fn, operator, STABLE } from './function.ts';
 import { defineSequenceFunctions } from './slicing.ts';
 import { TRIMS, trim } from './strings.ts';
-
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 
 defineComparisons(bytea);
 defineSequenceFunctions(bytea, {
@@ -39,7 +37,7 @@ export function checkIndex(index: number, length: number): number {
 }
 
 export function checkBit(bit: number): number {
-  if (bit !== 0 && bit !== 1) throw invalid('new bit must be 0 or 1');
+  if (bit !== 0 && bit !== 1) throw invalidParameter('new bit must be 0 or 1');
   return bit;
 }
 
@@ -68,10 +66,10 @@ for (const algorithm of ['sha224', 'sha256', 'sha384', 'sha512']) {
 function decodeBase64(value: string): Buffer {
   const packed = value.replace(/[ \t\r\n]/g, '');
   const stray = /[^A-Za-z\d+/=]/u.exec(packed)?.[0];
-  if (stray) throw invalid(`invalid symbol "${stray}" found while decoding base64 sequence`);
+  if (stray) throw invalidParameter(`invalid symbol "${stray}" found while decoding base64 sequence`);
   const padding = packed.indexOf('=');
-  if (padding >= 0 && padding % 4 < 2) throw invalid('unexpected "=" while decoding base64 sequence');
-  if (packed.length % 4 !== 0) throw invalid('invalid base64 end sequence');
+  if (padding >= 0 && padding % 4 < 2) throw invalidParameter('unexpected "=" while decoding base64 sequence');
+  if (packed.length % 4 !== 0) throw invalidParameter('invalid base64 end sequence');
   return Buffer.from(packed, 'base64');
 }
 
@@ -88,7 +86,7 @@ const FORMATS = new Map<string, Codec>([
 
 function formatNamed(format: string): Codec {
   const codec = FORMATS.get(format.toLowerCase());
-  if (!codec) throw invalid(`unrecognized encoding: "${format}"`);
+  if (!codec) throw invalidParameter(`unrecognized encoding: "${format}"`);
   return codec;
 }
 
@@ -137,7 +135,7 @@ function encodingNamed(encoding: string): Codec {
     encodings.set(key, codec);
     return codec;
   } catch {
-    throw invalid(`invalid encoding name "${encoding}"`);
+    throw invalidParameter(`invalid encoding name "${encoding}"`);
   }
 }
 

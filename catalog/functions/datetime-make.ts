@@ -1,6 +1,6 @@
 // Dates and times from the clock, and from their fields.
 import type { Env } from '../env.ts';
-import { must, SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, must } from '../errors.ts';
 import {
   checkDate,
   checkTimestamp,
@@ -59,13 +59,12 @@ const makeLocal = (year: number, month: number, day: number, hour: number, minut
 
 /** Here a signed number counts eastward, as it does in a literal. */
 function zoneArgument(name: string, env: Env): Zone {
-  const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-  if (/^\d/.test(name)) throw invalid(`invalid input syntax for type numeric time zone: "${name}"`);
+  if (/^\d/.test(name)) throw invalidParameter(`invalid input syntax for type numeric time zone: "${name}"`);
   if (!/^[+-][\d:]+$/.test(name)) return requireZone(name);
   try {
     return fixedZone(must(readTime(`0:00${name}`, 'time', env).offset));
   } catch {
-    throw invalid(`numeric time zone "${name}" out of range`);
+    throw invalidParameter(`numeric time zone "${name}" out of range`);
   }
 }
 

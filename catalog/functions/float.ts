@@ -12,6 +12,9 @@ export function checkFloat(result: number, mayBeInfinite: boolean, mayBeZero: bo
   return result;
 }
 
+export const addFloat = (a: number, b: number): number =>
+  checkFloat(a + b, !Number.isFinite(a) || !Number.isFinite(b), true);
+
 const infinite = (value: number): boolean => !Number.isFinite(value);
 
 for (const left of [float4, float8]) {

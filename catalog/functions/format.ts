@@ -1,6 +1,6 @@
 // Functions that turn values of any type into text.
 import type { Env } from '../env.ts';
-import { must, outOfRange, SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, must, outOfRange, SqlError, SqlState } from '../errors.ts';
 import { quoteIdentifier } from '../schema/quote.ts';
 import { int4 } from '../types/integer.ts';
 import { any, anyelement } from '../types/pseudo.ts';
@@ -62,7 +62,6 @@ defineVariadic(
 );
 
 const SPECIFIER = /%(?:%|(?:(\d+)\$)?(-*)(?:(\d+)|(\*)(?:(\d+)\$)?)?(.?))/gsu;
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 
 function format(template: string, values: readonly (string | null)[], env: Env): string {
   let next = 0;
@@ -72,15 +71,15 @@ function format(template: string, values: readonly (string | null)[], env: Env):
   };
   const take = (position: string | undefined) => {
     if (position !== undefined) next = number(position) - 1;
-    if (next < 0) throw invalid('format specifies argument 0, but arguments are numbered from 1');
+    if (next < 0) throw invalidParameter('format specifies argument 0, but arguments are numbered from 1');
     const value = values[next++];
-    if (value === undefined) throw invalid('too few arguments for format()');
+    if (value === undefined) throw invalidParameter('too few arguments for format()');
     return value;
   };
   return template.replace(SPECIFIER, (whole, position, minus, digits, star, widthPosition, type) => {
     if (whole === '%%') return '%';
-    if (type === '') throw invalid('unterminated format() type specifier');
-    if (!'sIL'.includes(type)) throw invalid(`unrecognized format() type specifier "${type}"`);
+    if (type === '') throw invalidParameter('unterminated format() type specifier');
+    if (!'sIL'.includes(type)) throw invalidParameter(`unrecognized format() type specifier "${type}"`);
     const width = star ? int4.parse(take(widthPosition) ?? '0', env) : number(digits ?? '0');
     const value = take(position);
     if (value === null && type === 'I') {

@@ -1,6 +1,6 @@
 // Making json and jsonb from SQL values.
 import type { Env } from '../env.ts';
-import { must, SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, must, SqlError, SqlState } from '../errors.ts';
 import { JSON_FORMS, type JsonForm, type Spacing, TEXT_FORM } from '../json/forms.ts';
 import { type Entry, JSON_NULL, type Json } from '../json/value.ts';
 import { arrayType, type SqlArray } from '../types/array.ts';
@@ -25,7 +25,6 @@ const NUMBERS = new Set([int2, int4, int8, float4, float8, numeric].map(({ oid }
 const COMPACT: Spacing = { comma: ',' };
 const SPACED: Spacing = { comma: ', ', colon: ' : ' };
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 const nullKey = () => new SqlError(SqlState.nullValueNotAllowed, 'null value not allowed for object key');
 const isStructured = (type: SqlType) => (type.base ?? type).element !== undefined || isRowType(type);
 
@@ -66,17 +65,17 @@ function convert(form: JsonForm, declared: SqlType, value: Value, env: Env, spac
 function keyOf(declared: SqlType, value: Datum, env: Env): string {
   const type = declared.base ?? declared;
   if (isStructured(type) || type.oid === json.oid || type.oid === jsonb.oid) {
-    throw invalid('key value must be scalar, not array, composite, or json');
+    throw invalidParameter('key value must be scalar, not array, composite, or json');
   }
   return scalarText(type, value, env);
 }
 
 function buildObject(form: JsonForm, types: readonly SqlType[], values: readonly Value[], env: Env): Datum {
-  if (values.length % 2 !== 0) throw invalid('argument list must have even number of elements');
+  if (values.length % 2 !== 0) throw invalidParameter('argument list must have even number of elements');
   const entries: Entry<Datum>[] = [];
   for (let i = 0; i < values.length; i += 2) {
     const key = values[i] ?? null;
-    if (key === null) throw invalid(`argument ${i + 1}: key must not be null`);
+    if (key === null) throw invalidParameter(`argument ${i + 1}: key must not be null`);
     entries.push([keyOf(must(types[i]), key, env), convert(form, must(types[i + 1]), values[i + 1] ?? null, env)]);
   }
   return form.object(entries, SPACED);
@@ -201,7 +200,7 @@ for (const form of JSON_FORMS) {
     const entries: Entry<Datum>[] = [];
     for (let i = 0; i < values.length; i += 2) {
       const key = values[i] ?? null;
-      if (key === null) throw invalid('field name must not be null');
+      if (key === null) throw invalidParameter('field name must not be null');
       entries.push([keyOf(keyType, key, env), convert(form, valueType, values[i + 1] ?? null, env)]);
     }
     return form.object(entries, { ...SPACED, padding: ' ' });

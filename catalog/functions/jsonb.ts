@@ -1,5 +1,5 @@
 // What only jsonb has: containment, changes and casts.
-import { SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { parseJson } from '../json/reader.ts';
 import {
   entriesOf,
@@ -28,7 +28,6 @@ import { defineComparisons, fn, namedOperator, nullableFn, operator } from './fu
 import { positionOf } from './json-read.ts';
 
 const texts = arrayType(text);
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 
 defineComparisons(jsonb);
 defineCast(json, jsonb, 'assignment', parseJson);
@@ -38,7 +37,9 @@ for (const target of [bool, numeric, int2, int4, int8, float4, float8] as SqlTyp
     if (target === bool ? typeof value === 'boolean' : isNumber(value)) {
       return target === bool || target === numeric ? value : (findCast(numeric, target)?.convert?.(value, env) ?? null);
     }
-    throw invalid(`cannot cast jsonb ${isNumber(value) ? 'numeric' : kindOf(value)} to type ${target.displayName}`);
+    throw invalidParameter(
+      `cannot cast jsonb ${isNumber(value) ? 'numeric' : kindOf(value)} to type ${target.displayName}`,
+    );
   });
 }
 fn('jsonb_pretty', [jsonb], text, (value) => formatJson(value, '\n'));
@@ -84,7 +85,7 @@ function flat({ dims, items }: SqlArray<string>): readonly (string | null)[] {
 }
 
 function withoutKeys(value: Json, keys: readonly (Datum | null)[]): Json {
-  if (!isContainer(value)) throw invalid('cannot delete from scalar');
+  if (!isContainer(value)) throw invalidParameter('cannot delete from scalar');
   const gone = new Set(keys);
   return isArray(value)
     ? value.filter((item) => !gone.has(item))
@@ -94,7 +95,8 @@ function withoutKeys(value: Json, keys: readonly (Datum | null)[]): Json {
 namedOperator('-', 'jsonb_delete', [jsonb, text], jsonb, (value, key) => withoutKeys(value, [key]));
 operator('-', [jsonb, texts], jsonb, (value, keys) => withoutKeys(value, flat(keys)));
 namedOperator('-', 'jsonb_delete', [jsonb, int4], jsonb, (value, position) => {
-  if (!isArray(value)) throw invalid(`cannot delete from ${isObject(value) ? 'object using integer index' : 'scalar'}`);
+  if (!isArray(value))
+    throw invalidParameter(`cannot delete from ${isObject(value) ? 'object using integer index' : 'scalar'}`);
   return value.at(position) === undefined ? value : value.toSpliced(position, 1);
 });
 
@@ -116,12 +118,12 @@ function changeAt(root: Json, path: readonly (string | null)[], change: Change, 
       const old = fieldOf(value, step);
       if (old === undefined && !creates) return value;
       if (old !== undefined && isLast && (change === 'before' || change === 'after'))
-        throw invalid('cannot replace existing key');
+        throw invalidParameter('cannot replace existing key');
       if (isLast && change === 'delete') return withoutKeys(value, [step]);
       return objectOf([...entriesOf(value), [step, old === undefined || isLast ? created() : visit(old, level + 1)]]);
     }
     if (!isArray(value)) {
-      if (change === 'assign') throw invalid('cannot replace existing key');
+      if (change === 'assign') throw invalidParameter('cannot replace existing key');
       return value;
     }
     const position = positionOf(step);
@@ -140,7 +142,7 @@ function changeAt(root: Json, path: readonly (string | null)[], change: Change, 
     }
     if (!creates) return value;
     if (change !== 'assign') return at < 0 ? [fresh, ...value] : [...value, fresh];
-    if (at < 0) throw invalid(`path element at position ${level + 1} is out of range: ${position}`);
+    if (at < 0) throw invalidParameter(`path element at position ${level + 1} is out of range: ${position}`);
     return [...value, ...new Array<Json>(itemCount([at - value.length], [1])).fill(JSON_NULL), created()];
   };
   return visit(root, 0);
@@ -148,7 +150,7 @@ function changeAt(root: Json, path: readonly (string | null)[], change: Change, 
 
 function changed(root: Json, path: SqlArray<string>, change: Change, fresh: Json = JSON_NULL): Json {
   const steps = flat(path);
-  if (!isContainer(root)) throw invalid(`cannot ${change === 'delete' ? 'delete' : 'set'} path in scalar`);
+  if (!isContainer(root)) throw invalidParameter(`cannot ${change === 'delete' ? 'delete' : 'set'} path in scalar`);
   const isEmpty = (isArray(root) ? root : root.keys).length === 0;
   return steps.length === 0 || (isEmpty && (change === 'delete' || change === 'replace'))
     ? root
@@ -184,7 +186,9 @@ nullableFn(
     if (treatment === 'return_target') return root;
     if (treatment === 'raise_exception')
       throw new SqlError(SqlState.nullValueNotAllowed, 'JSON value must not be null');
-    throw invalid('null_value_treatment must be "delete_key", "return_target", "use_json_null", or "raise_exception"');
+    throw invalidParameter(
+      'null_value_treatment must be "delete_key", "return_target", "use_json_null", or "raise_exception"',
+    );
   },
   { argNames: [...setNames, 'null_value_treatment'], defaults: ['true', "'use_json_null'"] },
 );

@@ -1,5 +1,5 @@
 // The manual's "Network Address Functions and Operators".
-import { outOfRange, SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, outOfRange } from '../errors.ts';
 import { bool } from '../types/boolean.ts';
 import { type Exact, narrow } from '../types/exact.ts';
 import { checkInt8, int4, int8 } from '../types/integer.ts';
@@ -27,7 +27,6 @@ import { defineMinMax } from './aggregates.ts';
 import { defineCast } from './cast.ts';
 import { defineComparisons, fn, operator } from './function.ts';
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 const pair = [inet, inet] as const;
 const sameFamily = (a: Inet, b: Inet) => a.address.length === b.address.length;
 
@@ -54,7 +53,7 @@ operator('&&', pair, bool, (a, b) => covers(a, b) || covers(b, a));
 operator('~', [inet], inet, (value) => inetOf(value, ~numberOf(value)));
 
 function combine<T>(verb: string, a: Inet, b: Inet, compute: (a: bigint, b: bigint) => T): T {
-  if (!sameFamily(a, b)) throw invalid(`cannot ${verb} inet values of different sizes`);
+  if (!sameFamily(a, b)) throw invalidParameter(`cannot ${verb} inet values of different sizes`);
   return compute(numberOf(a), numberOf(b));
 }
 
@@ -85,7 +84,7 @@ function abbreviate({ address, bits }: Inet): string {
 }
 
 function maskLength(value: Inet, bits: number): number {
-  if (bits < -1 || bits > widthOf(value)) throw invalid(`invalid mask length: ${bits}`);
+  if (bits < -1 || bits > widthOf(value)) throw invalidParameter(`invalid mask length: ${bits}`);
   return bits === -1 ? widthOf(value) : bits;
 }
 
@@ -102,7 +101,7 @@ fn('set_masklen', [inet, int4], inet, (value, bits) => ({ address: value.address
 fn('set_masklen', [cidr, int4], cidr, (value, bits) => networkOf(value, maskLength(value, bits)));
 fn('inet_same_family', pair, bool, sameFamily);
 fn('inet_merge', pair, cidr, (a, b) => {
-  if (!sameFamily(a, b)) throw invalid('cannot merge addresses from different families');
+  if (!sameFamily(a, b)) throw invalidParameter('cannot merge addresses from different families');
   return networkOf(a, sharedBits(a, b));
 });
 

@@ -1,5 +1,5 @@
 // The regular expression operators and functions, and SIMILAR TO.
-import { SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { type Match, type Regex, regexOf } from '../regex/regex.ts';
 import { OPTION_LETTERS } from '../regex/syntax.ts';
 import { arrayOf, arrayType, type SqlArray } from '../types/array.ts';
@@ -28,19 +28,17 @@ for (const type of [text, bpchar, name]) {
   }
 }
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-
 /** `single` names a function that takes no `g`. */
 function compile(source: string, flags: string, single?: string): Regex {
   for (const flag of flags) {
-    if (flag === 'g' && single) throw invalid(`${single}() does not support the "global" option`);
-    if (flag !== 'g' && !OPTION_LETTERS[flag]) throw invalid(`invalid regular expression option: "${flag}"`);
+    if (flag === 'g' && single) throw invalidParameter(`${single}() does not support the "global" option`);
+    if (flag !== 'g' && !OPTION_LETTERS[flag]) throw invalidParameter(`invalid regular expression option: "${flag}"`);
   }
   return regexOf(source, flags);
 }
 
 function atLeast(least: number, parameter: string, value: number): number {
-  if (value < least) throw invalid(`invalid value for parameter "${parameter}": ${value}`);
+  if (value < least) throw invalidParameter(`invalid value for parameter "${parameter}": ${value}`);
   return value;
 }
 
@@ -155,7 +153,7 @@ withOptional(
     flags: string = '',
     group: number = 0,
   ) {
-    if (end !== 0 && end !== 1) throw invalid(`invalid value for parameter "endoption": ${end}`);
+    if (end !== 0 && end !== 1) throw invalidParameter(`invalid value for parameter "endoption": ${end}`);
     const span = yield* nthSpan(value, compile(source, flags, 'regexp_instr'), start, nth, group);
     return span ? characterCount(value.slice(0, span[end])) + 1 : 0;
   },

@@ -1,5 +1,5 @@
 // The manual's "String Functions", apart from patterns and `format`.
-import { SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { quoteIdentifier } from '../schema/quote.ts';
 import { arrayOf, arrayType } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
@@ -7,8 +7,6 @@ import { int4, int8 } from '../types/integer.ts';
 import { bpchar, characterCount, checkLength, lowerAscii, sliceCharacters, text, upperAscii } from '../types/text.ts';
 import { fn, operator } from './function.ts';
 import { defineSequenceFunctions } from './slicing.ts';
-
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 
 function position(value: string, part: string): number {
   const at = value.indexOf(part);
@@ -82,14 +80,14 @@ fn('translate', [text, text, text], text, (value, from, to) => {
 });
 
 fn('split_part', [text, text, int4], text, (value, separator, number) => {
-  if (number === 0) throw invalid('field position must not be zero');
+  if (number === 0) throw invalidParameter('field position must not be zero');
   const parts = separator === '' ? [value] : value.split(separator, number > 0 ? number : undefined);
   return parts.at(number > 0 ? number - 1 : number) ?? '';
 });
 
 fn('ascii', [text], int4, (value) => value.codePointAt(0) ?? 0);
 fn('chr', [int4], text, (point) => {
-  if (point < 0) throw invalid('character number must be positive');
+  if (point < 0) throw invalidParameter('character number must be positive');
   if (isCharacter(point)) return String.fromCodePoint(point);
   const message = point === 0 ? 'null character not permitted' : `requested character not valid for encoding: ${point}`;
   throw new SqlError(SqlState.programLimitExceeded, message);
@@ -106,7 +104,7 @@ fn('unistr', [text], text, (value) => {
     if (code === '\\') return code;
     const point = Number.parseInt(code.replace(/^[uU+]/, ''), 16);
     if (point === 0 || point > 0x10ffff)
-      throw invalid(`invalid Unicode code point: ${point.toString(16).toUpperCase().padStart(4, '0')}`);
+      throw invalidParameter(`invalid Unicode code point: ${point.toString(16).toUpperCase().padStart(4, '0')}`);
     return String.fromCodePoint(point);
   });
   if (/\p{Surrogate}/u.test(result)) throw new SqlError(SqlState.syntaxError, 'invalid Unicode surrogate pair');
@@ -114,7 +112,7 @@ fn('unistr', [text], text, (value) => {
 });
 
 function normalize(value: string, form: string): string {
-  if (!/^NFK?[CD]$/i.test(form)) throw invalid(`invalid normalization form: ${form}`);
+  if (!/^NFK?[CD]$/i.test(form)) throw invalidParameter(`invalid normalization form: ${form}`);
   return value.normalize(form.toUpperCase());
 }
 
@@ -133,7 +131,7 @@ function parseIdentifiers(value: string, strict: boolean): string[] {
     if (!strict || IDENTIFIER.lastIndex === value.length) return parts;
     break;
   }
-  throw invalid(`string is not a valid identifier: "${value}"`);
+  throw invalidParameter(`string is not a valid identifier: "${value}"`);
 }
 
 fn('parse_ident', [text, bool], arrayType(text), (value, strict) => arrayOf(parseIdentifiers(value, strict)), {

@@ -1,6 +1,6 @@
 // The manual's "Text Search Functions and Operators".
 import type { Env } from '../env.ts';
-import { SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { JSON_FORMS, type JsonForm } from '../json/forms.ts';
 import { isArray, type Json } from '../json/value.ts';
 import { headline, headlineOptions } from '../search/headline.ts';
@@ -33,7 +33,6 @@ import { type Lexeme, type TsVector, tsvector, vectorOf } from '../types/tsvecto
 import type { Datum, SqlType } from '../types/type.ts';
 import { defineComparisons, fn, namedOperator, operator, STABLE, setFn } from './function.ts';
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 const texts = arrayType(text);
 const defaultConfiguration = (env: Env) => regconfig.parse(env.settings.text('default_text_search_config'), env);
 
@@ -83,7 +82,7 @@ function jsonKinds(filter: Json): Set<string> {
     (isArray(filter) ? filter : [filter]).flatMap((flag) => {
       const name = typeof flag === 'string' ? flag.toLowerCase() : '';
       if (name !== 'all' && !all.includes(name))
-        throw invalid('a flag must be "string", "numeric", "boolean", "key" or "all"');
+        throw invalidParameter('a flag must be "string", "numeric", "boolean", "key" or "all"');
       return name === 'all' ? all : name;
     }),
   );
@@ -157,7 +156,7 @@ function weightOf(letter: Datum | null, env: Env): number {
   if (letter === null) throw new SqlError(SqlState.nullValueNotAllowed, 'weight array may not contain nulls');
   const shown = (char as SqlType).format(letter, env);
   const weight = shown ? WEIGHT_LETTERS.indexOf(shown.toUpperCase()) : -1;
-  if (weight < 0) throw invalid(`unrecognized weight: "${shown}"`);
+  if (weight < 0) throw invalidParameter(`unrecognized weight: "${shown}"`);
   return weight;
 }
 
@@ -263,7 +262,7 @@ function weightsIn({ dims, items }: SqlArray<number>): Weights {
   if (items.includes(null)) throw new SqlError(SqlState.nullValueNotAllowed, 'array of weight must not contain nulls');
   return USUAL_WEIGHTS.map((usual, i) => {
     const weight = items[i] ?? usual;
-    if (weight > 1) throw invalid('weight out of range');
+    if (weight > 1) throw invalidParameter('weight out of range');
     return weight >= 0 ? weight : usual;
   });
 }

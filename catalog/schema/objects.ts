@@ -121,6 +121,14 @@ export interface Check extends Described {
 }
 
 export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default';
+/** By the letters that PostgreSQL's parser and `pg_constraint` use. */
+export const REFERENTIAL_ACTIONS: Readonly<Record<string, ReferentialAction>> = {
+  a: 'no action',
+  r: 'restrict',
+  c: 'cascade',
+  n: 'set null',
+  d: 'set default',
+};
 
 export interface ForeignKey extends Described, Deferrability {
   readonly oid: Oid;

@@ -4,8 +4,11 @@ import type { ObjectBase } from './objects.ts';
 
 const RESERVED = new Set([...KEYWORDS.C, ...KEYWORDS.T, ...KEYWORDS.R]);
 
+/** Always in quotes, as both PostgreSQL and SQLite read them. */
+export const quoteName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
+
 export function quoteIdentifier(name: string): string {
-  return /^[a-z_][a-z0-9_]*$/.test(name) && !RESERVED.has(name) ? name : `"${name.replaceAll('"', '""')}"`;
+  return /^[a-z_][a-z0-9_]*$/.test(name) && !RESERVED.has(name) ? name : quoteName(name);
 }
 
 export const quoteLiteral = (text: string): string => `'${text.replaceAll("'", "''")}'`;

@@ -1,5 +1,5 @@
 // ts_headline: the part of a document that best shows a query's words, with those words marked.
-import { SqlError, SqlState, unsupported } from '../errors.ts';
+import { invalidParameter, SqlError, SqlState, unsupported } from '../errors.ts';
 import { parseBoolean } from '../settings.ts';
 import { type QueryNode, type TsQuery, termsOf } from '../types/tsquery.ts';
 import { type Hit, satisfiedBy } from './match.ts';
@@ -17,12 +17,12 @@ const DEFAULTS = {
 };
 
 export function headlineOptions(text: string) {
-  const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
   const given = { ...DEFAULTS };
   const rest = text.replace(
     /(\w+)\s*=\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^\s,]+))/g,
     (_, name: string, double, single, bare) => {
-      if (!Object.hasOwn(DEFAULTS, name.toLowerCase())) throw invalid(`unrecognized headline parameter: "${name}"`);
+      if (!Object.hasOwn(DEFAULTS, name.toLowerCase()))
+        throw invalidParameter(`unrecognized headline parameter: "${name}"`);
       Object.assign(given, {
         [name.toLowerCase()]: double?.replaceAll('""', '"') ?? single?.replaceAll("''", "'") ?? bare,
       });
@@ -33,7 +33,7 @@ export function headlineOptions(text: string) {
   const [max, min, short] = [Number(given.maxwords), Number(given.minwords), Number(given.shortword)];
   const all = parseBoolean(given.highlightall) === true;
   if (!all && !(min > 0 && min < max && short >= 0))
-    throw invalid('MinWords must be positive and less than MaxWords, and ShortWord not negative');
+    throw invalidParameter('MinWords must be positive and less than MaxWords, and ShortWord not negative');
   if (Number(given.maxfragments) !== 0) throw unsupported('MaxFragments');
   return { ...given, max, min, short, all };
 }

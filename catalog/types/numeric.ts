@@ -1,4 +1,4 @@
-import { outOfRange, SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, outOfRange, SqlError, SqlState } from '../errors.ts';
 import {
   compareDecimal,
   type Decimal,
@@ -98,10 +98,10 @@ export const numeric = defineType<Decimal>({
   order: { compare: compareDecimal, key, identity },
   modifier: {
     parse([precision = 0, scale = 0, ...rest]) {
-      const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-      if (rest.length > 0) throw invalid('invalid NUMERIC type modifier');
-      if (precision < 1 || precision > 1000) throw invalid(`NUMERIC precision ${precision} must be between 1 and 1000`);
-      if (Math.abs(scale) > 1000) throw invalid(`NUMERIC scale ${scale} must be between -1000 and 1000`);
+      if (rest.length > 0) throw invalidParameter('invalid NUMERIC type modifier');
+      if (precision < 1 || precision > 1000)
+        throw invalidParameter(`NUMERIC precision ${precision} must be between 1 and 1000`);
+      if (Math.abs(scale) > 1000) throw invalidParameter(`NUMERIC scale ${scale} must be between -1000 and 1000`);
       return ((precision << 16) | (scale & 0x7ff)) + 4;
     },
     describe: (typmod) => `numeric(${numericPrecision(typmod)},${numericScale(typmod)})`,

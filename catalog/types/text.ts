@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { SqlError, SqlState } from '../errors.ts';
+import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { textKey } from './key.ts';
 import { defineType, type Ordering, type TypeModifier } from './type.ts';
 
@@ -62,11 +62,10 @@ const MAX_DECLARED_LENGTH = 10_485_760;
 function lengthModifier(shortName: string, displayName: string, pads: boolean): TypeModifier<string> {
   return {
     parse([length = 0, ...rest]) {
-      const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-      if (rest.length > 0) throw invalid('invalid type modifier');
-      if (length < 1) throw invalid(`length for type ${shortName} must be at least 1`);
+      if (rest.length > 0) throw invalidParameter('invalid type modifier');
+      if (length < 1) throw invalidParameter(`length for type ${shortName} must be at least 1`);
       if (length > MAX_DECLARED_LENGTH)
-        throw invalid(`length for type ${shortName} cannot exceed ${MAX_DECLARED_LENGTH}`);
+        throw invalidParameter(`length for type ${shortName} cannot exceed ${MAX_DECLARED_LENGTH}`);
       return length + 4;
     },
     describe: (typmod) => `${displayName}(${typmod - 4})`,

@@ -1,7 +1,9 @@
 // Arrays that start at subscript 0 and print with spaces, and the privileges that the catalog lists.
+
 import type { Env } from '../env.ts';
 import { invalidInput } from '../errors.ts';
 import { type Grant, lettersWhere, PRIVILEGES, PUBLIC } from '../schema/access.ts';
+import { quoteName } from '../schema/quote.ts';
 import { arrayOf, arrayType, type SqlArray } from './array.ts';
 import { int2, oid } from './integer.ts';
 import { textKey } from './key.ts';
@@ -27,7 +29,7 @@ export const oidvector = defineVector('oidvector', 30, 1013, oid);
 
 function roleText(role: number, env: Env): string {
   const name = role === PUBLIC ? '' : (env.catalog.find(role)?.name ?? `${role}`);
-  return /^\w*$/.test(name) ? name : `"${name.replaceAll('"', '""')}"`;
+  return /^\w*$/.test(name) ? name : quoteName(name);
 }
 
 const ROLE = '("(?:[^"]|"")*"|\\w*)';

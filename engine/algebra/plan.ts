@@ -265,4 +265,7 @@ export const filter = (input: Plan, conjuncts: readonly Expr[]): Plan =>
 
 export const passThrough = (column: ColumnRef): Assignment => ({ column, value: column });
 
+export const passesThrough = ({ column, value }: Assignment): boolean =>
+  value.kind === 'column' && value.id === column.id;
+
 export const ascending = (column: ColumnRef): SortKey => ({ column, descending: false, nullsFirst: false });

@@ -14,7 +14,7 @@ import {
   isPlainIndex,
   keyColumns,
   primaryKeyOf,
-  type ReferentialAction,
+  REFERENTIAL_ACTIONS,
   type Table,
 } from '../../catalog/schema/objects.ts';
 import { isIntegerType } from '../../catalog/types/integer.ts';
@@ -205,14 +205,6 @@ function* withCheck(statement: Statement, table: Table, node: Constraint): Task<
   return { ...table, checks: byName([...table.checks, check]) };
 }
 
-const ACTIONS: Readonly<Record<string, ReferentialAction>> = {
-  a: 'no action',
-  r: 'restrict',
-  c: 'cascade',
-  n: 'set null',
-  d: 'set default',
-};
-
 export function checkComparable({ catalog }: Env, table: Table, parent: Table, key: ForeignKey): void {
   for (const [i, number] of key.columns.entries()) {
     const columns = [columnAt(table, number), columnAt(parent, must(key.referenced.columns[i]))] as const;
@@ -263,7 +255,10 @@ function* withForeignKey(statement: Statement, table: Table, node: Constraint, n
   const named = node.pk_attrs && numbersIn(parent, stringsOf(node.pk_attrs));
   const index = referencedIndex(parent, named);
   const referenced = { table: parent.oid, index: index.oid, columns: named ?? keyColumns(index) };
-  const [onDelete, onUpdate] = [must(ACTIONS[node.fk_del_action ?? 'a']), must(ACTIONS[node.fk_upd_action ?? 'a'])];
+  const [onDelete, onUpdate] = [
+    must(REFERENTIAL_ACTIONS[node.fk_del_action ?? 'a']),
+    must(REFERENTIAL_ACTIONS[node.fk_upd_action ?? 'a']),
+  ];
   const assigns = onDelete.startsWith('set') || onUpdate.startsWith('set') || onUpdate === 'cascade';
   if (assigns && columns.some((number) => columnAt(table, number).generated))
     throw syntaxError('invalid action for foreign key constraint containing generated column');

@@ -1,5 +1,5 @@
 import type { ExplainStmt } from 'libpg-query';
-import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { invalidParameter, must, unsupported } from '../../catalog/errors.ts';
 import { parseBoolean } from '../../catalog/settings.ts';
 import { json } from '../../catalog/types/json.ts';
 import { text } from '../../catalog/types/text.ts';
@@ -19,8 +19,6 @@ import { resolveExecute } from './prepare.ts';
 /** The last three are accepted, and add nothing. */
 const SWITCHES = ['analyze', 'verbose', 'costs', 'timing', 'summary', 'buffers', 'settings', 'wal'];
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-
 function settingsOf({ options }: ExplainStmt) {
   const { format = 'text', ...switches } = Object.fromEntries(optionsOf(options));
   const given: Record<string, boolean | undefined> = {};
@@ -31,9 +29,10 @@ function settingsOf({ options }: ExplainStmt) {
   }
   if (format === 'xml' || format === 'yaml') throw unsupported(`EXPLAIN (FORMAT ${format.toUpperCase()})`);
   if (format !== 'text' && format !== 'json')
-    throw invalid(`unrecognized value for EXPLAIN option "format": "${format}"`);
+    throw invalidParameter(`unrecognized value for EXPLAIN option "format": "${format}"`);
   const { analyze = false, verbose = false, costs = true, timing = analyze, summary = analyze, wal } = given;
-  if (!analyze && (timing || wal)) throw invalid(`EXPLAIN option ${timing ? 'TIMING' : 'WAL'} requires ANALYZE`);
+  if (!analyze && (timing || wal))
+    throw invalidParameter(`EXPLAIN option ${timing ? 'TIMING' : 'WAL'} requires ANALYZE`);
   return { analyze, format, shows: { verbose, costs, timing, summary } };
 }
 

@@ -1,7 +1,7 @@
 // CREATE SEQUENCE and ALTER SEQUENCE.
 
 import type { DefElem } from 'libpg-query';
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { invalidParameter, must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { findInSchemas } from '../../catalog/schema/names.ts';
 import { findColumn, type Oid } from '../../catalog/schema/objects.ts';
 import { hasRightsOf } from '../../catalog/schema/privileges.ts';
@@ -47,8 +47,6 @@ const COLUMNS = Object.entries({ last_value: int8, log_cnt: int8, is_called: boo
 type Options = ReadonlyMap<string, DefElem>;
 type Parameters = Pick<Sequence, 'type' | 'increment' | 'min' | 'max' | 'start' | 'cache' | 'cycle'>;
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-
 function optionsByName(nodes: readonly Ast[] | undefined): Options {
   const options = new Map<string, DefElem>();
   for (const option of allAs(nodes, 'DefElem')) {
@@ -63,8 +61,8 @@ function numberIn(statement: Statement, option: DefElem | undefined): Exact | un
 }
 
 function checkWithin({ min, max }: Pick<Parameters, 'min' | 'max'>, what: string, value: Exact): void {
-  if (value < min) throw invalid(`${what} value (${value}) cannot be less than MINVALUE (${min})`);
-  if (value > max) throw invalid(`${what} value (${value}) cannot be greater than MAXVALUE (${max})`);
+  if (value < min) throw invalidParameter(`${what} value (${value}) cannot be less than MINVALUE (${min})`);
+  if (value > max) throw invalidParameter(`${what} value (${value}) cannot be greater than MAXVALUE (${max})`);
 }
 
 function parametersOf(statement: Statement, options: Options, old?: Parameters, columnType?: TypeId): Parameters {
@@ -73,9 +71,9 @@ function parametersOf(statement: Statement, options: Options, old?: Parameters, 
   const type = typeName ? resolveTypeName(statement, typeName).type : (columnType ?? old?.type ?? int8.oid);
   const limits = LIMITS.get(type);
   if (!limits)
-    throw invalid(`${columnType ? 'identity column' : 'sequence'} type must be smallint, integer, or bigint`);
+    throw invalidParameter(`${columnType ? 'identity column' : 'sequence'} type must be smallint, integer, or bigint`);
   const increment = number('increment') ?? old?.increment ?? 1;
-  if (increment === 0) throw invalid('INCREMENT must not be zero');
+  if (increment === 0) throw invalidParameter('INCREMENT must not be zero');
 
   const bound = (option: string, side: 0 | 1, previous: Exact | undefined, usual: Exact): Exact => {
     // A bound that was the old type's own follows the type.
@@ -83,15 +81,15 @@ function parametersOf(statement: Statement, options: Options, old?: Parameters, 
     const value = number(option) ?? (options.has(option) ? undefined : kept) ?? usual;
     if (value >= limits[0] && value <= limits[1]) return value;
     const { displayName } = statement.catalog.type(type);
-    throw invalid(`${option.toUpperCase()} (${value}) is out of range for sequence data type ${displayName}`);
+    throw invalidParameter(`${option.toUpperCase()} (${value}) is out of range for sequence data type ${displayName}`);
   };
   const max = bound('maxvalue', 1, old?.max, increment > 0 ? limits[1] : -1);
   const min = bound('minvalue', 0, old?.min, increment > 0 ? 1 : limits[0]);
-  if (min >= max) throw invalid(`MINVALUE (${min}) must be less than MAXVALUE (${max})`);
+  if (min >= max) throw invalidParameter(`MINVALUE (${min}) must be less than MAXVALUE (${max})`);
   const start = number('start') ?? old?.start ?? (increment > 0 ? min : max);
   checkWithin({ min, max }, 'START', start);
   const cache = number('cache') ?? old?.cache ?? 1;
-  if (cache <= 0) throw invalid(`CACHE (${cache}) must be greater than zero`);
+  if (cache <= 0) throw invalidParameter(`CACHE (${cache}) must be greater than zero`);
   const cycle = options.has('cycle') ? literalText(options.get('cycle')?.arg) === 'true' : (old?.cycle ?? false);
   return { type, increment, min, max, start, cache, cycle };
 }

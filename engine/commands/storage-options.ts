@@ -1,5 +1,5 @@
 // From a table's storage options (the DSDL) to its placement.
-import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { invalidParameter, must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { findInSchemas, splitIdentifiers } from '../../catalog/schema/names.ts';
 import { columnAt, type Index, keyColumns, primaryKeyOf, type TableShape } from '../../catalog/schema/objects.ts';
 import {
@@ -44,17 +44,17 @@ const NOT_BUILT: Readonly<Record<string, RegExp>> = {
 /** PostgreSQL's own tuning options, which dumps and tools set, and which mean nothing here. */
 const IGNORED = /^(fillfactor|autovacuum_\w+|toast_tuple_target|parallel_workers|vacuum_\w+|user_catalog_table)$/;
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-
 export function checkStorageOptions(options: Options): void {
   for (const [name, value] of Object.entries(options)) {
     if (name === 'layout' && !/^(auto|rows|columns)$/.test(value))
-      throw invalid('layout must be auto, rows or columns');
-    if (name === 'split_rows' && !/^(0|[1-9]\d{0,14})$/.test(value)) throw invalid('split_rows must be a whole number');
-    if (name === 'incomplete' && parseBoolean(value) === undefined) throw invalid('incomplete must be true or false');
+      throw invalidParameter('layout must be auto, rows or columns');
+    if (name === 'split_rows' && !/^(0|[1-9]\d{0,14})$/.test(value))
+      throw invalidParameter('split_rows must be a whole number');
+    if (name === 'incomplete' && parseBoolean(value) === undefined)
+      throw invalidParameter('incomplete must be true or false');
     if (NOT_BUILT[name]?.test(value) === false) throw unsupported(`${name} = ${value}`);
     if (!BUILT.includes(name) && !NOT_BUILT[name] && !IGNORED.test(name))
-      throw invalid(`unrecognized parameter "${name}"`);
+      throw invalidParameter(`unrecognized parameter "${name}"`);
   }
 }
 
@@ -67,7 +67,7 @@ function columnsNamed(statement: Statement, table: TableShape, list: string): nu
 function boundsOf(statement: Statement, table: TableShape, column: number, text = '{}'): Datum[] {
   const type = statement.catalog.type(columnAt(table, column).type);
   const [, list] = /^\s*\{(.*)\}\s*$/s.exec(text) ?? [];
-  if (list === undefined) throw invalid(`bounds must be an array, such as '{100,200}'`);
+  if (list === undefined) throw invalidParameter(`bounds must be an array, such as '{100,200}'`);
   const items = [...list.matchAll(/\s*(?:"((?:[^"\\]|\\.)*)"|([^,]*[^,\s]))/gs)];
   return items.map(([, quoted, bare]) => type.parse(quoted?.replace(/\\(.)/gs, '$1') ?? must(bare), statement));
 }
@@ -82,7 +82,7 @@ function distributionOf(statement: Statement, table: TableShape, options: Option
   if ((kind === 'replicated' || kind === 'single') && list === undefined) return { kind, columns: [] };
   if (kind === 'hash' && columns.length > 0) return { kind, columns };
   if (!((kind === 'range' && columns.length > 0) || (kind === 'list' && columns.length === 1))) {
-    throw invalid(
+    throw invalidParameter(
       'distribution must be hash(columns), range(columns), list(column), round_robin, replicated or single',
     );
   }
@@ -91,7 +91,7 @@ function distributionOf(statement: Statement, table: TableShape, options: Option
   const bounds = boundsOf(statement, table, first, options.bounds);
   const ascending = kind === 'range' ? bounds : bounds.toSorted(compare);
   if (ascending.some((bound, i) => i > 0 && compare(must(ascending[i - 1]), bound) >= 0)) {
-    throw invalid(kind === 'range' ? 'the bounds of a range must ascend' : 'the values of a list must differ');
+    throw invalidParameter(kind === 'range' ? 'the bounds of a range must ascend' : 'the values of a list must differ');
   }
   return { kind, columns, bounds };
 }
@@ -110,12 +110,12 @@ export function spreadOf({ map, options: { tableDefaults } }: Node, own: Options
   const named = nodesNamed(options);
   const unfit = check ? named?.find((name) => !map.workingNodes().includes(name)) : undefined;
   if (unfit !== undefined)
-    throw invalid(map.nodes.has(unfit) ? `node "${unfit}" has been drained` : `there is no node "${unfit}"`);
+    throw invalidParameter(map.nodes.has(unfit) ? `node "${unfit}" has been drained` : `there is no node "${unfit}"`);
   const nodes = [...new Set(named ?? map.workingNodes())];
   const copies = Number(options.copies ?? DEFAULT_COPIES);
-  if (!Number.isInteger(copies) || copies < 1) throw invalid('copies must be a whole number from 1 up');
+  if (!Number.isInteger(copies) || copies < 1) throw invalidParameter('copies must be a whole number from 1 up');
   if (check && copies > nodes.length && own.copies !== undefined)
-    throw invalid(`${copies} copies need as many nodes, and this table can use only ${nodes.length}`);
+    throw invalidParameter(`${copies} copies need as many nodes, and this table can use only ${nodes.length}`);
   const chain = (position: number) => chainAt(nodes, position, Math.min(copies, nodes.length));
   return { nodes, storeAt: (position) => storeIdOf(chain(position), named && nodes) };
 }
@@ -137,10 +137,10 @@ function layoutOf(
 ): Layout {
   const { nodes, storeAt } = spreadOf(statement.node, table.options, true);
   if (options.bounds !== undefined && !('bounds' in distribution))
-    throw invalid('bounds apply only to range and list distributions');
+    throw invalidParameter('bounds apply only to range and list distributions');
   let count = grownTo ?? Number(options.fragments ?? 1);
   if (!Number.isInteger(count) || count < 1 || count > MAX_FRAGMENTS)
-    throw invalid(`fragments must be a whole number from 1 to ${MAX_FRAGMENTS}`);
+    throw invalidParameter(`fragments must be a whole number from 1 to ${MAX_FRAGMENTS}`);
   if ('bounds' in distribution) count = distribution.bounds.length + 1;
   else if (distribution.columns.length === 0) count = distribution.kind === 'replicated' ? nodes.length : 1;
 
@@ -155,7 +155,7 @@ function layoutOf(
     const { fragments, distribution: theirs, colocation = other.oid } = other.placement;
     const counted = 'bounds' in distribution || table.options.fragments !== undefined;
     if (theirs.kind !== distribution.kind || (counted && count !== fragments.length)) {
-      throw invalid(
+      throw invalidParameter(
         `a table colocated with "${other.name}" needs the same kind of distribution and the same fragments`,
       );
     }

@@ -1,7 +1,7 @@
 import type { CopyStmt } from 'libpg-query';
 import { type Encoding, encodingNamed, findEncoding, UTF8 } from '../../catalog/encodings.ts';
 import type { Env } from '../../catalog/env.ts';
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { invalidParameter, SqlError, SqlState } from '../../catalog/errors.ts';
 import { type Ast, allAs, as, itemsOf, literalText, stringsOf, syntaxError } from '../sql/ast.ts';
 
 export type ColumnChoice = readonly string[] | '*';
@@ -31,7 +31,6 @@ const BOOLEANS: Readonly<Record<string, boolean>> = {
   0: false,
 };
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
 const refused = (message: string) => new SqlError(SqlState.featureNotSupported, message);
 
 /** The options as written, each at most once. */
@@ -63,7 +62,7 @@ class Written extends Map<string, Ast | undefined> {
     const arg = this.get(name);
     if (as(arg, 'A_Star')) return '*';
     if (this.has(name) && !as(arg, 'List'))
-      throw invalid(`argument to option "${name}" must be a list of column names`);
+      throw invalidParameter(`argument to option "${name}" must be a list of column names`);
     return stringsOf(itemsOf(arg));
   }
 }
@@ -74,9 +73,11 @@ function checkCombination(options: CopyOptions, written: Written, isFrom: boolea
     if (written.has(name)) throw syntaxError(`cannot specify ${name.toUpperCase()} in BINARY mode`);
   for (const name of ['delimiter', 'quote', 'escape'] as const)
     if (Buffer.byteLength(options[name]) !== 1) throw refused(`COPY ${name} must be a single one-byte character`);
-  if (/[\r\n]/.test(delimiter)) throw invalid('COPY delimiter cannot be newline or carriage return');
-  if (/[\r\n]/.test(options.null)) throw invalid('COPY null representation cannot use newline or carriage return');
-  if (format !== 'csv' && /[\\.a-z\d]/.test(delimiter)) throw invalid(`COPY delimiter cannot be "${delimiter}"`);
+  if (/[\r\n]/.test(delimiter)) throw invalidParameter('COPY delimiter cannot be newline or carriage return');
+  if (/[\r\n]/.test(options.null))
+    throw invalidParameter('COPY null representation cannot use newline or carriage return');
+  if (format !== 'csv' && /[\\.a-z\d]/.test(delimiter))
+    throw invalidParameter(`COPY delimiter cannot be "${delimiter}"`);
   if (format === 'binary' && options.header) throw refused('cannot specify HEADER in BINARY mode');
   if (options.header === 'match' && !isFrom) throw refused('cannot use "match" with HEADER in COPY TO');
   for (const name of CSV_ONLY.filter((option) => written.has(option))) {
@@ -85,7 +86,7 @@ function checkCombination(options: CopyOptions, written: Written, isFrom: boolea
     if (name.startsWith('force') && isFrom === (name === 'force_quote'))
       throw refused(`${subject} only available using COPY ${isFrom ? 'TO' : 'FROM'}`);
   }
-  if (format === 'csv' && delimiter === quote) throw invalid('COPY delimiter and quote must be different');
+  if (format === 'csv' && delimiter === quote) throw invalidParameter('COPY delimiter and quote must be different');
   if (options.null.includes(delimiter)) throw refused('COPY delimiter must not appear in the NULL specification');
   if (format === 'csv' && options.null.includes(quote))
     throw refused('CSV quote character must not appear in the NULL specification');
@@ -95,10 +96,10 @@ export function copyOptions(env: Env, { options: nodes, is_from = false }: CopyS
   const written = Written.of(nodes);
   const format = written.text('format') ?? 'text';
   if (format !== 'text' && format !== 'csv' && format !== 'binary')
-    throw invalid(`COPY format "${format}" not recognized`);
+    throw invalidParameter(`COPY format "${format}" not recognized`);
   const encoding = findEncoding(encodingNamed(written.text('encoding') ?? env.settings.text('client_encoding')));
   if (!encoding && written.has('encoding'))
-    throw invalid('argument to option "encoding" must be a valid encoding name');
+    throw invalidParameter('argument to option "encoding" must be a valid encoding name');
   const quote = written.text('quote') ?? '"';
   const options: CopyOptions = {
     format,

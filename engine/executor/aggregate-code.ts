@@ -1,7 +1,7 @@
 // Hash aggregation. Counts and sums are kept inline as doubles, and any other aggregate through its accumulator.
 
 import { must } from '../../catalog/errors.ts';
-import { checkFloat } from '../../catalog/functions/float.ts';
+import { addFloat } from '../../catalog/functions/float.ts';
 import { float8 } from '../../catalog/types/float.ts';
 import { isIntegerType } from '../../catalog/types/integer.ts';
 import { type ColumnRef, sameExpr } from '../algebra/expression.ts';
@@ -27,8 +27,6 @@ interface State {
 
 /** Stands for the current call's first argument, once that has been evaluated. */
 const ARGUMENT = -1;
-
-const addFloats = (a: number, b: number): number => checkFloat(a + b, !Number.isFinite(a) || !Number.isFinite(b), true);
 
 /** The code to add rows to one table of groups, and to emit its groups. */
 class GroupingCode {
@@ -183,7 +181,7 @@ class GroupingCode {
     if (arg.type === float8.oid)
       return make(
         argument(),
-        `${total} = ${count} === 0 ? ${value} : ${program.ref(addFloats)}(${total}, ${value});`,
+        `${total} = ${count} === 0 ? ${value} : ${program.ref(addFloat)}(${total}, ${value});`,
         total,
       );
     if (scale === undefined && !isIntegerType(arg.type)) return undefined;

@@ -6,7 +6,7 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Batch, type Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
-import { type Assignment, type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
+import { type Assignment, type Plan, type PlanOf, passesThrough, passThrough } from '../algebra/plan.ts';
 import { isVolatile, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
 import { readsVectors } from '../columns/policy.ts';
 import { compileShared } from '../threads/share.ts';
@@ -61,8 +61,6 @@ export function compilePlan(catalog: Catalog, plan: Plan, output: readonly Colum
 }
 
 const WRITES: readonly string[] = ['modify', 'lock'];
-
-const passesThrough = ({ column, value }: Assignment): boolean => value.kind === 'column' && value.id === column.id;
 
 function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): Runner {
   const emit = () => `if (out.push(${program.row(output)}) === ${BATCH_ROWS}) { yield out; out = []; }`;

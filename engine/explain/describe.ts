@@ -4,12 +4,12 @@ import type { NodeName } from '../../catalog/schema/placement.ts';
 import type { Row, TypeId } from '../../catalog/types/type.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { and, argsOf, type ColumnRef, compare, type Expr, type Subquery } from '../algebra/expression.ts';
-import type { Plan, PlanOf, SortKey } from '../algebra/plan.ts';
+import { type Plan, type PlanOf, passesThrough, type SortKey } from '../algebra/plan.ts';
 import { outerColumnsOf, outputOf, partsOf } from '../algebra/walk.ts';
 import { readsVectors } from '../columns/policy.ts';
 import { Frame } from '../executor/frame.ts';
 import { fragmentPruner } from '../executor/gather.ts';
-import { isEmpty, passesThrough } from '../optimizer/facts.ts';
+import { isEmpty } from '../optimizer/facts.ts';
 import type { Statement } from '../session/statement.ts';
 import { foreignTitle } from '../sources/explain.ts';
 

@@ -1,5 +1,5 @@
 // skerry.move_fragment, rebalance and drain, and ALTER TABLE ... SET of the options that place a table.
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { invalidParameter, must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid, Table } from '../../catalog/schema/objects.ts';
 import { type Fragment, fragmentNumber, type NodeName } from '../../catalog/schema/placement.ts';
 import { int4 } from '../../catalog/types/integer.ts';
@@ -30,8 +30,6 @@ import { type Relocation, relocate } from './relocate.ts';
 
 type Options = Table['options'];
 
-const invalid = (message: string, hint?: string) => new SqlError(SqlState.invalidParameterValue, message, { hint });
-
 export function requireTable({ catalog }: Statement, oid: Oid): Table {
   const found = catalog.find(oid);
   if (found?.kind === 'table') return found;
@@ -39,7 +37,7 @@ export function requireTable({ catalog }: Statement, oid: Oid): Table {
 }
 
 function requireNode({ node }: Statement, name: NodeName): void {
-  if (!node.map.nodes.has(name)) throw invalid(`there is no node "${name}"`);
+  if (!node.map.nodes.has(name)) throw invalidParameter(`there is no node "${name}"`);
 }
 
 /** Each move is a transaction of its own, which the caller's earlier writes could block for ever. */
@@ -53,8 +51,8 @@ function* moveFragment(statement: Statement, table: Table, number: number, targe
   const { fragments } = table.placement;
   const { nodes, storeAt } = spreadOfGroup(statement.node, group);
   const moving = fragments.find((fragment) => fragmentNumber(fragment) === number);
-  if (!moving) throw invalid(`table "${table.name}" has no fragment ${number}`);
-  if (!nodes.includes(target)) throw invalid(`table "${table.name}" may only be on ${nodes.join(', ')}`);
+  if (!moving) throw invalidParameter(`table "${table.name}" has no fragment ${number}`);
+  if (!nodes.includes(target)) throw invalidParameter(`table "${table.name}" may only be on ${nodes.join(', ')}`);
   const store = storeAt(nodes.indexOf(target));
   if (store === moving.store) return;
   const next = fragments.map((fragment) => (fragment === moving ? fragmentMaker(group)(number, store) : fragment));
@@ -65,7 +63,7 @@ skerryProcedure('move_fragment', [regclass, int4, text], function* (oid, number,
   const table = requireTable(statement, oid);
   requireNode(statement, target);
   if (table.placement.distribution.kind === 'replicated')
-    throw invalid(`table "${table.name}" is replicated, and is already on each of its nodes`);
+    throw invalidParameter(`table "${table.name}" is replicated, and is already on each of its nodes`);
   yield* moveFragment(statement, table, number, target);
 });
 
@@ -158,15 +156,15 @@ skerryProcedure('drain', [text], function* (name, statement) {
   requireNode(statement, name);
   requireNoWrites(statement, 'drain');
   const rest = map.workingNodes().filter((other) => other !== name);
-  if (!rest.some((other) => peers.isUp(other))) throw invalid(`node ${name} is the only one that is up`);
+  if (!rest.some((other) => peers.isUp(other))) throw invalidParameter(`node ${name} is the only one that is up`);
   for (const table of statement.catalog.all('table')) {
     const hint = 'Change that with ALTER TABLE ... SET first.';
     if (nodesNamed({ ...statement.node.options.tableDefaults, ...table.options })?.includes(name))
-      throw invalid(`table "${table.name}" names node ${name} in its option nodes`, hint);
+      throw invalidParameter(`table "${table.name}" names node ${name} in its option nodes`, { hint });
     if (Number(table.options.copies ?? 0) > rest.length)
-      throw invalid(
+      throw invalidParameter(
         `table "${table.name}" has ${table.options.copies} copies, and ${rest.length} nodes would be left`,
-        hint,
+        { hint },
       );
   }
   yield* setDraining(statement, name, true);
@@ -196,7 +194,9 @@ function* placeAfresh(statement: Statement, [old, ...others]: Group, options: Op
   const moved = String(placement.fragments.map(({ store }) => store)) !== String(fragments.map(({ store }) => store));
   for (const other of others) {
     if (placement.distribution.kind !== distribution.kind || (!keepsShape && 'bounds' in distribution))
-      throw invalid(`table "${other.name}" is colocated with "${old.name}"`, 'Reset its option colocate_with first.');
+      throw invalidParameter(`table "${other.name}" is colocated with "${old.name}"`, {
+        hint: 'Reset its option colocate_with first.',
+      });
     // Even when it stays where it is, its trees must go by the same fragment ids.
     if (!moved && placement.fragments.every(({ id }, i) => id === fragments[i]?.id)) continue;
     const beside = {
@@ -222,6 +222,8 @@ export function* setStorageOptions(statement: Statement, table: Table, options: 
   const group = groupOf(statement.catalog, table);
   if (group[0].oid === table.oid) return yield* placeAfresh(statement, group, options, table.options);
   if (options.colocate_with !== undefined && changed.some((name) => name === 'copies' || name === 'nodes'))
-    throw invalid(`table "${table.name}" is colocated with "${group[0].name}"`, 'Alter that table instead.');
+    throw invalidParameter(`table "${table.name}" is colocated with "${group[0].name}"`, {
+      hint: 'Alter that table instead.',
+    });
   yield* placeAfresh(statement, [table], options, table.options);
 }

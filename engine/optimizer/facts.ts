@@ -23,9 +23,6 @@ export const freshColumn = ({ type, typmod }: Typed, name?: string): ColumnRef =
   name,
 });
 
-export const passesThrough = ({ column, value }: Assignment): boolean =>
-  value.kind === 'column' && value.id === column.id;
-
 export const hasSubquery = (expr: Expr): boolean => someExpr(expr, ({ kind }) => kind === 'subquery');
 
 /** Whether it may be copied, and so evaluated more often, at little cost and with no visible effect. */

@@ -1,6 +1,6 @@
 import type { Env } from '../../catalog/env.ts';
 import { type ColumnId, type ColumnRef, type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
-import { type Assignment, filter, type Plan, type PlanOf, type SortKey } from '../algebra/plan.ts';
+import { type Assignment, filter, type Plan, type PlanOf, passesThrough, type SortKey } from '../algebra/plan.ts';
 import { idsOf, mapPlan, outerColumnsOf, outputOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { GATHERS_ONLY } from '../partial/profile.ts';
@@ -23,7 +23,7 @@ import {
 } from './cost.ts';
 import { withEarlyValues } from './early-values.ts';
 import { Estimates } from './estimates.ts';
-import { hasEffects, passesThrough } from './facts.ts';
+import { hasEffects } from './facts.ts';
 import { Feedback } from './feedback.ts';
 import { isReorderable } from './join-graph.ts';
 import { orderJoins } from './join-order.ts';

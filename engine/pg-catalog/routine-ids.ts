@@ -11,7 +11,6 @@ export const IO_ROUTINES = ['base', 'array', 'record', 'enum', 'domain', 'range'
   .concat('array_subscript_handler');
 
 export const ioRoutineOid = (name: string): Oid => FIRST_IO_OID + IO_ROUTINES.indexOf(name);
-export const ioRoutineName = (oid: Oid): string | undefined => IO_ROUTINES[oid - FIRST_IO_OID];
 
 let numbered: Map<Oid, SqlFunction> | undefined;
 

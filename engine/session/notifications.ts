@@ -1,5 +1,5 @@
 // LISTEN and NOTIFY. Both take effect at commit, and a notification then goes to every node.
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { invalidParameter } from '../../catalog/errors.ts';
 import { nullableFn, setFn } from '../../catalog/functions/function.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { voidType } from '../../catalog/types/pseudo.ts';
@@ -61,10 +61,9 @@ function broadcast({ node, database }: Session): void {
 }
 
 function notify(session: Session, channel: string, payload: string): void {
-  const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-  if (channel === '') throw invalid('channel name cannot be empty');
-  if (Buffer.byteLength(channel) > 63) throw invalid('channel name too long');
-  if (Buffer.byteLength(payload) >= MAX_PAYLOAD_BYTES) throw invalid('payload string too long');
+  if (channel === '') throw invalidParameter('channel name cannot be empty');
+  if (Buffer.byteLength(channel) > 63) throw invalidParameter('channel name too long');
+  if (Buffer.byteLength(payload) >= MAX_PAYLOAD_BYTES) throw invalidParameter('payload string too long');
   session.afterCommit(() => {
     outgoing.set(`${channel}\0${payload}`, { sender: session.id, channel, payload });
     return broadcast;

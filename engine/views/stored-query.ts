@@ -39,9 +39,6 @@ export type Pinned<T, Pin> = T & { pin?: Pin };
 export type PinnedRange = Pinned<RangeVar, { oid: Oid; columns: readonly (string | null)[] }>;
 export type PinnedColumn = Pinned<ColumnRef, readonly FoundColumn[]>;
 export type PinnedLiteral = Pinned<A_Const, { type: TypeId; value: Value }>;
-/** A user's routine or type, an extension, or the schema of a built-in function. */
-export type PinnedCall = Pinned<FuncCall, Oid | string>;
-export type PinnedType = Pinned<TypeName, Oid>;
 
 type Tree = Record<string, unknown>;
 
@@ -217,6 +214,7 @@ export function currentTree({ catalog }: Env, query: StoredQuery): Ast {
     return strings(must(catalog.find(object.parent)).name, object.name);
   };
   eachNode(tree, (node, key) => {
+    // A user's routine or type, an extension, or the schema of a built-in function.
     const pin = node.pin as Oid | string | undefined;
     if (key === 'FuncCall' && pin) node.funcname = nameOf(pin, must(stringsOf((node as FuncCall).funcname).at(-1)));
     else if (isTypeName(key) && pin) node.names = nameOf(pin, '');

@@ -1,6 +1,6 @@
 // What the page may ask. It learns everything about the cluster by SQL, with the rights of the role that logged in.
 import type { IncomingMessage } from 'node:http';
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { invalidParameter, SqlError, SqlState } from '../../catalog/errors.ts';
 import { denied } from '../../catalog/schema/privileges.ts';
 import type { Node } from '../../engine/cluster/node.ts';
 import { askLab } from '../lab/control.ts';
@@ -18,33 +18,32 @@ type Fields = Readonly<Record<string, unknown>>;
 const [SHOWN_ROWS, MAX_ROWS] = [1000, 100_000];
 const LAB_COMMANDS = ['status', 'add', 'kill', 'start', 'pause', 'resume', 'isolate', 'heal', 'link'];
 
-const invalid = (message: string) => new SqlError(SqlState.invalidParameterValue, message);
-
 /** A browser sends JSON to another site only if that site agrees, and this one never does. */
 async function fieldsOf(request: IncomingMessage): Promise<Fields> {
   const { origin, host, 'sec-fetch-site': site, 'content-type': type, 'content-length': length } = request.headers;
   if (site ? site !== 'same-origin' : origin && origin.replace(/^https?:\/\//, '') !== host)
     throw denied('requests from other sites are refused');
-  if (type?.split(';')[0] !== 'application/json' || !length) throw invalid('the body must be JSON of a stated length');
+  if (type?.split(';')[0] !== 'application/json' || !length)
+    throw invalidParameter('the body must be JSON of a stated length');
   if (Number(length) > LARGE_STATEMENT)
     throw new SqlError(SqlState.programLimitExceeded, `the console takes at most ${LARGE_STATEMENT / 1024} kB at once`);
   try {
     return { ...JSON.parse(Buffer.concat(await request.toArray()).toString()) };
   } catch {
-    throw invalid('the body is not valid JSON');
+    throw invalidParameter('the body is not valid JSON');
   }
 }
 
 function text(fields: Fields, name: string, fallback?: string): string {
   const value = fields[name] ?? fallback;
-  if (typeof value !== 'string') throw invalid(`"${name}" must be a string`);
+  if (typeof value !== 'string') throw invalidParameter(`"${name}" must be a string`);
   return value;
 }
 
 function count(fields: Fields, name: string, fallback: number, most: number): number {
   const value = fields[name] ?? fallback;
   if (typeof value !== 'number' || !Number.isInteger(value) || value < 0 || value > most)
-    throw invalid(`"${name}" must be a whole number up to ${most}`);
+    throw invalidParameter(`"${name}" must be a whole number up to ${most}`);
   return value;
 }
 
@@ -99,7 +98,7 @@ export class Api {
     const login = await this.#logins.check(request);
     const { explain } = fields;
     if (explain !== undefined && explain !== 'plan' && explain !== 'analyze')
-      throw invalid('"explain" must be "plan" or "analyze"');
+      throw invalidParameter('"explain" must be "plan" or "analyze"');
     const [sql, maxRows] = [text(fields, 'sql'), count(fields, 'maxRows', SHOWN_ROWS, MAX_ROWS)];
     const visit = new Visit(this.node, this.policy, login, request.socket);
     const outcome = runQuery(visit, { sql, explain, maxRows, partial: fields.partial === true });
@@ -111,7 +110,7 @@ export class Api {
     const { role } = await this.#checkEvenIfStopped(request);
     if (!role.superuser) throw denied('must be a superuser to control the lab');
     const command = text(fields, 'command');
-    if (!LAB_COMMANDS.includes(command)) throw invalid(`the lab's commands are ${LAB_COMMANDS.join(', ')}`);
+    if (!LAB_COMMANDS.includes(command)) throw invalidParameter(`the lab's commands are ${LAB_COMMANDS.join(', ')}`);
     const shape = {
       delayMs: count(fields, 'delay', 0, 65_535),
       megabitsPerSecond: count(fields, 'bandwidth', 0, 65_535) || undefined,

@@ -1,5 +1,7 @@
 // A store's base as plain data, for making another copy of it while it is in use.
+
 import type { Database, Statement } from 'better-sqlite3';
+import { quoteName } from '../../catalog/schema/quote.ts';
 import type { Disk } from '../host.ts';
 import type { LogPosition } from './log.ts';
 
@@ -9,7 +11,6 @@ const PART_BYTES = 256 * 1024;
 
 export const storeFolder = (store: string): string => `stores/${store}`;
 const baseFile = (store: string): string => `${storeFolder(store)}/base.sqlite`;
-const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
 /** The base as of its last checkpoint. A second connection sees only that, whatever the store does meanwhile. */
 export class BaseImage {
@@ -34,7 +35,7 @@ export class BaseImage {
     for (const { type, name: table, sql } of this.#objects) {
       yield { schema: sql };
       if (type !== 'table') continue;
-      const select = this.#db.prepare<[], unknown[]>(`SELECT * FROM ${quoted(table)}`);
+      const select = this.#db.prepare<[], unknown[]>(`SELECT * FROM ${quoteName(table)}`);
       let rows: unknown[][] = [];
       let bytes = 0;
       for (const row of select.raw().safeIntegers().iterate()) {
@@ -70,7 +71,7 @@ export class BaseLoader {
     if ('schema' in part) return void this.#db.exec(part.schema);
     const { table, rows } = part;
     if (this.#insert?.table !== table) {
-      const sql = `INSERT INTO ${quoted(table)} VALUES (${rows[0]?.map(() => '?')})`;
+      const sql = `INSERT INTO ${quoteName(table)} VALUES (${rows[0]?.map(() => '?')})`;
       this.#insert = { table, statement: this.#db.prepare(sql) };
     }
     const { statement } = this.#insert;

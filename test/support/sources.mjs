@@ -1,4 +1,5 @@
 // SQLite files for tests, made as another program would make them.
+import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import Database from 'better-sqlite3';
@@ -24,6 +25,14 @@ export async function talkTo(server) {
   client.on('notice', (notice) => client.notices.push(notice));
   client.lines = async (sql, values) =>
     (await client.rows(sql, values)).map((row) => row.map((cell) => cell ?? 'NULL').join('|'));
+  /** The lines of a query, which must be the same with pushdown and without. */
+  client.bothWays = async (sql) => {
+    await client.query('SET skerry.pushdown = off');
+    const plain = await client.lines(sql);
+    await client.query('RESET skerry.pushdown');
+    assert.deepEqual(await client.lines(sql), plain);
+    return plain;
+  };
   client.failure = (sql) =>
     client.query(sql).then(
       () => Promise.reject(new Error(`no error from ${sql}`)),

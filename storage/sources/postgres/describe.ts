@@ -1,6 +1,6 @@
 // A PostgreSQL schema's tables and views, with the statistics that its last ANALYZE left.
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
-import type { ReferentialAction } from '../../../catalog/schema/objects.ts';
+import { REFERENTIAL_ACTIONS } from '../../../catalog/schema/objects.ts';
 import { quoteLiteral } from '../../../catalog/schema/quote.ts';
 import { builtinTypes } from '../../../catalog/types/type.ts';
 import { type ColumnDescription, type TableDescription, UNKNOWN_ROWS } from '../description.ts';
@@ -67,14 +67,6 @@ interface RemoteTable extends Partial<Pick<TableDescription, 'indexes' | 'refere
   columns?: RemoteColumn[];
 }
 
-const ACTIONS: Readonly<Record<string, ReferentialAction>> = {
-  a: 'no action',
-  r: 'restrict',
-  c: 'cascade',
-  n: 'set null',
-  d: 'set default',
-};
-
 function describeColumn(column: RemoteColumn, rows: number, inUtf8: boolean): ColumnDescription {
   const { name, notNull, declared, collation, deterministic, bytewise, distinct } = column;
   const known = builtinTypes().get(column.type);
@@ -120,8 +112,8 @@ export async function describeSchema(
       })),
       references: (table.references ?? []).map((key) => ({
         ...key,
-        onDelete: ACTIONS[key.onDelete] ?? 'no action',
-        onUpdate: ACTIONS[key.onUpdate] ?? 'no action',
+        onDelete: REFERENTIAL_ACTIONS[key.onDelete] ?? 'no action',
+        onUpdate: REFERENTIAL_ACTIONS[key.onUpdate] ?? 'no action',
       })),
       checks: table.checks ?? [],
     };

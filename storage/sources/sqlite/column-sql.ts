@@ -1,10 +1,11 @@
 // How one file's column is read inside a pushed statement. SQLite lets any column hold any value, so a column is
 // checked as it is read, unless it is known to be clean. A check hides the column from its indexes, so conditions
 // also get a plain form that an index can serve, and that keeps every row that the exact form would.
+import { quoteName } from '../../../catalog/schema/quote.ts';
 import type { ColumnTerm } from '../query.ts';
 import { isInteger, isText, isTime, TYPE } from '../types.ts';
 import { EXACT_REALS, type FastPath, fastPathOf } from './forms.ts';
-import { affinityOf, type ColumnShape, fold, quoteName, type TableShape } from './shape.ts';
+import { affinityOf, type ColumnShape, fold, type TableShape } from './shape.ts';
 
 /** What a statement may ask of the file that it is written for. */
 export interface FileFacts {

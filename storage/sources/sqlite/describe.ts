@@ -1,6 +1,8 @@
 // A SQLite file's tables and views, as the catalog will show them.
+
 import Database from 'better-sqlite3';
 import type { ReferentialAction } from '../../../catalog/schema/objects.ts';
+import { quoteName } from '../../../catalog/schema/quote.ts';
 import {
   type ColumnDescription,
   freeName,
@@ -12,7 +14,7 @@ import {
 import { isText } from '../types.ts';
 import { typeColumn } from './column-types.ts';
 import { checksOf, collationsOf, indexParts } from './definitions.ts';
-import { fold, quoteName, readShape, type TableShape } from './shape.ts';
+import { fold, readShape, type TableShape } from './shape.ts';
 import type { Stored } from './values.ts';
 
 /** A table up to this size is read whole, and a larger one in this many runs of rows spread over it. */

@@ -1,8 +1,10 @@
 // Open SQLite files, in a worker process. Only a few stay open, however many are attached.
+
 import fs from 'node:fs';
 import Database from 'better-sqlite3';
+import { quoteName } from '../../../catalog/schema/quote.ts';
 import { Unavailable } from '../unavailable.ts';
-import { quoteName, readShape, type TableShape } from './shape.ts';
+import { readShape, type TableShape } from './shape.ts';
 import type { Stored } from './values.ts';
 
 export const MAX_OPEN_FILES = 64;

@@ -3,7 +3,7 @@
 import { isUtf8 } from 'node:buffer';
 import Database from 'better-sqlite3';
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
-import { quoteIdentifier } from '../../../catalog/schema/quote.ts';
+import { quoteIdentifier, quoteName } from '../../../catalog/schema/quote.ts';
 import { describeType, type Row, type Value } from '../../../catalog/types/type.ts';
 import { type ColumnTerm, type SourceQuery, someTerm, type Term, tablesOf } from '../query.ts';
 import { isText, NEUTRAL } from '../types.ts';
@@ -13,7 +13,7 @@ import { blameFile, MAX_OPEN_FILES, type OpenFiles, type SqliteFile } from './fi
 import { fromWorking, Inexact, toWorking } from './forms.ts';
 import type { Images } from './images.ts';
 import type { FileRef, ScanReply, ScanRequest } from './protocol.ts';
-import { fold, identityOf, quoteName, ROWID_NAMES } from './shape.ts';
+import { fold, identityOf, ROWID_NAMES } from './shape.ts';
 import { SqliteStatement } from './statement.ts';
 import { type Reader, readerFor, type Stored, showStored } from './values.ts';
 

@@ -1,7 +1,7 @@
 // A table's columns and indexes as one file has them, from the pragmas.
-import type { Database } from 'better-sqlite3';
 
-export const quoteName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
+import type { Database } from 'better-sqlite3';
+import { quoteName } from '../../../catalog/schema/quote.ts';
 
 /** SQLite matches names without regard to the case of ASCII letters, and PostgreSQL folds the same ones. */
 export const fold = (name: string): string => name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());

@@ -1,12 +1,14 @@
 // Writes the SQLite statement for a query. Values are always bound, and names always quoted.
+
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
+import { quoteName } from '../../../catalog/schema/quote.ts';
 import type { Value } from '../../../catalog/types/type.ts';
 import type { ArgTerm, ColumnTerm, From, OrderTerm, SourceQuery, SourceTable, Term } from '../query.ts';
 import { tablesOf } from '../query.ts';
 import { isTime, TYPE } from '../types.ts';
 import { ColumnSql, type FileFacts } from './column-sql.ts';
 import { toWorking } from './forms.ts';
-import { identityOf, quoteName } from './shape.ts';
+import { identityOf } from './shape.ts';
 import { DAY_MICROS, EPOCH_SECONDS, spellInstant, storedRanges } from './times.ts';
 import type { Stored } from './values.ts';
 

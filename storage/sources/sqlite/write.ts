@@ -1,11 +1,13 @@
 // Changes to a writable file, inside a transaction that the worker holds open.
+
 import Database from 'better-sqlite3';
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
+import { quoteName } from '../../../catalog/schema/quote.ts';
 import type { Row } from '../../../catalog/types/type.ts';
 import type { WriteRequest } from '../query.ts';
 import { SOURCE_DEFAULT } from '../types.ts';
 import { blameFile, type SqliteFile } from './file.ts';
-import { fold, identityOf, quoteName } from './shape.ts';
+import { fold, identityOf } from './shape.ts';
 import { readerFor, type Stored, showStored, storedForm } from './values.ts';
 
 const STATES: readonly (readonly [RegExp, string])[] = [

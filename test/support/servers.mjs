@@ -83,13 +83,14 @@ function handleOf(child, data, port, stopSignal) {
   };
 }
 
-async function startSkerry(command, { data = scratchFolder(), args = [], env = {}, sourceMaps = true }) {
+async function startSkerry(command, { data = scratchFolder(), args = [], env = {}, sourceMaps = true, user }) {
   const child = spawn(
     process.execPath,
     [...(sourceMaps ? ['--enable-source-maps'] : []), SKERRY, command, '--data', data, '--port', '0', ...args],
     {
       env: { ...process.env, SKERRY_PASSWORD: PASSWORD, SKERRY_LOG_LEVEL: 'error', ...env },
       stdio: ['ignore', 'pipe', 'inherit'],
+      ...user,
     },
   );
   const killChild = () => child.kill();

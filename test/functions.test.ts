@@ -7,7 +7,7 @@ import '../catalog/index.ts';
 import { builtinCasts } from '../catalog/functions/cast.ts';
 import { builtinFunctions } from '../catalog/functions/function.ts';
 import { builtinTypes } from '../catalog/types/type.ts';
-import { MEANINGFUL_TEXT, SAMPLES } from './support/samples.ts';
+import { MEANINGFUL_TEXT, SAMPLES } from './support/samples.mjs';
 import { hasPostgres, startPostgres, startServer } from './support/servers.mjs';
 
 const numRuns = Number(process.env.CALLS ?? 3);

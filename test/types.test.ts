@@ -3,7 +3,7 @@ import '../catalog/index.ts';
 import { Settings } from '../catalog/settings.ts';
 import { builtinTypeNamed } from '../catalog/types/type.ts';
 import { decode, encode } from '../storage/codec.ts';
-import { SAMPLES } from './support/samples.ts';
+import { SAMPLES } from './support/samples.mjs';
 import { hasPostgres, startPostgres, startServer } from './support/servers.mjs';
 
 const env = { settings: new Settings(), transactionTime: 0 };

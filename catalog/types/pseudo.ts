@@ -54,3 +54,6 @@ export const anycompatiblearray = definePseudoType<SqlArray>(5078, 'anycompatibl
 export const anycompatiblenonarray = definePseudoType(5079, 'anycompatiblenonarray');
 export const anycompatiblerange = definePseudoType(5080, 'anycompatiblerange');
 export const anycompatiblemultirange = definePseudoType(4538, 'anycompatiblemultirange');
+
+// No function takes it, but tools that read `pg_type` expect to find it.
+definePseudoType(2281, 'internal');

@@ -5,6 +5,7 @@ import fs from 'node:fs';
 import net from 'node:net';
 import os from 'node:os';
 import path from 'node:path';
+import readline from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
@@ -83,16 +84,18 @@ function handleOf(child, data, port, stopSignal) {
   };
 }
 
-async function startSkerry(command, { data = scratchFolder(), args = [], env = {}, sourceMaps = true, user }) {
+/** `onLog` takes each line that would go to standard error. */
+async function startSkerry(command, { data = scratchFolder(), args = [], env = {}, sourceMaps = true, user, onLog }) {
   const child = spawn(
     process.execPath,
     [...(sourceMaps ? ['--enable-source-maps'] : []), SKERRY, command, '--data', data, '--port', '0', ...args],
     {
       env: { ...process.env, SKERRY_PASSWORD: PASSWORD, SKERRY_LOG_LEVEL: 'error', ...env },
-      stdio: ['ignore', 'pipe', 'inherit'],
+      stdio: ['ignore', 'pipe', onLog ? 'pipe' : 'inherit'],
       ...user,
     },
   );
+  if (onLog) readline.createInterface(child.stderr).on('line', onLog);
   const killChild = () => child.kill();
   process.once('exit', killChild);
   child.once('exit', () => process.off('exit', killChild));
@@ -147,3 +150,9 @@ export async function startPostgres(settings = { fsync: 'off' }) {
 /** A process's highest resident memory so far. */
 export const peakMegabytes = (pid) =>
   Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+
+/** The CPU time of all of a process's threads so far. */
+export function cpuSeconds(pid) {
+  const [user, system] = fs.readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
+  return (Number(user) + Number(system)) / 100;
+}

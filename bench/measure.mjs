@@ -2,14 +2,17 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { startPostgres } from '../test/support/servers.mjs';
 
-export const startTunedPostgres = () =>
-  startPostgres({
-    shared_buffers: '2GB',
-    work_mem: '256MB',
-    maintenance_work_mem: '1GB',
-    max_wal_size: '8GB',
-    random_page_cost: 1.1,
-  });
+export const startTunedPostgres = (data) =>
+  startPostgres(
+    {
+      shared_buffers: '2GB',
+      work_mem: '256MB',
+      maintenance_work_mem: '1GB',
+      max_wal_size: '8GB',
+      random_page_cost: 1.1,
+    },
+    data,
+  );
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 

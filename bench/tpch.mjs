@@ -1,86 +1,112 @@
-// TPC-H beside PostgreSQL, with every answer checked. SCALE (0.1), NODES (1), WORK_MEM, ROUNDS (3) and QUERIES, such
-// as 3,5, change the run. FORCE=1 also times each query with each join method switched off, to check the optimizer.
+// TPC-H beside PostgreSQL, with every answer checked. These settings change the run:
+//   SCALE (0.1), NODES (1), WORK_MEM, ROUNDS (3), and QUERIES, such as 3,5
+//   KEEP=folder  keeps the loaded data there, and starts from it the next time
+//   FDW=1        compares with three PostgreSQL servers joined by postgres_fdw
+//   FORCE=1      also times each query with each join method switched off, to check the optimizer
 import assert from 'node:assert/strict';
-import { peakMegabytes, startLab, startServer } from '../test/support/servers.mjs';
-import { alternate, median, report, startTunedPostgres, timed } from './measure.mjs';
-import { startDuckDb } from './tpch/duckdb.mjs';
-import { FOREIGN_KEY_INDEXES, loadTpch, spreadOver } from './tpch/load.mjs';
+import { peakMegabytes } from '../test/support/servers.mjs';
+import { alternate, median, report, timed } from './measure.mjs';
+import { lookupsDuring, updateAtRandom } from './tpch/mixed.mjs';
 import { queries } from './tpch/queries.mjs';
+import { duckDbSide, postgresSide, shardedPostgresSide, skerrySide } from './tpch/sides.mjs';
 
-const { SCALE = 0.1, NODES = 1, WORK_MEM, ROUNDS = 3, QUERIES, FORCE } = process.env;
-const [scale, nodes] = [Number(SCALE), Number(NODES)];
+const { SCALE = 0.1, NODES = 1, WORK_MEM, ROUNDS = 3, QUERIES, FORCE, FDW } = process.env;
+const [scale, nodes, rounds] = [Number(SCALE), Number(NODES), Number(ROUNDS)];
 const METHODS = [
   'hashjoin',
   'mergejoin',
   'nestloop',
   ...(nodes > 1 ? ['colocated_join', 'broadcast', 'repartition', 'local_join', 'bit_vector'] : []),
 ];
+/** postgres_fdw takes many minutes over some correlated subqueries. It is stopped, and counted as having taken this. */
+const FDW_LIMIT_MS = 100_000 * scale;
+const chosen = queries(scale)
+  .map((sql, i) => ({ name: `Q${i + 1}`, sql }))
+  .filter((_, i) => !QUERIES || QUERIES.split(',').includes(`${i + 1}`));
+const isPlainRun = nodes === 1 && !WORK_MEM && !FORCE;
 
-const servers = [
-  await (nodes > 1 ? startLab({ args: ['--nodes', NODES] }) : startServer()),
-  await startTunedPostgres(),
-];
-const clients = await Promise.all(servers.map((server) => server.connect()));
-const [skerry, postgres] = clients;
 const geometricMean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
-const planOf = async (sql) => String(await skerry.rows(`EXPLAIN (COSTS OFF) ${sql}`));
+const timesOf = async (clients, sql) =>
+  (await alternate(clients, rounds, (client) => timed(() => client.query(sql)))).map(median);
+/** Some queries leave the order of ties open. */
+const answerOf = async (client, sql) => (await client.rows(sql)).map(String).sort();
+const unlessStopped = (work) => work.catch((error) => (error.code === '57014' ? undefined : Promise.reject(error)));
 
 /** The fastest of the other plans that the settings can force. One that takes twice as long as `ms` is given up. */
-async function bestForced(sql, ms) {
-  const tried = new Set([await planOf(sql)]);
+async function bestForced(client, sql, ms) {
+  const planOf = async () => String(await client.rows(`EXPLAIN (COSTS OFF) ${sql}`));
+  const tried = new Set([await planOf()]);
   let best = { ms };
   for (const method of METHODS) {
-    await skerry.query(`SET enable_${method} = off`);
-    const plan = await planOf(sql);
+    await client.query(`SET enable_${method} = off`);
+    const plan = await planOf();
     if (!tried.has(plan)) {
-      await skerry.query(`SET statement_timeout = ${Math.ceil(2 * ms + 1000)}`);
-      const [times] = await alternate([skerry], Number(ROUNDS) + 1, () => timed(() => skerry.query(sql))).catch(() => [
-        [0, Infinity],
-      ]);
-      if (median(times.slice(1)) < best.ms) best = { ms: median(times.slice(1)), method };
+      await client.query(`SET statement_timeout = ${Math.ceil(2 * ms + 200)}`);
+      const [forced = Infinity] = (await unlessStopped(client.query(sql).then(() => timesOf([client], sql)))) ?? [];
+      if (forced < best.ms) best = { ms: forced, method };
     }
     tried.add(plan);
-    await skerry.query(`RESET statement_timeout; RESET enable_${method}`);
+    await client.query(`RESET statement_timeout; RESET enable_${method}`);
   }
   return best;
 }
 
-try {
-  const loads = [
-    await timed(async () => {
-      await loadTpch(skerry, { scale, optionsFor: nodes > 1 ? spreadOver(nodes) : undefined });
-      for (const table of ['part', 'supplier', 'partsupp', 'customer', 'orders', 'lineitem'])
-        await skerry.query(`SELECT count(*) FROM ${table}`);
-      await skerry.query('CALL skerry.await_placement()');
-    }),
-    await timed(() => loadTpch(postgres, { scale, indexes: FOREIGN_KEY_INDEXES })),
-  ];
-  report(`TPC-H scale ${scale} on ${nodes} node(s): load`, 'ms', loads);
-  if (WORK_MEM) for (const client of clients) await client.query(`SET work_mem = '${WORK_MEM}'`);
-  const duckDb = nodes === 1 && !WORK_MEM ? [await startDuckDb(servers[1])] : [];
-  const medians = [];
-  for (const [i, sql] of queries(scale).entries()) {
-    if (QUERIES && !QUERIES.split(',').includes(`${i + 1}`)) continue;
-    const [got, want] = [await skerry.rows(sql), await postgres.rows(sql)];
-    // Some queries leave the order of ties open.
-    assert.deepEqual(got.map(String).sort(), want.map(String).sort(), `Q${i + 1}`);
-    const times = (
-      await alternate([...clients, ...duckDb], Number(ROUNDS), (client) => timed(() => client.query(sql)))
-    ).map(median);
-    medians.push(times);
-    report(`Q${i + 1}`, 'ms', times);
-    const forced = FORCE && (await bestForced(sql, times[0]));
+async function compare([skerry, peer, ...others], peerName) {
+  const results = [];
+  for (const { name, sql } of chosen) {
+    const [got, want] = [await answerOf(skerry, sql), await unlessStopped(answerOf(peer, sql))];
+    if (want) assert.deepEqual(got, want, name);
+    const times = want
+      ? await timesOf([skerry, peer, ...others], sql)
+      : [...(await timesOf([skerry], sql)), FDW_LIMIT_MS];
+    results.push({ name, sql, answer: got, times });
+    report(want ? name : `${name} (peer stopped, answer not checked)`, 'ms', times, peerName);
+    const forced = FORCE && (await bestForced(skerry, sql, times[0]));
     if (forced?.method)
       console.log(`  ${(times[0] / forced.ms).toFixed(2)}x faster with enable_${forced.method} = off`);
   }
-  const means = medians[0].map((_, side) => geometricMean(medians.map((times) => times[side])));
-  report('geometric mean', 'ms', means);
-  if (duckDb.length > 0) report('geometric mean', 'ms', [means[0], means[2]], 'DuckDB');
-  const processes = servers[0].nodes ?? [{ name: 'n1', pid: servers[0].pid }];
+  return results;
+}
+
+async function measureMixed(sides, results, before) {
+  const p99s = [];
+  for (const { server, client } of sides) {
+    const times = await lookupsDuring(server, scale, async () => {
+      for (const { sql } of chosen) await client.query(sql);
+    });
+    p99s.push(times[Math.floor(times.length * 0.99)]);
+  }
+  report('p99 of key lookups during the queries', 'ms', p99s);
+
+  const [{ client }] = sides;
+  await updateAtRandom(client);
+  const after = [];
+  for (const { name, sql, answer } of results) {
+    assert.deepEqual(await answerOf(client, sql), answer, `${name} after updates`);
+    after.push(...(await timesOf([client], sql)));
+  }
+  report('geometric mean after updating 0.1% of rows', 'ms', [geometricMean(after), before], 'before');
+}
+
+const sides = [];
+try {
+  sides.push(await skerrySide(scale, nodes));
+  sides.push(await (FDW ? shardedPostgresSide : postgresSide)(scale));
+  if (isPlainRun && !FDW) sides.push(await duckDbSide(scale, sides[1]));
+  const [clients, peerName] = [sides.map(({ client }) => client), FDW ? 'postgres_fdw' : undefined];
+  report(`TPC-H scale ${scale} on ${nodes} node(s): load`, 'ms', [sides[0].loadMs, sides[1].loadMs], peerName);
+  if (WORK_MEM) await clients[0].query(`SET work_mem = '${WORK_MEM}'`);
+  if (FDW) await clients[1].query(`SET statement_timeout = ${FDW_LIMIT_MS}`);
+
+  const results = await compare(clients, peerName);
+  const means = sides.map((_, side) => geometricMean(results.map(({ times }) => times[side])));
+  report('geometric mean', 'ms', means, peerName);
+  if (sides[2]) report('geometric mean', 'ms', [means[0], means[2]], 'DuckDB');
+  if (sides[2]) await measureMixed(sides.slice(0, 2), results, means[0]);
+  const processes = sides[0].server.nodes ?? [{ name: 'n1', pid: sides[0].server.pid }];
   console.log(
-    `peak memory, load included: ${processes.map(({ name, pid }) => `${name} ${peakMegabytes(pid).toFixed(0)} MB`).join(', ')}`,
+    `peak memory: ${processes.map(({ name, pid }) => `${name} ${peakMegabytes(pid).toFixed(0)} MB`).join(', ')}`,
   );
 } finally {
-  for (const client of clients) await client.end();
-  for (const server of servers) await server.remove();
+  for (const side of sides) await side.close();
 }

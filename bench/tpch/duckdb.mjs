@@ -7,10 +7,21 @@ import { scratchFolder } from '../../test/support/servers.mjs';
 import { TABLES } from './generate.mjs';
 import { createTable } from './load.mjs';
 
-export async function startDuckDb(postgres) {
+export async function openDuckDb(file) {
+  const instance = await DuckDBInstance.create(file, { autoinstall_known_extensions: 'false' });
+  const connection = await instance.connect();
+  return {
+    connect: () => ({ query: (sql) => connection.runAndReadAll(sql) }),
+    load: (postgres) => load(connection, postgres),
+    stop() {
+      connection.closeSync();
+      instance.closeSync();
+    },
+  };
+}
+
+async function load(connection, postgres) {
   const folder = scratchFolder();
-  const settings = { autoinstall_known_extensions: 'false' };
-  const connection = await (await DuckDBInstance.create(':memory:', settings)).connect();
   for (const table of TABLES) {
     const file = path.join(folder, table);
     execFileSync('psql', [postgres.url, '-qX', '-o', file, '-c', `COPY ${table} TO STDOUT CSV`]);
@@ -22,5 +33,5 @@ export async function startDuckDb(postgres) {
     await connection.run(`CREATE OR REPLACE TABLE ${table} AS FROM ${table}`);
   }
   fs.rmSync(folder, { recursive: true });
-  return { query: (sql) => connection.runAndReadAll(sql) };
+  await connection.run('CHECKPOINT');
 }

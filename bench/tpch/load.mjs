@@ -21,17 +21,19 @@ const COLUMNS = {
 const COMPOUND_KEYS = { partsupp: 'ps_partkey, ps_suppkey', lineitem: 'l_orderkey, l_linenumber' };
 
 /** Without these, PostgreSQL takes hours over the correlated subqueries of Q17 and Q20. */
-export const FOREIGN_KEY_INDEXES = [
-  'lineitem (l_partkey, l_suppkey)',
-  'orders (o_custkey)',
-  'partsupp (ps_suppkey)',
-].map((target) => `CREATE INDEX ON ${target}`);
+const FOREIGN_KEYS = { lineitem: 'l_partkey, l_suppkey', orders: 'o_custkey', partsupp: 'ps_suppkey' };
+export const FOREIGN_KEY_INDEXES = Object.entries(FOREIGN_KEYS).map(
+  ([table, columns]) => `CREATE INDEX ON ${table} (${columns})`,
+);
+
+export const LARGE_TABLES = TABLES.filter((table) => table !== 'region' && table !== 'nation');
+export const firstColumnOf = (table) => COLUMNS[table].split(' ')[0];
 
 /** Storage options for a cluster: the two small tables everywhere, and the others hashed on their first column. */
 export const spreadOver = (fragments) => (table) =>
-  table === 'region' || table === 'nation'
-    ? "distribution = 'replicated'"
-    : `distribution = 'hash(${COLUMNS[table].split(' ')[0]})', fragments = ${fragments}, copies = 1`;
+  LARGE_TABLES.includes(table)
+    ? `distribution = 'hash(${firstColumnOf(table)})', fragments = ${fragments}, copies = 1`
+    : "distribution = 'replicated'";
 
 export function createTable(table, options) {
   const columns = COLUMNS[table].split(/,\s+/).map((column) => `${column} NOT NULL`);
@@ -47,4 +49,24 @@ export async function loadTpch(client, { scale, seed = 1, optionsFor = () => '',
   }
   for (const index of indexes) await client.query(index);
   await client.query('VACUUM ANALYZE');
+}
+
+/** The same on `startShardedPostgres`, with the tables divided as `spreadOver` divides them. */
+export async function loadShardedTpch({ clients, createSharded }, { scale, seed = 1 }) {
+  const [front] = clients;
+  for (const table of TABLES) {
+    const isSharded = LARGE_TABLES.includes(table);
+    await front.query(createTable(table));
+    await copyInto(front, table, copyText(table, scale, seed));
+    if (!isSharded) continue;
+    // COPY would send the other servers one row at a time, while INSERT sends batches.
+    await front.query(`ALTER TABLE ${table} RENAME TO staged`);
+    const columns = COLUMNS[table].replace(' PRIMARY KEY', '');
+    await createSharded(table, columns, firstColumnOf(table), COMPOUND_KEYS[table] ?? firstColumnOf(table));
+    await front.query(`INSERT INTO ${table} TABLE staged; DROP TABLE staged`);
+    for (const [i, client] of FOREIGN_KEYS[table] ? clients.entries() : [])
+      await client.query(`CREATE INDEX ON ${table}_${i} (${FOREIGN_KEYS[table]})`);
+  }
+  for (const client of clients) await client.query('VACUUM ANALYZE');
+  await front.query(`ANALYZE ${LARGE_TABLES}`);
 }

@@ -118,8 +118,7 @@ export async function startLab(options = {}) {
 }
 
 /** PostgreSQL refuses to run as root, so root runs it as the `postgres` user. */
-export async function startPostgres(settings = { fsync: 'off' }) {
-  const data = scratchFolder();
+export async function startPostgres(settings = { fsync: 'off' }, data = scratchFolder()) {
   const id = (flag) => Number(execFileSync('id', [flag, 'postgres']));
   const options = { cwd: data, ...(process.getuid?.() === 0 && { uid: id('-u'), gid: id('-g') }) };
   if (options.uid) fs.chownSync(data, options.uid, options.gid);
@@ -137,7 +136,7 @@ export async function startPostgres(settings = { fsync: 'off' }) {
     '--pwfile=password',
     '--no-sync',
   ];
-  execFileSync(path.join(POSTGRES_BIN, 'initdb'), init, options);
+  if (!fs.existsSync(path.join(data, 'db'))) execFileSync(path.join(POSTGRES_BIN, 'initdb'), init, options);
   const port = await freePort();
   const all = { port, listen_addresses: '127.0.0.1', unix_socket_directories: '', timezone: 'UTC', ...settings };
   const flags = Object.entries(all).map(([name, value]) => `--${name}=${value}`);

@@ -18,10 +18,12 @@ export class Control implements Interrupt {
   spilledBytes = 0;
   /** All the rows that they have had from other nodes. */
   shippedBytes = 0;
+  /** All the stored rows that they have looked at, on any node. */
+  rowsRead = 0;
   measures: Measures | undefined;
   running: Running | undefined;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(readonly clock: Clock) {}
 
   /** Forgets any request that came while nothing was running. */
   reset(): void {

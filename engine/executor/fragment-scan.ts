@@ -4,12 +4,13 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { AFTER_PREFIX, NULL_KEY } from '../../catalog/types/key.ts';
 import { compareText } from '../../catalog/types/text.ts';
 import { compareNative, type Datum, type Row, type SqlType } from '../../catalog/types/type.ts';
-import { scanVectors } from '../../storage/columns/scan.ts';
+import { type Stretches, scanVectors } from '../../storage/columns/scan.ts';
 import { lookUp, scan } from '../../storage/store/read.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
-import { BATCH_ROWS, type Stream, type Task } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Batch, type Stream, type Task } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { ColumnBuilder } from '../columns/builder.ts';
+import { countedScan, countLookUp } from '../measurement/accesses.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { isIntegerKey, treeName } from '../tables/layout.ts';
 import { type BoundValues, compileBounds } from './bounds.ts';
@@ -73,7 +74,8 @@ function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) {
 export function compileSegmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>): SegmentSource {
   const requests = compileRequests(catalog, plan);
   const [{ projection }, classes] = [plan, classesOf(catalog, plan.columns)];
-  return function* (frame) {
+  const rowsIn = (runs: Stretches) => runs.reduce((sum, { start, end }) => sum + end - start, 0);
+  return countedScan(plan, rowsIn, function* (frame, examined) {
     const { node, view, control } = frame;
     const { id, store } = must(frame.fragment);
     const tree = treeName(plan.storage, id);
@@ -82,11 +84,11 @@ export function compileSegmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan'
       yield* scanVectors(
         node.store(store).trees,
         view,
-        { tree, projection, classes, range, filters: requests.filters(frame) },
+        { tree, projection, classes, range, filters: requests.filters(frame), examined },
         control.pace,
       );
     }
-  };
+  });
 }
 
 export const compileFilters = (catalog: Catalog, plan: PlanOf<'fragmentScan'>) =>
@@ -136,8 +138,9 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
   }
 
   if (index === undefined && bounds.equal.length === bounds.types.length)
-    return (frame) => fetchRows(frame, requests.keys(frame));
-  return function* (frame) {
+    return (frame) => fetchRows(frame, countLookUp(frame, storage, requests.keys(frame)));
+  const rowsIn = ({ length }: Batch) => length;
+  return countedScan(plan, rowsIn, function* (frame, examined) {
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
     const pushed = requests.filters(frame);
@@ -145,10 +148,20 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     const tree = treeName(index ?? storage, fragment.id);
     for (const range of requests.ranges(frame)) {
       if (index === undefined) {
-        yield* scan(trees, frame.view, { tree, projection, range, reverse, filters: pushed }, frame.control.pace);
+        yield* scan(
+          trees,
+          frame.view,
+          { tree, projection, range, reverse, filters: pushed, examined },
+          frame.control.pace,
+        );
         continue;
       }
-      for (const item of scan(trees, frame.view, { tree, projection: ENTRY, range, reverse }, frame.control.pace)) {
+      for (const item of scan(
+        trees,
+        frame.view,
+        { tree, projection: ENTRY, range, reverse, examined },
+        frame.control.pace,
+      )) {
         if (item instanceof Promise) yield item;
         else
           yield* fetchRows(
@@ -157,5 +170,5 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
           );
       }
     }
-  };
+  });
 }

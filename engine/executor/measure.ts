@@ -28,18 +28,27 @@ function measureOf(control: Control, id: number): Measure {
 }
 
 /** All that one task has counted, as plain data. */
-export type Report = readonly [spilledBytes: number, measures: readonly (readonly [number, Measure])[]];
+export type Report = readonly [
+  spilledBytes: number,
+  measures: readonly (readonly [number, Measure])[],
+  rowsRead: number,
+  shippedBytes: number,
+];
 
 export function takeReport(control: Control): Report | undefined {
-  const { spilledBytes, measures } = control;
-  control.spilledBytes = 0;
+  const { spilledBytes, measures, rowsRead, shippedBytes } = control;
+  control.spilledBytes = control.rowsRead = control.shippedBytes = 0;
   control.measures = undefined;
-  return spilledBytes > 0 || measures ? [spilledBytes, [...(measures ?? [])]] : undefined;
+  return spilledBytes + rowsRead + shippedBytes > 0 || measures
+    ? [spilledBytes, [...(measures ?? [])], rowsRead, shippedBytes]
+    : undefined;
 }
 
 export function addReport(control: Control, report: Report | undefined): void {
   if (!report) return;
   control.spilledBytes += report[0];
+  control.rowsRead += report[2];
+  control.shippedBytes += report[3];
   for (const [id, more] of report[1]) {
     const measure = measureOf(control, id);
     for (const counter of COUNTERS) measure[counter] += more[counter];

@@ -5,7 +5,7 @@ import { LRUCache } from 'lru-cache';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { CatalogChange } from '../../catalog/schema/catalog.ts';
-import type { Fragment, NodeName, StoreId } from '../../catalog/schema/placement.ts';
+import type { Fragment, NodeName, StorageId, StoreId } from '../../catalog/schema/placement.ts';
 import { defineSetting, Settings } from '../../catalog/settings.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { decode, encode } from '../../storage/codec.ts';
@@ -17,6 +17,7 @@ import { type Channel, Unreachable } from '../cluster/channel.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { admitRead } from '../cluster/reads.ts';
+import { countShipped, drivingStorage } from '../measurement/accesses.ts';
 import { Load } from '../statistics/load.ts';
 import { compilePlan } from './compile.ts';
 import { Control } from './control.ts';
@@ -212,12 +213,14 @@ export class RemotePlan {
   readonly #id = newPartId();
   readonly #sentTo = new Set<NodeName>();
   readonly #plan: Plan;
+  readonly #storage: StorageId | undefined;
 
   constructor(
     plan: Plan,
     private readonly table: string,
   ) {
     this.#plan = withoutHomeInputs(plan);
+    this.#storage = drivingStorage(plan);
   }
 
   open(frame: Frame, target: NodeName, errand: Errand, fragment?: Fragment): Stream {
@@ -237,7 +240,8 @@ export class RemotePlan {
     return this.#read(frame, target, request);
   }
 
-  *#read({ node, env, view, control }: Frame, target: NodeName, request: OpenRequest): Stream {
+  *#read(frame: Frame, target: NodeName, request: OpenRequest): Stream {
+    const { node, env, view, control } = frame;
     const { cursor, fragment } = request;
     const load = node.service(Load);
     const compression = env.settings.text('skerry.compression');
@@ -261,6 +265,7 @@ export class RemotePlan {
         const rows = decode<Row[]>(reply.compressed ? inflateRawSync(reply.rows) : reply.rows);
         addReport(control, reply.report);
         control.shippedBytes += reply.rows.length;
+        if (fragment && this.#storage) countShipped(frame, this.#storage, fragment, reply.rows.length);
         load.totals.rowsReceived += rows.length;
         load.totals.bytesReceived += reply.rows.length;
         if (rows.length > 0) yield rows;

@@ -5,6 +5,7 @@ import { somePlan } from '../algebra/walk.ts';
 import { commandFor } from '../commands/command.ts';
 import { Frame } from '../executor/frame.ts';
 import { RowBuffer } from '../executor/row-buffer.ts';
+import { Meter } from '../measurement/shapes.ts';
 import { startWithCare } from '../partial/read.ts';
 import { Admission } from '../resources/admission.ts';
 import { supervise } from '../resources/supervise.ts';
@@ -42,12 +43,14 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
     checkWritable(statement, bound.tag.replace(' 0', ''));
   if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
   if (typeof statement.origin === 'object') statement.session.control.running = { statement, plan, params };
+  const meter = Meter.start(statement, plan, params);
   const ticket = plan.isSupervised ? yield* supervise(statement, plan) : undefined;
   const started =
     plan.needsCare || statement.session.isWary
       ? yield* startWithCare(statement, plan, params)
       : plan.run(Frame.of(statement, params));
-  const rows = ticket ? statement.node.service(Admission).watch(ticket, started) : started;
+  const metered = meter ? meter.watch(started) : started;
+  const rows = ticket ? statement.node.service(Admission).watch(ticket, metered) : metered;
   if (!plan.writes && !isCall)
     return { columns, rows, tag: (count) => `${bound.tag} ${count}`, close: () => statement.close() };
   statement.plan = plan;

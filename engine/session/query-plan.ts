@@ -10,6 +10,7 @@ import type { Runner } from '../executor/frame.ts';
 import { markLocalGathers } from '../executor/local-gather.ts';
 import { sievedTables } from '../executor/sieves.ts';
 import { instrument } from '../explain/instrument.ts';
+import type { Shape } from '../measurement/shapes.ts';
 import { type Costed, DISABLED_COST } from '../optimizer/cost.ts';
 import { Planner } from '../optimizer/planner.ts';
 import { needsCare } from '../partial/profile.ts';
@@ -46,6 +47,8 @@ export class QueryPlan {
   /** It must wait for a turn, or has row counts to report. */
   readonly isSupervised: boolean;
   readonly planner: Planner;
+  /** Where its executions are counted. */
+  shape: Shape | undefined;
   #run: Runner | undefined;
   #relations: readonly Oid[] | undefined;
   #uses = 0;

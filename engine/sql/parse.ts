@@ -17,11 +17,21 @@ function codeOf(message: string, at: string): string {
   return SqlState.syntaxError;
 }
 
+const texts = new WeakMap<Ast, string>();
+
+/** The text of a statement that `parse` gave. */
+export const textOf = (statement: Ast): string | undefined => texts.get(statement);
+
 /** Locations in the trees are byte offsets into the whole of `sql`. */
 export function parse(sql: string): Ast[] {
   if (sql.trim() === '') return [];
   try {
-    return (parseSync(sql).stmts ?? []).flatMap(({ stmt }) => stmt ?? []);
+    const { stmts = [] } = parseSync(sql);
+    const bytes = stmts.length > 1 ? Buffer.from(sql) : undefined;
+    return stmts.flatMap(({ stmt, stmt_location: start = 0, stmt_len: length }) => {
+      if (stmt) texts.set(stmt, bytes?.toString('utf8', start, length ? start + length : undefined) ?? sql);
+      return stmt ?? [];
+    });
   } catch (error) {
     if (!hasSqlDetails(error)) throw error;
     const position = error.sqlDetails?.cursorPosition ?? 0;

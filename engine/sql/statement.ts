@@ -8,6 +8,7 @@ import type { Binder } from './binder.ts';
 import { bindCursorQuery } from './cursors.ts';
 import { bindMerge } from './merge.ts';
 import { bindDelete, bindInsert, bindUpdate } from './modify.ts';
+import { textOf } from './parse.ts';
 import { expandPartitions } from './partitions.ts';
 import { QueryLevel, Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
@@ -18,6 +19,8 @@ export interface BoundStatement extends BoundQuery {
   /** The command tag, before its row count. */
   readonly tag: string;
   readonly returnsRows: boolean;
+  /** As written, if that is known. */
+  readonly text?: string;
   /** For a cursor: its last columns are the ids of the current rows of these tables. */
   readonly rowsOf?: readonly Oid[];
 }
@@ -59,7 +62,7 @@ export function bindQuery(scope: Scope, node: Ast): BoundStatement {
 }
 
 export function bindStatement(binder: Binder, node: Ast): BoundStatement {
-  const bound = bindUnexpanded(binder, node);
+  const bound = { ...bindUnexpanded(binder, node), text: textOf(node) };
   return binder.readsPartitions ? { ...bound, plan: expandPartitions(binder, bound.plan) } : bound;
 }
 

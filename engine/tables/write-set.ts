@@ -1,12 +1,13 @@
 import { andThen, type MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
-import type { StoreId } from '../../catalog/schema/placement.ts';
+import type { Fragment, StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { RowLock, TableLock } from '../../storage/store/lock-modes.ts';
 import type { Key, Timestamp, TreeSpec } from '../../storage/store/tree.ts';
 import { onlyLocks, type Refusal, type RefusedKey, type TreeWrite } from '../../storage/store/write.ts';
 import { type Task, wait } from '../../storage/stream.ts';
+import { countWrites } from '../measurement/accesses.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Address, storageOfTree, treeName } from './layout.ts';
 
@@ -16,6 +17,7 @@ export const ANOTHER_PARTITION: Row = [null];
 interface Group<Tag> {
   readonly write: TreeWrite & { keys: Key[]; rows: (Row | null)[]; movedTo?: (Row | null)[] };
   readonly tags: Tag[];
+  readonly fragment: Fragment;
 }
 
 export interface SendOptions {
@@ -56,7 +58,7 @@ export class WriteSet<Tag> {
     row: Row | null = null,
     movedTo?: Row,
   ): void {
-    const group = this.#groupFor(fragment.store, tree, action, mode);
+    const group = this.#groupFor(fragment, tree, action, mode);
     if (movedTo) {
       group.write.movedTo ??= [];
       group.write.movedTo[group.tags.length] = movedTo;
@@ -66,11 +68,16 @@ export class WriteSet<Tag> {
     group.tags.push(tag);
   }
 
-  #groupFor(store: StoreId, tree: TreeSpec, action: TreeWrite['action'], mode: RowLock): Group<Tag> {
+  #groupFor(fragment: Fragment, tree: TreeSpec, action: TreeWrite['action'], mode: RowLock): Group<Tag> {
+    const { store } = fragment;
     const groups = this.#byStore.get(store);
     for (const group of groups ?? [])
       if (group.write.tree === tree && group.write.action === action && group.write.mode === mode) return group;
-    const group: Group<Tag> = { write: { tree, action, mode, keys: [], rows: [], noWait: this.noWait }, tags: [] };
+    const group: Group<Tag> = {
+      write: { tree, action, mode, keys: [], rows: [], noWait: this.noWait },
+      tags: [],
+      fragment,
+    };
     if (groups) groups.push(group);
     else this.#byStore.set(store, [group]);
     this.#writes ||= !onlyLocks(group.write);
@@ -84,6 +91,7 @@ export class WriteSet<Tag> {
     const { transaction } = statement;
     const send = (store: StoreId, writes: TreeWrite[]) =>
       transaction.write(store, { statement: number, snapshot, lock, writes });
+    for (const groups of this.#byStore.values()) countWrites(statement, groups);
     const sent: Group<Tag>[][] = [];
     const answers: Answer[] = [];
     for (const round of this.#byStore.size > 1 ? this.#rounds() : [this.#byStore]) {

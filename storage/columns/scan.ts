@@ -47,6 +47,7 @@ export function* scanVectors(trees: Trees, view: ReadView, request: VectorScanRe
       start !== undefined && (rest.low === undefined || rest.low < start || (rest.low === start && !rest.lowOpen));
     const end = inGap ? start : segment.header.high;
     const runs = whole && !inGap ? runsOf(trees, view, request, segment) : undefined;
+    if (request.examined) for (const run of runs ?? []) request.examined.rows += run.end - run.start;
     if (runs?.length) yield runs;
     if (!runs) yield* scanRows(trees, view, { ...request, range: { ...rest, high: end, highOpen: false } }, pace);
     if (passesEnd(end)) return;

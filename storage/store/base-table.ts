@@ -68,6 +68,11 @@ export class BaseTable {
     return found && this.#decodeKey(found[0]);
   }
 
+  count(range: KeyRange): number {
+    const [where, bound] = this.#where(range, []);
+    return Number((this.#prepare(`SELECT count(*) FROM ${this.name} ${where}`).get(...bound) as [unknown])[0]);
+  }
+
   /** All rows in a range, which the caller has bounded. With `keys`, each row's key is added to it. */
   read(
     range: KeyRange,

@@ -50,11 +50,19 @@ export function* scan(trees: Trees, view: ReadView, request: ScanRequest, pace?:
       yield chunk.released();
       continue;
     }
+    if (request.examined)
+      request.examined.rows += chunk.last === undefined ? rowsInLast(trees, request, range, size, chunk.rows) : size;
     if (chunk.rows.length > 0) yield chunk.rows;
     range = chunk.last === undefined ? undefined : after(range, chunk.last, request.reverse);
     const pause = pace?.();
     if (pause) yield pause;
   }
+}
+
+/** A short range is not worth a second look, so there only the rows that passed the filters count. */
+function rowsInLast(trees: Trees, { tree, filters }: ScanRequest, range: KeyRange, size: number, passed: Row[]) {
+  const isShort = size === FIRST_CHUNK_ROWS && (range.low || range.high) !== undefined;
+  return Math.max(passed.length, (filters?.length && !isShort && trees.base.table(tree)?.count(range)) || 0);
 }
 
 /** What a reader sees in a range that the base does not have. Undefined if there is too much, or it would have to wait. */

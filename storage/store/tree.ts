@@ -48,12 +48,18 @@ export interface ColumnFilter {
   readonly value: Datum;
 }
 
+/** Counts the rows that a scan looks at, those that its filters hold back too. */
+export interface Examined {
+  rows: number;
+}
+
 export interface ScanRequest {
   readonly tree: string;
   readonly projection: Projection;
   readonly range: KeyRange;
   readonly filters?: readonly ColumnFilter[];
   readonly reverse?: boolean;
+  readonly examined?: Examined;
 }
 
 export function project(row: Row, { columns, missing }: Projection): Value[] {

@@ -1,0 +1,145 @@
+// What each fragment of a table or index is asked for, and by which node's clients.
+import { type Fragment, fragmentNumber, type NodeName, type StorageId } from '../../catalog/schema/placement.ts';
+import type { Examined, Key, ReadView } from '../../storage/store/tree.ts';
+import { onlyLocks, type TreeWrite } from '../../storage/store/write.ts';
+import type { Wait } from '../../storage/stream.ts';
+import type { Plan, PlanOf } from '../algebra/plan.ts';
+import { partsOf } from '../algebra/walk.ts';
+import type { Node } from '../cluster/node.ts';
+import type { Frame } from '../executor/frame.ts';
+import type { Statement } from '../session/statement.ts';
+import { storageOfTree } from '../tables/layout.ts';
+import { isMeasured } from './setting.ts';
+
+export class AccessCounts {
+  /** Requests for rows by their keys. They are too short to time. */
+  lookups = 0;
+  scans = 0;
+  scanMs = 0;
+  rowsRead = 0;
+  rowsReturned = 0;
+  writes = 0;
+  rowsWritten = 0;
+  bytesShipped = 0;
+}
+
+export interface Access {
+  readonly storage: StorageId;
+  /** Its number, which a move keeps. */
+  readonly fragment: number;
+  readonly origin: NodeName;
+  readonly counts: AccessCounts;
+}
+
+/** Reads are counted where they are served, and writes and shipped bytes where they are asked for. */
+export class Accesses {
+  readonly byOrigin = new Map<NodeName, Map<StorageId, Access[]>>();
+  readonly #own = new Map<StorageId, Access[]>();
+
+  constructor(private readonly node: Node) {
+    this.byOrigin.set(node.name, this.#own);
+  }
+
+  countsOf(storage: StorageId, fragment: number, origin = this.node.name): AccessCounts {
+    const storages = origin === this.node.name ? this.#own : this.byOrigin.get(origin);
+    const known = storages?.get(storage)?.[fragment];
+    if (known) return known.counts;
+    const all = storages ?? new Map<StorageId, Access[]>();
+    const fragments = all.get(storage) ?? [];
+    const access = { storage, fragment, origin, counts: new AccessCounts() };
+    fragments[fragment] = access;
+    this.byOrigin.set(origin, all.set(storage, fragments));
+    return access.counts;
+  }
+
+  all(): Access[] {
+    return [...this.byOrigin.values()].flatMap((storages) => [...storages.values()].flat());
+  }
+
+  keepOnly(isKept: (storage: StorageId) => boolean): void {
+    for (const storages of this.byOrigin.values())
+      for (const storage of storages.keys()) if (!isKept(storage)) storages.delete(storage);
+  }
+}
+
+/** A transaction's id begins with the name of its client's node. */
+const originOf = ({ transaction }: ReadView): NodeName => transaction.slice(0, transaction.indexOf(':'));
+
+function countsFor({ node, env, view, fragment: own }: Frame, storage: StorageId, fragment = own) {
+  if (!fragment || !isMeasured(env)) return undefined;
+  const origin = 'visiting' in env ? originOf(view) : node.name;
+  return node.service(Accesses).countsOf(storage, fragmentNumber(fragment), origin);
+}
+
+/** Gives the keys back. */
+export function countLookUp(frame: Frame, storage: StorageId, keys: readonly Key[]): readonly Key[] {
+  const counts = countsFor(frame, storage);
+  if (!counts) return keys;
+  counts.lookups++;
+  counts.rowsRead += keys.length;
+  counts.rowsReturned += keys.length;
+  frame.control.rowsRead += keys.length;
+  return keys;
+}
+
+type Items<Item> = Generator<Item | Wait, void, void>;
+type Scan<Item> = (frame: Frame, examined?: Examined) => Items<Item>;
+
+/** The same scan, counted and timed. The time that its reader takes is left out. */
+export function countedScan<Item>(
+  { storage, index = storage, intersect = [] }: PlanOf<'fragmentScan'>,
+  rowsIn: (item: Item) => number,
+  scan: Scan<Item>,
+): (frame: Frame) => Items<Item> {
+  function* counted(frame: Frame, counts: AccessCounts): Items<Item> {
+    const { clock } = frame.node.host;
+    const examined = { rows: 0 };
+    const items = scan(frame, examined);
+    counts.scans++;
+    for (const other of intersect) (countsFor(frame, other.index) as AccessCounts).scans++;
+    try {
+      for (;;) {
+        const start = clock.monotonicMs();
+        const { value } = items.next();
+        counts.scanMs += clock.monotonicMs() - start;
+        counts.rowsRead += examined.rows;
+        frame.control.rowsRead += examined.rows;
+        examined.rows = 0;
+        if (!value) return;
+        if (!(value instanceof Promise)) counts.rowsReturned += rowsIn(value);
+        yield value;
+      }
+    } finally {
+      items.return();
+    }
+  }
+  return (frame) => {
+    const counts = countsFor(frame, index);
+    return counts ? counted(frame, counts) : scan(frame);
+  };
+}
+
+/** The table or index whose fragments a subplan runs for. */
+export function drivingStorage(plan: Plan): StorageId | undefined {
+  if (plan.kind === 'fragmentScan') return plan.index ?? plan.storage;
+  if (plan.kind === 'exchange' || plan.kind === 'gather') return undefined;
+  return partsOf(plan)
+    .inputs.map(drivingStorage)
+    .find((storage) => storage !== undefined);
+}
+
+export function countShipped(frame: Frame, storage: StorageId, fragment: Fragment, bytes: number): void {
+  const counts = countsFor(frame, storage, fragment);
+  if (counts) counts.bytesShipped += bytes;
+}
+
+export function countWrites(statement: Statement, sent: readonly { fragment: Fragment; write: TreeWrite }[]): void {
+  if (!isMeasured(statement)) return;
+  const accesses = statement.node.service(Accesses);
+  for (const { fragment, write } of sent) {
+    if (onlyLocks(write)) continue;
+    const counts = accesses.countsOf(storageOfTree(write.tree.name), fragmentNumber(fragment));
+    counts.writes++;
+    counts.rowsWritten += write.keys.length;
+  }
+}

@@ -1,0 +1,13 @@
+import type { Env } from '../../catalog/env.ts';
+import { defineSetting } from '../../catalog/settings.ts';
+
+defineSetting({
+  name: 'skerry.measure',
+  initial: 'on',
+  kind: 'bool',
+  superuserOnly: true,
+  planNeutral: true,
+  description: 'Whether statements count towards the statistics tables and the advice.',
+});
+
+export const isMeasured = ({ settings }: Env): boolean => settings.changed['skerry.measure'] !== 'off';

@@ -1,0 +1,188 @@
+// What a node's statements have cost, by shape. Each shape keeps a few samples, for the advisor to plan again.
+import type { Oid } from '../../catalog/schema/objects.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import { encode } from '../../storage/codec.ts';
+import type { Stream } from '../../storage/stream.ts';
+import type { ColumnRef } from '../algebra/expression.ts';
+import type { Plan } from '../algebra/plan.ts';
+import type { Node } from '../cluster/node.ts';
+import type { Control } from '../executor/control.ts';
+import type { QueryPlan } from '../session/query-plan.ts';
+import type { Statement } from '../session/statement.ts';
+import { textOf } from '../sql/parse.ts';
+import { isMeasured } from './setting.ts';
+import { READ_CHARACTERS, shapeText } from './shape-text.ts';
+
+export const LIMITS = { shapes: 1000, sampleBytes: 65_536, allSampleBytes: 16 * 2 ** 20, samples: 3 };
+/** Samples are taken at calls 1, 2, 4 and so on, and then once in this many. */
+const SAMPLE_EVERY = 16_384;
+
+export class ShapeCounts {
+  calls = 0;
+  errors = 0;
+  ms = 0;
+  rowsRead = 0;
+  /** Returned, or for a write, changed. */
+  rows = 0;
+  bytesShipped = 0;
+}
+
+/** A bound plan needs no names looked up, so any session can plan it again, even if a routine or a constraint ran it. */
+export interface Sample {
+  readonly text: string;
+  readonly plan: Plan;
+  readonly output: readonly ColumnRef[];
+  readonly params: Row;
+}
+
+export interface Shape {
+  readonly key: string;
+  readonly database: Oid;
+  readonly role: Oid;
+  readonly query: string;
+  readonly counts: ShapeCounts;
+  maxMs: number;
+  /** Encoded, the newest last. */
+  samples: readonly Buffer[];
+  /** The catalog version that the newest was bound under. */
+  sampledUnder: number;
+  /** Set once it has been dropped, for the plans that still point to it. */
+  isDropped: boolean;
+}
+
+export function addCounts<C extends object>(sum: C, more: C, factor = 1): C {
+  for (const name in sum) sum[name] = ((sum[name] as number) + factor * (more[name] as number)) as C[typeof name];
+  return sum;
+}
+
+/** A plan that a command runs, such as COPY or EXECUTE, goes by the command's text. */
+function writtenText({ origin, session }: Statement, { bound }: QueryPlan): string {
+  if (typeof origin !== 'object') return bound.text ?? bound.tag.replace(' 0', '');
+  return ('CopyStmt' in origin ? undefined : bound.text) ?? textOf(origin) ?? session.query;
+}
+
+const bytesOf = ({ samples }: Shape): number => samples.reduce((sum, { length }) => sum + length, 0);
+
+export class Shapes {
+  /** The one that was planned longest ago comes first. */
+  readonly all = new Map<string, Shape>();
+  /** Of the shapes that have been dropped for room. */
+  dropped = new ShapeCounts();
+  #sampleBytes = 0;
+
+  constructor(readonly node: Node) {}
+
+  /** Like `pg_stat_statements`, it tells apart the same text over other tables. */
+  of(statement: Statement, plan: QueryPlan): Shape {
+    const { database, user } = statement;
+    const query = shapeText(writtenText(statement, plan));
+    const key = `${database} ${user} ${plan.relations} ${query}`;
+    const known = this.all.get(key);
+    if (known) {
+      this.all.delete(key);
+      this.all.set(key, known);
+    }
+    const counts = new ShapeCounts();
+    return known ?? this.add({ key, database, role: user, query, counts, maxMs: 0, samples: [], sampledUnder: 0 });
+  }
+
+  add({ key, database, role, query, counts, maxMs, samples, sampledUnder }: Omit<Shape, 'isDropped'>): Shape {
+    this.#makeRoom();
+    const shape = { key, database, role, query, counts, maxMs, samples, sampledUnder, isDropped: false };
+    this.all.set(key, shape);
+    this.#sampleBytes += bytesOf(shape);
+    return shape;
+  }
+
+  sample(shape: Shape, statement: Statement, query: QueryPlan, params: Row): void {
+    const { text = '', plan, columns } = query.bound;
+    shape.sampledUnder = Math.max(shape.sampledUnder, statement.snapshot.catalog.version);
+    if (writtenText(statement, query).length > READ_CHARACTERS) return;
+    const bytes = encode({ text, plan, output: columns.map(({ column }) => column), params } satisfies Sample);
+    if (bytes.length > LIMITS.sampleBytes) return;
+    this.#sampleBytes -= bytesOf(shape);
+    // A copy, since the encoder's buffer is large and shared.
+    shape.samples = [...shape.samples.slice(1 - LIMITS.samples), Buffer.from(Uint8Array.from(bytes).buffer)];
+    this.#sampleBytes += bytesOf(shape);
+    if (this.#sampleBytes > LIMITS.allSampleBytes) this.#makeRoom();
+  }
+
+  drop(shape: Shape): void {
+    shape.isDropped = true;
+    this.all.delete(shape.key);
+    this.#sampleBytes -= bytesOf(shape);
+    addCounts(this.dropped, shape.counts);
+  }
+
+  /** Drops the tenth that has cost least. The newest quarter is spared, to give a new shape time to prove itself. */
+  #makeRoom(): void {
+    while (this.all.size >= LIMITS.shapes || this.#sampleBytes > LIMITS.allSampleBytes) {
+      const { size } = this.all;
+      const older = [...this.all.values()].slice(0, Math.ceil(size * 0.75));
+      for (const shape of older.sort((a, b) => a.counts.ms - b.counts.ms).slice(0, Math.ceil(size / 10)))
+        this.drop(shape);
+    }
+  }
+}
+
+/** One execution. It takes its part of the session's counters whenever it stops, since portals take turns. */
+export class Meter {
+  readonly #start: number;
+  #rowsRead: number;
+  #shipped: number;
+
+  private constructor(
+    private readonly shape: Shape,
+    private readonly control: Control,
+  ) {
+    this.#start = control.clock.monotonicMs();
+    this.#rowsRead = control.rowsRead;
+    this.#shipped = control.shippedBytes;
+  }
+
+  static start(statement: Statement, plan: QueryPlan, params: Row): Meter | undefined {
+    if (!isMeasured(statement)) return undefined;
+    const { node, session, snapshot } = statement;
+    if (!plan.shape || plan.shape.isDropped) plan.shape = node.service(Shapes).of(statement, plan);
+    const { shape } = plan;
+    const calls = ++shape.counts.calls;
+    const isDue = calls < SAMPLE_EVERY ? (calls & (calls - 1)) === 0 : calls % SAMPLE_EVERY === 0;
+    if (isDue || shape.sampledUnder < snapshot.catalog.version)
+      node.service(Shapes).sample(shape, statement, plan, params);
+    return new Meter(shape, session.control);
+  }
+
+  *watch(rows: Stream): Stream {
+    const { counts } = this.shape;
+    const { control } = this;
+    try {
+      for (const item of rows) {
+        if (item instanceof Promise) {
+          yield item;
+          continue;
+        }
+        counts.rows += item.length;
+        this.#collect();
+        try {
+          yield item;
+        } finally {
+          this.#rowsRead = control.rowsRead;
+          this.#shipped = control.shippedBytes;
+        }
+      }
+    } catch (error) {
+      counts.errors++;
+      throw error;
+    } finally {
+      this.#collect();
+      const ms = control.clock.monotonicMs() - this.#start;
+      counts.ms += ms;
+      if (ms > this.shape.maxMs) this.shape.maxMs = ms;
+    }
+  }
+
+  #collect(): void {
+    this.shape.counts.rowsRead += this.control.rowsRead - this.#rowsRead;
+    this.shape.counts.bytesShipped += this.control.shippedBytes - this.#shipped;
+  }
+}

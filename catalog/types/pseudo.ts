@@ -23,6 +23,7 @@ export const voidType = defineType<string>({
   category: 'P',
   byteLength: 4,
   parse: () => '',
+  binary: { read: () => '', write: () => Buffer.alloc(0) },
 });
 
 export function definePseudoType<T extends Datum = Datum>(oid: number, name: string, displayName = name): SqlType<T> {

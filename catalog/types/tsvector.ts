@@ -84,6 +84,7 @@ export const tsvector = defineType<TsVector>({
       for (let left = cursor.number(4); left > 0; left--) {
         const word = cursor.word();
         const packed = Array.from({ length: cursor.number(2) }, () => cursor.number(2));
+        if (packed.some((place) => (place & MAX_POSITION) === 0)) throw cursor.invalid();
         lexemes.push({ word, places: packed.map((place) => [place & MAX_POSITION, place >> 14]) });
       }
       return vectorOf(lexemes);

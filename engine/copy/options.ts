@@ -2,6 +2,7 @@ import type { CopyStmt } from 'libpg-query';
 import { type Encoding, encodingNamed, findEncoding, UTF8 } from '../../catalog/encodings.ts';
 import type { Env } from '../../catalog/env.ts';
 import { invalidParameter, SqlError, SqlState } from '../../catalog/errors.ts';
+import { ownEntry } from '../../catalog/own-entry.ts';
 import { type Ast, allAs, as, itemsOf, literalText, stringsOf, syntaxError } from '../sql/ast.ts';
 
 export type ColumnChoice = readonly string[] | '*';
@@ -52,7 +53,7 @@ class Written extends Map<string, Ast | undefined> {
   }
 
   flag(name: string): boolean {
-    const value = this.has(name) && BOOLEANS[literalText(this.get(name))?.toLowerCase() ?? 'true'];
+    const value = this.has(name) && ownEntry(BOOLEANS, literalText(this.get(name))?.toLowerCase() ?? 'true');
     if (value === undefined)
       throw syntaxError(`${name} requires a Boolean value${name === 'header' ? ' or "match"' : ''}`);
     return value;

@@ -1,6 +1,8 @@
 // How regproc, regprocedure, regoper and regoperator find and print names.
+
 import type { Env } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { ownEntry } from '../../catalog/own-entry.ts';
 import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
 import { groupBy } from '../../catalog/schema/catalog.ts';
 import { inputTypes } from '../../catalog/schema/definitions.ts';
@@ -94,7 +96,7 @@ for (const type of [regproc, regprocedure, regoper, regoperator]) {
 
 defineNaming(regcollation, {
   find(written) {
-    const oid = COLLATIONS[qualifiedName(nameParts(written)).name];
+    const oid = ownEntry(COLLATIONS, qualifiedName(nameParts(written)).name);
     if (!oid) throw new SqlError(SqlState.undefinedObject, `collation "${written}" for encoding "UTF8" does not exist`);
     return oid;
   },

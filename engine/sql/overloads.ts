@@ -148,6 +148,8 @@ export function resolveOverload(
   const actual = given.map((type) => catalog.type(type).base?.oid ?? type);
   let candidates = exactly(given);
   if (candidates.length === 0 && definitions[0]?.kind === 'operator') candidates = exactly(actual);
+  // A NULL that is cast to `anyarray` matches that signature exactly, and is still no array.
+  candidates = candidates.filter(({ declared }) => bindPolymorphic(catalog, declared, given));
   if (candidates.length === 0) candidates = all.filter((candidate) => fits(catalog, candidate, given));
   if (candidates.length === 0) return 'none';
   const isPreferredFor = (declared: TypeId, type: TypeId) =>

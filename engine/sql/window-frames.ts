@@ -1,7 +1,9 @@
 // ROWS, RANGE and GROUPS.
+
 import type { WindowDef } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
+import { ownEntry } from '../../catalog/own-entry.ts';
 import { int8, isIntegerType } from '../../catalog/types/integer.ts';
 import { builtinTypeNamed } from '../../catalog/types/type.ts';
 import type { Expr } from '../algebra/expression.ts';
@@ -45,7 +47,7 @@ const RANGE_TYPES: Readonly<Record<string, readonly [offsetType: string, value: 
 function rangeArgs(scope: Scope, key: OrderKey, given: Expr, adds: boolean, isStart: boolean): Expr[] {
   const { binder } = scope;
   const type = binder.catalog.type(key.value.type);
-  const [offsetName, valueText, offsetText = 'o'] = RANGE_TYPES[(type.base ?? type).name] ?? [];
+  const [offsetName, valueText, offsetText = 'o'] = ownEntry(RANGE_TYPES, (type.base ?? type).name) ?? [];
   const feature = `RANGE with offset PRECEDING/FOLLOWING for column type ${type.displayName}`;
   if (!offsetName) throw unsupported(feature);
   const offset = tryCoerce(binder, given, must(builtinTypeNamed(offsetName)).oid, 'implicit');

@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import net from 'node:net';
 import tls from 'node:tls';
 import type { Link, Network } from '../../engine/cluster/host.ts';
-import { asBuffer, ByteQueue } from './byte-queue.ts';
+import { ByteQueue } from './byte-queue.ts';
+import { headerOf, takeFrame } from './frames.ts';
 
 const CONNECT_MS = 3000;
 
@@ -11,7 +12,7 @@ function splitAddress(address: string): { host: string; port: number } {
   return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) };
 }
 
-/** Frames are a length and then bytes. Those sent in one turn of the event loop leave in one write. */
+/** Frames that are sent in one turn of the event loop leave in one write. */
 function linkOver(socket: net.Socket): Link {
   const received = new ByteQueue();
   const link: Link = {
@@ -24,20 +25,18 @@ function linkOver(socket: net.Socket): Link {
         socket.cork();
         process.nextTick(() => socket.uncork());
       }
-      const header = Buffer.allocUnsafe(4);
-      header.writeInt32BE(frame.length);
-      socket.write(header);
+      socket.write(headerOf(frame));
       socket.write(frame);
     },
   };
   socket.setNoDelay(true);
   socket.on('data', (chunk) => {
     received.push(chunk);
-    while (received.length >= 4 && !socket.destroyed) {
-      const length = received.int32At(0);
-      if (length < 0 || length > link.maxFrameBytes) socket.destroy();
-      else if (received.length >= 4 + length) link.onFrame(received.take(4 + length, 4, asBuffer));
-      else break;
+    while (!socket.destroyed) {
+      const frame = takeFrame(received, link.maxFrameBytes);
+      if (!frame) break;
+      if (frame === 'damaged') socket.destroy();
+      else link.onFrame(frame);
     }
   });
   socket.on('error', () => socket.destroy());

@@ -1,4 +1,5 @@
 import { crc32 } from 'node:zlib';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { decode, encode } from '../codec.ts';
 import { type Clock, type Deferred, type Disk, type DiskFile, deferred } from '../host.ts';
 
@@ -27,6 +28,9 @@ function* recordsIn(bytes: Buffer): Generator<Buffer> {
     at += HEADER_BYTES + length;
   }
 }
+
+const damaged = (folder: string, how: string) =>
+  new SqlError(SqlState.dataCorrupted, `the log in ${folder} is damaged: ${how}`);
 
 const segmentName = (folder: string, start: LogPosition): string => `${folder}/${String(start).padStart(16, '0')}.log`;
 
@@ -88,8 +92,7 @@ export class Log<Entry> {
     const needed = starts.filter((_, i) => (starts[i + 1] ?? Infinity) > from);
     this.end = Math.min(needed[0] ?? from, from);
     for (const start of needed) {
-      if (start !== this.end)
-        throw new Error(`the log in ${folder} is damaged: records ${this.end} to ${start - 1} are missing`);
+      if (start !== this.end) throw damaged(folder, `records ${this.end} to ${start - 1} are missing`);
       this.#offset = 0;
       for (const payload of recordsIn(disk.read(this.#nameOf(start)))) {
         if (this.end >= from) replay(decode(payload), this.end);
@@ -97,7 +100,7 @@ export class Log<Entry> {
         this.#offset += HEADER_BYTES + payload.length;
       }
     }
-    if (this.end < from) throw new Error(`the log in ${folder} is damaged: it ends before record ${from}`);
+    if (this.end < from) throw damaged(folder, `it ends before record ${from}`);
     if (starts.length === 0) this.#segments.push(from);
     this.#file = disk.openFile(this.#nameOf(this.#segments.at(-1) as LogPosition));
     this.#file.truncate(this.#offset);
@@ -148,7 +151,7 @@ export class Log<Entry> {
       yield { from: first, end, bytes: segment.subarray(start, offset) };
       [first, start] = [end, offset];
     }
-    if (end <= from) throw new Error(`the log in ${this.folder} is damaged at record ${end}`);
+    if (end <= from) throw damaged(this.folder, `record ${end} cannot be read`);
     if (end > first) yield { from: first, end, bytes: segment.subarray(start, offset) };
   }
 

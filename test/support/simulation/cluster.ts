@@ -131,7 +131,7 @@ export class SimulatedCluster {
  * Runs `scenario` on a new cluster of nodes `n1`, `n2`, ..., and gives its result with the run's fingerprint. The
  * scenario may wait only for the cluster: for its clients, and for `cluster.sleep`.
  */
-export async function simulate({ nodes = 3, ...options }, scenario) {
+export async function simulate({ nodes = 3, limitMs, ...options }, scenario) {
   await loadParser();
   const cluster = new SimulatedCluster(options);
   try {
@@ -140,7 +140,7 @@ export async function simulate({ nodes = 3, ...options }, scenario) {
       for (let number = 1; number <= nodes; number++) await cluster.start(`n${number}`);
       await cluster.sleep(1000);
       return scenario(cluster);
-    });
+    }, limitMs);
     if (cluster.bugs.length > 0) throw new Error('a node logged a bug');
     return { result, fingerprint: cluster.scheduler.fingerprint };
   } catch (error) {

@@ -33,11 +33,12 @@ export class Connection implements Client {
   #cancelIdleTimeout: Cancel | undefined;
 
   constructor(
-    socket: Socket,
+    accepted: Socket,
     private readonly node: Node,
     private readonly policy: ClientPolicy,
   ) {
-    this.#wire = new Wire(socket);
+    this.#wire = new Wire(accepted);
+    const { socket } = this.#wire;
     this.#control = new Control(node.host.clock);
     socket.on('error', () => socket.destroy());
     socket.on('close', () => this.end(new SqlError(SqlState.connectionFailure, 'the client has gone')));
@@ -168,7 +169,10 @@ export class Connection implements Client {
     this.#cancelIdleTimeout?.();
     // A client that is not reading would never let the socket end.
     if (socket.writableLength > 0) socket.destroy();
-    else if (socket.writable) socket.end(out.take(), () => socket.destroy());
+    else if (socket.writable) {
+      this.#wire.flush();
+      socket.end(() => socket.destroy());
+    }
     this.#conversation?.session.close();
     this.finished.resolve();
   }

@@ -14,7 +14,9 @@ export class ClientListener {
   readonly #connections = new Set<Connection>();
   #early: net.Socket[] = [];
   #node: Node | undefined;
-  readonly #server = net.createServer({ noDelay: true, keepAlive: true }, (socket) => this.#accept(socket));
+  readonly #server = net.createServer({ noDelay: true, keepAlive: true, pauseOnConnect: true }, (socket) =>
+    this.#accept(socket),
+  );
 
   constructor(private readonly policy: ClientPolicy) {}
 

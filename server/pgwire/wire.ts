@@ -4,6 +4,7 @@ import type { Encoding } from '../../catalog/encodings.ts';
 import { type Deferred, deferred } from '../../storage/host.ts';
 import type { Task, Wait } from '../../storage/stream.ts';
 import { ByteQueue } from '../host/byte-queue.ts';
+import { withReader } from '../host/sockets.ts';
 import { MessageReader, protocolViolation } from './reader.ts';
 import { MessageWriter } from './writer.ts';
 
@@ -26,10 +27,14 @@ export class Wire {
   readonly #input = new ByteQueue();
   #arrival: Deferred<void> | undefined;
   #awaited = 0;
+  #paused = false;
+  /** The socket may be holding output that the client has not taken. */
+  #backedUp = false;
   #encoding: Encoding | undefined;
+  socket: Socket;
 
-  constructor(public socket: Socket) {
-    socket.on('data', this.#onData);
+  constructor(accepted: Socket) {
+    this.socket = withReader(accepted, this.#onData);
   }
 
   readonly #onData = (chunk: Buffer): void => {
@@ -38,14 +43,16 @@ export class Wire {
     this.#arrival = undefined;
     if (arrival) arrival.resolve();
     else this.onReadable?.();
-    if (this.#input.length > HIGH_WATER_BYTES + this.#awaited) this.socket.pause();
+    if (this.#input.length <= HIGH_WATER_BYTES + this.#awaited) return;
+    this.#paused = true;
+    this.socket.pause();
   };
 
   /** Accepts an SSLRequest. */
   encrypt(secureContext: SecureContext): void {
     // Anyone on the way could have added such bytes, and they would pass for the client's.
     if (this.#input.length > 0) throw protocolViolation('received unencrypted data after SSL request');
-    const plain = this.socket.off('data', this.#onData);
+    const plain = this.socket;
     plain.write('S');
     this.socket = new TLSSocket(plain, { isServer: true, secureContext })
       .on('data', this.#onData)
@@ -82,7 +89,8 @@ export class Wire {
         return { type, body };
       }
     }
-    if (this.socket.isPaused()) this.socket.resume();
+    if (this.#paused) this.socket.resume();
+    this.#paused = false;
     return undefined;
   }
 
@@ -101,7 +109,7 @@ export class Wire {
   }
 
   flush(): void {
-    if (this.out.length > 0 && this.socket.writable) this.socket.write(this.out.take());
+    if (this.out.length > 0 && this.socket.writable) this.#backedUp = !this.out.sendTo(this.socket);
   }
 
   /**
@@ -119,8 +127,8 @@ export class Wire {
   /** Sends what has gathered if it is much, and gives something to wait for if the client is not keeping up. */
   relieve(): Wait | undefined {
     if (this.out.length >= HIGH_WATER_BYTES) this.flush();
-    return this.socket.writableLength > HIGH_WATER_BYTES
-      ? new Promise((resolve) => this.socket.once('drain', resolve))
-      : undefined;
+    if (!this.#backedUp) return undefined;
+    this.#backedUp = this.socket.writableLength > HIGH_WATER_BYTES;
+    return this.#backedUp ? new Promise((resolve) => this.socket.once('drain', resolve)) : undefined;
   }
 }

@@ -1,10 +1,15 @@
+import type { Socket } from 'node:net';
 import type { Env } from '../../catalog/env.ts';
 import { type ErrorFields, unsupported } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { ResultColumn } from '../../engine/session/result.ts';
+import { send } from '../host/sockets.ts';
 
 const NO_BYTES = Buffer.alloc(0);
-const FIRST_SIZE = 256;
+const BUFFER_BYTES = 16 * 1024;
+const MAX_SPARE = 64;
+/** Buffers whose bytes have been sent, shared by all clients. */
+const spare: Buffer[] = [];
 const LONG_ANSWER = 64 * 1024;
 const SHORT_STRING = 32;
 /** A cached plan's columns are described again for each execution. */
@@ -34,14 +39,16 @@ export class MessageWriter {
   #buffer = NO_BYTES;
   #at = 0;
   /** One part of a long answer is likely to be followed by another. */
-  #firstSize = FIRST_SIZE;
+  #firstSize = BUFFER_BYTES;
 
-  take(): Buffer {
-    const bytes = this.#buffer.subarray(0, this.length);
+  /** False if the socket has had to keep some. */
+  sendTo(socket: Socket): boolean {
+    const whole = send(socket, this.#buffer, this.length);
+    if (whole && this.#buffer.length === BUFFER_BYTES && spare.length < MAX_SPARE) spare.push(this.#buffer);
     this.#buffer = NO_BYTES;
-    this.#firstSize = this.length < LONG_ANSWER ? FIRST_SIZE : 2 * LONG_ANSWER;
+    this.#firstSize = this.length < LONG_ANSWER ? BUFFER_BYTES : 2 * LONG_ANSWER;
     this.length = this.#at = 0;
-    return bytes;
+    return whole;
   }
 
   begin(type: string): this {
@@ -162,7 +169,8 @@ export class MessageWriter {
 
   #reserve(bytes: number): void {
     if (this.#at + bytes <= this.#buffer.length) return;
-    const larger = Buffer.allocUnsafe(Math.max(this.#firstSize, this.#buffer.length * 4, this.#at + bytes + 64));
+    const size = Math.max(this.#firstSize, this.#buffer.length * 4, this.#at + bytes + 64);
+    const larger = (size === BUFFER_BYTES && spare.pop()) || Buffer.allocUnsafe(size);
     if (this.#at > 0) this.#buffer.copy(larger, 0, 0, this.#at);
     this.#buffer = larger;
   }

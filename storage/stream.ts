@@ -59,10 +59,13 @@ export function* nextBatch(stream: Stream): Task<Batch | undefined> {
   }
 }
 
+/** Goes on with a task, or with a reason, stops it. */
+export type Resume = (reason?: unknown) => void;
+
 /** Lets whoever owns a task end its waits early. */
 export interface Interrupt {
-  /** Resolves as `wait` does, or rejects as soon as the task is to stop. */
-  race(wait: Wait): Promise<unknown>;
+  /** Calls `resume` once, and never at once: after `wait`, or as soon as the task is to stop. */
+  race(wait: Wait, resume: Resume): void;
 }
 
 export function runTask<T>(task: Task<T>, interrupt?: Interrupt): MaybePromise<T> {
@@ -70,13 +73,19 @@ export function runTask<T>(task: Task<T>, interrupt?: Interrupt): MaybePromise<T
   return step.done ? step.value : resumeTask(task, step.value, interrupt);
 }
 
-async function resumeTask<T>(task: Task<T>, first: Wait, interrupt?: Interrupt): Promise<T> {
-  for (let pending = first; ; ) {
-    const step = await (interrupt?.race(pending) ?? pending).then(
-      () => task.next(),
-      (error) => task.throw(error),
-    );
-    if (step.done) return step.value;
-    pending = step.value;
-  }
+/** By callbacks, since a chain of promises for each wait is much of a short transaction's cost. */
+function resumeTask<T>(task: Task<T>, first: Wait, interrupt?: Interrupt): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const suspend = (wait: Wait) => (interrupt ? interrupt.race(wait, resume) : void wait.then(() => resume(), resume));
+    const resume: Resume = (reason) => {
+      try {
+        const step = reason === undefined ? task.next() : task.throw(reason);
+        if (step.done) resolve(step.value);
+        else suspend(step.value);
+      } catch (error) {
+        reject(error);
+      }
+    };
+    suspend(first);
+  });
 }

@@ -86,7 +86,7 @@ class Trial {
     const refused = await this.send(transaction, statement, [write]);
     const refusal = (key) =>
       taken.has(key) ? 'busy' : action === 'insert' && before.has(key) ? 'duplicate' : undefined;
-    expect(refused.map(({ index, kind }) => [wanted[index], kind])).toEqual(
+    expect(refused.map(({ index, refusal }) => [wanted[index], refusal.kind])).toEqual(
       wanted.filter(refusal).map((key) => [key, refusal(key)]),
     );
 

@@ -29,7 +29,22 @@ export function checkInt8(value: Exact): Exact {
 
 const INTEGER = /^[ \t-\r]*[+-]?\d+[ \t-\r]*$/;
 
+/** Nearly all input is up to fifteen digits and a sign, which a loop reads faster than a pattern and a conversion. */
+function plainInteger(text: string): number | undefined {
+  const first = text.charCodeAt(0) === 45 ? 1 : 0;
+  if (text.length === first || text.length > first + 15) return undefined;
+  let value = 0;
+  for (let i = first; i < text.length; i++) {
+    const digit = text.charCodeAt(i) - 48;
+    if (digit < 0 || digit > 9) return undefined;
+    value = value * 10 + digit;
+  }
+  return first === 1 ? 0 - value : value;
+}
+
 function parseInteger(text: string, typeName: string, fits: (value: Exact) => boolean): Exact {
+  const plain = plainInteger(text);
+  if (plain !== undefined && fits(plain)) return plain;
   // Digits that overflow are reported before any junk after them.
   const isWellFormed = INTEGER.test(text);
   const value = parseExact(isWellFormed ? text : (/^\s*[+-]?\d+/.exec(text)?.[0] ?? '0'));

@@ -1,6 +1,6 @@
 import type { SqlError } from '../../catalog/errors.ts';
 import { type Clock, nextTurn } from '../../storage/host.ts';
-import type { Interrupt, Wait } from '../../storage/stream.ts';
+import type { Interrupt, Resume, Wait } from '../../storage/stream.ts';
 import type { Running } from '../resources/running.ts';
 import type { Measures } from './measure.ts';
 
@@ -10,7 +10,8 @@ const SLICE_MS = 2;
 /** Shares the thread fairly, and stops a running task when asked. */
 export class Control implements Interrupt {
   #reason: SqlError | undefined;
-  #wake: ((reason: SqlError) => void) | undefined;
+  /** Of the wait that is under way. */
+  #wake: Resume | undefined;
   #sliceEnd = 0;
   /** While set, as during a commit, a request to stop has no effect. */
   shielded = false;
@@ -34,7 +35,7 @@ export class Control implements Interrupt {
   stop(reason: SqlError): void {
     if (this.shielded) return;
     this.#reason = reason;
-    this.#wake?.(reason);
+    this.#deliver();
   }
 
   /** Long loops call this now and then, and yield what it returns. The clock starts at the first call. */
@@ -46,19 +47,25 @@ export class Control implements Interrupt {
     return nextTurn(this.clock);
   };
 
-  race(wait: Wait): Promise<unknown> {
-    if (this.shielded) return wait;
-    return new Promise((resolve, reject) => {
-      this.#wake = (reason) => {
-        this.#reason = this.#wake = undefined;
-        reject(reason);
-      };
-      if (this.#reason) this.#wake(this.#reason);
-      const mine = this.#wake;
-      wait.then(() => {
-        if (this.#wake === mine) this.#wake = undefined;
-        resolve(undefined);
-      });
-    });
+  race(wait: Wait, resume: Resume): void {
+    let resumed = false;
+    const wake: Resume = (reason) => {
+      if (resumed) return;
+      resumed = true;
+      if (this.#wake === wake) this.#wake = undefined;
+      if (reason === undefined) resume();
+      else queueMicrotask(() => resume(reason));
+    };
+    wait.then(() => wake());
+    if (this.shielded) return;
+    this.#wake = wake;
+    this.#deliver();
+  }
+
+  #deliver(): void {
+    const reason = this.#reason;
+    if (!reason || !this.#wake) return;
+    this.#reason = undefined;
+    this.#wake(reason);
   }
 }

@@ -3,9 +3,10 @@ import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { AFTER_PREFIX, NULL_KEY } from '../../catalog/types/key.ts';
 import { compareText } from '../../catalog/types/text.ts';
-import { compareNative, type Datum, type Row, type SqlType } from '../../catalog/types/type.ts';
+import { compareNative, type Datum, type Row, type SqlType, type Value } from '../../catalog/types/type.ts';
 import { type Stretches, scanVectors } from '../../storage/columns/scan.ts';
-import { lookUp, scan } from '../../storage/store/read.ts';
+import { lookUp, lookUpNow, scan } from '../../storage/store/read.ts';
+import { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
 import { BATCH_ROWS, type Batch, type Stream, type Task } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
@@ -40,6 +41,11 @@ function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) {
 
   const [lowOpen, highOpen] = [bounds.lower?.inclusive === false, bounds.upper?.inclusive === false];
 
+  const [only] = integer && bounds.equal[0]?.length === 1 && !bounds.lower && !bounds.upper ? bounds.equal[0] : [];
+  /** The commonest request of all, which needs none of the lists that bounds are in general. */
+  const loneKey = only && compileValue(catalog, only);
+  const listOf = (key: Value) => (key === null ? [] : [key as Key]);
+
   const keysOf = ({ prefixes }: BoundValues): Key[] => {
     const keys = prefixes.map((values) => (integer ? (values[0] as Key) : textKeyOf(orders, values)));
     return keys.length < 2
@@ -56,7 +62,7 @@ function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) {
   };
 
   return {
-    keys: (frame: Frame) => keysOf(evaluateBounds(frame)),
+    keys: loneKey ? (frame: Frame) => listOf(loneKey(frame)) : (frame: Frame) => keysOf(evaluateBounds(frame)),
     ranges(frame: Frame): KeyRange[] {
       const values = evaluateBounds(frame);
       return (integer ? values.prefixes.map(() => '') : keysOf(values)).map((prefix) =>
@@ -123,13 +129,18 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     return common;
   }
 
+  /** A name that is built afresh must be hashed afresh by each map that it is looked up in. */
+  const names: string[] = [];
+  const treeOf = (fragment: number) => (names[fragment] ??= treeName(storage, fragment));
+
   function* fetchRows(frame: Frame, keys: readonly Key[]): Stream {
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
-    const tree = treeName(storage, fragment.id);
+    const tree = treeOf(fragment.id);
     let rows: Row[] = [];
     for (const key of keys) {
-      const row = yield* lookUp(trees, frame.view, tree, key, projection);
+      let row = lookUpNow(trees, frame.view, tree, key, projection);
+      if (row instanceof StoreTransaction) row = yield* lookUp(trees, frame.view, tree, key, projection);
       if (!row || rows.push(row) < BATCH_ROWS) continue;
       yield rows;
       rows = [];

@@ -62,15 +62,25 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
     return 'kind' in outcome ? yield* follow(frame, attempt, latest, outcome) : outcome;
   }
 
-  function* untilSettled(frame: Frame, attempt: Attempt, rows: Batch): Task<Batch> {
-    const outcomes = yield* attempt(frame, rows);
-    if (outcomes.every(Array.isArray)) return outcomes as Batch;
+  function* settle(frame: Frame, attempt: Attempt, rows: Batch, outcomes: (Row | Refusal)[]): Task<Batch> {
     const out: Row[] = [];
     for (const [i, outcome] of outcomes.entries()) {
       const row = 'kind' in outcome ? yield* follow(frame, attempt, rows[i] as Row, outcome) : outcome;
       if (row) out.push(row);
     }
     return out;
+  }
+
+  function* untilSettled(frame: Frame, attempt: Attempt, input: Stream): Stream {
+    for (const item of input) {
+      if (item instanceof Promise) {
+        yield item;
+        continue;
+      }
+      const outcomes = yield* attempt(frame, item);
+      const out = outcomes.every(Array.isArray) ? (outcomes as Batch) : yield* settle(frame, attempt, item, outcomes);
+      if (out.length > 0) yield out;
+    }
   }
   return { positions, untilSettled };
 }
@@ -101,7 +111,7 @@ export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
   const read: Runner = plan.values.some((value) => someExpr(value, seesEarlierRows))
     ? (frame) => singly(input(frame))
     : input;
-  return (frame) => eachBatch(read(frame), (rows) => untilSettled(frame, attempt, rows));
+  return (frame) => untilSettled(frame, attempt, read(frame));
 }
 
 export function compileLock(catalog: Catalog, plan: PlanOf<'lock'>): Runner {
@@ -123,16 +133,6 @@ export function compileLock(catalog: Catalog, plan: PlanOf<'lock'>): Runner {
         : (refusal ?? row),
     ];
   }
-  return function* (frame) {
-    // A row at a time, so that a LIMIT above locks no more rows than it returns.
-    for (const item of input(frame)) {
-      if (item instanceof Promise) yield item;
-      else {
-        for (const row of item) {
-          const locked = yield* untilSettled(frame, attempt, [row]);
-          if (locked.length > 0) yield locked;
-        }
-      }
-    }
-  };
+  // A row at a time, so that a LIMIT above locks no more rows than it returns.
+  return (frame) => untilSettled(frame, attempt, singly(input(frame)));
 }

@@ -133,10 +133,11 @@ export function countShipped(frame: Frame, storage: StorageId, fragment: Fragmen
   if (counts) counts.bytesShipped += bytes;
 }
 
-export function countWrites(statement: Statement, sent: readonly { fragment: Fragment; write: TreeWrite }[]): void {
+export function countWrites(statement: Statement, writes: readonly TreeWrite[], fragments: readonly Fragment[]): void {
   if (!isMeasured(statement)) return;
   const accesses = statement.node.service(Accesses);
-  for (const { fragment, write } of sent) {
+  for (let i = 0; i < writes.length; i++) {
+    const [write, fragment] = [writes[i] as TreeWrite, fragments[i] as Fragment];
     if (onlyLocks(write)) continue;
     const counts = accesses.countsOf(storageOfTree(write.tree.name), fragmentNumber(fragment));
     counts.writes++;

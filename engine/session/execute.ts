@@ -19,10 +19,11 @@ import type { Result } from './result.ts';
 import type { Session } from './session.ts';
 import { Statement } from './statement.ts';
 
+const snapshotFor = ({ node, transaction }: Session, sees?: 'latest') =>
+  sees ? node.snapshots.take() : transaction.takeSnapshot();
+
 export function* beginStatement(session: Session, sees?: 'latest'): Task<Statement> {
-  const { transaction } = session;
-  const snapshot = sees ? session.node.snapshots.take() : transaction.takeSnapshot();
-  return new Statement(session, transaction, snapshot instanceof Promise ? yield* wait(snapshot) : snapshot);
+  return new Statement(session, session.transaction, yield* wait(snapshotFor(session, sees)));
 }
 
 export function checkWritable({ transaction }: Statement, what: string): void {
@@ -65,7 +66,7 @@ export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Ta
       if (returned) for (const row of item) returned.add(row);
     }
   }
-  yield* statement.finish();
+  if (statement.hasWorkAtEnd) yield* statement.finish();
   const tag = isCall ? bound.tag : `${bound.tag} ${count}`;
   if (!returned || count < BATCH_ROWS) return { columns, rows: returned && inBatches(returned.batchFrom(0)), tag };
   return { columns, rows: rowsOf(returned), tag, close: () => statement.close() };
@@ -88,9 +89,14 @@ export function* execute(
   const command = executable.isQuery ? undefined : commandFor(ast);
   if (command?.onSession) return yield* command.onSession(session);
   for (;;) {
-    const statement = yield* origin === 'client' && canWorkCutOff(session.node)
-      ? beginEvenIfCutOff(session, executable, params)
-      : beginStatement(session, sees);
+    let statement: Statement;
+    if (origin === 'client' && canWorkCutOff(session.node))
+      statement = yield* beginEvenIfCutOff(session, executable, params);
+    else {
+      const { transaction } = session;
+      const snapshot = snapshotFor(session, sees);
+      statement = new Statement(session, transaction, snapshot instanceof Promise ? yield* wait(snapshot) : snapshot);
+    }
     statement.origin = origin === 'client' ? ast : origin;
     let result: Result | undefined;
     try {

@@ -72,6 +72,10 @@ export class Statement implements Env {
     this.#atEnd.push(work);
   }
 
+  get hasWorkAtEnd(): boolean {
+    return this.#atEnd !== undefined;
+  }
+
   *finish(): Task<void> {
     for (const work of this.#atEnd ?? []) yield* work();
     this.#atEnd = undefined;

@@ -1,10 +1,10 @@
-import { andThen, type MaybePromise } from '../../catalog/env.ts';
+import type { MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { Fragment, StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { RowLock, TableLock } from '../../storage/store/lock-modes.ts';
-import type { Key, Timestamp, TreeSpec } from '../../storage/store/tree.ts';
+import type { Key, Timestamp } from '../../storage/store/tree.ts';
 import { onlyLocks, type Refusal, type RefusedKey, type TreeWrite } from '../../storage/store/write.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import { countWrites } from '../measurement/accesses.ts';
@@ -14,10 +14,18 @@ import { type Address, storageOfTree, treeName } from './layout.ts';
 /** Where a row has gone if it is now in another partition, to which no one can follow it. No real row lacks an id. */
 export const ANOTHER_PARTITION: Row = [null];
 
-interface Group<Tag> {
-  readonly write: TreeWrite & { keys: Key[]; rows: (Row | null)[]; movedTo?: (Row | null)[] };
-  readonly tags: Tag[];
-  readonly fragment: Fragment;
+type Write = TreeWrite & { keys: Key[]; rows: (Row | null)[]; movedTo: (Row | null)[] | undefined };
+
+interface Request {
+  readonly store: StoreId;
+  readonly writes: readonly TreeWrite[];
+}
+
+/** One store's part, with each write's fragment and the tags of its keys. */
+interface Share<Tag> extends Request {
+  readonly writes: Write[];
+  readonly fragments: Fragment[];
+  readonly tags: Tag[][];
 }
 
 export interface SendOptions {
@@ -29,19 +37,18 @@ export interface SendOptions {
 
 type Answer = readonly RefusedKey[];
 
-function sendAll(
-  requests: readonly [StoreId, TreeWrite[]][],
-  send: (store: StoreId, writes: TreeWrite[]) => MaybePromise<Answer>,
-): MaybePromise<Answer[]> {
-  const only = requests.length === 1 ? requests[0] : undefined;
-  if (only) return andThen(send(only[0], only[1]), (answer) => [answer]);
-  // With several under way, one that throws must not leave the others' failures unhandled.
-  return requests.length === 0 ? [] : Promise.all(requests.map(async ([store, writes]) => send(store, writes)));
-}
+const NONE_REFUSED: readonly never[] = [];
+
+/** With several under way, one that throws must not leave the others' failures unhandled. */
+const sendAll = (
+  requests: readonly Request[],
+  send: (store: StoreId, writes: readonly TreeWrite[]) => MaybePromise<Answer>,
+): MaybePromise<Answer[]> =>
+  requests.length === 0 ? [] : Promise.all(requests.map(async ({ store, writes }) => send(store, writes)));
 
 /** Writes and locks on one table, sent as one request to each store. A tag tells the caller which were refused. */
 export class WriteSet<Tag> {
-  readonly #byStore = new Map<StoreId, Group<Tag>[]>();
+  readonly #shares: Share<Tag>[] = [];
   #writes = false;
 
   constructor(
@@ -58,87 +65,100 @@ export class WriteSet<Tag> {
     row: Row | null = null,
     movedTo?: Row,
   ): void {
-    const group = this.#groupFor(fragment, tree, action, mode);
-    if (movedTo) {
-      group.write.movedTo ??= [];
-      group.write.movedTo[group.tags.length] = movedTo;
+    const { writes, fragments, tags } = this.#shareOf(fragment.store);
+    let number = writes.length - 1;
+    for (; number >= 0; number--) {
+      const write = writes[number] as Write;
+      if (write.tree === tree && write.action === action && write.mode === mode) break;
     }
-    group.write.keys.push(key);
-    group.write.rows.push(row);
-    group.tags.push(tag);
+    if (number < 0) {
+      writes.push({ tree, action, mode, keys: [key], rows: [row], movedTo: movedTo && [movedTo], noWait: this.noWait });
+      fragments.push(fragment);
+      tags.push([tag]);
+      this.#writes ||= !onlyLocks({ action });
+      return;
+    }
+    const write = writes[number] as Write;
+    if (movedTo) {
+      write.movedTo ??= [];
+      write.movedTo[write.keys.length] = movedTo;
+    }
+    write.keys.push(key);
+    write.rows.push(row);
+    tags[number]?.push(tag);
   }
 
-  #groupFor(fragment: Fragment, tree: TreeSpec, action: TreeWrite['action'], mode: RowLock): Group<Tag> {
-    const { store } = fragment;
-    const groups = this.#byStore.get(store);
-    for (const group of groups ?? [])
-      if (group.write.tree === tree && group.write.action === action && group.write.mode === mode) return group;
-    const group: Group<Tag> = {
-      write: { tree, action, mode, keys: [], rows: [], noWait: this.noWait },
-      tags: [],
-      fragment,
-    };
-    if (groups) groups.push(group);
-    else this.#byStore.set(store, [group]);
-    this.#writes ||= !onlyLocks(group.write);
-    return group;
+  #shareOf(store: StoreId): Share<Tag> {
+    for (const share of this.#shares) if (share.store === store) return share;
+    const share = { store, writes: [], fragments: [], tags: [] };
+    this.#shares.push(share);
+    return share;
   }
 
-  *send(statement: Statement, options: SendOptions = {}): Task<[Tag, Refusal][]> {
+  *send(statement: Statement, options: SendOptions = {}): Task<readonly [Tag, Refusal][]> {
     const mode = this.#writes ? TableLock.rowExclusive : TableLock.rowShare;
     const lock = { table: this.table.oid, mode, asOf: statement.snapshot.timestamp };
     const { snapshot = statement.snapshot.timestamp, statement: number = statement.number } = options;
     const { transaction } = statement;
-    const send = (store: StoreId, writes: TreeWrite[]) =>
+    const send = (store: StoreId, writes: readonly TreeWrite[]) =>
       transaction.write(store, { statement: number, snapshot, lock, writes });
-    for (const groups of this.#byStore.values()) countWrites(statement, groups);
-    const sent: Group<Tag>[][] = [];
-    const answers: Answer[] = [];
-    for (const round of this.#byStore.size > 1 ? this.#rounds() : [this.#byStore]) {
-      const requests: [StoreId, TreeWrite[]][] = [];
-      for (const [store, groups] of round) requests.push([store, groups.map(({ write }) => write)]);
-      // The last round has the rows, whose own refusals are reported first.
-      sent.unshift(...round.values());
-      const answering = sendAll(requests, send);
-      answers.unshift(...(answering instanceof Promise ? yield* wait(answering) : answering));
+    for (const { writes, fragments } of this.#shares) countWrites(statement, writes, fragments);
+    let sent: readonly Share<Tag>[] = this.#shares;
+    let answers: readonly Answer[] = [];
+    if (sent.length === 1) {
+      const { store, writes } = sent[0] as Share<Tag>;
+      const answer = send(store, writes);
+      answers = [answer instanceof Promise ? yield* wait(answer) : answer];
+    } else {
+      sent = [];
+      for (const round of this.#rounds()) {
+        // The last round has the rows, whose own refusals are reported first.
+        sent = [...round, ...sent];
+        answers = [...(yield* wait(sendAll(round, send))), ...answers];
+      }
     }
     if (this.#writes && this.table.placement.distribution.kind === 'replicated') {
-      yield* wait(sendAll(this.#mirror(sent[0] ?? [], answers[0] ?? []), send));
+      yield* wait(sendAll(this.#mirror(sent[0]?.writes ?? [], answers[0] ?? []), send));
     }
-    if (answers.every((refused) => refused.length === 0)) return [];
-    if (answers.flat().some((refusal) => refusal.kind === 'changed' && refusal.row?.[0] === null))
-      throw new SqlError(
-        SqlState.serializationFailure,
-        'the row was moved to another partition by a concurrent update',
-      );
-    return answers.flatMap((refused, i) =>
-      refused.map((key): [Tag, Refusal] => [sent[i]?.[key.write]?.tags[key.index] as Tag, key]),
-    );
+    let refusals: [Tag, Refusal][] | undefined;
+    for (let i = 0; i < answers.length; i++) {
+      for (const { refusal, write, index } of answers[i] as Answer) {
+        if (refusal.kind === 'changed' && refusal.row?.[0] === null)
+          throw new SqlError(
+            SqlState.serializationFailure,
+            'the row was moved to another partition by a concurrent update',
+          );
+        refusals ??= [];
+        refusals.push([sent[i]?.tags[write]?.[index] as Tag, refusal]);
+      }
+    }
+    return refusals ?? NONE_REFUSED;
   }
 
   /**
    * Each index's guards go in a round of their own, before the rest. Sent all at once, two rows with the same keys
    * could each win at another store, and deadlock where one should simply be a duplicate.
    */
-  #rounds(): Map<StoreId, Group<Tag>[]>[] {
+  #rounds(): Share<Tag>[][] {
     const guards = Object.values(this.table.placement.indexes).flatMap(({ guard }) => guard ?? []);
-    if (guards.length === 0) return [this.#byStore];
-    const rounds = [...guards, undefined].map(() => new Map<StoreId, Group<Tag>[]>());
-    for (const [store, groups] of this.#byStore) {
-      for (const group of groups) {
-        const round = rounds.at(guards.indexOf(storageOfTree(group.write.tree.name)));
-        round?.set(store, [...(round.get(store) ?? []), group]);
-      }
-    }
-    return rounds;
+    if (guards.length === 0) return [this.#shares];
+    const roundOf = ({ tree }: Write) => guards.indexOf(storageOfTree(tree.name));
+    return [...guards.keys(), -1].map((round) =>
+      this.#shares.flatMap(({ store, writes, fragments, tags }) => {
+        const isDue = (_: unknown, number: number) => roundOf(writes[number] as Write) === round;
+        return writes.some(isDue)
+          ? { store, writes: writes.filter(isDue), fragments: fragments.filter(isDue), tags: tags.filter(isDue) }
+          : [];
+      }),
+    );
   }
 
   /** What the first fragment of a replicated table accepted, as writes to each of the others. */
-  #mirror(groups: readonly Group<Tag>[], refused: readonly RefusedKey[]): [StoreId, TreeWrite[]][] {
+  #mirror(writes: readonly Write[], refused: readonly RefusedKey[]): Request[] {
     const skipped = new Set(refused.map(({ write, index }) => `${write}:${index}`));
-    return this.table.placement.fragments.slice(1).map(({ id, store }) => [
+    return this.table.placement.fragments.slice(1).map(({ id, store }) => ({
       store,
-      groups.flatMap(({ write }, number): TreeWrite[] => {
+      writes: writes.flatMap((write, number): TreeWrite[] => {
         if (onlyLocks(write)) return [];
         const accepted = (_: unknown, index: number) => !skipped.has(`${number}:${index}`);
         const tree = { ...write.tree, name: treeName(storageOfTree(write.tree.name), id) };
@@ -153,6 +173,6 @@ export class WriteSet<Tag> {
           },
         ];
       }),
-    ]);
+    }));
   }
 }

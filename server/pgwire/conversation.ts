@@ -22,6 +22,9 @@ const STATUS = { implicit: 0x49, explicit: 0x54, failed: 0x45 } as const;
 /** Errors that end the connection, and not just the statement. */
 const FATAL: readonly string[] = [SqlState.adminShutdown, SqlState.connectionFailure];
 
+const KNOWN_TYPES = Array.from({ length: 256 }, (_, code) => 'QPBDECHSdcfF'.includes(String.fromCharCode(code)));
+const isKnown = (type: string) => KNOWN_TYPES[type.charCodeAt(0)];
+
 /** The exchange with one client after it has logged in. */
 export class Conversation {
   readonly #extended: ExtendedProtocol;
@@ -47,8 +50,7 @@ export class Conversation {
     for (let message = wire.poll(); message; message = wire.poll()) {
       const { type } = message;
       if (type === 'X') throw new SqlError(SqlState.connectionFailure, 'the client said goodbye');
-      if (!'QPBDECHSdcfF'.includes(type))
-        throw protocolViolation(`invalid frontend message type ${type.charCodeAt(0)}`);
+      if (!isKnown(type)) throw protocolViolation(`invalid frontend message type ${type.charCodeAt(0)}`);
       if (this.#skipping && type !== 'S') continue;
       const runs = type === 'Q' || type === 'E';
       if (type === 'Q' || type === 'B' || type === 'P') session.startClock();
@@ -147,9 +149,9 @@ export class Conversation {
       }
       session.inBatch = statements.length > 1;
       try {
-        const { columns } = yield* portal.start(session);
+        const { columns } = portal.started(yield* portal.start(session));
         if (columns) wire.out.rowDescription(columns, portal.formats);
-        const tag = yield* portal.send(session, wire, 0);
+        const tag = portal.tagIfNoRows ?? (yield* portal.send(session, wire, 0));
         // The commit comes before the last tag, so that a commit that fails is this statement's error.
         if (executable === statements.at(-1) && session.block === 'implicit') yield* session.commit();
         wire.out
@@ -166,7 +168,7 @@ export class Conversation {
   /** Each statement of a query has the whole time. */
   #startTimeout(): void {
     const { settings, node } = this.session;
-    const limit = settings.number('statement_timeout');
+    const limit = Number(settings.changed.statement_timeout ?? 0);
     this.#cancelTimeout?.();
     this.#cancelTimeout = limit > 0 ? node.host.clock.after(limit, () => this.#timeOut()) : undefined;
   }

@@ -3,7 +3,7 @@
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
-import type { Row, SqlType } from '../../catalog/types/type.ts';
+import type { Row, SqlType, Value } from '../../catalog/types/type.ts';
 import { commandFor } from '../../engine/commands/command.ts';
 import { explainedQuery } from '../../engine/commands/explain.ts';
 import { checkResultUnchanged, settledTypes } from '../../engine/session/named-statements.ts';
@@ -18,41 +18,56 @@ import { LARGE_STATEMENT, parseLarge } from './large-statements.ts';
 import { Portal } from './portal.ts';
 import { type MessageReader, protocolViolation } from './reader.ts';
 import type { Wire } from './wire.ts';
+import type { Formats } from './writer.ts';
 
-const ALL_TEXT: readonly number[] = [];
+const ALL_TEXT: Formats = [];
 
-/** One format code stands for all. */
-function expandFormats(formats: number[], count: number, what: string): readonly number[] {
-  if (formats.length === 1 && formats[0] === 0) return ALL_TEXT;
-  if (formats.length > 1 && formats.length !== count)
-    throw protocolViolation(`bind message has ${formats.length} ${what} formats but needs ${count}`);
+/** No codes means text, and one stands for all. */
+function readFormats(body: MessageReader): Formats {
+  const count = body.uint16();
+  if (count === 0) return ALL_TEXT;
+  const first = body.uint16();
+  if (count === 1 && first === 0) return ALL_TEXT;
+  const formats = [first];
+  while (formats.length < count) formats.push(body.uint16());
   if (formats.some((format) => format > 1))
     throw new SqlError(SqlState.invalidParameterValue, 'unsupported format code');
+  return formats;
+}
+
+function expandFormats(formats: Formats, count: number, what: string): Formats {
+  if (formats.length > 1 && formats.length !== count)
+    throw protocolViolation(`bind message has ${formats.length} ${what} formats but needs ${count}`);
   return formats.length === 1 ? Array(count).fill(formats[0]) : formats;
 }
 
 export function readArguments(session: Session, body: MessageReader, paramTypes: readonly SqlType[]): Row {
-  const paramFormats = body.list(() => body.uint16());
+  const written = readFormats(body);
   const count = body.uint16();
   if (count !== paramTypes.length) {
     throw protocolViolation(
       `bind message supplies ${count} parameters, but the prepared statement requires ${paramTypes.length}`,
     );
   }
-  const formats = expandFormats(paramFormats, count, 'parameter');
-  return paramTypes.map((type, i) => {
+  const formats = expandFormats(written, count, 'parameter');
+  const params: Value[] = [];
+  for (const type of paramTypes) {
     const length = body.int32();
-    if (length === -1) return null;
-    if (formats[i] !== 1 || type.category === 'S') return type.parse(body.text(length), session);
-    if (!type.binary) throw unsupported(`binary input of type ${type.displayName}`);
-    return type.binary.read(body.bytes(length), session);
-  });
+    const isBinary = formats.length > 0 && formats[params.length] === 1 && type.category !== 'S';
+    if (length === -1) params.push(null);
+    else if (!isBinary) params.push(type.parse(body.text(length), session));
+    else if (type.binary) params.push(type.binary.read(body.bytes(length), session));
+    else throw unsupported(`binary input of type ${type.displayName}`);
+  }
+  return params;
 }
 
 export class ExtendedProtocol {
   /** The text that an error's position would refer to. */
   sql: string | undefined;
 
+  /** Apart from the named ones, since nearly every statement replaces it. */
+  #unnamed: Portal | undefined;
   readonly #portals = new Map<string, Portal>();
 
   constructor(
@@ -102,15 +117,12 @@ export class ExtendedProtocol {
     this.sql = undefined;
     session.checkNotFailed(prepared);
     const params = readArguments(session, body, paramTypes);
-    const resultFormats = expandFormats(
-      body.list(() => body.uint16()),
-      columns?.length ?? 0,
-      'result',
-    );
+    const resultFormats = expandFormats(readFormats(body), columns?.length ?? 0, 'result');
     if (name !== '' && this.#portals.has(name))
       throw new SqlError(SqlState.duplicateCursor, `cursor "${name}" already exists`);
-    this.#portals.get(name)?.close();
-    this.#portals.set(name, new Portal(prepared, sql, params, resultFormats, columns));
+    const portal = new Portal(prepared, sql, params, resultFormats, columns);
+    if (name !== '') this.#portals.set(name, portal);
+    else this.#setUnnamed(portal);
     this.wire.out.begin('2').end();
   }
 
@@ -133,14 +145,15 @@ export class ExtendedProtocol {
     const portal = this.#portal(name, limit);
     this.sql = session.query = portal.sql;
     session.checkNotFailed(portal.executable);
-    checkResultUnchanged((yield* portal.start(session)).columns, portal.columns);
-    const tag = yield* portal.send(session, wire, limit);
+    checkResultUnchanged((portal.result ?? portal.started(yield* portal.start(session))).columns, portal.columns);
+    const tag = portal.tagIfNoRows ?? (yield* portal.send(session, wire, limit));
     if (tag) wire.out.begin('C').string(tag).end();
     else wire.out.begin(tag === undefined ? 's' : 'I').end();
   }
 
   close(body: MessageReader): void {
     const [isStatement, name] = [body.byte() === 0x53, body.string()];
+    if (!isStatement && name === '') this.#setUnnamed(undefined);
     if (!isStatement) this.#portals.get(name)?.close();
     if (!isStatement) this.session.cursors?.closeWhere((cursor) => cursor.name === name);
     (isStatement ? this.session.statements : this.#portals).delete(name);
@@ -148,9 +161,15 @@ export class ExtendedProtocol {
   }
 
   closePortals(): void {
+    this.#setUnnamed(undefined);
     if (this.#portals.size === 0) return;
     for (const portal of this.#portals.values()) portal.close();
     this.#portals.clear();
+  }
+
+  #setUnnamed(portal: Portal | undefined): void {
+    this.#unnamed?.close();
+    this.#unnamed = portal;
   }
 
   /** A cursor is a portal too. */
@@ -163,7 +182,7 @@ export class ExtendedProtocol {
   }
 
   #portal(name: string, limit = 0): Portal {
-    const portal = this.#portals.get(name) ?? this.#cursorPortal(name, limit);
+    const portal = (name === '' ? this.#unnamed : this.#portals.get(name)) ?? this.#cursorPortal(name, limit);
     if (!portal) throw new SqlError(SqlState.invalidCursorName, `portal "${name}" does not exist`);
     return portal;
   }

@@ -1,3 +1,4 @@
+import { must } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { Executable } from '../../engine/session/prepared.ts';
 import type { Result, ResultColumn } from '../../engine/session/result.ts';
@@ -8,7 +9,7 @@ import type { Formats } from './writer.ts';
 
 /** A statement with its parameters, and how far the client has read its rows. */
 export class Portal {
-  #result: Result | undefined;
+  result: Result | undefined;
   #batch: Batch = [];
   #next = 0;
   #closed = false;
@@ -22,15 +23,26 @@ export class Portal {
     readonly columns?: readonly ResultColumn[],
   ) {}
 
-  *start(session: Session): Task<Result> {
-    this.#result ??= yield* session.run(this.executable, this.params);
-    if (this.#result.binary && !this.columns) this.formats = this.#result.columns?.map(() => 1) ?? [];
-    return this.#result;
+  /** The caller hands what this gives to `started`. */
+  start(session: Session): Task<Result> {
+    return session.run(this.executable, this.params);
+  }
+
+  started(result: Result): Result {
+    this.result = result;
+    if (result.binary && !this.columns) this.formats = result.columns?.map(() => 1) ?? [];
+    return result;
+  }
+
+  /** Spares a statement that returns nothing the cost of `send`. */
+  get tagIfNoRows(): string | undefined {
+    const { rows, close, tag } = must(this.result);
+    return rows || close || typeof tag !== 'string' ? undefined : tag;
   }
 
   /** Sends up to `limit` rows, where 0 is all. Gives the command tag once there are no more. */
   *send(session: Session, wire: Wire, limit: number): Task<string | undefined> {
-    const { columns = [], rows, tag } = this.#result ?? (yield* this.start(session));
+    const { columns = [], rows, tag } = must(this.result);
     let sent = 0;
     while (rows) {
       if (sent === limit && limit > 0) return undefined;
@@ -49,12 +61,12 @@ export class Portal {
   }
 
   close(): void {
-    this.#result?.rows?.return();
+    this.result?.rows?.return();
     this.#release();
   }
 
   #release(): void {
-    if (!this.#closed) this.#result?.close?.();
-    this.#closed = this.#result !== undefined;
+    if (!this.#closed) this.result?.close?.();
+    this.#closed = this.result !== undefined;
   }
 }

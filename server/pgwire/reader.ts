@@ -21,15 +21,15 @@ export class MessageReader {
   static readonly over = (chunk: Buffer, start: number, end: number) => new MessageReader(chunk, start, end);
 
   byte(): number {
-    return this.body.readUInt8(this.#advance(1));
+    return this.body[this.#advance(1)] as number;
   }
 
   uint16(): number {
-    return this.body.readUInt16BE(this.#advance(2));
+    return (this.byte() << 8) | this.byte();
   }
 
   int32(): number {
-    return this.body.readInt32BE(this.#advance(4));
+    return (this.uint16() << 16) | this.uint16();
   }
 
   bytes(length = this.end - this.at): Buffer {

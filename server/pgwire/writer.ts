@@ -30,13 +30,21 @@ const ERROR_FIELDS: readonly [code: string, field: keyof ErrorFields][] = [
   ['R', 'routine'],
 ];
 
+/** Without the checks of `writeInt32BE`, which cost more than the write. */
+function putInt32(buffer: Buffer, at: number, value: number): void {
+  buffer[at] = value >> 24;
+  buffer[at + 1] = value >> 16;
+  buffer[at + 2] = value >> 8;
+  buffer[at + 3] = value;
+}
+
 /** Gathers messages to a client, so that a whole answer can leave in one write. It holds no memory while idle. */
 export class MessageWriter {
   /** The bytes of whole messages. One that was begun and never ended is dropped. */
   length = 0;
   /** Set if the client's encoding is not UTF-8. */
   encode: ((text: string) => Buffer) | undefined;
-  #buffer = NO_BYTES;
+  #buffer: Buffer = NO_BYTES;
   #at = 0;
   /** One part of a long answer is likely to be followed by another. */
   #firstSize = BUFFER_BYTES;
@@ -57,7 +65,7 @@ export class MessageWriter {
   }
 
   end(): void {
-    this.#buffer.writeInt32BE(this.#at - this.length - 1, this.length + 1);
+    putInt32(this.#buffer, this.length + 1, this.#at - this.length - 1);
     this.length = this.#at;
   }
 
@@ -73,7 +81,8 @@ export class MessageWriter {
 
   int32(value: number): this {
     this.#reserve(4);
-    this.#at = this.#buffer.writeInt32BE(value | 0, this.#at);
+    putInt32(this.#buffer, this.#at, value);
+    this.#at += 4;
     return this;
   }
 
@@ -138,7 +147,7 @@ export class MessageWriter {
       if (formats[i] !== 1 || type.category === 'S') this.text(type.format(value, env));
       else if (type.binary) this.bytes(type.binary.write(value, env));
       else throw unsupported(`binary output of type ${type.displayName}`);
-      this.#buffer.writeInt32BE(this.#at - start, start - 4);
+      putInt32(this.#buffer, start - 4, this.#at - start);
     }
     return this;
   }

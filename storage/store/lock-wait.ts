@@ -1,6 +1,6 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-import { type Clock, deferred } from '../host.ts';
-import { type Task, wait } from '../stream.ts';
+import type { Clock } from '../host.ts';
+import type { Task } from '../stream.ts';
 import type { RowLock, TableLock } from './lock-modes.ts';
 import type { LockName } from './table-locks.ts';
 import type { StoreTransaction } from './transaction.ts';
@@ -60,13 +60,15 @@ export class LockWait {
             },
           );
         }
-        const woken = deferred();
-        this.#wake = (error) => {
-          failure ??= error;
-          woken.resolve();
-        };
-        blockers[0].released().then(woken.resolve);
-        yield* wait(woken.promise);
+        const [blocker] = blockers;
+        if (blocker.doubt) throw blocker.doubt;
+        yield new Promise<void>((resolve) => {
+          this.#wake = (error) => {
+            failure ??= error;
+            resolve();
+          };
+          blocker.onRelease(resolve);
+        });
         if (failure) throw failure;
       }
       return true;

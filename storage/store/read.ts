@@ -14,27 +14,34 @@ const FIRST_CHUNK_ROWS = 64;
 /** Called between chunks, even empty ones, so that a long scan can let other work run. */
 export type Pace = () => Promise<unknown> | undefined;
 
-export function* lookUp(
+/** A key's row, or a commit that must end before the caller asks again. */
+export function lookUpNow(
   trees: Trees,
   view: ReadView,
   tree: string,
   key: Key,
   projection: Projection,
-): Task<Value[] | undefined> {
+): Value[] | undefined | StoreTransaction {
   trees.readSetOf(view)?.addKey(tree, key);
+  trees.checkReadable(view.snapshot);
+  const row = visibleRow(trees.deltas.get(tree), view, key);
+  if (row === undefined) return trees.base.table(tree)?.get(key, projection);
+  if (row instanceof StoreTransaction) return row;
+  return row ? project(row, projection) : undefined;
+}
+
+export function* lookUp(...request: Parameters<typeof lookUpNow>): Task<Value[] | undefined> {
   for (;;) {
-    trees.checkReadable(view.snapshot);
-    const row = visibleRow(trees.deltas.get(tree), view, key);
-    if (row === undefined) return trees.base.table(tree)?.get(key, projection);
+    const row = lookUpNow(...request);
     if (row instanceof StoreTransaction) yield row.released();
-    else return row ? project(row, projection) : undefined;
+    else return row;
   }
 }
 
 /** Undefined if the base has the answer. */
 function visibleRow(delta: Delta | undefined, view: ReadView, key: Key): Row | null | undefined | StoreTransaction {
   if (!delta?.size) return undefined;
-  delta.backlogs.get(view.transaction)?.reveal(delta, view);
+  if (delta.backlogs.size > 0) delta.backlogs.get(view.transaction)?.reveal(delta, view);
   const choice = new Choice(view);
   choice.start(delta.find(key));
   choice.offerRuns(delta.runs, key);

@@ -116,7 +116,10 @@ export class Store {
     }
     if (lock) {
       const { table, mode, noWait } = lock;
-      if (!(yield* this.tableLocks.acquire(transaction, statement, table, mode, noWait))) return 'busy';
+      const held =
+        this.tableLocks.acquireAtOnce(transaction, statement, table, mode) ||
+        (yield* this.tableLocks.acquire(transaction, statement, table, mode, noWait));
+      if (!held) return 'busy';
       if (typeof table === 'number') {
         if (lock.asOf < (this.#alteredAt.get(table) ?? this.#openedAt)) return 'stale';
         if (lock.alters && !transaction.altered.includes(table)) transaction.altered.push(table);

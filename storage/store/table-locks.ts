@@ -1,7 +1,7 @@
 import type { Oid } from '../../catalog/schema/objects.ts';
 import type { Clock } from '../host.ts';
 import type { Task } from '../stream.ts';
-import { type TableLock, tableLocksConflict } from './lock-modes.ts';
+import { TableLock, tableLocksConflict } from './lock-modes.ts';
 import { LockWait } from './lock-wait.ts';
 import type { StoreTransaction } from './transaction.ts';
 import { sessionOf } from './tree.ts';
@@ -9,25 +9,60 @@ import { sessionOf } from './tree.ts';
 /** A catalog object's OID, or an advisory lock's key. */
 export type LockName = Oid | string;
 
-export interface TableHold {
-  readonly table: LockName;
-  readonly owner: StoreTransaction;
-  readonly statement: number;
-  readonly mode: TableLock;
-  granted: boolean;
-  release(): void;
-}
-
 /** A session's own advisory locks belong to a transaction apart, and do not hold up its other one. */
 const isOwn = ({ owner, table }: TableHold, other: TableHold): boolean =>
   other.owner === owner || (typeof table === 'string' && sessionOf(other.owner.id) === sessionOf(owner.id));
 
 const NOBODY: readonly StoreTransaction[] = [];
 
-function blockersOf(hold: TableHold, queue: ReadonlySet<TableHold>): readonly StoreTransaction[] {
+/** No two of these conflict, and they are all that reads and writes of rows take. */
+const isWeak = (mode: TableLock): boolean => mode <= TableLock.rowExclusive;
+
+/** One name's locks, held and awaited, in order of arrival. */
+class Queue {
+  readonly holds: TableHold[] = [];
+  strong = 0;
+
+  constructor(readonly forget: () => void) {}
+}
+
+export class TableHold {
+  granted = false;
+
+  constructor(
+    readonly queue: Queue,
+    readonly table: LockName,
+    readonly owner: StoreTransaction,
+    readonly statement: number,
+    readonly mode: TableLock,
+  ) {
+    queue.holds.push(this);
+    if (!isWeak(mode)) queue.strong++;
+  }
+
+  grant(): void {
+    this.granted = true;
+    this.owner.tableHolds.push(this);
+  }
+
+  release(): void {
+    const { queue } = this;
+    const { holds } = queue;
+    const position = holds.indexOf(this);
+    if (position < 0) return;
+    for (let i = position + 1; i < holds.length; i++) holds[i - 1] = holds[i] as TableHold;
+    holds.pop();
+    if (isWeak(this.mode) && typeof this.table === 'number') return;
+    if (!isWeak(this.mode)) queue.strong--;
+    // A table's empty queue is kept for its next writer, until a strong lock such as a DROP's has been.
+    if (holds.length === 0) queue.forget();
+  }
+}
+
+function blockersOf(hold: TableHold): readonly StoreTransaction[] {
   let blocking: TableHold[] | undefined;
   let [behind, holdsSome] = [false, false];
-  for (const other of queue) {
+  for (const other of hold.queue.holds) {
     if (other === hold) behind = true;
     else if (isOwn(hold, other)) holdsSome = true;
     else if ((other.granted || !behind) && tableLocksConflict(other.mode, hold.mode))
@@ -39,9 +74,19 @@ function blockersOf(hold: TableHold, queue: ReadonlySet<TableHold>): readonly St
 
 /** Locks on whole tables, on other catalog objects and on advisory keys, granted in order of arrival. */
 export class TableLocks {
-  readonly #queues = new Map<LockName, Set<TableHold>>();
+  readonly #queues = new Map<LockName, Queue>();
 
   constructor(private readonly clock: Clock) {}
+
+  /** True if the owner now has the lock. False says nothing: `acquire` then looks closer. */
+  acquireAtOnce(owner: StoreTransaction, statement: number, table: LockName, mode: TableLock): boolean {
+    const queue = this.#queueOf(table);
+    for (const hold of owner.tableHolds.length < queue.holds.length ? owner.tableHolds : queue.holds)
+      if (hold.owner === owner && hold.queue === queue && hold.mode === mode && hold.granted) return true;
+    if (queue.strong > 0 || !isWeak(mode)) return false;
+    new TableHold(queue, table, owner, statement, mode).grant();
+    return true;
+  }
 
   /** False if it is taken and the caller would not wait. */
   *acquire(
@@ -51,17 +96,14 @@ export class TableLocks {
     mode: TableLock,
     noWait = false,
   ): Task<boolean> {
-    for (const hold of this.#queues.get(table) ?? [])
-      if (hold.owner === owner && hold.mode === mode && hold.granted) return true;
-    const hold = this.#enqueue(owner, statement, table, mode);
-    const queue = this.#queues.get(table) as Set<TableHold>;
+    const hold = new TableHold(this.#queueOf(table), table, owner, statement, mode);
+    const blockers = () => blockersOf(hold);
     try {
-      hold.granted =
-        blockersOf(hold, queue).length === 0 ||
-        (yield* new LockWait(owner, this.clock, { name: table, mode }, () => blockersOf(hold, queue)).untilFree(
-          noWait,
-        ));
-      if (hold.granted) owner.tableHolds.push(hold);
+      if (
+        blockers().length === 0 ||
+        (yield* new LockWait(owner, this.clock, { name: table, mode }, blockers).untilFree(noWait))
+      )
+        hold.grant();
       return hold.granted;
     } finally {
       if (!hold.granted) {
@@ -73,7 +115,7 @@ export class TableLocks {
 
   /** For a prepared transaction, from the log. */
   restore(owner: StoreTransaction, table: LockName, mode: TableLock): void {
-    owner.tableHolds.push(Object.assign(this.#enqueue(owner, 0, table, mode), { granted: true }));
+    new TableHold(this.#queueOf(table), table, owner, 0, mode).grant();
   }
 
   /** Frees one lock before its owner ends. */
@@ -83,14 +125,12 @@ export class TableLocks {
     owner.wakeWaiters();
   }
 
-  #enqueue(owner: StoreTransaction, statement: number, table: LockName, mode: TableLock): TableHold {
-    const queue = this.#queues.get(table) ?? new Set();
-    this.#queues.set(table, queue);
-    const release = () => {
-      if (queue.delete(hold) && queue.size === 0) this.#queues.delete(table);
-    };
-    const hold: TableHold = { table, owner, statement, mode, granted: false, release };
-    queue.add(hold);
-    return hold;
+  #queueOf(table: LockName): Queue {
+    let queue = this.#queues.get(table);
+    if (!queue) {
+      queue = new Queue(() => this.#queues.delete(table));
+      this.#queues.set(table, queue);
+    }
+    return queue;
   }
 }

@@ -2,7 +2,6 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import type { StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
-import { type Deferred, deferred } from '../host.ts';
 import type { Delta, Entry, Hold, Version } from './delta.ts';
 import type { RowLock } from './lock-modes.ts';
 import { type LockWait, USUAL_PATIENCE } from './lock-wait.ts';
@@ -46,7 +45,7 @@ export class StoreTransaction {
   rivals: Set<StoreTransaction> | undefined;
   /** Set while its committed versions are being taken out of memory. */
   leaving = false;
-  #released: Deferred<void> | undefined;
+  #waiters: (() => void)[] | undefined;
 
   constructor(readonly id: TransactionId) {}
 
@@ -58,13 +57,18 @@ export class StoreTransaction {
   /** Resolves when it next gives up a lock, or its state changes. */
   released(): Promise<void> {
     if (this.doubt) throw this.doubt;
-    this.#released ??= deferred();
-    return this.#released.promise;
+    return new Promise((resolve) => this.onRelease(resolve));
+  }
+
+  onRelease(wake: () => void): void {
+    this.#waiters ??= [];
+    this.#waiters.push(wake);
   }
 
   wakeWaiters(): void {
-    this.#released?.resolve();
-    this.#released = undefined;
+    const waiters = this.#waiters;
+    this.#waiters = undefined;
+    if (waiters) for (const wake of waiters) wake();
   }
 
   addRival(other: StoreTransaction): void {
@@ -123,7 +127,7 @@ export class StoreTransaction {
       const undone = (version: Version) => Number(version.statement >= statement);
       this.versions.sort((a, b) => undone(a) - undone(b));
     }
-    for (const version of takeFrom(this.versions, statement)) {
+    for (let version = takeLast(this.versions, statement); version; version = takeLast(this.versions, statement)) {
       version.entry.remove(version);
       this.grow(version.entry.delta, -version.growth);
     }
@@ -133,8 +137,11 @@ export class StoreTransaction {
   }
 
   releaseLocks(fromStatement = 0): void {
-    for (const hold of takeFrom(this.holds, fromStatement)) hold.entry.release(hold);
-    for (const hold of takeFrom(this.tableHolds, fromStatement)) hold.release();
+    const { holds, tableHolds } = this;
+    for (let hold = takeLast(holds, fromStatement); hold; hold = takeLast(holds, fromStatement))
+      hold.entry.release(hold);
+    for (let hold = takeLast(tableHolds, fromStatement); hold; hold = takeLast(tableHolds, fromStatement))
+      hold.release();
     this.wakeWaiters();
   }
 
@@ -146,7 +153,6 @@ export class StoreTransaction {
   }
 }
 
-/** Removes the items made since a statement began, and gives them newest first. */
-function takeFrom<T extends { readonly statement: number }>(items: T[], statement: number): T[] {
-  return items.splice(items.findLastIndex((item) => item.statement < statement) + 1).reverse();
-}
+/** Removes the newest item, if it was made since a statement began. */
+const takeLast = <T extends { readonly statement: number }>(items: T[], statement: number): T | undefined =>
+  items.length > 0 && (items[items.length - 1] as T).statement >= statement ? items.pop() : undefined;

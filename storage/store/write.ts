@@ -45,7 +45,7 @@ export type Refusal =
   | Readonly<{ kind: 'changed'; row: Row | null; timestamp: Timestamp }>;
 
 /** A key that was not written, by its place in the request. */
-export type RefusedKey = Refusal & Readonly<{ write: number; index: number }>;
+export type RefusedKey = Readonly<{ refusal: Refusal; write: number; index: number }>;
 
 export interface Writer {
   readonly trees: Trees;
@@ -64,21 +64,20 @@ const BUSY: Refusal = { kind: 'busy' };
 export function* applyWrites(writer: Writer, writes: readonly TreeWrite[]): Task<RefusedKey[]> {
   const refused: RefusedKey[] = [];
   const { trees, transaction } = writer;
-  for (const [number, write] of writes.entries()) {
+  for (let number = 0; number < writes.length; number++) {
+    const write = writes[number] as TreeWrite;
     transaction.keyCount += write.keys.length;
     for (let index = 0; index < write.keys.length; ) {
       trees.checkReadable(writer.snapshot);
-      index = applyUntilBlocked(writer, write, index, (refusal, index) =>
-        refused.push({ ...refusal, write: number, index }),
-      );
-      const key = write.keys[index];
-      if (key === undefined) break;
+      index = applyUntilBlocked(writer, write, number, index, refused);
+      if (index === write.keys.length) break;
+      const key = write.keys[index] as Key;
       const blockers = () => {
         const entry = entryOf(writer, trees.deltaFor(write.tree.name), key);
         return entry ? blockersOf(writer, entry, write) : NOBODY;
       };
       const wait = new LockWait(transaction, writer.clock, { name: writer.table, mode: write.mode, key }, blockers);
-      if (!(yield* wait.untilFree(write.noWait))) refused.push({ ...BUSY, write: number, index: index++ });
+      if (!(yield* wait.untilFree(write.noWait))) refused.push({ refusal: BUSY, write: number, index: index++ });
     }
   }
   return refused;
@@ -88,8 +87,9 @@ export function* applyWrites(writer: Writer, writes: readonly TreeWrite[]): Task
 function applyUntilBlocked(
   writer: Writer,
   write: TreeWrite,
+  number: number,
   from: number,
-  refuse: (refusal: Refusal, index: number) => void,
+  refused: RefusedKey[],
 ): number {
   const { transaction } = writer;
   const { overflow } = transaction;
@@ -109,7 +109,7 @@ function applyUntilBlocked(
     if (entry && blockersOf(writer, entry, write).length > 0) break;
     const refusal = applyOne(writer, delta, entry, write, index, bypass);
     if (!refusal) continue;
-    refuse(refusal, index);
+    refused.push({ refusal, write: number, index });
     writer.trees.readers.get(transaction.id)?.addKey(write.tree.name, key);
   }
 

@@ -5,6 +5,7 @@ import './cluster/backup.ts';
 import './growth/check.ts';
 import './growth/moves.ts';
 import './growth/splits.ts';
+import './inverted/upkeep.ts';
 import './dictionary/index.ts';
 import './sequences/functions.ts';
 import './copy/copy.ts';

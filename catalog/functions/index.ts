@@ -35,6 +35,7 @@ import './regex.ts';
 import './sampling.ts';
 import './series.ts';
 import './session-info.ts';
+import './similarity.ts';
 import './statistics.ts';
 import './strings.ts';
 import './system-types.ts';

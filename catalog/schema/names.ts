@@ -3,6 +3,7 @@
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { BUILTIN_SCHEMAS } from './builtins.ts';
+import type { Extension } from './definitions.ts';
 import type { CatalogObject, NameSpace, Oid, Schema } from './objects.ts';
 import { hasPrivilege } from './privileges.ts';
 
@@ -69,3 +70,7 @@ export function isTemporary(catalog: Env['catalog'], object: Pick<CatalogObject,
   const schema = object && catalog.find(object.parent);
   return schema?.kind === 'schema' && schema.temporary !== undefined;
 }
+
+/** Undefined unless it has been created in the current database. */
+export const extensionNamed = ({ catalog, database }: Env, name: string | undefined): Extension | undefined =>
+  name === undefined ? undefined : (catalog.named('extension', database, name) as Extension | undefined);

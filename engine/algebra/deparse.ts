@@ -61,9 +61,10 @@ export function deparse(env: Env, expr: Expr, style: DeparseStyle = {}): string 
       if (special) return special;
       if (expr.fn.startsWith('skerry.to_domain')) return `(${list(expr.args)})::${typeText(env, expr)}`;
       const { kind, name } = env.catalog.function(expr.fn);
-      if (kind === 'operator')
-        return expr.args.length === 1 ? `(${name} ${list(expr.args)})` : `(${list(expr.args, ` ${name} `)})`;
-      return `${qualifierOf(env, expr.fn)}${quoteIdentifier(name)}(${list(expr.args)})`;
+      const qualifier = qualifierOf(env, expr.fn);
+      if (kind !== 'operator') return `${qualifier}${quoteIdentifier(name)}(${list(expr.args)})`;
+      const symbol = qualifier ? `OPERATOR(${qualifier}${name})` : name;
+      return expr.args.length === 1 ? `(${symbol} ${list(expr.args)})` : `(${list(expr.args, ` ${symbol} `)})`;
     }
     case 'cast':
       return `(${text(expr.args[0])})::${typeText(env, expr)}`;

@@ -7,6 +7,7 @@ import type { Distribution, Fragment, NodeName, StorageId } from '../../catalog/
 import type { TypeId } from '../../catalog/types/type.ts';
 import type { RowLock } from '../../storage/store/lock-modes.ts';
 import type { Projection } from '../../storage/store/tree.ts';
+import type { IndexSearch } from '../inverted/search.ts';
 import type { ForeignStep } from '../sources/step.ts';
 import type { ColumnRef, Expr } from './expression.ts';
 import type { WindowCall, WindowSpec } from './window.ts';
@@ -207,6 +208,8 @@ export type Plan =
         index?: StorageId;
         /** A row is fetched only if these other indexes have it within their bounds too. */
         intersect?: readonly Readonly<{ name: string; index: StorageId; bounds: KeyBounds }>[];
+        /** Only for speed: inverted indexes that may tell which rows are worth fetching. */
+        search?: IndexSearch;
         bounds: KeyBounds;
         filters: readonly Readonly<{ column: number; comparison: Comparison; value: Expr }>[];
         reverse: boolean;

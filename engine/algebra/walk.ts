@@ -172,6 +172,7 @@ export function mapPlan(
       return patch(plan, {
         bounds: inBounds(plan.bounds),
         filters: mapSame(plan.filters, valueIn),
+        search: plan.search && patch(plan.search, { operands: mapSame(plan.search.operands, onExpr) }),
         intersect:
           plan.intersect && mapSame(plan.intersect, (other) => patch(other, { bounds: inBounds(other.bounds) })),
       });

@@ -1,15 +1,23 @@
+import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { fn, VOLATILE } from '../../catalog/functions/function.ts';
+import { PG_TRGM, SIMILARITY_THRESHOLDS } from '../../catalog/functions/similarity.ts';
 import { creationSchema } from '../../catalog/schema/names.ts';
+import { float4 } from '../../catalog/types/float.ts';
+import type { Statement } from '../session/statement.ts';
 import { optionsOf } from '../sql/ast.ts';
 import { createObject, newOid } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
 import { findPart } from './object-kinds.ts';
+import { setSetting } from './settings.ts';
 
 export const EXTENSIONS: ReadonlyMap<string, { readonly version: string; readonly comment: string }> = new Map([
   ['uuid-ossp', { version: '1.1', comment: 'generate universally unique identifiers (UUIDs)' }],
   ['btree_gist', { version: '1.7', comment: 'support for indexing common datatypes in GiST' }],
   ['postgres_fdw', { version: '1.1', comment: 'foreign-data wrapper for remote PostgreSQL servers' }],
   ['pgcrypto', { version: '1.3', comment: 'cryptographic functions' }],
+  ['pg_trgm', { version: '1.6', comment: 'text similarity measurement and index searching based on trigrams' }],
+  ['btree_gin', { version: '1.3', comment: 'support for indexing common datatypes in GIN' }],
 ]);
 
 defineDdl(
@@ -44,3 +52,9 @@ defineDdl(
 defineDdl('AlterExtensionStmt', 'ALTER EXTENSION', function* (statement, { extname }) {
   findPart(statement, 'OBJECT_EXTENSION', { String: { sval: must(extname) } });
 });
+
+const setLimit = (limit: number, env: Env) => {
+  setSetting((env as Statement).session, SIMILARITY_THRESHOLDS.whole, float4.format(limit, env), false);
+  return limit;
+};
+fn('set_limit', [float4], float4, setLimit, { ...PG_TRGM, ...VOLATILE, needsSession: true });

@@ -6,8 +6,9 @@ import type { Dependency } from '../../catalog/schema/definitions.ts';
 import { distinctDependencies } from '../../catalog/schema/dependencies.ts';
 import { requireSchema } from '../../catalog/schema/names.ts';
 import { columnAt, type IndexKey, type Table } from '../../catalog/schema/objects.ts';
-import { builtinTypeNamed } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
+import { invertedIndexesOf } from '../inverted/definition.ts';
+import { rebuildIndex } from '../inverted/packing.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, as, itemsOf, nameOfRange, optionsOf, stringsOf } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
@@ -22,6 +23,7 @@ import { deferrableOf, withIndex } from './constraints.ts';
 import { refuseInBlock } from './databases.ts';
 import { requireImmutable, storedForm } from './expressions.ts';
 import { findRelation, requireColumn, requireTable, wrongKind } from './object-kinds.ts';
+import { checkOperatorClass } from './operator-classes.ts';
 import { extendToPartitions } from './partitions.ts';
 import { reshapeTable } from './reshape.ts';
 
@@ -29,29 +31,6 @@ const METHODS = ['btree', 'hash', 'gin', 'gist', 'spgist', 'brin'];
 
 const OPTIONS =
   /^(fillfactor|deduplicate_items|buffering|fastupdate|gin_pending_list_limit|pages_per_range|autosummarize)$/;
-
-function checkOperatorClass(
-  { catalog }: Statement,
-  table: Table,
-  { column, expression, operatorClass }: IndexKey,
-  method: string,
-): void {
-  const declared = catalog.type((expression ?? columnAt(table, column)).type);
-  const type = declared.base ?? declared;
-  const missing = (what: string) => new SqlError(SqlState.undefinedObject, `${what} for access method "${method}"`);
-  if (operatorClass === undefined) {
-    if (method === 'gin' && !type.element && type.name !== 'jsonb' && type.name !== 'tsvector')
-      throw missing(`data type ${type.displayName} has no default operator class`);
-    return;
-  }
-  const [, family = ''] =
-    /^(.*?)(_pattern|_path|_minmax|_minmax_multi|_bloom|_inclusion)?_ops$/.exec(operatorClass) ?? [];
-  if (
-    !builtinTypeNamed(family) &&
-    !['array', 'enum', 'range', 'multirange', 'network', 'record_image'].includes(family)
-  )
-    throw missing(`operator class "${operatorClass}" does not exist`);
-}
 
 /** A column, or an expression whose dependencies are added to `used`. `what` names it in errors. */
 export function keyOver(
@@ -135,7 +114,7 @@ defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
 
   const terms = termsOf(statement, table, elements, node.whereClause);
   if (method !== 'btree' && terms.keys.some((key) => key.descending || key.nullsFirst)) throw lacks('ASC/DESC options');
-  for (const key of terms.keys) checkOperatorClass(statement, table, key, method);
+  const extensions = terms.keys.flatMap((key) => checkOperatorClass(statement, table, key, method));
   const unknown = optionsOf(node.options).find(([option]) => !OPTIONS.test(option));
   if (unknown) throw new SqlError(SqlState.invalidParameterValue, `unrecognized parameter "${unknown[0]}"`);
   if (node.if_not_exists && statement.catalog.named('relation', table.parent, must(name)))
@@ -143,6 +122,7 @@ defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
   const indexed = yield* withIndex(statement, table, {
     name,
     ...terms,
+    dependsOn: distinctDependencies([...(terms.dependsOn ?? []), ...extensions]),
     unique,
     nullsNotDistinct: node.nulls_not_distinct,
     include:
@@ -154,7 +134,7 @@ defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
   if (node.relation?.inh) yield* extendToPartitions(statement, table.oid);
 });
 
-// An index changes in the same transaction as its rows and leaves no dead entries, so there is nothing to rebuild.
+// Only an inverted index can have dead entries. Any other has nothing to rebuild.
 defineDdl('ReindexStmt', 'REINDEX', function* (statement, { kind, relation, params, name }) {
   if (!relation || optionsOf(params).some(([name, value]) => name === 'concurrently' && value === 'true'))
     refuseInBlock(statement, 'REINDEX');
@@ -164,6 +144,9 @@ defineDdl('ReindexStmt', 'REINDEX', function* (statement, { kind, relation, para
   const ofIndex = kind === 'REINDEX_OBJECT_INDEX';
   if (ofIndex !== (found.kind === 'indexes') || !/table$/i.test(found.object.kind))
     throw wrongKind(must(relation.relname), ofIndex ? 'index' : 'table or materialized view');
+  if (found.object.kind !== 'table') return;
+  for (const inverted of invertedIndexesOf(statement.catalog, found.object))
+    if (!ofIndex || inverted.index.name === relation.relname) yield* rebuildIndex(statement, inverted);
 });
 
 // Rows are kept in the order of the primary key or of `cluster_by`, and no command changes that.

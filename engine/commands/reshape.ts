@@ -14,6 +14,8 @@ import type { Batch, Stream, Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { compileExpressions, compilePlan } from '../executor/compile.ts';
 import { Frame } from '../executor/frame.ts';
+import { invertedIndexesOf } from '../inverted/definition.ts';
+import { rebuildIndex } from '../inverted/packing.ts';
 import { Planner } from '../optimizer/planner.ts';
 import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
@@ -163,6 +165,9 @@ export function* reshapeTable(statement: Statement, old: Table, shape: Table, co
       yield* wordedForExistingRows(table, eachBatch(statement, wholeRows(statement, table), check));
     }
   }
+  for (const inverted of invertedIndexesOf(statement.catalog, table))
+    if (inverted.storage !== old.placement.indexes[inverted.index.oid]?.entries)
+      yield* rebuildIndex(statement, inverted);
   for (const index of table.indexes.filter(
     ({ oid, excludes }) => excludes && (conversion || !old.indexes.some((had) => had.oid === oid)),
   ))

@@ -1,16 +1,18 @@
 // Turns a fragment scan into requests to the local store: key lookups, or ranges of keys.
+
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { AFTER_PREFIX, NULL_KEY } from '../../catalog/types/key.ts';
 import { compareText } from '../../catalog/types/text.ts';
 import { compareNative, type Datum, type Row, type SqlType, type Value } from '../../catalog/types/type.ts';
-import { type Stretches, scanVectors } from '../../storage/columns/scan.ts';
+import { asVectors, type Stretches, scanVectors } from '../../storage/columns/scan.ts';
 import { lookUp, lookUpNow, scan } from '../../storage/store/read.ts';
 import { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
 import { BATCH_ROWS, type Batch, type Stream, type Task } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { ColumnBuilder } from '../columns/builder.ts';
+import { compileSearch } from '../inverted/search.ts';
 import { countedScan, countLookUp } from '../measurement/accesses.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { isIntegerKey, treeName } from '../tables/layout.ts';
@@ -77,11 +79,37 @@ function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) {
   };
 }
 
+function compileFetch({ storage, projection }: PlanOf<'fragmentScan'>) {
+  /** A name that is built afresh must be hashed afresh by each map that it is looked up in. */
+  const names: string[] = [];
+  const treeOf = (fragment: number) => (names[fragment] ??= treeName(storage, fragment));
+
+  return function* (frame: Frame, keys: readonly Key[]): Stream {
+    const fragment = must(frame.fragment);
+    const { trees } = frame.node.store(fragment.store);
+    const tree = treeOf(fragment.id);
+    let rows: Row[] = [];
+    for (const key of keys) {
+      let row = lookUpNow(trees, frame.view, tree, key, projection);
+      if (row instanceof StoreTransaction) row = yield* lookUp(trees, frame.view, tree, key, projection);
+      if (!row || rows.push(row) < BATCH_ROWS) continue;
+      yield rows;
+      rows = [];
+      const pause = frame.control.pace();
+      if (pause) yield pause;
+    }
+    if (rows.length > 0) yield rows;
+  };
+}
+
 export function compileSegmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan'>): SegmentSource {
   const requests = compileRequests(catalog, plan);
   const [{ projection }, classes] = [plan, classesOf(catalog, plan.columns)];
   const rowsIn = (runs: Stretches) => runs.reduce((sum, { start, end }) => sum + end - start, 0);
+  const [search, fetchRows] = [compileSearch(catalog, plan), compileFetch(plan)];
   return countedScan(plan, rowsIn, function* (frame, examined) {
+    const found = search && (yield* search(frame));
+    if (found) return yield* asVectors(fetchRows(frame, found), classes);
     const { node, view, control } = frame;
     const { id, store } = must(frame.fragment);
     const tree = treeName(plan.storage, id);
@@ -129,29 +157,14 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     return common;
   }
 
-  /** A name that is built afresh must be hashed afresh by each map that it is looked up in. */
-  const names: string[] = [];
-  const treeOf = (fragment: number) => (names[fragment] ??= treeName(storage, fragment));
-
-  function* fetchRows(frame: Frame, keys: readonly Key[]): Stream {
-    const fragment = must(frame.fragment);
-    const { trees } = frame.node.store(fragment.store);
-    const tree = treeOf(fragment.id);
-    let rows: Row[] = [];
-    for (const key of keys) {
-      let row = lookUpNow(trees, frame.view, tree, key, projection);
-      if (row instanceof StoreTransaction) row = yield* lookUp(trees, frame.view, tree, key, projection);
-      if (!row || rows.push(row) < BATCH_ROWS) continue;
-      yield rows;
-      rows = [];
-    }
-    if (rows.length > 0) yield rows;
-  }
-
+  const fetchRows = compileFetch(plan);
   if (index === undefined && bounds.equal.length === bounds.types.length)
     return (frame) => fetchRows(frame, countLookUp(frame, storage, requests.keys(frame)));
   const rowsIn = ({ length }: Batch) => length;
+  const search = compileSearch(catalog, plan);
   return countedScan(plan, rowsIn, function* (frame, examined) {
+    const found = search && (yield* search(frame));
+    if (found) return yield* fetchRows(frame, found);
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
     const pushed = requests.filters(frame);

@@ -2,9 +2,7 @@
 // loop above, which then reads the fragments itself. It stays right if one has since moved, only slower.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Fragment } from '../../catalog/schema/placement.ts';
-import type { StorageClass } from '../../catalog/types/type.ts';
-import { rowsAsVectors, type SegmentStream } from '../../storage/columns/scan.ts';
-import type { Stream } from '../../storage/stream.ts';
+import { asVectors } from '../../storage/columns/scan.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
@@ -45,10 +43,6 @@ export function lowerGather(plan: Gather): Plan | undefined {
 }
 
 export const isLocal = (plan: Gather): boolean => local.has(plan) && plan.order.length === 0;
-
-function* asVectors(rows: Stream, classes: readonly StorageClass[]): SegmentStream {
-  for (const item of rows) yield item instanceof Promise ? item : rowsAsVectors(item, classes);
-}
 
 /** For a scan, or a local gather directly over one. */
 export function compileSegmentSource(catalog: Catalog, plan: PlanOf<'gather' | 'fragmentScan'>): SegmentSource {

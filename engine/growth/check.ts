@@ -1,4 +1,5 @@
 // skerry.check_table and repair_table. Rows are compared between copies, and all that derives from rows with the rows.
+
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { type Body, defineFunction } from '../../catalog/functions/function.ts';
 import { columnAt, type Index, liveColumns, type Table } from '../../catalog/schema/objects.ts';
@@ -14,10 +15,11 @@ import type { Entry } from '../../storage/store/entries.ts';
 import { TableLock } from '../../storage/store/lock-modes.ts';
 import type { Key } from '../../storage/store/tree.ts';
 import { type Task, wait } from '../../storage/stream.ts';
+import { checkInvertedIndexes } from '../inverted/check.ts';
 import { skerryProcedure } from '../routines/builtin-procedures.ts';
 import type { Statement } from '../session/statement.ts';
 import { projectionOf, TableLayout } from '../tables/layout.ts';
-import { computeIndexed } from '../tables/row-checks.ts';
+import { asOwnerOf, computeIndexed } from '../tables/row-checks.ts';
 import { requireTable } from './moves.ts';
 import { eachEntry, wholeRowsOf } from './pages.ts';
 import { putAll, type Write } from './relocate.ts';
@@ -38,7 +40,7 @@ import {
 const BUCKETS_AT_ONCE = 8;
 const MAX_FINDINGS = 10_000;
 
-interface Damage {
+export interface Damage {
   readonly fragment: Fragment;
   readonly node: NodeName;
   /** `rows`, `column copy`, or an index's name. */
@@ -76,6 +78,7 @@ class Checker {
     for (const position of positions) yield* this.#checkRows(position);
     if (this.found.length > 0) return this.found;
     if (this.#layout.hasEntries) yield* this.#checkIndexes();
+    this.found.push(...(yield* checkInvertedIndexes(this.statement, this.table)));
     for (const position of positions) yield* this.#checkColumns(position);
     return this.found;
   }
@@ -215,7 +218,7 @@ function* expectedOf(
   use: (write: Write, row: Row) => void,
 ): Task<void> {
   const rows = entries.map(([, row]) => row);
-  if (layout.expressions.length > 0) yield* computeIndexed(statement, layout, rows);
+  if (layout.expressions.length > 0) yield* asOwnerOf(statement, layout.table, computeIndexed(statement, layout, rows));
   for (const row of rows)
     for (const entry of layout.entriesOf(row))
       for (const write of isMirrored ? layout.mirrorsOf(entry) : [entry]) use(write, row);

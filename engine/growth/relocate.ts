@@ -1,6 +1,7 @@
 // Gives tables a new placement while they are in use: copy at a snapshot, catch up, and cut over under a brief lock.
 // It is all one transaction that writes only new trees, so a crash at any step rolls it back, and old snapshots go on
 // reading the old trees.
+
 import { isDeepStrictEqual } from 'node:util';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
@@ -19,10 +20,12 @@ import { type Task, wait } from '../../storage/stream.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { ensureStores } from '../cluster/replication/placement.ts';
 import { replaceLockedObject } from '../commands/catalog-changes.ts';
+import { marksAtEveryCopy } from '../inverted/marks.ts';
+import { indexNewFragments } from '../inverted/packing.ts';
 import { askAll } from '../session/activity.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Address, storageOfTree, TableLayout } from '../tables/layout.ts';
-import { computeIndexed } from '../tables/row-checks.ts';
+import { asOwnerOf, computeIndexed } from '../tables/row-checks.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
 import { eachDifference, eachEntry, type TreeSource, treeOf, wholeRowsOf } from './pages.ts';
 
@@ -99,13 +102,24 @@ export function* putAll(statement: Statement, writes: readonly (Address & { read
 
 function* transfer(statement: Statement, feed: Feed, entries: readonly Entry[], how: 'put' | 'remove'): Task<void> {
   if (feed.layout?.expressions.length)
-    yield* computeIndexed(
+    yield* asOwnerOf(
       statement,
-      feed.layout,
-      entries.map(([, row]) => row),
+      feed.layout.table,
+      computeIndexed(
+        statement,
+        feed.layout,
+        entries.map(([, row]) => row),
+      ),
     );
   const writes = entries.flatMap(([key, row]) => feed.writesFor(key, row));
   yield* putAll(statement, how === 'put' ? writes : writes.map((write) => ({ ...write, row: null })));
+}
+
+/** For rows that changed after the new fragments' inverted indexes were built. */
+function* transferLate(statement: Statement, feed: Feed, entries: readonly Entry[]): Task<void> {
+  yield* transfer(statement, feed, entries, 'put');
+  const rows = entries.map(([, row]) => row);
+  if (feed.layout) yield* putAll(statement, yield* marksAtEveryCopy(statement, feed.layout.table, rows));
 }
 
 interface Progress {
@@ -151,6 +165,7 @@ class Mover {
           return transfer(statement, feed, entries, 'put');
         });
       }
+      for (const { old, next } of this.relocations) yield* indexNewFragments(statement, old, next);
       for (let attempt = 0; ; attempt++) {
         yield* this.#catchUp();
         this.#progress.phase = 'cutting over';
@@ -199,11 +214,10 @@ class Mover {
     }
     for (const feed of changed) {
       yield* eachDifference(latest.node, feed, this.#view, latest.view, (differences) =>
-        transfer(
+        transferLate(
           latest,
           feed,
           differences.flatMap(([key, , after]): Entry[] => (after ? [[key, after]] : [])),
-          'put',
         ),
       );
     }

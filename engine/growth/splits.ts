@@ -169,11 +169,12 @@ class Splitter {
     for (const group of node.authority?.catalog.derive(growingGroups) ?? []) {
       if (node.stopped || !this.#overflowOf(group)) continue;
       isDue = true;
-      const [{ oid, name }] = group;
+      const [{ oid, name, parent }] = group;
       const retries = this.#retries.get(oid) ?? new Backoff(node.host.clock);
       if (!retries.isDue) continue;
       try {
-        await runAsSystem(node, (statement) => this.#split(statement, oid));
+        const database = node.snapshots.catalog.get(parent, 'schema').parent;
+        await runAsSystem(node, (statement) => this.#split(statement, oid), database);
         this.#retries.delete(oid);
       } catch (error) {
         retries.postpone();

@@ -9,6 +9,7 @@ import { type ColumnRef, conjunctsOf, type Expr } from '../algebra/expression.ts
 import { type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
 import { columnsIn, idsOf, outputOf, readsOnly } from '../algebra/walk.ts';
 import { readsVectors, scansColumns } from '../columns/policy.ts';
+import { type SearchPath, searchPathOf } from '../inverted/access-path.ts';
 import { fragmentRows } from '../statistics/row-counts.ts';
 import { Statistics } from '../statistics/statistics.ts';
 import { projectionOf } from '../tables/layout.ts';
@@ -42,6 +43,7 @@ interface Candidate extends ReturnType<typeof boundsOn> {
   readonly path: Path;
   readonly onUniqueKey: boolean;
   readonly fetched: number;
+  readonly search?: SearchPath;
 }
 
 function pathsOf({ indexes, placement }: Table): Path[] {
@@ -151,6 +153,9 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
       );
     return { path, bounds, used, probes, onUniqueKey, fetched: onUniqueKey ? probes : Math.max(1, total * share()) };
   });
+  const search = searchPathOf(planner, read, total);
+  const [byRowKey] = candidates as [Candidate];
+  if (search && !byRowKey.onUniqueKey) candidates.push({ ...byRowKey, search, fetched: search.fetched });
   const atMost = Math.min(total, ...candidates.map(({ fetched, onUniqueKey }) => (onUniqueKey ? fetched : total)));
   const watch = atMost === total ? planner.feedback.watch(read, total) : undefined;
   const rows = Math.max(1, Math.min(atMost, total * (watch?.selectivity ?? estimates.selectivity(conjuncts, own))));
@@ -174,10 +179,10 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
   };
 
   const build = (candidate: Candidate, order: readonly SortKey[]): Costed | undefined => {
-    const { path, bounds, used, probes } = candidate;
+    const { path, bounds, used, probes, search } = candidate;
     const reverse = directionFor(read, path, bounds, order);
     const byIndex = path.entries !== undefined;
-    const isIndexScan = used.length + order.length > 0 || path.condition !== undefined;
+    const isIndexScan = used.length + order.length > 0 || path.condition !== undefined || search !== undefined;
     if (reverse === undefined || (byIndex && !isIndexScan)) return undefined;
     const intersects = byIndex && used.length > 0 && candidates.length > 2 && isEnabled(env, 'bitmapscan');
     const { others = [], fetched } = intersects ? intersecting(candidate) : { fetched: candidate.fetched };
@@ -185,12 +190,13 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
     const filters = byIndex || lookUps ? [] : restrictions.filter((r) => !used.includes(r) && r.values.length === 1);
     const fragmentScan: PlanOf<'fragmentScan'> = {
       kind: 'fragmentScan',
-      label: { table: table.name, alias: scan.alias, index: isIndexScan ? path.name : undefined },
+      label: { table: table.name, alias: scan.alias, index: isIndexScan ? (search ?? path).name : undefined },
       storage: table.placement.rows,
       columns: outputOf(scan),
       projection: projectionOf(table, numbers),
       index: path.entries,
-      columnar: scansColumns(node, table, fetched),
+      search: search?.search,
+      columnar: scansColumns(node, table, search ? byRowKey.fetched : fetched),
       bounds,
       filters: filters.map(({ column, comparison, values }) => ({ column, comparison, value: values[0] as Expr })),
       reverse,
@@ -206,13 +212,15 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
       ? 0
       : Math.max(sites.count, bounds.equal.length > 0 && sites.pruned ? probes : sites.count * probes) * COST.openRange;
     for (const other of others) opening += sites.count * COST.openRange + other.fetched * COST.scanRow;
-    const reading = readsVectors(fragmentScan)
-      ? fetched * (1 + numbers.length) * COST.columnValue
-      : fetched * (perRow + (lookUps || byIndex ? COST.keyLookup : 0)) +
-        (byIndex ? candidate.fetched * COST.scanRow : 0);
+    if (search) opening += sites.count * search.opening;
+    const reading =
+      readsVectors(fragmentScan) && !search
+        ? fetched * (1 + numbers.length) * COST.columnValue
+        : fetched * (perRow + (lookUps || byIndex || search ? COST.keyLookup : 0)) +
+          (byIndex ? candidate.fetched * COST.scanRow : 0);
     const startup = opening * sites.scale + planner.penalty(isIndexScan ? 'indexscan' : 'seqscan');
     let plan = costed(fragmentScan, fetched, startup, startup + reading * sites.scale);
-    plan = planner.filter(plan, conjuncts, sites, rows);
+    plan = planner.filter(plan, conjuncts, sites, search ? Math.min(rows, fetched) : rows);
     if (watch && plan.kind === 'filter') plan = { ...plan, watch: watch.id };
     return output.length < scan.columns.length ? planner.project(plan, output.map(passThrough)) : plan;
   };

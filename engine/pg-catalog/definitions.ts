@@ -8,6 +8,7 @@ import { regclass, regproc } from '../../catalog/types/reg.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { SUPPRESS_REDUNDANT_UPDATES } from '../routines/triggers.ts';
 import type { Constraint } from './inventory.ts';
+import { operatorClassName } from './operator-classes.ts';
 import { columnNames, expressionText, optionsText, prettyText, qualified } from './sql-text.ts';
 
 /** The words that are there, with spaces between. */
@@ -32,7 +33,7 @@ export function indexDefinition(env: Env, table: Relation, index: Index, pretty 
   const keys = index.keys.map((key) =>
     words(
       indexKeyText(env, table, key, pretty),
-      key.operatorClass,
+      key.operatorClass && operatorClassName(env, key.operatorClass),
       key.descending && 'DESC',
       key.nullsFirst !== key.descending && `NULLS ${key.nullsFirst ? 'FIRST' : 'LAST'}`,
     ),

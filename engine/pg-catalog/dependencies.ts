@@ -1,16 +1,20 @@
 // pg_depend, pg_description and pg_extension, which name objects by their catalog and OID.
+
 import type { Env } from '../../catalog/env.ts';
 import { BOOTSTRAP_ROLE, BUILTIN_SCHEMAS, builtinObjects, type SystemRow } from '../../catalog/schema/builtins.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { columnsOf, edgesOf, type Part } from '../../catalog/schema/dependencies.ts';
+import { extensionNamed } from '../../catalog/schema/names.ts';
 import { type CatalogObject, liveColumns, type Oid } from '../../catalog/schema/objects.ts';
+import { EXTENSIONS } from '../commands/extensions.ts';
 import { constrainedColumns } from './constraints.ts';
 import { catalogOid, catalogRows, kept } from './define.ts';
 import { WRAPPERS } from './foreign.ts';
 import { allHere, constraintsOf, defaultOid, indexesOf, objectsHere, triggersOf } from './inventory.ts';
+import { extensionClasses } from './operator-classes.ts';
 import { defaultText } from './relations.ts';
 import { builtinsByOid } from './routine-ids.ts';
-import { LANGUAGES } from './routines.ts';
+import { extensionBuiltins, LANGUAGES } from './routines.ts';
 import { PG_CATALOG } from './types.ts';
 
 type Address = readonly [catalog: string, oid: Oid, column?: number];
@@ -92,7 +96,7 @@ const BUILTIN_EXTENSIONS = [
   { oid: 13_004, name: 'skerry', comment: "Skerry's data dictionary and procedures" },
 ].map((extension) => ({ ...extension, owner: BOOTSTRAP_ROLE, schema: PG_CATALOG, version: '1.0' }));
 
-function extensionMembers(): SystemRow[] {
+function extensionMembers(env: Env): SystemRow[] {
   const [plpgsql, skerry] = BUILTIN_EXTENSIONS.map(({ oid }): Address => ['pg_extension', oid]) as [Address, Address];
   const members = [
     ...Object.values(WRAPPERS).map((oid): Address => ['pg_foreign_data_wrapper', oid]),
@@ -101,14 +105,23 @@ function extensionMembers(): SystemRow[] {
       .map((object) => addressOf(object)),
     ...[...builtinsByOid()].filter(([, { schema }]) => schema === 'skerry').map(([oid]): Address => ['pg_proc', oid]),
   ];
+  const within = (extension: string | undefined, ...member: Address) =>
+    depends(member, ['pg_extension', extensionNamed(env, extension)?.oid ?? 0], 'e');
   return [
+    ...extensionBuiltins(env).map(([oid, { kind, extension }]) =>
+      within(extension, kind === 'operator' ? 'pg_operator' : 'pg_proc', oid),
+    ),
+    ...extensionClasses(env).flatMap(({ oid, extension }) => [
+      within(extension, 'pg_opclass', oid),
+      within(extension, 'pg_opfamily', oid),
+    ]),
     depends(['pg_language', LANGUAGES.plpgsql], plpgsql, 'e'),
     ...members.map((member) => depends(member, skerry, 'e')),
   ];
 }
 
 catalogRows('pg_depend', (env) => [
-  ...extensionMembers(),
+  ...extensionMembers(env),
   ...objectsHere(env)
     .filter(({ oid }) => env.catalog.objects.has(oid))
     .flatMap((object) => [...outerDependencies(env.catalog, object), ...innerDependencies(object)]),
@@ -125,14 +138,26 @@ catalogRows('pg_extension', (env) =>
     extversion: version,
   })),
 );
+
+const available = (env: Env) =>
+  [...BUILTIN_EXTENSIONS, ...Array.from(EXTENSIONS, ([name, known]) => ({ name, ...known }))].map(
+    ({ name, version, comment }) => ({
+      name,
+      version,
+      comment,
+      installed: extensions(env).some((one) => one.name === name),
+    }),
+  );
+
 catalogRows('pg_available_extensions', (env) =>
-  extensions(env).map(({ name, version, comment }) => ({
+  available(env).map(({ name, version, comment, installed }) => ({
     name,
     default_version: version,
-    installed_version: version,
+    installed_version: installed ? version : null,
     comment,
   })),
 );
+catalogRows('pg_available_extension_versions', available);
 catalogRows('pg_available_extension_versions', (env) =>
   extensions(env).map(({ name, version, comment }) => ({
     name,

@@ -23,7 +23,8 @@ import {
   relkindOf,
   triggersOf,
 } from './inventory.ts';
-import { ACCESS_METHODS, collationOf, layoutOf, operatorClassOf } from './types.ts';
+import { operatorClassOf } from './operator-classes.ts';
+import { ACCESS_METHODS, collationOf, layoutOf } from './types.ts';
 
 catalogRows('pg_namespace', (env) =>
   allHere(env, 'schema').map(({ oid, name, owner, acl }) => ({
@@ -196,7 +197,7 @@ const indexRows = perObject((table: ClassObject, env) =>
       indislive: true,
       indkey: vectorOf([...keys.map(({ column }) => Math.max(column, 0)), ...include]),
       indcollation: vectorOf(keys.map((_, i) => collationOf(must(types[i])))),
-      indclass: vectorOf(keys.map((key, i) => operatorClassOf(must(types[i]), key.operatorClass))),
+      indclass: vectorOf(keys.map((key, i) => operatorClassOf(must(types[i]), key.operatorClass, index.method))),
       indoption: vectorOf(keys.map((key) => Number(key.descending) + 2 * Number(key.nullsFirst))),
       indexprs: keys.flatMap(({ expression }) => expression?.text ?? []).join(', ') || null,
       indpred: index.predicate,

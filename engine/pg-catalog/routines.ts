@@ -1,8 +1,11 @@
 // pg_proc and its neighbours. Built-in functions and users' routines are described alike.
+
 import type { Env } from '../../catalog/env.ts';
+import { must } from '../../catalog/errors.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
 import { BOOTSTRAP_ROLE, BUILTIN_SCHEMAS, type SystemRow } from '../../catalog/schema/builtins.ts';
 import { inputTypes, type Parameter, type Routine } from '../../catalog/schema/definitions.ts';
+import { extensionNamed } from '../../catalog/schema/names.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { arrayOf } from '../../catalog/types/array.ts';
 import { voidType } from '../../catalog/types/pseudo.ts';
@@ -10,6 +13,7 @@ import { builtinTypes } from '../../catalog/types/type.ts';
 import { vectorOf } from '../../catalog/types/vectors.ts';
 import { aclArray, catalogRows, optionsArray, perObject } from './define.ts';
 import { allHere } from './inventory.ts';
+import { schemaOf } from './operator-classes.ts';
 import { builtinsByOid, IO_ROUTINES, ioRoutineOid } from './routine-ids.ts';
 import { PG_CATALOG } from './types.ts';
 
@@ -61,7 +65,12 @@ const asRoutine = perObject(
 
 export function findRoutine(env: Env, oid: Oid): Described | undefined {
   const builtin = builtinsByOid().get(oid);
-  if (builtin) return { ...asRoutine(builtin, env), oid };
+  if (builtin)
+    return {
+      ...asRoutine(builtin, env),
+      oid,
+      ...(builtin.extension && { parent: schemaOf(env, builtin.extension) ?? PG_CATALOG }),
+    };
   const object = env.catalog.find(oid);
   return object?.kind === 'routine' ? object : undefined;
 }
@@ -104,7 +113,12 @@ function procRow(env: Env, routine: Described): SystemRow {
   };
 }
 
-const builtinsOfKind = (test: (kind: string) => boolean) => [...builtinsByOid()].filter(([, { kind }]) => test(kind));
+const builtinsOfKind = (test: (kind: string) => boolean) =>
+  [...builtinsByOid()].filter(([, { kind, extension }]) => !extension && test(kind));
+
+/** The functions and operators of the extensions that are installed. */
+export const extensionBuiltins = (env: Env) =>
+  [...builtinsByOid()].filter(([, { extension }]) => extensionNamed(env, extension));
 
 const ioRow = (proname: string): SystemRow => ({
   oid: ioRoutineOid(proname),
@@ -129,7 +143,10 @@ catalogRows('pg_proc', (env) => {
       procRow(env, { ...asRoutine(definition, env), oid }),
     ),
   ];
-  return [...builtinRows, ...allHere(env, 'routine').map((routine) => procRow(env, routine))];
+  const installed = extensionBuiltins(env).flatMap(([oid, { kind }]) =>
+    kind === 'operator' ? [] : must(findRoutine(env, oid)),
+  );
+  return [...builtinRows, ...[...installed, ...allHere(env, 'routine')].map((routine) => procRow(env, routine))];
 });
 
 catalogRows('pg_aggregate', () =>
@@ -141,19 +158,21 @@ catalogRows('pg_aggregate', () =>
   })),
 );
 
-catalogRows('pg_operator', () =>
-  builtinsOfKind((kind) => kind === 'operator').map(([oid, { name, args, returns }]) => ({
-    oid,
-    oprname: name,
-    oprnamespace: PG_CATALOG,
-    oprowner: BOOTSTRAP_ROLE,
-    oprkind: args.length === 2 ? 'b' : 'l',
-    oprcanmerge: name === '=',
-    oprcanhash: name === '=',
-    oprleft: args.at(-2),
-    oprright: args.at(-1),
-    oprresult: returns,
-  })),
+catalogRows('pg_operator', (env) =>
+  [...builtinsOfKind(() => true), ...extensionBuiltins(env)]
+    .filter(([, { kind }]) => kind === 'operator')
+    .map(([oid, { name, args, returns, extension }]) => ({
+      oid,
+      oprname: name,
+      oprnamespace: schemaOf(env, extension),
+      oprowner: BOOTSTRAP_ROLE,
+      oprkind: args.length === 2 ? 'b' : 'l',
+      oprcanmerge: name === '=',
+      oprcanhash: name === '=',
+      oprleft: args.at(-2),
+      oprright: args.at(-1),
+      oprresult: returns,
+    })),
 );
 
 catalogRows('pg_language', () =>

@@ -1,7 +1,7 @@
 import type { A_Expr } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import { builtinsNamed } from '../../catalog/functions/function.ts';
-import { requireSchema } from '../../catalog/schema/names.ts';
+import { builtinsNamed, type SqlFunction } from '../../catalog/functions/function.ts';
+import { extensionNamed, requireSchema } from '../../catalog/schema/names.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
@@ -24,12 +24,14 @@ import { compareWithSubquery } from './subquery.ts';
 const resolvedOperators = () => new Map<string, Overload>();
 
 export function resolveOperator(binder: Binder, name: string, types: readonly TypeId[], location?: number): Overload {
-  const [known, key] = [binder.catalog.derive(resolvedOperators), `${types} ${name}`];
+  const [known, key] = [binder.catalog.derive(resolvedOperators), `${binder.env.database} ${types} ${name}`];
   const found =
     known.get(key) ??
     resolveOverload(
       binder.catalog,
-      builtinsNamed(name).filter(({ kind }) => kind === 'operator'),
+      builtinsNamed(name).filter(
+        ({ kind, extension }) => kind === 'operator' && (!extension || extensionNamed(binder.env, extension)),
+      ),
       types,
     );
   if (typeof found === 'string') {
@@ -43,6 +45,7 @@ export function resolveOperator(binder: Binder, name: string, types: readonly Ty
     throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${signature}`, { location, hint });
   }
   known.set(key, found);
+  if (found.definition.extension) binder.observer?.call(location ?? -1, found.definition);
   // Two rows of one type compare as they are, without first becoming records.
   const alike =
     'comparison' in found.definition &&
@@ -167,7 +170,9 @@ export function bindOperator(scope: Scope, node: A_Expr): Expr {
   const { binder } = scope;
   const operator = stringsOf(name).at(-1) ?? '';
   const schema = stringsOf(name).at(-2);
-  if (schema !== undefined && requireSchema(binder.env, schema, location).name !== 'pg_catalog')
+  const home = schema === undefined ? undefined : requireSchema(binder.env, schema, location);
+  const isThere = ({ extension }: SqlFunction) => extensionNamed(binder.env, extension)?.schema === home?.oid;
+  if (home && home.name !== 'pg_catalog' && !builtinsNamed(operator).some(isThere))
     throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${schema}.${operator}`, { location });
   checkCollations([lexpr, rexpr]);
   const members = bindRowMembers(scope, lexpr);

@@ -47,6 +47,17 @@ export function* computeGenerated(statement: Statement, table: Table, rows: read
     for (const [n, { number }] of columns.entries()) row[number] = values[i]?.[n] ?? null;
 }
 
+/** For maintenance: an index's expressions may call its owner's routines, which must not get the caller's rights. */
+export function* asOwnerOf<T>({ session }: Statement, { owner }: Table, work: Task<T>): Task<T> {
+  const { definer } = session;
+  session.definer = owner;
+  try {
+    return yield* work;
+  } finally {
+    session.definer = definer;
+  }
+}
+
 /** Evaluates the expressions of partial and expression indexes. */
 export function* computeIndexed(statement: Statement, layout: TableLayout, rows: Batch): Task<void> {
   const fresh = rows.filter((row) => !layout.computed.has(row));

@@ -7,6 +7,8 @@ import { RowLock } from '../../storage/store/lock-modes.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Refusal } from '../../storage/store/write.ts';
 import { type Batch, type Task, wait } from '../../storage/stream.ts';
+import { type InvertedIndex, invertedIndexesOf } from '../inverted/definition.ts';
+import { marksFor } from '../inverted/marks.ts';
 import type { Statement } from '../session/statement.ts';
 import { queueUniqueCheck } from './deferrable-keys.ts';
 import { queueExclusionChecks } from './exclusion.ts';
@@ -46,12 +48,14 @@ export type StoringWriter = Writer & Pick<TableWriter, 'layout' | 'uniqueKeyOf'>
 /** The one way that rows get into and out of a table: it keeps indexes and constraints right, on every fragment. */
 export class TableWriter {
   readonly layout: TableLayout;
+  readonly #inverted: readonly InvertedIndex[];
 
   constructor(
     private readonly statement: Statement,
     readonly table: Table,
   ) {
     this.layout = TableLayout.of(statement.catalog, table);
+    this.#inverted = invertedIndexesOf(statement.catalog, table);
   }
 
   /** Gives the rows that went in. */
@@ -98,6 +102,7 @@ export class TableWriter {
       if (!this.layout.hasEntries) continue;
       for (const entry of this.layout.entriesOf(row, only)) this.#addEntry(writes, entry, row, claimed);
     }
+    for (const inverted of only ? [] : this.#inverted) yield* this.#mark(writes, inverted, rows);
     yield* this.#sendClaims(writes);
   }
 
@@ -107,7 +112,7 @@ export class TableWriter {
     const writes = new WriteSet<C>(table);
     const moved: C[] = [];
     const { rowKey, distribution } = table.placement;
-    let touchesEntries = layout.expressions.length > 0;
+    let touchesEntries = layout.expressions.length + this.#inverted.length > 0;
     if (layout.hasGenerated)
       yield* computeGenerated(
         statement,
@@ -194,6 +199,13 @@ export class TableWriter {
     }
     for (const change of changes) if (moved.has(change)) this.#addRow(writes, change.now as Row);
     for (const [entry, row] of additions) this.#addEntry(writes, entry, row);
+    for (const inverted of this.#inverted) {
+      const columns = inverted.columns(this.statement);
+      const rows = changes.flatMap((change) =>
+        change.now && (moved.has(change) || !isUntouched(columns, change.old, change.now)) ? [change.now] : [],
+      );
+      if (rows.length > 0) yield* this.#mark(writes, inverted, rows);
+    }
     yield* this.#sendClaims(writes);
   }
 
@@ -241,6 +253,11 @@ export class TableWriter {
       RowLock.update,
       entry.row,
     );
+  }
+
+  *#mark(writes: WriteSet<Claim>, inverted: InvertedIndex, rows: Batch): Task<void> {
+    for (const mark of yield* marksFor(this.statement, inverted, rows))
+      writes.add([inverted.index, mark.row], mark, 'add', RowLock.update, mark.row);
   }
 
   *#sendClaims(writes: WriteSet<Claim>): Task<void> {

@@ -100,7 +100,8 @@ export abstract class ExpressionPrinter {
   }
 
   #operator({ kind, name, lexpr, rexpr }: A_Expr): Printed {
-    const symbol = must(stringsOf(name).at(-1));
+    const [bare = '', schema = 'pg_catalog'] = stringsOf(name).reverse();
+    const symbol = this.#isVisible(schema) ? bare : `OPERATOR(${quoteIdentifier(schema)}.${bare})`;
     const operand = (node: Ast | undefined) => this.expression(node, SUM);
     const [first, second] = itemsOf(rexpr);
     switch (kind) {
@@ -129,9 +130,13 @@ export abstract class ExpressionPrinter {
     }
   }
 
+  #isVisible(schema: string): boolean {
+    return schema === 'pg_catalog' || searchPath(this.env).some((other) => other.name === schema);
+  }
+
   #call(node: FuncCall): string {
     const [name = '', schema = 'pg_catalog'] = stringsOf(node.funcname).reverse();
-    const isVisible = schema === 'pg_catalog' || searchPath(this.env).some((other) => other.name === schema);
+    const isVisible = this.#isVisible(schema);
     const args = (node.args ?? []).map((arg, i, all) =>
       words(node.func_variadic && i === all.length - 1 && 'VARIADIC', this.expression(arg)),
     );

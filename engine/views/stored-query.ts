@@ -1,12 +1,14 @@
 // A stored query is its parse tree, with a note on each name of what that meant. Binding and printing it start
 // from a copy that has today's names.
-import type { A_Const, ColumnRef, FuncCall, RangeFunction, RangeVar, TypeName } from 'libpg-query';
+
+import type { A_Const, A_Expr, ColumnRef, FuncCall, RangeFunction, RangeVar, TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Dependency, StoredQuery } from '../../catalog/schema/definitions.ts';
 import { columnsOf, definerOf, distinctDependencies } from '../../catalog/schema/dependencies.ts';
+import { extensionNamed } from '../../catalog/schema/names.ts';
 import {
   type Column,
   FIRST_USER_OID,
@@ -140,10 +142,13 @@ function pinNames(env: Env, tree: Ast, { functions, literals, used }: Recorder):
     if (isTypeName(key)) node.pin = userType((node as TypeName).names);
     else if (key === 'FuncCall') {
       const called = functions.get(location);
-      const owner =
-        called?.routine ?? (called?.extension && env.catalog.named('extension', env.database, called.extension)?.oid);
+      const owner = called?.routine ?? extensionNamed(env, called?.extension)?.oid;
       node.pin = owner || called?.schema || userType((node as FuncCall).funcname);
       if (owner) used.push({ oid: owner });
+    } else if (key === 'A_Expr' && functions.has(location)) {
+      const extension = extensionNamed(env, functions.get(location)?.extension)?.oid;
+      node.pin = extension;
+      if (extension) used.push({ oid: extension });
     } else if (key === 'A_Const' && literals.has(location)) {
       const { type, value } = must(literals.get(location));
       node.pin = { type, value };
@@ -217,6 +222,7 @@ export function currentTree({ catalog }: Env, query: StoredQuery): Ast {
     // A user's routine or type, an extension, or the schema of a built-in function.
     const pin = node.pin as Oid | string | undefined;
     if (key === 'FuncCall' && pin) node.funcname = nameOf(pin, must(stringsOf((node as FuncCall).funcname).at(-1)));
+    else if (key === 'A_Expr' && pin) node.name = nameOf(pin, must(stringsOf((node as A_Expr).name).at(-1)));
     else if (isTypeName(key) && pin) node.names = nameOf(pin, '');
     else if (key === 'ResTarget' && node.implied) node.name = node.implied;
     else if (key === 'String' && pin) {

@@ -3,7 +3,7 @@ import type { StorageClass, Value } from '../../catalog/types/type.ts';
 import { changesIn, type Pace, scan } from '../store/read.ts';
 import type { Key, KeyRange, ReadView, ScanRequest } from '../store/tree.ts';
 import type { Trees } from '../store/trees.ts';
-import type { Batch, Wait } from '../stream.ts';
+import type { Batch, Stream, Wait } from '../stream.ts';
 import { Patches, transpose } from './patches.ts';
 import { KEYS, type Segment, WIDTHS } from './segment.ts';
 
@@ -67,11 +67,12 @@ function isShort({ base }: Trees, { tree, range }: ScanRequest): boolean {
   );
 }
 
-function* scanRows(trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): SegmentStream {
-  for (const item of scan(trees, view, request, pace)) {
-    yield item instanceof Promise ? item : rowsAsVectors(item, request.classes);
-  }
+export function* asVectors(rows: Stream, classes: readonly StorageClass[]): SegmentStream {
+  for (const item of rows) yield item instanceof Promise ? item : rowsAsVectors(item, classes);
 }
+
+const scanRows = (trees: Trees, view: ReadView, request: VectorScanRequest, pace: Pace): SegmentStream =>
+  asVectors(scan(trees, view, request, pace), request.classes);
 
 /** Everything is taken in one synchronous step, so base, segment and delta agree. Undefined if rows must be read. */
 function runsOf(trees: Trees, view: ReadView, request: VectorScanRequest, segment: Segment): Stretches | undefined {

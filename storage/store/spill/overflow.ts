@@ -7,6 +7,7 @@ import type { Disk } from '../../host.ts';
 import type { Delta, Hold } from '../delta.ts';
 import type { StoreTransaction } from '../transaction.ts';
 import type { Key, ReadView } from '../tree.ts';
+import { Backlog } from './backlog.ts';
 import { growthOf, markOf, modeOf, type PackedBlock, Records } from './block.ts';
 import { spillLimits } from './limits.ts';
 import { Spill } from './spill.ts';
@@ -25,7 +26,7 @@ export function recordsFor(byTree: Map<Delta, Records>, delta: Delta): Records {
 
 export class Overflow {
   readonly spill: Spill;
-  readonly #backlogs = new Map<Delta, Records>();
+  readonly #backlogs = new Map<Delta, Backlog>();
 
   constructor(
     private readonly owner: StoreTransaction,
@@ -49,13 +50,13 @@ export class Overflow {
   }
 
   addUnchecked(delta: Delta, records: Records): void {
-    const backlog = recordsFor(this.#backlogs, delta);
-    const { keys, stamps, marks, rows } = records;
-    for (let i = 0; i < keys.length; i++)
-      backlog.add(keys[i] as Key, stamps[i] as number, marks[i] as number, rows[i] ?? null);
+    const { keys, rows } = records;
+    const backlog = this.#backlogs.get(delta) ?? new Backlog(keys[0] as Key);
+    this.#backlogs.set(delta, backlog);
+    backlog.add(records);
     delta.backlogs.set(this.owner.id, this);
     this.#noteGrowth(delta, records);
-    this.owner.bytes += batchBytes(rows) + batchBytes(keys) + 64 * keys.length;
+    this.owner.bytes += batchBytes(rows) + batchBytes(keys);
   }
 
   /** Puts a tree's backlog where it can be found, if the reader could see any of it. */
@@ -63,8 +64,8 @@ export class Overflow {
     const backlog = this.#backlogs.get(delta);
     if (!backlog || (view && (backlog.stamps[0] as number) >= view.statement)) return;
     this.#takeBacklog(delta);
-    if (backlog.keys.length >= spillLimits.largeKeys) this.#store(delta, backlog.sorted(), false);
-    else this.#restore(delta, backlog);
+    if (backlog.length < spillLimits.largeKeys) this.#restore(delta, backlog.inOrderMade());
+    else for (const records of backlog.sorted()) this.#store(delta, records, false);
   }
 
   /** Moves all that the transaction has in memory to runs. */
@@ -83,10 +84,10 @@ export class Overflow {
 
   rollBackTo(statement: number): void {
     const { spill, owner } = this;
-    for (const [delta, { keys, stamps, marks, rows }] of this.#backlogs) {
-      const kept = stamps.findLastIndex((stamp) => stamp < statement) + 1;
-      for (const mark of marks.slice(kept)) owner.grow(delta, -growthOf(mark));
-      for (const list of [keys, stamps, marks, rows]) list.length = kept;
+    for (const [delta, backlog] of this.#backlogs) {
+      const kept = backlog.stamps.findLastIndex((stamp) => stamp < statement) + 1;
+      for (const mark of backlog.marks.slice(kept)) owner.grow(delta, -growthOf(mark));
+      backlog.truncate(kept);
       if (kept === 0) this.#takeBacklog(delta);
     }
     if (statement === 0) spill.close();

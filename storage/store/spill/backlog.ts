@@ -1,0 +1,80 @@
+import type { Row, Value } from '../../../catalog/types/type.ts';
+import type { Key } from '../tree.ts';
+import { Records } from './block.ts';
+import { orderOfKeys } from './sort.ts';
+import { TextKeys } from './text-keys.ts';
+
+/** Few enough to be gone before the garbage collector next looks. */
+const RECORDS_AT_ONCE = 2048;
+const NO_ROW = -1;
+
+/** One tree's unchecked writes, in the order made. An index entry takes no object of its own here. */
+export class Backlog {
+  readonly stamps: number[] = [];
+  readonly marks: number[] = [];
+  readonly #keys: TextKeys | Key[];
+  /** All rows' values, end to end, and where each row's begin. */
+  readonly #values: Value[] = [];
+  readonly #starts: number[] = [];
+  readonly #widths: number[] = [];
+
+  constructor(sample: Key) {
+    this.#keys = typeof sample === 'string' ? new TextKeys() : [];
+  }
+
+  get length(): number {
+    return this.stamps.length;
+  }
+
+  add({ keys, stamps, marks, rows }: Records): void {
+    for (let i = 0; i < keys.length; i++) {
+      const row = rows[i];
+      this.#keys.push(keys[i] as string);
+      this.stamps.push(stamps[i] as number);
+      this.marks.push(marks[i] as number);
+      this.#starts.push(this.#values.length);
+      this.#widths.push(row ? row.length : NO_ROW);
+      if (row) for (let column = 0; column < row.length; column++) this.#values.push(row[column] as Value);
+    }
+  }
+
+  truncate(length: number): void {
+    this.#values.length = this.#starts[length] ?? this.#values.length;
+    for (const list of [this.#keys, this.stamps, this.marks, this.#starts, this.#widths]) list.length = length;
+  }
+
+  inOrderMade(): Records {
+    return this.#recordsAt(Int32Array.from(this.stamps.keys()));
+  }
+
+  /** By key and then newest first, in parts that share no key. */
+  *sorted(): Generator<Records> {
+    const keys = this.#keys;
+    const order = orderOfKeys(keys);
+    const isSame = (a: number, b: number) => (keys instanceof TextKeys ? keys.isSame(a, b) : keys[a] === keys[b]);
+    for (let start = 0, end = 0; start < order.length; start = end) {
+      end = Math.min(start + RECORDS_AT_ONCE, order.length);
+      while (end < order.length && isSame(order[end - 1] as number, order[end] as number)) end++;
+      yield this.#recordsAt(order.subarray(start, end));
+    }
+  }
+
+  #recordsAt(positions: Int32Array): Records {
+    const all = this.#keys;
+    const keys = all instanceof TextKeys ? all.at(positions) : Array.from(positions, (position) => all[position]);
+    const records = new Records();
+    for (let i = 0; i < positions.length; i++) {
+      const position = positions[i] as number;
+      const [stamp, mark] = [this.stamps[position] as number, this.marks[position] as number];
+      records.add(keys[i] as Key, stamp, mark, this.#rowAt(position));
+    }
+    return records;
+  }
+
+  #rowAt(position: number): Row | null {
+    const start = this.#starts[position] as number;
+    const width = this.#widths[position] as number;
+    if (width === 1) return [this.#values[start] as Value];
+    return width === NO_ROW ? null : this.#values.slice(start, start + width);
+  }
+}

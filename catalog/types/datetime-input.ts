@@ -404,22 +404,28 @@ const clockMicros = ([hour, minute, second, micros]: Clock): number =>
   ((hour * 60 + minute) * 60 + second) * 1e6 + micros;
 
 const ISO_FORM =
-  /^(\d{4})-(\d\d)-(\d\d)(?:[ T]([01]\d|2[0-3]):([0-5]\d):([0-5]\d)(\.\d{1,6})?(Z|([+-](?:0\d|1[0-5]))(?::([0-5]\d))?)?)?$/;
+  /^\d{4}-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?(?:Z|[+-](?:0\d|1[0-5])(?::[0-5]\d)?)?)?$/;
+
+const pairAt = (text: string, at: number): number => (text.charCodeAt(at) - 48) * 10 + text.charCodeAt(at + 1) - 48;
 
 /** The form that drivers and dumps send, read without the general machinery. */
 function readIso(text: string): Reading | undefined {
-  const match = ISO_FORM.exec(text);
-  if (!match) return undefined;
-  const year = Number(match[1]);
-  const month = Number(match[2]);
-  const day = Number(match[3]);
+  if (!ISO_FORM.test(text)) return undefined;
+  const year = pairAt(text, 0) * 100 + pairAt(text, 2);
+  const month = pairAt(text, 5);
+  const day = pairAt(text, 8);
   if (year === 0 || month < 1 || month > 12 || day < 1 || day > daysInMonth(year, month)) return undefined;
   const days = daysFromCivil(year, month, day);
-  if (!match[4]) return { days, time: 0, offset: undefined };
-  const seconds = (Number(match[4]) * 60 + Number(match[5])) * 60 + Number(match[6]);
-  const minutes = Number(match[10] ?? 0) * (match[9]?.[0] === '-' ? -1 : 1);
-  const offset = match[8] ? (Number(match[9] ?? 0) * 60 + minutes) * 60 + 0 : undefined;
-  return { days, time: seconds * 1e6 + (match[7] ? fractionMicros(match[7]) : 0), offset };
+  if (text.length === 10) return { days, time: 0, offset: undefined };
+  let time = ((pairAt(text, 11) * 60 + pairAt(text, 14)) * 60 + pairAt(text, 17)) * 1e6;
+  let at = 19;
+  if (text[at] === '.') {
+    for (let unit = 100_000; ++at < text.length && text[at] !== 'Z' && text.charCodeAt(at) >= 48; unit /= 10)
+      time += (text.charCodeAt(at) - 48) * unit;
+  }
+  if (at === text.length || text[at] === 'Z') return { days, time, offset: at === text.length ? undefined : 0 };
+  const minutes = pairAt(text, at + 1) * 60 + (at + 3 < text.length ? pairAt(text, at + 4) : 0);
+  return { days, time, offset: text[at] === '-' ? 0 - minutes * 60 : minutes * 60 };
 }
 
 function read(text: string, typeName: string, env: Env, timeOnly: boolean): Reading {

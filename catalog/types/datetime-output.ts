@@ -43,22 +43,38 @@ function numericDate(year: number, month: number, day: number, style: string): s
   return [pad(dayFirst ? day : month), pad(dayFirst ? month : day), yearText(year)].join(separator);
 }
 
+/** A table's dates mostly lie within some years of each other, so recent ones are kept, each in its day's slot. */
+const SLOTS = 4096;
+const recent = Array.from({ length: SLOTS }, () => ({ days: 0, style: '', text: '', year: 0 }));
+
+function numericDateOf(days: number, style: string): { readonly text: string; readonly year: number } {
+  const slot = recent[days & (SLOTS - 1)] as (typeof recent)[number];
+  if (slot.days === days && slot.style === style) return slot;
+  const [year, month, day] = civilFromDays(days);
+  slot.days = days;
+  slot.style = style;
+  slot.text = numericDate(year, month, day, style);
+  slot.year = year;
+  return slot;
+}
+
 export function formatDate(days: number, style: string): string {
   if (isInfinite(days)) return infinityText(days);
-  const [year, month, day] = civilFromDays(days);
-  return withEra(numericDate(year, month, day, style), year);
+  const { text, year } = numericDateOf(days, style);
+  return withEra(text, year);
 }
 
 /** With a period, `micros` is an instant, shown as the local time there. */
 export function formatTimestamp(micros: Exact, style: string, period?: Period): string {
   if (isInfinite(micros)) return infinityText(micros);
   const [days, timeOfDay] = splitTimestamp(period ? addExact(micros, period.offset * 1e6) : micros);
-  const [year, month, day] = civilFromDays(days);
+  const { text, year } = numericDateOf(days, style);
   const time = formatTime(timeOfDay);
   const xsd = style === XSD_STYLE;
   let zone = '';
   if (period) zone = xsd || style[0] === 'I' ? formatOffset(period.offset, xsd) : ` ${period.abbreviation}`;
-  if (style[0] !== 'P') return withEra(`${numericDate(year, month, day, style)}${xsd ? 'T' : ' '}${time}${zone}`, year);
+  if (style[0] !== 'P') return withEra(`${text}${xsd ? 'T' : ' '}${time}${zone}`, year);
+  const [, month, day] = civilFromDays(days);
   const monthName = MONTH_NAMES[month - 1]?.slice(0, 3);
   const monthDay = style.endsWith('DMY') ? `${pad(day)} ${monthName}` : `${monthName} ${pad(day)}`;
   return withEra(`${DAY_NAMES[dayOfWeek(days)]?.slice(0, 3)} ${monthDay} ${time} ${yearText(year)}${zone}`, year);

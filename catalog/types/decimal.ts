@@ -67,8 +67,13 @@ export function parseDecimal(text: string): Decimal {
   return scale < 0 ? decimal(multiplyExact(units, powerOfTen(-scale))) : decimal(units, scale);
 }
 
+const CENTS = Array.from({ length: 100 }, (_, cents) => `.${`${cents}`.padStart(2, '0')}`);
+
 export function formatDecimal({ units, scale }: Decimal): string {
   if (scale === 0) return `${units}`;
+  // Money, nearly always.
+  if (scale === 2 && typeof units === 'number' && units >= 0)
+    return (units - (units % 100)) / 100 + (CENTS[units % 100] as string);
   const digits = `${absExact(units)}`.padStart(scale + 1, '0');
   return `${units < 0 ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }

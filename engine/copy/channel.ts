@@ -2,6 +2,7 @@
 import { type FileHandle, open } from 'node:fs/promises';
 import path from 'node:path';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { ByteWriter } from '../../storage/byte-writer.ts';
 import { type Task, type Wait, wait } from '../../storage/stream.ts';
 
 export interface CopySource {
@@ -11,8 +12,10 @@ export interface CopySource {
 }
 
 export interface CopySink {
-  /** Takes one row. The caller yields what it returns. */
-  write(data: string | Buffer): Wait | undefined;
+  /** Gives where to write one row. */
+  beginRow(): ByteWriter;
+  /** The caller yields what it returns. */
+  endRow(): Wait | undefined;
   finish(): Task<void>;
   close?(): void;
 }
@@ -31,8 +34,7 @@ const FILE_ERRORS: Readonly<Record<string, string>> = {
 };
 
 export class CopyFile implements CopySource, CopySink {
-  #unwritten: Buffer[] = [];
-  #unwrittenBytes = 0;
+  readonly #unwritten = new ByteWriter();
   #failure: unknown;
 
   private constructor(
@@ -60,11 +62,13 @@ export class CopyFile implements CopySource, CopySink {
     return bytesRead === 0 ? undefined : buffer.subarray(0, bytesRead);
   }
 
-  write(data: string | Buffer): Wait | undefined {
+  beginRow(): ByteWriter {
     if (this.#failure) throw this.#failure;
-    this.#unwritten.push(Buffer.from(data));
-    this.#unwrittenBytes += data.length;
-    if (this.#unwrittenBytes < CHUNK_BYTES) return undefined;
+    return this.#unwritten;
+  }
+
+  endRow(): Wait | undefined {
+    if (this.#unwritten.at < CHUNK_BYTES) return undefined;
     return this.#flush().catch((error) => {
       this.#failure = error;
     });
@@ -80,7 +84,6 @@ export class CopyFile implements CopySource, CopySink {
   }
 
   #flush(): Promise<void> {
-    this.#unwrittenBytes = 0;
-    return CopyFile.#explained(this.name, this.handle.writeFile(Buffer.concat(this.#unwritten.splice(0))));
+    return CopyFile.#explained(this.name, this.handle.writeFile(this.#unwritten.take()));
   }
 }

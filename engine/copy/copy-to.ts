@@ -1,18 +1,19 @@
 import type { Env } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-import { int2, int4 } from '../../catalog/types/integer.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import type { ByteWriter } from '../../storage/byte-writer.ts';
 import type { Stream, Task } from '../../storage/stream.ts';
 import type { ResultColumn } from '../session/result.ts';
 import type { CopySink } from './channel.ts';
 import { BINARY_SIGNATURE, type CopyOptions, chosenAmong } from './options.ts';
 
 interface RowWriter {
-  readonly header?: string | Buffer;
-  readonly trailer?: Buffer;
-  row(row: Row): string | Buffer;
+  header?(out: ByteWriter): void;
+  row(out: ByteWriter, row: Row): void;
+  trailer?(out: ByteWriter): void;
 }
 
+const NEWLINE = 10;
 const ESCAPES: Readonly<Record<string, string>> = { '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't', '\v': 'v' };
 const anyOf = (characters: string, flags = '') =>
   new RegExp(
@@ -36,19 +37,53 @@ function csvQuoter(options: CopyOptions, alone: boolean) {
 }
 
 function textWriter(env: Env, columns: readonly ResultColumn[], options: CopyOptions, forced: boolean[]): RowWriter {
-  const quoted: (text: string, force?: boolean) => string =
-    options.format === 'csv' ? csvQuoter(options, columns.length === 1) : textQuoter(options);
-  const ended = (line: string) => options.encoding.encode?.(`${line}\n`) ?? `${line}\n`;
+  const { delimiter, encoding } = options;
+  const isCsv = options.format === 'csv';
+  const quoted: (text: string, force?: boolean) => string = isCsv
+    ? csvQuoter(options, columns.length === 1)
+    : textQuoter(options);
+  const isSpecial = new Uint8Array(256);
+  for (const byte of Buffer.from(`\\${delimiter}${Object.keys(ESCAPES).join('')}${isCsv ? options.quote : ''}`))
+    isSpecial[byte] = 1;
+  const markerBytes = isCsv ? Buffer.byteLength(options.null) : -1;
+
+  /** Nearly every field stands as it is, so it is written first, and written again if its bytes leave any doubt. */
+  function mayNeedQuoting({ buffer, at }: ByteWriter, start: number): boolean {
+    let found = 0;
+    for (let i = start; i < at; i++) found |= isSpecial[buffer[i] as number] as number;
+    return found !== 0 || at - start === markerBytes;
+  }
+
+  function rewrite(out: ByteWriter, start: number): string {
+    const text = out.buffer.toString('utf8', start, out.at);
+    out.at = start;
+    return text;
+  }
+
+  function endLine(out: ByteWriter, start: number): void {
+    out.byte(NEWLINE);
+    if (encoding.encode) out.bytes(encoding.encode(rewrite(out, start)));
+  }
+
+  function header(out: ByteWriter): void {
+    const start = out.at;
+    endLine(out.utf8(columns.map(({ name }) => quoted(name)).join(delimiter)), start);
+  }
+
+  const separator = delimiter.charCodeAt(0);
   return {
-    header: options.header ? ended(columns.map(({ name }) => quoted(name)).join(options.delimiter)) : undefined,
-    row(row) {
-      let line = '';
+    header: options.header ? header : undefined,
+    row(out, row) {
+      const lineStart = out.at;
       for (let i = 0; i < columns.length; i++) {
         const value = row[i] ?? null;
-        if (i > 0) line += options.delimiter;
-        line += value === null ? options.null : quoted((columns[i] as ResultColumn).type.format(value, env), forced[i]);
+        if (i > 0) out.byte(separator);
+        const start = out.at;
+        if (value === null) out.utf8(options.null);
+        else if (mayNeedQuoting(out.formatted((columns[i] as ResultColumn).type, value, env), start) || forced[i])
+          out.utf8(quoted(rewrite(out, start), forced[i]));
       }
-      return ended(line);
+      endLine(out, lineStart);
     },
   };
 }
@@ -58,31 +93,24 @@ function binaryWriter(env: Env, columns: readonly ResultColumn[]): RowWriter {
     if (type.binary) return type.binary;
     throw new SqlError(SqlState.undefinedFunction, `no binary output function available for type ${type.displayName}`);
   });
-  const [short, long] = [int2, int4].map((type) => (value: number) => type.binary?.write(value, env) as Buffer) as [
-    (value: number) => Buffer,
-    (value: number) => Buffer,
-  ];
   // Clients that read a message at a time expect the file's header in front of the first row.
-  let lead = [BINARY_SIGNATURE, Buffer.alloc(8)];
-  const start = (count: number) => {
-    const parts = [...lead, short(count)];
-    lead = [];
-    return parts;
+  let isFirst = true;
+  const start = (out: ByteWriter, count: number) => {
+    if (isFirst) out.bytes(BINARY_SIGNATURE).int32(0).int32(0);
+    isFirst = false;
+    out.int16(count);
   };
   return {
-    row(row) {
-      const parts = start(columns.length);
+    row(out, row) {
+      start(out, columns.length);
       for (const [i, codec] of codecs.entries()) {
         const value = row[i] ?? null;
         const bytes = value === null ? undefined : codec.write(value, env);
-        parts.push(long(bytes?.length ?? -1));
-        if (bytes) parts.push(bytes);
+        out.int32(bytes?.length ?? -1);
+        if (bytes) out.bytes(bytes);
       }
-      return Buffer.concat(parts);
     },
-    get trailer() {
-      return Buffer.concat(start(-1));
-    },
+    trailer: (out) => start(out, -1),
   };
 }
 
@@ -101,24 +129,25 @@ export function rowWriter(
 /** Gives the number of rows. */
 export function* copyTo(rows: Stream, writer: RowWriter, sink: CopySink): Task<number> {
   let count = 0;
-  if (writer.header !== undefined) yield* send(sink, writer.header);
+  if (writer.header) yield* send(sink, writer.header);
   for (const item of rows) {
     if (item instanceof Promise) yield item;
     else {
       for (const row of item) {
-        const pause = sink.write(writer.row(row));
+        writer.row(sink.beginRow(), row);
+        const pause = sink.endRow();
         if (pause) yield pause;
       }
       count += item.length;
     }
   }
-  const { trailer } = writer;
-  if (trailer) yield* send(sink, trailer);
+  if (writer.trailer) yield* send(sink, writer.trailer);
   yield* sink.finish();
   return count;
 }
 
-function* send(sink: CopySink, data: string | Buffer): Task<void> {
-  const pause = sink.write(data);
+function* send(sink: CopySink, write: (out: ByteWriter) => void): Task<void> {
+  write(sink.beginRow());
+  const pause = sink.endRow();
   if (pause) yield pause;
 }

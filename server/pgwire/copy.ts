@@ -1,6 +1,7 @@
 // The COPY sub-protocol.
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { CopyClient, CopySink, CopySource } from '../../engine/copy/channel.ts';
+import type { ByteWriter } from '../../storage/byte-writer.ts';
 import type { Task, Wait } from '../../storage/stream.ts';
 import { protocolViolation } from './reader.ts';
 import type { Message, Wire } from './wire.ts';
@@ -37,11 +38,12 @@ export class WireCopy implements CopyClient, CopySource, CopySink {
     return chunks.length > 1 ? Buffer.concat(chunks) : chunks[0];
   }
 
-  write(data: string | Buffer): Wait | undefined {
-    const out = this.wire.out.begin('d');
-    // COPY has an encoding of its own, and a string is to go as UTF-8.
-    if (typeof data !== 'string') out.bytes(data).end();
-    else (out.encode ? out.bytes(Buffer.from(data)) : out.text(data)).end();
+  beginRow(): ByteWriter {
+    return this.wire.out.begin('d');
+  }
+
+  endRow(): Wait | undefined {
+    this.wire.out.end();
     return this.wire.relieve();
   }
 

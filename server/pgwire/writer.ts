@@ -3,15 +3,14 @@ import type { Env } from '../../catalog/env.ts';
 import { type ErrorFields, unsupported } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { ResultColumn } from '../../engine/session/result.ts';
+import { ByteWriter, NO_BYTES } from '../../storage/byte-writer.ts';
 import { send } from '../host/sockets.ts';
 
-const NO_BYTES = Buffer.alloc(0);
-const BUFFER_BYTES = 16 * 1024;
+/** Room for all that gathers before a long answer is flushed. Pages that a short answer never touches cost nothing. */
+const BUFFER_BYTES = 80 * 1024;
 const MAX_SPARE = 64;
 /** Buffers whose bytes have been sent, shared by all clients. */
 const spare: Buffer[] = [];
-const LONG_ANSWER = 64 * 1024;
-const SHORT_STRING = 32;
 /** A cached plan's columns are described again for each execution. */
 const descriptions = new WeakMap<readonly ResultColumn[], Uint8Array>();
 
@@ -30,79 +29,34 @@ const ERROR_FIELDS: readonly [code: string, field: keyof ErrorFields][] = [
   ['R', 'routine'],
 ];
 
-/** Without the checks of `writeInt32BE`, which cost more than the write. */
-function putInt32(buffer: Buffer, at: number, value: number): void {
-  buffer[at] = value >> 24;
-  buffer[at + 1] = value >> 16;
-  buffer[at + 2] = value >> 8;
-  buffer[at + 3] = value;
-}
-
 /** Gathers messages to a client, so that a whole answer can leave in one write. It holds no memory while idle. */
-export class MessageWriter {
+export class MessageWriter extends ByteWriter {
   /** The bytes of whole messages. One that was begun and never ended is dropped. */
   length = 0;
   /** Set if the client's encoding is not UTF-8. */
   encode: ((text: string) => Buffer) | undefined;
-  #buffer: Buffer = NO_BYTES;
-  #at = 0;
-  /** One part of a long answer is likely to be followed by another. */
-  #firstSize = BUFFER_BYTES;
 
   /** False if the socket has had to keep some. */
   sendTo(socket: Socket): boolean {
-    const whole = send(socket, this.#buffer, this.length);
-    if (whole && this.#buffer.length === BUFFER_BYTES && spare.length < MAX_SPARE) spare.push(this.#buffer);
-    this.#buffer = NO_BYTES;
-    this.#firstSize = this.length < LONG_ANSWER ? BUFFER_BYTES : 2 * LONG_ANSWER;
-    this.length = this.#at = 0;
+    const whole = send(socket, this.buffer, this.length);
+    if (whole && this.buffer.length === BUFFER_BYTES && spare.length < MAX_SPARE) spare.push(this.buffer);
+    this.buffer = NO_BYTES;
+    this.length = this.at = 0;
     return whole;
   }
 
   begin(type: string): this {
-    this.#at = this.length;
+    this.at = this.length;
     return this.byte(type.charCodeAt(0)).int32(0);
   }
 
   end(): void {
-    putInt32(this.#buffer, this.length + 1, this.#at - this.length - 1);
-    this.length = this.#at;
-  }
-
-  byte(value: number): this {
-    this.#reserve(1);
-    this.#buffer[this.#at++] = value;
-    return this;
-  }
-
-  int16(value: number): this {
-    return this.byte((value >> 8) & 0xff).byte(value & 0xff);
-  }
-
-  int32(value: number): this {
-    this.#reserve(4);
-    putInt32(this.#buffer, this.#at, value);
-    this.#at += 4;
-    return this;
-  }
-
-  bytes(value: Uint8Array): this {
-    this.#reserve(value.length);
-    this.#buffer.set(value, this.#at);
-    this.#at += value.length;
-    return this;
+    this.setInt32(this.length + 1, this.at - this.length - 1);
+    this.length = this.at;
   }
 
   text(value: string): this {
-    if (this.encode) return this.bytes(this.encode(value));
-    const short = value.length <= SHORT_STRING;
-    this.#reserve(short ? value.length * 3 : Buffer.byteLength(value));
-    // A call into the runtime costs more than copying a few ASCII characters here.
-    let i = 0;
-    for (; short && i < value.length && value.charCodeAt(i) < 128; i++)
-      this.#buffer[this.#at + i] = value.charCodeAt(i);
-    this.#at += i === value.length ? i : this.#buffer.write(value, this.#at);
-    return this;
+    return this.encode ? this.bytes(this.encode(value)) : this.utf8(value);
   }
 
   string(value: string): this {
@@ -114,8 +68,8 @@ export class MessageWriter {
     const known = usual ? descriptions.get(columns) : undefined;
     const start = this.length;
     if (known) {
-      this.#at = start;
-      this.length = this.bytes(known).#at;
+      this.at = start;
+      this.length = this.bytes(known).at;
       return;
     }
     this.begin('T').int16(columns.length);
@@ -130,7 +84,7 @@ export class MessageWriter {
         .int16(formats[i] ?? 0);
     }
     this.end();
-    if (usual) descriptions.set(columns, new Uint8Array(this.#buffer.subarray(start, this.length)));
+    if (usual) descriptions.set(columns, new Uint8Array(this.buffer.subarray(start, this.length)));
   }
 
   dataRow(env: Env, columns: readonly ResultColumn[], formats: Formats, row: Row): void {
@@ -143,11 +97,13 @@ export class MessageWriter {
       const { type } = columns[i] as ResultColumn;
       this.int32(-1);
       if (value === null) continue;
-      const start = this.#at;
-      if (formats[i] !== 1 || type.category === 'S') this.text(type.format(value, env));
-      else if (type.binary) this.bytes(type.binary.write(value, env));
-      else throw unsupported(`binary output of type ${type.displayName}`);
-      putInt32(this.#buffer, start - 4, this.#at - start);
+      const start = this.at;
+      if (formats.length > 0 && formats[i] === 1 && type.category !== 'S') {
+        if (!type.binary) throw unsupported(`binary output of type ${type.displayName}`);
+        this.bytes(type.binary.write(value, env));
+      } else if (this.encode) this.text(type.format(value, env));
+      else this.formatted(type, value, env);
+      this.setInt32(start - 4, this.at - start);
     }
     return this;
   }
@@ -176,11 +132,8 @@ export class MessageWriter {
     }
   }
 
-  #reserve(bytes: number): void {
-    if (this.#at + bytes <= this.#buffer.length) return;
-    const size = Math.max(this.#firstSize, this.#buffer.length * 4, this.#at + bytes + 64);
-    const larger = (size === BUFFER_BYTES && spare.pop()) || Buffer.allocUnsafe(size);
-    if (this.#at > 0) this.#buffer.copy(larger, 0, 0, this.#at);
-    this.#buffer = larger;
+  protected override allocate(wanted: number): Buffer {
+    const size = Math.max(BUFFER_BYTES, wanted);
+    return (size === BUFFER_BYTES && spare.pop()) || Buffer.allocUnsafe(size);
   }
 }

@@ -5,6 +5,7 @@ import { rowWriter } from '../../engine/copy/copy-to.ts';
 import { copyOptions } from '../../engine/copy/options.ts';
 import { BinaryReader, TextReader } from '../../engine/copy/readers.ts';
 import { parse } from '../../engine/sql/parse.ts';
+import { ByteWriter } from '../../storage/byte-writer.ts';
 import { attempt, sessionOn } from './harness.ts';
 import { cutAnywhere, mutateBytes } from './mutate.ts';
 
@@ -33,8 +34,11 @@ export async function copyInput(cluster) {
   const files = OPTIONS.map((written) => {
     const options = copyOptions(env, parse(`COPY t FROM STDIN (${written})`)[0].CopyStmt);
     const writer = rowWriter(env, columns, options);
-    const parts = [writer.header ?? '', ...rows.map(writer.row), writer.trailer ?? ''];
-    return { written, options, bytes: Buffer.concat(parts.map((part) => Buffer.from(part))) };
+    const out = new ByteWriter();
+    writer.header?.(out);
+    for (const row of rows) writer.row(out, row);
+    writer.trailer?.(out);
+    return { written, options, bytes: out.take() };
   });
 
   function load(options, chunks) {

@@ -1,6 +1,7 @@
 import type { Row, Value } from '../../../catalog/types/type.ts';
 import type { Key } from '../tree.ts';
-import { Records } from './block.ts';
+import { growthOf, Records } from './block.ts';
+import { IntegerList } from './integer-list.ts';
 import { orderOfKeys } from './sort.ts';
 import { TextKeys } from './text-keys.ts';
 
@@ -10,13 +11,13 @@ const NO_ROW = -1;
 
 /** One tree's unchecked writes, in the order made. An index entry takes no object of its own here. */
 export class Backlog {
-  readonly stamps: number[] = [];
-  readonly marks: number[] = [];
+  readonly stamps = new IntegerList();
+  readonly marks = new IntegerList();
   readonly #keys: TextKeys | Key[];
   /** All rows' values, end to end, and where each row's begin. */
   readonly #values: Value[] = [];
-  readonly #starts: number[] = [];
-  readonly #widths: number[] = [];
+  readonly #starts = new IntegerList();
+  readonly #widths = new IntegerList();
 
   constructor(sample: Key) {
     this.#keys = typeof sample === 'string' ? new TextKeys() : [];
@@ -38,13 +39,17 @@ export class Backlog {
     }
   }
 
-  truncate(length: number): void {
-    this.#values.length = this.#starts[length] ?? this.#values.length;
-    for (const list of [this.#keys, this.stamps, this.marks, this.#starts, this.#widths]) list.length = length;
+  /** Drops the records of a statement and all later ones, and gives what they had added to the row count. */
+  rollBackTo(statement: number): number {
+    let [kept, growth] = [this.length, 0];
+    for (; kept > 0 && this.stamps.at(kept - 1) >= statement; kept--) growth += growthOf(this.marks.at(kept - 1));
+    if (kept < this.length) this.#values.length = this.#starts.at(kept);
+    for (const list of [this.#keys, this.stamps, this.marks, this.#starts, this.#widths]) list.length = kept;
+    return growth;
   }
 
   inOrderMade(): Records {
-    return this.#recordsAt(Int32Array.from(this.stamps.keys()));
+    return this.#recordsAt(new Int32Array(this.length).map((_, i) => i));
   }
 
   /** By key and then newest first, in parts that share no key. */
@@ -65,15 +70,14 @@ export class Backlog {
     const records = new Records();
     for (let i = 0; i < positions.length; i++) {
       const position = positions[i] as number;
-      const [stamp, mark] = [this.stamps[position] as number, this.marks[position] as number];
-      records.add(keys[i] as Key, stamp, mark, this.#rowAt(position));
+      records.add(keys[i] as Key, this.stamps.at(position), this.marks.at(position), this.#rowAt(position));
     }
     return records;
   }
 
   #rowAt(position: number): Row | null {
-    const start = this.#starts[position] as number;
-    const width = this.#widths[position] as number;
+    const start = this.#starts.at(position);
+    const width = this.#widths.at(position);
     if (width === 1) return [this.#values[start] as Value];
     return width === NO_ROW ? null : this.#values.slice(start, start + width);
   }

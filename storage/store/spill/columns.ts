@@ -35,7 +35,7 @@ export function packColumn(values: readonly Value[]): Column {
     same &&= Object.is(value, first);
     if (typeof value === 'number') {
       numbers++;
-      whole &&= Object.is(value | 0, value);
+      whole &&= (value | 0) === value && (value !== 0 || 1 / value > 0);
     } else if (typeof value === 'string') strings++;
     else if (value === null) nulls++;
     else if (typeof value === 'object' && isDecimal(value)) decimals++;

@@ -62,7 +62,7 @@ export class Overflow {
   /** Puts a tree's backlog where it can be found, if the reader could see any of it. */
   reveal(delta: Delta, view?: ReadView): void {
     const backlog = this.#backlogs.get(delta);
-    if (!backlog || (view && (backlog.stamps[0] as number) >= view.statement)) return;
+    if (!backlog || (view && backlog.stamps.at(0) >= view.statement)) return;
     this.#takeBacklog(delta);
     if (backlog.length < spillLimits.largeKeys) this.#restore(delta, backlog.inOrderMade());
     else for (const records of backlog.sorted()) this.#store(delta, records, false);
@@ -85,10 +85,8 @@ export class Overflow {
   rollBackTo(statement: number): void {
     const { spill, owner } = this;
     for (const [delta, backlog] of this.#backlogs) {
-      const kept = backlog.stamps.findLastIndex((stamp) => stamp < statement) + 1;
-      for (const mark of backlog.marks.slice(kept)) owner.grow(delta, -growthOf(mark));
-      backlog.truncate(kept);
-      if (kept === 0) this.#takeBacklog(delta);
+      owner.grow(delta, -backlog.rollBackTo(statement));
+      if (backlog.length === 0) this.#takeBacklog(delta);
     }
     if (statement === 0) spill.close();
     let latest = 0;

@@ -1,3 +1,5 @@
+import { IntegerList } from './integer-list.ts';
+
 /** Shorter stretches are sorted by insertion. */
 const FEW = 16;
 /** A key's end, and then each byte. */
@@ -10,7 +12,11 @@ const BUCKETS = 257;
 export class TextKeys {
   #bytes = Buffer.allocUnsafe(1024);
   /** Where each key starts, and then where the next will. */
-  readonly #starts = [0];
+  readonly #starts = new IntegerList();
+
+  constructor() {
+    this.#starts.push(0);
+  }
 
   get length(): number {
     return this.#starts.length - 1;
@@ -21,7 +27,7 @@ export class TextKeys {
   }
 
   push(key: string): void {
-    const start = this.#starts[this.#starts.length - 1] as number;
+    const start = this.#starts.at(this.length);
     if (start + 3 * key.length > this.#bytes.length)
       this.#bytes = Buffer.concat([this.#bytes.subarray(0, start)], 2 * start + 3 * key.length);
     const bytes = this.#bytes;
@@ -36,7 +42,7 @@ export class TextKeys {
 
   /** The keys at some positions. One string is decoded for all, since each call for one costs more than its bytes. */
   at(positions: Int32Array): string[] {
-    const [bytes, starts] = [this.#bytes, this.#starts];
+    const [bytes, starts] = [this.#bytes, this.#starts.items];
     let size = 0;
     for (const position of positions) size += (starts[position + 1] as number) - (starts[position] as number);
     const gathered = Buffer.allocUnsafe(size);
@@ -60,7 +66,7 @@ export class TextKeys {
 
   /** From the first byte on, and stable. It reads each key a few times, where comparing would read it twenty. */
   sort(order: Int32Array): void {
-    const [bytes, starts] = [this.#bytes, this.#starts];
+    const [bytes, starts] = [this.#bytes, this.#starts.items];
     const spare = new Int32Array(order.length);
     const codes = new Uint16Array(order.length);
     const ends = new Int32Array(BUCKETS);
@@ -113,7 +119,7 @@ export class TextKeys {
   /** The two are known to be alike in their first `depth` bytes. */
   #compare(a: number, b: number, depth: number): number {
     const bytes = this.#bytes;
-    const starts = this.#starts;
+    const starts = this.#starts.items;
     const endOfA = starts[a + 1] as number;
     const endOfB = starts[b + 1] as number;
     let i = (starts[a] as number) + depth;

@@ -1,4 +1,7 @@
 // About how much of the heap rows take: close enough for a budget.
+import { SqlError, SqlState } from '../catalog/errors.ts';
+import { MAX_VALUE_BYTES, valueTooLarge } from '../catalog/memory.ts';
+import { BATCH_ROWS, type Batch } from './stream.ts';
 
 /** Beside the slot that holds it. */
 export function valueBytes(value: unknown): number {
@@ -20,4 +23,31 @@ export function batchBytes(batch: readonly unknown[]): number {
   let bytes = 0;
   for (let i = 0; i < batch.length; i += 16) bytes += valueBytes(batch[i]) * Math.min(16, batch.length - i);
   return bytes;
+}
+
+/** A batch of wide rows ends early, so that memory does not grow with their width. */
+export const BATCH_BYTES = 4 * 2 ** 20;
+
+/** To be asked after each row is added. It weighs every sixteenth. */
+export const isFull = (batch: Batch): boolean =>
+  batch.length >= BATCH_ROWS ||
+  ((batch.length & 15) === 1 && batch.length * rowBytes(batch[batch.length - 1] as Batch[0]) > BATCH_BYTES);
+
+/** JSON as deep as its reader allows takes two levels for each of its own. */
+const MAX_DEPTH = 2100;
+
+/** What is left of `room` after a value. It stops once that is used up, as parts may be shared any number of times. */
+function roomAfter(value: unknown, room: number, depth: number): number {
+  if (typeof value === 'string') return room - value.length;
+  if (typeof value !== 'object' || value === null) return room - 4;
+  if (ArrayBuffer.isView(value)) return room - value.byteLength;
+  if (depth > MAX_DEPTH) throw new SqlError(SqlState.statementTooComplex, 'a stored value is nested too deeply');
+  if (!Array.isArray(value)) for (const key in value) room = roomAfter(value[key as never], room, depth + 1);
+  else for (let i = 0; i < value.length && room >= 0; i++) room = roomAfter(value[i], room - 1, depth + 1);
+  return room;
+}
+
+/** A row that could be logged but not stored would stop its store again at each restart. */
+export function checkStorable(row: readonly unknown[]): void {
+  if (roomAfter(row, MAX_VALUE_BYTES, 0) < 0) throw valueTooLarge('a row');
 }

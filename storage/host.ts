@@ -36,6 +36,8 @@ export interface Disk {
   /** Creates the file if need be. Its name is durable once its first sync resolves. */
   openFile(name: string): DiskFile;
   openScratch(): ScratchFile;
+  /** Asked before work that fills scratch files goes on. Throws if they have all the room that they may take. */
+  requireRoom?(): void;
   read(name: string): Buffer;
   list(folder: string): string[];
   remove(name: string): void;

@@ -1,5 +1,6 @@
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState, unsupported } from '../errors.ts';
+import { gather } from '../memory.ts';
 import { arrayOf, arrayType, compareMembers, EMPTY_ARRAY, itemCount, mapArray, type SqlArray } from '../types/array.ts';
 import { formatBounds } from '../types/array-text.ts';
 import { bool } from '../types/boolean.ts';
@@ -248,10 +249,7 @@ function collecting(input: SqlType, finish: (values: Value[]) => SqlArray): void
     strict: false,
     implement: () => ({
       init: (): Value[] => [],
-      step(values: Value[], value: Value) {
-        values.push(value);
-        return values;
-      },
+      step: (values: Value[], value: Value) => gather(values, value),
       final: (values: Value[]) => (values.length === 0 ? null : finish(values)),
     }),
   });

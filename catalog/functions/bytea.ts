@@ -1,6 +1,8 @@
 // The manual's "Binary String Functions".
+
 import { createHash } from 'node:crypto';
 import { invalidParameter, SqlError, SqlState } from '../errors.ts';
+import { joinBytes } from '../memory.ts';
 import { bytea, decodeEscapes, decodeHex, encodeEscapes } from '../types/bytea.ts';
 import { int4, int8 } from '../types/integer.ts';
 import { decodeUtf8, name, text } from '../types/text.ts';
@@ -12,9 +14,9 @@ defineComparisons(bytea);
 defineSequenceFunctions(bytea, {
   length: (bytes) => bytes.length,
   slice: (bytes, start, end) => bytes.subarray(start, end),
-  join: (...parts) => Buffer.concat(parts),
+  join: (...parts) => joinBytes(parts),
 });
-operator('||', [bytea, bytea], bytea, (a, b) => Buffer.concat([a, b]));
+operator('||', [bytea, bytea], bytea, (a, b) => joinBytes([a, b]));
 fn('length', [bytea], int4, (bytes) => bytes.length);
 fn('octet_length', [bytea], int4, (bytes) => bytes.length);
 fn('bit_length', [bytea], int4, (bytes) => bytes.length * 8);

@@ -1,4 +1,5 @@
 // Aggregates that combine booleans, bits and strings, and `min` and `max` of arrays and enums.
+import { gather, joinBytes, joinText } from '../memory.ts';
 import { bool } from '../types/boolean.ts';
 import { bytea } from '../types/bytea.ts';
 import { type Exact, narrow } from '../types/exact.ts';
@@ -46,8 +47,8 @@ function stringAggregate<T extends Datum>(type: SqlType<T>, join: (parts: T[]) =
   const accumulator = {
     init: (): T[] => [],
     step(parts: T[], value: T | null, separator: T | null) {
-      if (value !== null && separator !== null && parts.length > 0) parts.push(separator);
-      if (value !== null) parts.push(value);
+      if (value !== null && separator !== null && parts.length > 0) gather(parts, separator);
+      if (value !== null) gather(parts, value);
       return parts;
     },
     final: (parts: T[]) => (parts.length === 0 ? null : join(parts)),
@@ -61,8 +62,8 @@ function stringAggregate<T extends Datum>(type: SqlType<T>, join: (parts: T[]) =
     implement: () => accumulator as Accumulator,
   });
 }
-stringAggregate(text, (parts) => parts.join(''));
-stringAggregate(bytea, (parts) => Buffer.concat(parts));
+stringAggregate(text, joinText);
+stringAggregate(bytea, joinBytes);
 
 defineMinMax(tid);
 for (const [name, sign] of [

@@ -1,10 +1,12 @@
 // Functions that turn values of any type into text.
+
 import type { Env } from '../env.ts';
 import { invalidParameter, must, outOfRange, SqlError, SqlState } from '../errors.ts';
+import { checkLength, joinText } from '../memory.ts';
 import { quoteIdentifier } from '../schema/quote.ts';
 import { int4 } from '../types/integer.ts';
 import { any, anyelement } from '../types/pseudo.ts';
-import { characterCount, checkLength, text } from '../types/text.ts';
+import { characterCount, text } from '../types/text.ts';
 import type { Datum, SqlType, Value } from '../types/type.ts';
 import { findCast } from './cast.ts';
 import { type Body, defineFunction, fn, nullableFn, STABLE } from './function.ts';
@@ -49,16 +51,14 @@ function defineVariadic(name: string, fixed: readonly SqlType[], body: (print: P
   });
 }
 
-defineVariadic('concat', [], (print) => (values: Value[], env: Env) => print(values, env).join(''));
+const withoutNulls = (texts: readonly (string | null)[]) => texts.filter((item) => item !== null);
+
+defineVariadic('concat', [], (print) => (values: Value[], env: Env) => joinText(withoutNulls(print(values, env))));
 defineVariadic(
   'concat_ws',
   [text],
   (print) => (separator: string | null, values: Value[], env: Env) =>
-    separator === null
-      ? null
-      : print(values, env)
-          .filter((item) => item !== null)
-          .join(separator),
+    separator === null ? null : joinText(withoutNulls(print(values, env)), separator),
 );
 
 const SPECIFIER = /%(?:%|(?:(\d+)\$)?(-*)(?:(\d+)|(\*)(?:(\d+)\$)?)?(.?))/gsu;

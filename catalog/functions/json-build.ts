@@ -1,8 +1,10 @@
 // Making json and jsonb from SQL values.
+
 import type { Env } from '../env.ts';
 import { invalidParameter, must, SqlError, SqlState } from '../errors.ts';
 import { JSON_FORMS, type JsonForm, type Spacing, TEXT_FORM } from '../json/forms.ts';
 import { type Entry, JSON_NULL, type Json } from '../json/value.ts';
+import { gather } from '../memory.ts';
 import { arrayType, type SqlArray } from '../types/array.ts';
 import { foldDimensions } from '../types/array-text.ts';
 import { bool } from '../types/boolean.ts';
@@ -126,8 +128,8 @@ function defineCollector(
     implement: (site) => ({
       init: (): Value[] => [],
       step(values: Value[], first: Value, second: Value) {
-        values.push(first);
-        if (args.length > 1) values.push(second);
+        gather(values, first);
+        if (args.length > 1) gather(values, second);
         return values;
       },
       final: (values: Value[], env) => (values.length === 0 ? null : finish(site.args, values, env)),

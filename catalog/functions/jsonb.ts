@@ -1,4 +1,5 @@
 // What only jsonb has: containment, changes and casts.
+
 import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { parseJson } from '../json/reader.ts';
 import {
@@ -14,6 +15,7 @@ import {
   kindOf,
   objectOf,
 } from '../json/value.ts';
+import { checkItems } from '../memory.ts';
 import { arrayType, itemCount, type SqlArray } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
 import { float4, float8 } from '../types/float.ts';
@@ -75,9 +77,11 @@ namedOperator('?&', 'jsonb_exists_all', [jsonb, texts], bool, (value, { items })
 );
 
 const asArray = (value: Json) => (isArray(value) ? value : [value]);
-namedOperator('||', 'jsonb_concat', [jsonb, jsonb], jsonb, (a, b) =>
-  isObject(a) && isObject(b) ? objectOf([...entriesOf(a), ...entriesOf(b)]) : [...asArray(a), ...asArray(b)],
-);
+namedOperator('||', 'jsonb_concat', [jsonb, jsonb], jsonb, (a, b) => {
+  if (isObject(a) && isObject(b)) return objectOf([...entriesOf(a), ...entriesOf(b)]);
+  checkItems(asArray(a).length + asArray(b).length);
+  return asArray(a).concat(asArray(b));
+});
 
 function flat({ dims, items }: SqlArray<string>): readonly (string | null)[] {
   if (dims.length > 1) throw new SqlError(SqlState.arraySubscriptError, 'wrong number of array subscripts');

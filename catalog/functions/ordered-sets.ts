@@ -1,5 +1,7 @@
 // Aggregates WITHIN GROUP. The hypothetical ranks are counts, which the binder builds.
+
 import { outOfRange } from '../errors.ts';
+import { gather } from '../memory.ts';
 import { arrayType, mapArray, type SqlArray } from '../types/array.ts';
 import { float8 } from '../types/float.ts';
 import { type Interval, interval } from '../types/interval.ts';
@@ -30,7 +32,7 @@ function orderedSet(
       init: (): Gathered => ({ direct: null, values: [] }),
       step(state: Gathered, first: Datum, second: Datum) {
         state.direct = first;
-        state.values.push(args.length > 1 ? second : first);
+        gather(state.values, args.length > 1 ? second : first);
         return state;
       },
       final: ({ values, direct }: Gathered) => (values.length === 0 ? null : finish(values, direct, site)),

@@ -1,11 +1,13 @@
 // The regular expression operators and functions, and SIMILAR TO.
+
 import { invalidParameter, SqlError, SqlState } from '../errors.ts';
+import { checkLength } from '../memory.ts';
 import { type Match, type Regex, regexOf } from '../regex/regex.ts';
 import { OPTION_LETTERS } from '../regex/syntax.ts';
 import { arrayOf, arrayType, type SqlArray } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
 import { int4 } from '../types/integer.ts';
-import { bpchar, characterCount, checkLength, name, sliceCharacters, text } from '../types/text.ts';
+import { bpchar, characterCount, name, sliceCharacters, text } from '../types/text.ts';
 import type { Datum, SqlType } from '../types/type.ts';
 import { fn, nullableFn } from './function.ts';
 import { type Steps, stepwiseFn, stepwiseSetFn } from './stepwise.ts';

@@ -1,10 +1,12 @@
 // The manual's "String Functions", apart from patterns and `format`.
+
 import { invalidParameter, SqlError, SqlState } from '../errors.ts';
+import { checkLength } from '../memory.ts';
 import { quoteIdentifier } from '../schema/quote.ts';
 import { arrayOf, arrayType } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
 import { int4, int8 } from '../types/integer.ts';
-import { bpchar, characterCount, checkLength, lowerAscii, sliceCharacters, text, upperAscii } from '../types/text.ts';
+import { bpchar, characterCount, lowerAscii, sliceCharacters, text, upperAscii } from '../types/text.ts';
 import { fn, operator } from './function.ts';
 import { defineSequenceFunctions } from './slicing.ts';
 
@@ -47,7 +49,7 @@ for (const [name, left, right] of TRIMS) {
 function pad(value: string, length: number, fill: string, left: boolean): string {
   const missing = length - characterCount(value);
   if (missing <= 0 || fill === '') return sliceCharacters(value, 0, Math.max(length, 0));
-  checkLength(length * 2);
+  checkLength(length);
   const padding = sliceCharacters(fill.repeat(Math.ceil(missing / characterCount(fill))), 0, missing);
   return left ? padding + value : value + padding;
 }

@@ -1,4 +1,5 @@
 import type { Env } from '../env.ts';
+import { checkLength } from '../memory.ts';
 import { bool } from '../types/boolean.ts';
 import { int4 } from '../types/integer.ts';
 import { anynonarray } from '../types/pseudo.ts';
@@ -37,7 +38,12 @@ for (const type of [text, varchar]) {
   defineCast(type, name, 'implicit', (value) => truncateName(value));
 }
 
-operator('||', [text, text], text, (a, b) => a + b);
+function concatenate(a: string, b: string): string {
+  checkLength(a.length + b.length);
+  return a + b;
+}
+
+operator('||', [text, text], text, concatenate);
 for (const args of [
   [text.oid, anynonarray.oid],
   [anynonarray.oid, text.oid],
@@ -51,7 +57,7 @@ for (const args of [
     implement(site) {
       const toText = (type: SqlType = text) => (type === text ? undefined : findCast(type, text)?.convert) ?? String;
       const [left, right] = [toText(site.args[0]), toText(site.args[1])];
-      return (a: Datum, b: Datum, env: Env) => `${left(a, env)}${right(b, env)}`;
+      return (a: Datum, b: Datum, env: Env) => concatenate(`${left(a, env)}`, `${right(b, env)}`);
     },
   });
 }

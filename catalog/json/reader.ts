@@ -1,7 +1,9 @@
 // Reads JSON text. JSON.parse would round numbers, and lose the order and repeats of keys.
+
 import { SqlError, SqlState } from '../errors.ts';
+import { claimMemory, gather } from '../memory.ts';
 import { type Decimal, decimal, parseDecimal } from '../types/decimal.ts';
-import { type Entry, JSON_NULL, type Json, objectOf } from './value.ts';
+import { type Entry, JSON_NULL, type Json, MEMBER_BYTES, objectOf } from './value.ts';
 
 const MAX_DEPTH = 1000;
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
@@ -87,6 +89,7 @@ class Reader {
       if (!first) this.#expect(',');
       const key = close === '}' ? this.#string() : '';
       if (close === '}') this.#expect(':');
+      claimMemory(MEMBER_BYTES);
       read(key);
     }
     this.#at++;
@@ -112,7 +115,7 @@ class Reader {
     const next = this.#peek();
     if (next === '[') {
       const items: Json[] = [];
-      this.members(() => items.push(this.value()));
+      this.members(() => gather(items, this.value()));
       return items;
     }
     if (next === '{') {
@@ -149,6 +152,6 @@ export function writtenMembers(text: string): Entry<string>[] {
   // As in PostgreSQL, json may hold escapes that text cannot, but then it cannot be taken apart.
   const reader = new Reader(text, text.includes('\\u'));
   const members: Entry<string>[] = [];
-  reader.members((key) => members.push([key && unquote(key), reader.source()]));
+  reader.members((key) => gather(members, [key && unquote(key), reader.source()]));
   return members;
 }

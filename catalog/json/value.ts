@@ -1,6 +1,10 @@
 // A jsonb value, as plain data.
+import { claimMemory, MAX_VALUE_BYTES, valueTooLarge } from '../memory.ts';
 import { type Decimal, floatToDecimal, formatDecimal } from '../types/decimal.ts';
 import { compareText } from '../types/text.ts';
+
+/** About what one member takes while it is read or printed. */
+export const MEMBER_BYTES = 128;
 
 /** JSON's null is a value, unlike SQL's. Every JSON number is a `Decimal`, which leaves JavaScript's 0 free for it. */
 export const JSON_NULL = 0;
@@ -104,6 +108,8 @@ export function formatJson(value: Json, indent = ''): string {
     text += i === 0 ? inner : indent ? `,${inner}` : ', ';
     if (keys) text += `${quoteJson(keys[i] as string)}: `;
     text += formatJson(values[i] as Json, inner);
+    if (text.length > MAX_VALUE_BYTES) throw valueTooLarge();
+    claimMemory(MEMBER_BYTES);
   }
   return text + indent + (keys ? '}' : ']');
 }

@@ -1,8 +1,12 @@
 // An array's text form, such as `[0:1]={a,"b c"}`.
+
 import { SqlError, SqlState } from '../errors.ts';
+import { checkLength, claimMemory, gather, MAX_VALUE_BYTES, valueTooLarge } from '../memory.ts';
 import { checkDimensions, itemCount, type SqlArray } from './array.ts';
 import type { Datum } from './type.ts';
 
+/** What V8 takes to add a piece to a string. */
+const ROPE_BYTES = 32;
 const SPACE = /[ \t-\r]/;
 const BOUND = /[ \t-\r]*\[([+-]?\d+)(?::([+-]?\d+))?\]/y;
 const NEEDS_QUOTES = /^$|^null$|[{}",\\ \t-\r]/i;
@@ -39,6 +43,7 @@ export function parseArray(text: string): SqlArray<string> {
       if (isEscape) at++;
       const character = text[at];
       if (character === undefined || (!quoted && !isEscape && '{"'.includes(character))) throw unexpected();
+      claimMemory(ROPE_BYTES);
       value += character;
       escaped ||= isEscape;
       if (quoted || isEscape || !SPACE.test(character)) kept = value.length;
@@ -62,7 +67,7 @@ export function parseArray(text: string): SqlArray<string> {
         else {
           itemDepth ??= depth;
           if (itemDepth !== depth) throw uneven();
-          items.push(item());
+          gather(items, item());
         }
         if (++length > 1 && items.length === 0) throw malformed('Unexpected empty sub-array.');
       } while (skip(','));
@@ -94,11 +99,16 @@ export function foldDimensions<T>(dims: readonly number[], items: readonly T[], 
 
 export function formatArray(array: SqlArray, formatItem: (item: Datum) => string): string {
   if (array.items.length === 0) return '{}';
+  let length = 0;
   const items = array.items.map((item) => {
     if (item === null) return 'NULL';
     const text = formatItem(item);
+    length += text.length + 1;
+    if (length > MAX_VALUE_BYTES) throw valueTooLarge();
+    claimMemory(ROPE_BYTES + text.length);
     return NEEDS_QUOTES.test(text) ? `"${text.replace(/["\\]/g, '\\$&')}"` : text;
   });
+  checkLength(length);
   const body = foldDimensions(array.dims, items, (members) => `{${members.join(',')}}`);
   return array.lower.every((first) => first === 1) ? body : `${formatBounds(array)}=${body}`;
 }

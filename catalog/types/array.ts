@@ -1,5 +1,6 @@
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
+import { checkItems } from '../memory.ts';
 import { formatArray, parseArray } from './array-text.ts';
 import { BinaryReader, int32Bytes, lengthPrefixed } from './container-binary.ts';
 import { integerKey } from './key.ts';
@@ -14,8 +15,6 @@ export interface SqlArray<T extends Datum = Datum> {
 }
 
 export const MAX_DIMENSIONS = 6;
-/** Lower than PostgreSQL's 134,217,727, which would not fit in a JavaScript heap. */
-const MAX_ITEMS = 2 ** 25;
 const MAX_SUBSCRIPT = 2 ** 31 - 1;
 
 export const EMPTY_ARRAY: SqlArray<never> = { dims: [], lower: [], items: [] };
@@ -33,8 +32,7 @@ export function checkDimensions(count: number): void {
 export function itemCount(dims: readonly number[], lower: readonly number[]): number {
   checkDimensions(dims.length);
   const count = dims.length === 0 ? 0 : dims.reduce((product, length) => product * length, 1);
-  if (count > MAX_ITEMS || dims.some((length) => length < 0))
-    throw new SqlError(SqlState.programLimitExceeded, `array size exceeds the maximum allowed (${MAX_ITEMS})`);
+  checkItems(dims.some((length) => length < 0) ? -1 : count);
   const overflowing = lower.find((first, i) => first + (dims[i] as number) > MAX_SUBSCRIPT);
   if (overflowing !== undefined)
     throw new SqlError(SqlState.programLimitExceeded, `array lower bound is too large: ${overflowing}`);

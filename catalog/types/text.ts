@@ -38,13 +38,6 @@ export const lowerAscii = (value: string): string =>
 export const upperAscii = (value: string): string =>
   NOT_ASCII.test(value) ? value.replace(/[a-z]+/g, (letters) => letters.toUpperCase()) : value.toUpperCase();
 
-/** Just under the longest string that V8 can hold. */
-const MAX_TEXT_LENGTH = 500_000_000;
-
-export function checkLength(length: number): void {
-  if (length > MAX_TEXT_LENGTH) throw new SqlError(SqlState.programLimitExceeded, 'requested length too large');
-}
-
 export function trimPadding(value: string): string {
   let end = value.length;
   while (value.charCodeAt(end - 1) === 32) end--;

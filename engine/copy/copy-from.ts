@@ -1,9 +1,11 @@
 // COPY FROM runs as an INSERT whose rows are fed to it, so defaults, triggers and constraints exist once.
+
 import type { CopyStmt } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Column, Relation } from '../../catalog/schema/objects.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
+import { BATCH_BYTES } from '../../storage/footprint.ts';
 import { TableLock } from '../../storage/store/lock-modes.ts';
 import { BATCH_ROWS, type Batch, type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
@@ -28,9 +30,6 @@ import { StaleCatalog } from '../transactions/transaction.ts';
 import type { CopySource } from './channel.ts';
 import { type CopyOptions, chosenAmong } from './options.ts';
 import { BinaryReader, type RowReader, TextReader } from './readers.ts';
-
-/** A batch of wide rows ends early, so that memory does not grow with their width. */
-const BATCH_BYTES = 4 * 2 ** 20;
 
 interface Numbered {
   readonly rows: Batch;

@@ -1,6 +1,7 @@
 import type { SqlError } from '../../catalog/errors.ts';
 import { type Clock, nextTurn } from '../../storage/host.ts';
 import type { Interrupt, Resume, Wait } from '../../storage/stream.ts';
+import { chargeForTurn } from '../resources/heap-guard.ts';
 import type { Running } from '../resources/running.ts';
 import type { Measures } from './measure.ts';
 
@@ -21,6 +22,8 @@ export class Control implements Interrupt {
   shippedBytes = 0;
   /** All the stored rows that they have looked at, on any node. */
   rowsRead = 0;
+  /** All the rows and index entries that they have written. */
+  rowsWritten = 0;
   measures: Measures | undefined;
   running: Running | undefined;
 
@@ -44,6 +47,7 @@ export class Control implements Interrupt {
     if (this.#sliceEnd === 0) this.#sliceEnd = now + SLICE_MS;
     if (now < this.#sliceEnd) return undefined;
     this.#sliceEnd = 0;
+    chargeForTurn(this);
     return nextTurn(this.clock);
   };
 

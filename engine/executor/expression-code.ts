@@ -1,4 +1,5 @@
 // Expressions to JavaScript expressions. NULL is `null`, and a step that may wait is a `yield*`.
+
 import type { Env } from '../../catalog/env.ts';
 import { must, unreachable } from '../../catalog/errors.ts';
 import { findCast } from '../../catalog/functions/cast.ts';
@@ -11,6 +12,7 @@ import type { Call, Expr } from '../algebra/expression.ts';
 import { columnsIn, isVolatile } from '../algebra/walk.ts';
 import type { Control } from './control.ts';
 import { inlineArithmetic } from './inline-arithmetic.ts';
+import { beforeLongValues } from './long-values.ts';
 import type { Code, Program } from './program.ts';
 import { scaledCode } from './scaled.ts';
 import { subqueryCode } from './subquery.ts';
@@ -78,15 +80,6 @@ function pacedCode(program: Program, call: Code): Code {
   return `((${first} = (${steps} = ${call}).next()).done ? ${first}.value : yield* ${program.ref(resume)}(${steps}, frame.control))`;
 }
 
-/** A loop counts rows between pauses, and a few rows with values this long take as long as thousands of others. */
-const LONG_VALUE = 2048;
-
-function paceIfLong(program: Program, values: readonly Code[]): Code {
-  const pause = program.variable();
-  const isLong = values.map((value) => `${value}.length > ${LONG_VALUE}`).join(' || ');
-  return `(${isLong}) && (${pause} = frame.control.pace()) && (yield ${pause})`;
-}
-
 function callCode(program: Program, expr: Call): Code {
   const { fn, args, type, fields } = expr;
   const definition = program.catalog.function(fn);
@@ -95,19 +88,20 @@ function callCode(program: Program, expr: Call): Code {
   const steps = program.mayPause ? definition.steps?.(site) : undefined;
   const body = program.ref(steps ?? definition.implement(site));
   const fixed = definition.args.length - 1;
+  const mayBeLong = site.args.map(({ storage }) => storage === 'text' || storage === 'blob');
   const invoke = (...names: Code[]) => {
     const passed = definition.variadic ? [...names.slice(0, fixed), `[${names.slice(fixed)}]`] : names;
-    const call = `(${definition.waits ? 'yield* ' : ''}${body}(${[...passed, 'env']}))`;
-    if (steps) return pacedCode(program, call);
-    if (!definition.strict) return call;
-    const long = names.filter((_, i) => ['text', 'blob'].includes(site.args[i]?.storage ?? ''));
-    if (long.length > 0 && program.mayPause && definition.kind === 'function')
-      return `(${paceIfLong(program, long)}, ${call})`;
-    return inlineArithmetic(program, expr, names, call);
+    const plain = `(${definition.waits ? 'yield* ' : ''}${body}(${[...passed, 'env']}))`;
+    const call = steps ? pacedCode(program, plain) : plain;
+    const long = names.filter((_, i) => mayBeLong[i]);
+    if (long.length > 0) return `(${beforeLongValues(program, definition, long)}, ${call})`;
+    return definition.strict ? inlineArithmetic(program, expr, names, call) : call;
   };
-  return definition.strict
-    ? strictly(program, args, invoke)
-    : invoke(...args.map((arg) => expressionCode(program, arg)));
+  if (definition.strict) return strictly(program, args, invoke);
+  const codes = args.map((arg) => expressionCode(program, arg));
+  if (!mayBeLong.includes(true)) return invoke(...codes);
+  const names = codes.map(() => program.variable());
+  return `(${names.map((name, i) => `${name} = ${codes[i]}`)}, ${invoke(...names)})`;
 }
 
 /** Three-valued AND or OR: `decisive` is the value that settles it. */

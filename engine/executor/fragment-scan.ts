@@ -6,10 +6,11 @@ import { AFTER_PREFIX, NULL_KEY } from '../../catalog/types/key.ts';
 import { compareText } from '../../catalog/types/text.ts';
 import { compareNative, type Datum, type Row, type SqlType, type Value } from '../../catalog/types/type.ts';
 import { asVectors, type Stretches, scanVectors } from '../../storage/columns/scan.ts';
+import { isFull } from '../../storage/footprint.ts';
 import { lookUp, lookUpNow, scan } from '../../storage/store/read.ts';
 import { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
-import { BATCH_ROWS, type Batch, type Stream, type Task } from '../../storage/stream.ts';
+import type { Batch, Stream, Task } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { ColumnBuilder } from '../columns/builder.ts';
 import { compileSearch } from '../inverted/search.ts';
@@ -92,7 +93,9 @@ function compileFetch({ storage, projection }: PlanOf<'fragmentScan'>) {
     for (const key of keys) {
       let row = lookUpNow(trees, frame.view, tree, key, projection);
       if (row instanceof StoreTransaction) row = yield* lookUp(trees, frame.view, tree, key, projection);
-      if (!row || rows.push(row) < BATCH_ROWS) continue;
+      if (!row) continue;
+      rows.push(row);
+      if (!isFull(rows)) continue;
       yield rows;
       rows = [];
       const pause = frame.control.pace();

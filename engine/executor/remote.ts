@@ -1,5 +1,6 @@
 // Runs a subplan on another node. The caller asks for each batch, one ahead of its own reading, so a slow consumer
 // holds back the producer and nothing piles up. The subplan may itself read from further nodes.
+
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import type { Env } from '../../catalog/env.ts';
@@ -9,6 +10,7 @@ import type { Fragment, NodeName, StorageId, StoreId } from '../../catalog/schem
 import { defineSetting, Settings } from '../../catalog/settings.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { decode, encode } from '../../storage/codec.ts';
+import { BATCH_BYTES, batchBytes } from '../../storage/footprint.ts';
 import type { ReadView } from '../../storage/store/tree.ts';
 import { BATCH_ROWS, nextBatch, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { Plan } from '../algebra/plan.ts';
@@ -147,7 +149,7 @@ class Visitor {
     try {
       for (let batch = yield* nextBatch(stream); batch; batch = yield* nextBatch(stream)) {
         for (const row of batch) rows.push(row);
-        if (rows.length < BATCH_ROWS) continue;
+        if (rows.length < BATCH_ROWS && batchBytes(rows) < BATCH_BYTES) continue;
         done = false;
         break;
       }

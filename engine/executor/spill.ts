@@ -1,6 +1,8 @@
 // Temporary files, for operators whose rows do not fit in `work_mem`.
+
 import type { Row } from '../../catalog/types/type.ts';
 import { decode, encode } from '../../storage/codec.ts';
+import { isFull } from '../../storage/footprint.ts';
 import type { Disk, ScratchFile } from '../../storage/host.ts';
 import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
 import type { Control } from './control.ts';
@@ -24,6 +26,7 @@ export class SpillFile {
   append(batch: Batch): Extent {
     const bytes = encode(batch);
     const offset = this.bytes;
+    this.disk.requireRoom?.();
     this.#file ??= this.disk.openScratch();
     this.#file.write(bytes, offset);
     this.bytes += bytes.length;
@@ -56,7 +59,7 @@ export class SpillRun {
 
   add(row: Row): void {
     this.rows++;
-    if (this.#buffer.push(row) >= this.bufferRows) this.flush();
+    if (this.#buffer.push(row) >= this.bufferRows || isFull(this.#buffer)) this.flush();
   }
 
   flush(): void {

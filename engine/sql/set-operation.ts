@@ -10,7 +10,7 @@ import { unify } from './coerce.ts';
 import { bindExpanded } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { bindSelect, distinct } from './select.ts';
-import type { BoundQuery } from './targets.ts';
+import { type BoundQuery, checkWidth } from './targets.ts';
 
 export function evenRows<T>(rows: readonly T[][]): readonly T[][] {
   if (rows.some((row) => row.length !== rows[0]?.length)) throw syntaxError('VALUES lists must all be the same length');
@@ -20,6 +20,7 @@ export function evenRows<T>(rows: readonly T[][]): readonly T[][] {
 export function bindValues(scope: Scope, lists: readonly Ast[]): BoundQuery {
   const inner = scope.in({ name: 'VALUES', liftsLiterals: true });
   const cells = evenRows(lists.map((row) => bindExpanded(inner, itemsOf(row))));
+  checkWidth(cells[0]);
   const unified = must(cells[0]).map((_, i) =>
     unify(
       scope.binder,

@@ -1,6 +1,6 @@
 // The select list, and RETURNING.
 
-import { must } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { type ColumnRef, type Expr, sameExpr } from '../algebra/expression.ts';
 import type { Assignment, Plan } from '../algebra/plan.ts';
@@ -47,14 +47,24 @@ export function expandStar(scope: Scope, node: Ast): readonly NamedColumn[] | un
     : columns;
 }
 
+const MAX_TARGETS = 1664;
+
+export function checkWidth(columns: readonly unknown[] = []): void {
+  if (columns.length > MAX_TARGETS)
+    throw new SqlError(SqlState.tooManyColumns, `target lists can have at most ${MAX_TARGETS} entries`);
+}
+
 export function bindTargets(scope: Scope, nodes: readonly Ast[] | undefined): NamedColumn[] {
-  return allAs(nodes, 'ResTarget').flatMap(({ name, val }): readonly NamedColumn[] => {
+  checkWidth(nodes);
+  const targets = allAs(nodes, 'ResTarget').flatMap(({ name, val }): readonly NamedColumn[] => {
     const expanded = expandStar(scope, must(val));
     if (expanded) return expanded;
     const value = bindExpression(scope, must(val));
     const origin = scope.ranges.flatMap(({ columns }) => columns).find((column) => column.value === value)?.origin;
     return [{ name: name ?? columnNameOf(must(val)), value, origin, written: val }];
   });
+  checkWidth(targets);
+  return targets;
 }
 
 /** Gives each expression that a query computes a column, and the same one if it is asked for twice. */

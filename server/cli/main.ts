@@ -46,6 +46,9 @@ function withServerFlags(command: Command, folder: string): Command {
     .addOption(passedOn(flag('--peer-key <file>', "that certificate's private key, as PEM")))
     .addOption(passedOn(flag('--delta-memory <MB>', "how much of a store's recent commits may stay in memory", 24)))
     .addOption(passedOn(flag('--column-cache <MB>', 'how much of the column copies may stay in memory', 768)))
+    .addOption(
+      passedOn(flag('--temp-limit <MB>', 'the most that temporary files may take; 0 leaves it to the free space', 0)),
+    )
     .addOption(passedOn(flag('--lease <seconds>', 'how long a node may be silent before others take over', 3)))
     .addOption(
       passedOn(flag('--rebuild-after <seconds>', 'how long a node may be gone before its copies are made again', 300)),

@@ -25,6 +25,8 @@ export interface EtcdFlags {
 export interface MemberFlags extends EtcdFlags {
   readonly node: string;
   readonly logLevel: string;
+  /** In megabytes. */
+  readonly tempLimit: number;
   /** The lab's supervisor. */
   readonly coordinator?: string;
   readonly advertise?: string;
@@ -126,7 +128,7 @@ export async function membershipOf(folder: DataFolder, flags: MemberFlags): Prom
     throw new UsageError(`a restore into ${folder.path} did not finish: empty it and try again`);
   const owner = folder.keep('node', () => name);
   if (owner !== name) throw new UsageError(`the data folder ${folder.path} belongs to node ${owner}, not ${name}`);
-  const alone = realHost(folder.path, name, logLevel);
+  const alone = realHost(folder.path, name, logLevel, flags.tempLimit ? flags.tempLimit * 2 ** 20 : undefined);
   if (!flags.etcd && !flags.coordinator) {
     if ((folder.has('stores') || folder.has('cluster')) && !folder.has(COORDINATOR_FILE))
       throw new UsageError(`the data folder ${folder.path} is part of a cluster, and cannot run alone`);

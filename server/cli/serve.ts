@@ -5,6 +5,7 @@ import { makeVerifier } from '../../engine/access/passwords.ts';
 import { Node } from '../../engine/cluster/node.ts';
 import { replaceObject } from '../../engine/commands/catalog-changes.ts';
 import { checkStorageOptions } from '../../engine/commands/storage-options.ts';
+import { guardHeap } from '../../engine/resources/heap-guard.ts';
 import { bootstrap, runAsSystem } from '../../engine/session/bootstrap.ts';
 import { attachAll, parseAttachment } from '../../engine/sources/attach.ts';
 import { followSources } from '../../engine/sources/follow.ts';
@@ -13,6 +14,7 @@ import { loadParser, parse } from '../../engine/sql/parse.ts';
 import { limitVectorCache } from '../../storage/columns/copies.ts';
 import { sleep } from '../../storage/host.ts';
 import { setDeltaMemory } from '../../storage/store/spill/limits.ts';
+import { realHeap } from '../host/heap.ts';
 import { ClientListener } from '../pgwire/listener.ts';
 import { type ClientFlags, clientPolicy } from './client-policy.ts';
 import { DataFolder } from './data-folder.ts';
@@ -67,6 +69,7 @@ async function setFirstPassword(node: Node, folder: DataFolder): Promise<void> {
 
 export async function serve(options: ServeOptions): Promise<void> {
   const stopRequested = untilAskedToStop();
+  guardHeap(realHeap);
   setDeltaMemory(options.deltaMemory);
   limitVectorCache(options.columnCache);
   const folder = new DataFolder(options.data);

@@ -4,6 +4,7 @@ import path from 'node:path';
 import { promisify } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import Database from 'better-sqlite3';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { type Deferred, type Disk, type DiskFile, deferred, type ScratchFile } from '../../storage/host.ts';
 
 const fdatasync = promisify(fs.fdatasync);
@@ -27,7 +28,12 @@ export class RealDisk implements Disk {
   /** The worker answers in order. */
   readonly #checkpoints: Deferred<boolean>[] = [];
 
-  constructor(private readonly root: string) {}
+  #scratchBytes = 0;
+
+  constructor(
+    private readonly root: string,
+    private readonly maxScratchBytes = Infinity,
+  ) {}
 
   openDatabase(name: string): Database.Database {
     return new Database(this.#create(name));
@@ -64,15 +70,37 @@ export class RealDisk implements Disk {
     const file = path.join(this.root, `scratch-${randomUUID()}`);
     const descriptor = fs.openSync(file, 'wx+', 0o600);
     fs.unlinkSync(file);
+    let size = 0;
+    const resize = (to: number) => {
+      this.#scratchBytes += to - size;
+      size = to;
+    };
     return {
-      write: (bytes, offset) => writeAll(descriptor, bytes, offset),
+      write(bytes, offset) {
+        writeAll(descriptor, bytes, offset);
+        resize(Math.max(size, offset + bytes.length));
+      },
       read(offset, length) {
         const bytes = Buffer.allocUnsafe(length);
         if (fs.readSync(descriptor, bytes, 0, length, offset) < length) throw new Error('a scratch file ended early');
         return bytes;
       },
-      close: () => fs.closeSync(descriptor),
+      close() {
+        fs.closeSync(descriptor);
+        resize(0);
+      },
     };
+  }
+
+  /** A full disk would stop every store. What a transaction has spilled needs room again in the base and its journal. */
+  requireRoom(): void {
+    if (this.#scratchBytes > this.maxScratchBytes) {
+      const message = `temporary files exceed --temp-limit (${this.maxScratchBytes / 2 ** 20} MB)`;
+      throw new SqlError(SqlState.configurationLimitExceeded, message);
+    }
+    const { bavail, bsize } = fs.statfsSync(this.root);
+    if (2 * this.#scratchBytes > bavail * bsize)
+      throw new SqlError(SqlState.diskFull, 'temporary files would leave too little room on the disk');
   }
 
   read(name: string): Buffer {

@@ -1,9 +1,12 @@
 // A helper thread for large scans. It answers each task with one message, once it is free again.
 import { parentPort, workerData } from 'node:worker_threads';
 import '../../engine/index.ts';
+import { guardHeap } from '../../engine/resources/heap-guard.ts';
 import { help } from '../../engine/threads/helper.ts';
+import { realHeap } from './heap.ts';
 import { realHost } from './index.ts';
 
+guardHeap(realHeap);
 const host = realHost(workerData.folder, 'helper', workerData.level);
 
 parentPort?.on('message', async ({ task, port }) => {

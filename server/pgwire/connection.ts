@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { Socket } from 'node:net';
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { type Notice, SqlError, SqlState } from '../../catalog/errors.ts';
 import { asSqlError } from '../../engine/cluster/channel.ts';
 import type { Node } from '../../engine/cluster/node.ts';
 import { setSetting } from '../../engine/commands/settings.ts';
@@ -17,7 +17,7 @@ import { WireCopy } from './copy.ts';
 import { open } from './startup.ts';
 import { Wire } from './wire.ts';
 
-/** A listener that lets this much pile up is cut off, so that it cannot take the node's memory. */
+/** A client that lets this much pile up is cut off, so that it cannot take the node's memory. */
 const MAX_UNSENT_BYTES = 64 * 2 ** 20;
 const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
 
@@ -83,6 +83,15 @@ export class Connection implements Client {
     else this.#close(reason);
   }
 
+  /** At once, so that a long statement can say how far it is. */
+  #tell({ severity, code, message, ...fields }: Notice): void {
+    const wire = this.#wire;
+    if (wire.socket.writableLength + wire.out.length > MAX_UNSENT_BYTES)
+      this.end(new SqlError(SqlState.programLimitExceeded, 'too many notices are waiting for this client'));
+    else wire.out.report(severity, code, message, fields);
+    wire.flushSoon();
+  }
+
   *#logIn(): Task<void> {
     const { node } = this;
     const { out } = this.#wire;
@@ -96,12 +105,8 @@ export class Connection implements Client {
       yield* wait(sendSignal(node, { id: opening.id, secret: opening.secret }));
       throw new SqlError(SqlState.connectionFailure, 'a cancel request gets no answer');
     }
-    const session = new Session(
-      node,
-      opening.database.oid,
-      opening.role.oid,
-      opening.settings,
-      ({ severity, code, message, ...fields }) => out.report(severity, code, message, fields),
+    const session = new Session(node, opening.database.oid, opening.role.oid, opening.settings, (notice) =>
+      this.#tell(notice),
     );
     this.#control = session.control;
     this.#conversation = new Conversation(session, this.#wire);

@@ -1,5 +1,7 @@
 // Reads merge the base with the delta, a bounded chunk at a time, each in one synchronous step.
+
 import type { Row, Value } from '../../catalog/types/type.ts';
+import { BATCH_BYTES, rowBytes } from '../footprint.ts';
 import { BATCH_ROWS, type Stream, type Task } from '../stream.ts';
 import type { Delta } from './delta.ts';
 import { Choice } from './spill/lookup.ts';
@@ -50,7 +52,7 @@ function visibleRow(delta: Delta | undefined, view: ReadView, key: Key): Row | n
 
 export function* scan(trees: Trees, view: ReadView, request: ScanRequest, pace?: Pace): Stream {
   let range: KeyRange | undefined = request.range;
-  for (let size = FIRST_CHUNK_ROWS; range; size = Math.min(size * 4, BATCH_ROWS)) {
+  for (let size = FIRST_CHUNK_ROWS; range; ) {
     trees.checkReadable(view.snapshot);
     const chunk = readChunk(trees, view, request, range, size);
     if (chunk instanceof StoreTransaction) {
@@ -61,10 +63,14 @@ export function* scan(trees: Trees, view: ReadView, request: ScanRequest, pace?:
       request.examined.rows += chunk.last === undefined ? rowsInLast(trees, request, range, size, chunk.rows) : size;
     if (chunk.rows.length > 0) yield chunk.rows;
     range = chunk.last === undefined ? undefined : after(range, chunk.last, request.reverse);
+    if (range) size = nextSize(size, chunk.rows);
     const pause = pace?.();
     if (pause) yield pause;
   }
 }
+
+const nextSize = (size: number, [row]: Row[]): number =>
+  Math.min(size * 4, BATCH_ROWS, Math.ceil(BATCH_BYTES / rowBytes(row ?? [])));
 
 /** A short range is not worth a second look, so there only the rows that passed the filters count. */
 function rowsInLast(trees: Trees, { tree, filters }: ScanRequest, range: KeyRange, size: number, passed: Row[]) {

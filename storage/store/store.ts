@@ -371,6 +371,7 @@ export class Store {
   *#relieve(transaction: StoreTransaction): Task<void> {
     // The catalog's commits are read from their versions, and are small beside the catalog itself.
     if (this.id === SYSTEM_STORE) return;
+    this.disk.requireRoom?.();
     const overflow = this.#overflowOf(transaction);
     if (transaction.bytes > spillLimits.transactionBytes) overflow.flush();
     if (this.log.bytesAppended - this.#staging.bytes < STAGED_BYTES_PER_SYNC) return;

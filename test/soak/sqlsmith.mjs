@@ -1,5 +1,6 @@
 // Runs the statements of Debian's sqlsmith, which makes them from Skerry's own catalog. Any may fail, but none with
-// XX000, and none may keep the node busy long after its timeout. `STATEMENTS` and `SEED` choose the run.
+// XX000, and none may keep the node busy long after its timeout. `STATEMENTS` and `SEED` choose the run,
+// and `SHOW=0A000` prints the messages of one SQLSTATE.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import readline from 'node:readline';
@@ -30,8 +31,8 @@ async function createTables(client) {
   await client.query('CALL skerry.await_placement()');
 }
 
-async function* statementsFor(url) {
-  const flags = [`--target=${url}`, '--dry-run', `--seed=${SEED}`, `--max-queries=${STATEMENTS}`];
+async function* generate(url, count, ...more) {
+  const flags = [`--target=${url}`, '--dry-run', `--seed=${SEED}`, `--max-queries=${count}`, ...more];
   const smith = spawn('sqlsmith', flags, { stdio: ['ignore', 'pipe', 'ignore'] });
   process.once('exit', () => smith.kill());
   let sql = '';
@@ -41,6 +42,13 @@ async function* statementsFor(url) {
     yield sql;
     sql = '';
   }
+}
+
+/** The catalog's relations far outnumber the tables, so they get a fifth of the statements. They cannot be sampled. */
+async function* statementsFor(connected) {
+  const onCatalog = Math.floor(STATEMENTS / 5);
+  yield* generate(connected().url, STATEMENTS - onCatalog, '--exclude-catalog');
+  for await (const sql of generate(connected().url, onCatalog)) yield sql.replace(/ tablesample \w+ \([\d.]+\)/g, '');
 }
 
 let logged = '';
@@ -76,8 +84,9 @@ async function attempt(sql) {
 const outcomes = {};
 const faults = new Map();
 let count = 0;
-for await (const sql of statementsFor(server.url)) {
+for await (const sql of statementsFor(() => server)) {
   const { code = 'ok', message } = (await attempt(sql)) ?? {};
+  if (process.env.SHOW === code) console.log(message);
   outcomes[code] = (outcomes[code] ?? 0) + 1;
   // The shortest statement for each place that fails is the one to debug.
   const fault = `${message} ${logged.match(/ at [^\\]+/g)?.slice(0, 3) ?? ''}`;

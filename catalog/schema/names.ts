@@ -2,7 +2,9 @@
 
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
+import type { Settings } from '../settings.ts';
 import { BUILTIN_SCHEMAS } from './builtins.ts';
+import type { Catalog } from './catalog.ts';
 import type { Extension } from './definitions.ts';
 import type { CatalogObject, NameSpace, Oid, Schema } from './objects.ts';
 import { hasPrivilege } from './privileges.ts';
@@ -40,11 +42,20 @@ export function searchPath(env: Env): Schema[] {
     .filter((schema) => schema.temporary || hasPrivilege(env, schema, 'USAGE'));
 }
 
+/** Binding asks for the path once for each name in a statement. */
+const knownPaths = (_: Catalog) => new WeakMap<Settings, { who: string; path: readonly Oid[] }>();
+
 /** The search path with the schemas that PostgreSQL searches first unless it names them. */
-export function effectiveSearchPath(env: Env): Oid[] {
+export function effectiveSearchPath(env: Env): readonly Oid[] {
+  const paths = env.catalog.derive(knownPaths);
+  const who = `${env.database} ${env.user} ${env.temporarySchema}`;
+  const known = paths.get(env.settings);
+  if (known?.who === who) return known.path;
   const named = searchPath(env).map((schema) => schema.oid);
   const implied = [env.temporarySchema ?? [], BUILTIN_SCHEMAS.pg_catalog].flat();
-  return [...implied.filter((oid) => !named.includes(oid)), ...named];
+  const path = [...implied.filter((oid) => !named.includes(oid)), ...named];
+  paths.set(env.settings, { who, path });
+  return path;
 }
 
 export function findInSchemas(env: Env, space: NameSpace, { schema, name }: QualifiedName): CatalogObject | undefined {

@@ -12,7 +12,9 @@ export interface Shape {
 
 const MAX_LENGTH = 16_384;
 const MAX_LITERALS = 512;
-const QUERY = /^\s*(select|insert|update|delete|with)\b/i;
+const QUERY = /(select|insert|update|delete|with)\b/iy;
+const COMMENT_MARK = /\/\*|\*\//g;
+const LINE_END = /[\r\n]|$/g;
 const NUMBER = /\d+(?:\.\d*)?(?:e[+-]?\d+)?/iy;
 
 const isDigit = (code: number): boolean => code >= 48 && code <= 57;
@@ -27,13 +29,31 @@ function hasSign(sql: string, digit: number): boolean {
   return '(,=<>+*/'.includes(sql[before] ?? ' ');
 }
 
-/** Undefined for several statements, and for comments, dollar signs and prefixed strings, which need the real lexer. */
+/** Where the comment that starts at `at` ends, or -1 if it never does. Block comments nest. */
+function endOfComment(sql: string, at: number): number {
+  const pattern = sql[at] === '-' ? LINE_END : COMMENT_MARK;
+  pattern.lastIndex = at + 2;
+  if (pattern === LINE_END) return pattern.exec(sql)?.index ?? -1;
+  for (let depth = 1; depth > 0; ) {
+    const mark = pattern.exec(sql);
+    if (!mark) return -1;
+    depth += mark[0] === '/*' ? 1 : -1;
+  }
+  return pattern.lastIndex;
+}
+
+/**
+ * Comments are left out, since tracing tools put a new one in each statement. Undefined for several statements, and
+ * for dollar signs and prefixed strings, which need the real lexer.
+ */
 export function shapeOf(sql: string): Shape | undefined {
-  if (sql.length > MAX_LENGTH || !QUERY.test(sql)) return undefined;
+  if (sql.length > MAX_LENGTH) return undefined;
   const literals: string[] = [];
   const starts: number[] = [];
   let key = '';
   let copied = 0;
+  let hasBegun = false;
+  let hasEnded = false;
   const lift = (start: number, end: number, text: string, mark: string) => {
     key += `${sql.slice(copied, start)}\0${mark}`;
     copied = end;
@@ -43,7 +63,17 @@ export function shapeOf(sql: string): Shape | undefined {
   };
   for (let at = 0; at < sql.length; ) {
     const code = sql.charCodeAt(at);
-    if (isDigit(code)) {
+    if (code <= 32) at++;
+    else if ((code === 45 && sql[at + 1] === '-') || (code === 47 && sql[at + 1] === '*')) {
+      key += `${sql.slice(copied, at)}\0${sql[at]}\0`;
+      copied = at = endOfComment(sql, at);
+      if (at < 0) return undefined;
+    } else if (hasEnded) return undefined;
+    else if (!hasBegun) {
+      QUERY.lastIndex = at;
+      hasBegun = QUERY.test(sql);
+      if (!hasBegun) return undefined;
+    } else if (isDigit(code)) {
       NUMBER.lastIndex = at;
       NUMBER.test(sql);
       const [start, end] = [hasSign(sql, at) ? at - 1 : at, NUMBER.lastIndex];
@@ -62,9 +92,9 @@ export function shapeOf(sql: string): Shape | undefined {
       at = sql.indexOf('"', at + 1) + 1;
       if (at === 0) return undefined;
     } else {
-      const next = sql[++at];
-      if (code === 36 || (code === 45 && next === '-') || (code === 47 && next === '*')) return undefined;
-      if (code === 59 && sql.slice(at).trim() !== '') return undefined;
+      if (code === 36) return undefined;
+      hasEnded = code === 59;
+      at++;
     }
   }
   return literals.length > 0 && literals.length <= MAX_LITERALS

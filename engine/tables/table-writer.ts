@@ -40,6 +40,11 @@ const isRewritten = (columns: readonly number[], old: Row, now: Row): boolean =>
 
 const sameAddress = (a: Address, b: Address): boolean => a.tree === b.tree && a.key === b.key;
 
+function isAmong(entries: readonly IndexEntry[], wanted: IndexEntry): boolean {
+  for (const entry of entries) if (sameAddress(entry, wanted) && entry.row[0] === wanted.row[0]) return true;
+  return false;
+}
+
 /** What a statement writes its rows through (see `writerFor`). */
 export type Writer = Pick<TableWriter, 'table' | 'insert' | 'prepare' | 'add' | 'change'>;
 /** That of a table which holds its rows itself. */
@@ -189,13 +194,12 @@ export class TableWriter {
   *#followRows(changes: readonly RowChange[], moved: ReadonlySet<RowChange>): Task<void> {
     const writes = new WriteSet<Claim>(this.table);
     const additions: [IndexEntry, Row][] = [];
-    const same = (a: IndexEntry) => (b: IndexEntry) => sameAddress(a, b) && a.row[0] === b.row[0];
     for (const { old, now } of changes) {
       const before = this.layout.entriesOf(old);
       const after = now ? this.layout.entriesOf(now) : [];
       for (const entry of before)
-        if (!after.some(same(entry))) writes.add([entry.index, old], entry, 'put', RowLock.update);
-      for (const entry of after) if (!before.some(same(entry))) additions.push([entry, now as Row]);
+        if (!isAmong(after, entry)) writes.add([entry.index, old], entry, entry.unique ? 'put' : 'add', RowLock.update);
+      for (const entry of after) if (!isAmong(before, entry)) additions.push([entry, now as Row]);
     }
     for (const change of changes) if (moved.has(change)) this.#addRow(writes, change.now as Row);
     for (const [entry, row] of additions) this.#addEntry(writes, entry, row);

@@ -22,7 +22,7 @@ export interface TreeWrite {
    * - `lock` makes the same check, and writes nothing.
    * - `reserve` locks a key, whether or not it has a row.
    * - `put` sets or removes a row unchecked: for entries that follow a row that the transaction holds.
-   * - `add` is a `put` at a key that is known to be free, since it has a new row's id or a held row's key in it.
+   * - `add` is a `put` at a key that no one else can want, since it has a new row's id or a held row's key in it.
    */
   readonly action: 'insert' | 'change' | 'lock' | 'reserve' | 'put' | 'add';
   readonly mode: RowLock;

@@ -33,13 +33,21 @@ export class Catalog {
   readonly #derived = new Map<unknown, unknown>();
 
   private constructor(
-    /** The commit timestamp of the last change that it holds. An open transaction's own changes do not count. */
+    /** The commit timestamp of the last change that it holds. Splits and a transaction's own changes do not count. */
     readonly version: number,
     readonly objects: ReadonlyMap<Oid, CatalogObject>,
     private readonly names: ReadonlyMap<string, CatalogObject>,
+    /** The same object in catalogs that differ only in how far their tables have split. */
+    readonly definitions: object = {},
   ) {}
 
-  with(changes: Iterable<CatalogChange>, version = this.version): Catalog {
+  /** With later images of some tables. */
+  grown(tables: readonly Table[]): Catalog {
+    const changes = tables.map((table): CatalogChange => [table.oid, table]);
+    return changes.length === 0 ? this : this.with(changes, this.version, this.definitions);
+  }
+
+  with(changes: Iterable<CatalogChange>, version = this.version, definitions?: object): Catalog {
     const objects = new Map(this.objects);
     const names = new Map(this.names);
     for (const [oid, object] of changes) {
@@ -50,7 +58,7 @@ export class Catalog {
         for (const key of nameKeysOf(object)) names.set(key, object);
       } else objects.delete(oid);
     }
-    return new Catalog(version, objects, names);
+    return new Catalog(version, objects, names, definitions);
   }
 
   find(oid: Oid): CatalogObject | undefined {

@@ -1,12 +1,13 @@
 import { andThen, type MaybePromise } from '../../catalog/env.ts';
 import { Catalog, type CatalogChange } from '../../catalog/schema/catalog.ts';
-import type { CatalogObject, Oid } from '../../catalog/schema/objects.ts';
+import { isSplitOf } from '../../catalog/schema/image.ts';
+import type { CatalogObject, Oid, Table } from '../../catalog/schema/objects.ts';
 import type { NodeName } from '../../catalog/schema/placement.ts';
-import { scan } from '../../storage/store/read.ts';
+import { lookUp, scan } from '../../storage/store/read.ts';
 import type { Store } from '../../storage/store/store.ts';
 import type { StoreTransaction } from '../../storage/store/transaction.ts';
-import type { Timestamp, TreeSpec } from '../../storage/store/tree.ts';
-import { collect, runTask } from '../../storage/stream.ts';
+import type { Projection, Timestamp, TreeSpec } from '../../storage/store/tree.ts';
+import { collect, runTask, type Task } from '../../storage/stream.ts';
 import type { Coordinator } from './coordinator.ts';
 import { Counter } from './counter.ts';
 
@@ -15,26 +16,35 @@ export const CATALOG_TREE: TreeSpec = { name: 'catalog', integerKey: true, colum
 /** The OID that has each name, so that two transactions cannot both take one. */
 export const NAMES_TREE: TreeSpec = { name: 'catalog_names', integerKey: false, columns: ['integer'] };
 
+const DEFINITION: Projection = { columns: [2] };
 const JOURNAL_VERSIONS = 1000;
 
 export interface Moment {
   readonly timestamp: Timestamp;
   /** The catalog as of that timestamp. */
   readonly catalogVersion: number;
+  /** When any table last split. */
+  readonly lastSplit: Timestamp;
 }
 
 export interface CatalogUpdate {
   readonly version: number;
   /** The changes start from an empty catalog, not from the caller's. */
   readonly whole: boolean;
+  /** They include all splits up to `lastSplit`. */
   readonly changes: readonly CatalogChange[];
+  readonly lastSplit: Timestamp;
 }
 
 /** The duties of the system store's primary: timestamps, the committed catalog and the horizon. */
 export class Authority {
   /** Each other node's oldest snapshot, as it last reported. */
   readonly oldestSnapshots = new Map<NodeName, Timestamp>();
-  readonly #journal: { readonly after: number; readonly changes: CatalogChange[] }[] = [];
+  readonly #journal: { readonly after: number; readonly oids: Oid[] }[] = [];
+  lastSplit: Timestamp;
+  /** Each table's last split. Any table may have split before `#startedAt`. */
+  readonly #splitAt = new Map<Oid, Timestamp>();
+  readonly #startedAt: Timestamp;
 
   private constructor(
     private readonly store: Store,
@@ -42,6 +52,7 @@ export class Authority {
     public latest: Timestamp,
     public catalog: Catalog,
   ) {
+    this.lastSplit = this.#startedAt = latest;
     store.onCommit = (transaction) => this.#noteCommit(transaction);
   }
 
@@ -50,7 +61,7 @@ export class Authority {
     const now = await timestamps.take();
     const view = { snapshot: now, transaction: '', statement: 0 };
     const rows = await runTask(
-      collect(scan(store.trees, view, { tree: CATALOG_TREE.name, projection: { columns: [2] }, range: {} })),
+      collect(scan(store.trees, view, { tree: CATALOG_TREE.name, projection: DEFINITION, range: {} })),
     );
     const objects = rows.map(([object]) => [(object as CatalogObject).oid, object as CatalogObject] as const);
     return new Authority(store, timestamps, now, Catalog.empty.with(objects, now));
@@ -69,18 +80,37 @@ export class Authority {
       if (transaction.state === 'pending' && transaction.altered.length > 0)
         return transaction.released().then(() => this.now());
     }
-    return { timestamp: this.latest, catalogVersion: this.catalog.version };
+    return { timestamp: this.latest, catalogVersion: this.catalog.version, lastSplit: this.lastSplit };
   }
 
-  changesSince(version: number): CatalogUpdate {
+  changesSince(version: number, splitsKnownTo: Timestamp): CatalogUpdate {
     const start = this.#journal.findIndex(({ after }) => after === version);
     const whole = start < 0 && version !== this.catalog.version;
-    const changes = whole
-      ? [...this.catalog.objects]
-      : start < 0
-        ? []
-        : this.#journal.slice(start).flatMap(({ changes }) => changes);
-    return { version: this.catalog.version, whole, changes };
+    const { catalog, lastSplit } = this;
+    const journal = start < 0 ? [] : this.#journal.slice(start);
+    const oids = whole
+      ? catalog.objects.keys()
+      : new Set([...journal.flatMap(({ oids }) => oids), ...this.#splitSince(splitsKnownTo)]);
+    const changes = [...oids].map((oid): CatalogChange => [oid, catalog.objects.get(oid) ?? null]);
+    return { version: catalog.version, whole, changes, lastSplit };
+  }
+
+  /** The tables that have split since a time, as a snapshot sees them. */
+  *tablesSplit(since: Timestamp, snapshot: Timestamp): Task<Table[]> {
+    const view = { snapshot, transaction: '', statement: 0 };
+    const { trees } = this.store;
+    if (since < this.#startedAt) {
+      const rows = yield* collect(scan(trees, view, { tree: CATALOG_TREE.name, projection: DEFINITION, range: {} }));
+      return rows.map(([object]) => object as CatalogObject).filter((object) => object.kind === 'table');
+    }
+    const tables: Table[] = [];
+    for (const oid of this.#splitSince(since))
+      tables.push(...(((yield* lookUp(trees, view, CATALOG_TREE.name, oid, DEFINITION)) ?? []) as Table[]));
+    return tables;
+  }
+
+  #splitSince(since: Timestamp): Oid[] {
+    return [...this.#splitAt].flatMap(([oid, at]) => (at > since ? oid : []));
   }
 
   #noteCommit({ versions, timestamp }: StoreTransaction): void {
@@ -88,7 +118,15 @@ export class Authority {
       .filter(({ entry }) => entry.delta.name === CATALOG_TREE.name)
       .map(({ entry, row }): CatalogChange => [entry.key as Oid, (row?.[2] ?? null) as CatalogObject | null]);
     if (changes.length === 0) return;
-    if (this.#journal.push({ after: this.catalog.version, changes }) > JOURNAL_VERSIONS) this.#journal.shift();
+    const oids = changes.map(([oid]) => oid);
+    const split = changes.flatMap(([oid, object]) => (isSplitOf(this.catalog.find(oid), object) ? object : []));
+    if (split.length === changes.length) {
+      for (const oid of oids) this.#splitAt.set(oid, timestamp);
+      this.lastSplit = Math.max(this.lastSplit, timestamp);
+      this.catalog = this.catalog.grown(split);
+      return;
+    }
+    if (this.#journal.push({ after: this.catalog.version, oids }) > JOURNAL_VERSIONS) this.#journal.shift();
     this.catalog = this.catalog.with(changes, timestamp);
   }
 }

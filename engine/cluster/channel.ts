@@ -1,6 +1,7 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { MaybePromise } from '../../catalog/env.ts';
 import { type ErrorFields, SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Image } from '../../catalog/schema/image.ts';
 import { decode, encode } from '../../storage/codec.ts';
 import { type Deferred, deferred } from '../../storage/host.ts';
 import type { Host, Link } from './host.ts';
@@ -15,7 +16,8 @@ type Message =
   | [kind: 'result', id: number, result: unknown]
   | [kind: 'error', id: number, error: { code: string; message: string; fields: ErrorFields }]
   | [kind: 'notServing', id: number, store: string, final: boolean]
-  | [kind: 'deposed', id: number, store: string];
+  | [kind: 'deposed', id: number, store: string]
+  | [kind: 'misaddressed', id: number, image: Image];
 
 export interface Identity {
   readonly name: string;
@@ -54,6 +56,13 @@ export class Deposed extends Unreachable {
     readonly store: string,
   ) {
     super(node, `node ${node} has stopped serving store ${store}`);
+  }
+}
+
+/** The request named a fragment that has split, and nothing of it was done. */
+export class Misaddressed extends SqlError {
+  constructor(readonly image: Image) {
+    super(SqlState.serializationFailure, 'could not serialize access due to the split of a fragment');
   }
 }
 
@@ -149,6 +158,7 @@ export class Channel {
       if (kind === 'result') call?.resolve(message[2]);
       else if (kind === 'notServing') call?.reject(new NotServing(this.peer, message[2], message[3]));
       else if (kind === 'deposed') call?.reject(new Deposed(this.peer, message[2]));
+      else if (kind === 'misaddressed') call?.reject(new Misaddressed(message[2]));
       else call?.reject(new SqlError(message[2].code, message[2].message, message[2].fields));
       this.#calls.delete(id);
     } catch (error) {
@@ -164,6 +174,7 @@ export class Channel {
     } catch (error) {
       if (error instanceof NotServing) return this.#send(['notServing', id, error.store, error.final]);
       if (error instanceof Deposed) return this.#send(['deposed', id, error.store]);
+      if (error instanceof Misaddressed) return this.#send(['misaddressed', id, error.image]);
       const { code, message, fields } = asSqlError(this.host, error);
       this.#send(['error', id, { code, message, fields }]);
     }

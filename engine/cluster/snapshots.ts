@@ -1,16 +1,22 @@
 import type { MaybePromise } from '../../catalog/env.ts';
 import { Catalog } from '../../catalog/schema/catalog.ts';
+import { generationOf } from '../../catalog/schema/image.ts';
+import type { Table } from '../../catalog/schema/objects.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { nextTurn } from '../../storage/host.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
+import { runTask } from '../../storage/stream.ts';
 import type { Authority, Moment } from './authority.ts';
 import { Deposed } from './channel.ts';
 import type { Node } from './node.ts';
 import { defineProcedure } from './procedure.ts';
 
 const currentMoment = defineProcedure('authority.now', (node, _: null) => node.requireAuthority().now());
-const catalogChanges = defineProcedure('authority.catalog', (node, since: number) =>
-  node.requireAuthority().changesSince(since),
+const catalogChanges = defineProcedure('authority.catalog', (node, since: [version: number, splits: Timestamp]) =>
+  node.requireAuthority().changesSince(...since),
+);
+const tablesSplit = defineProcedure('authority.splits', (node, args: [since: Timestamp, snapshot: Timestamp]) =>
+  runTask(node.requireAuthority().tablesSplit(...args)),
 );
 export const commitTimestamp = defineProcedure('authority.timestamp', (node, _: null) => {
   const authority = node.requireAuthority();
@@ -25,12 +31,17 @@ export const commitTimestamp = defineProcedure('authority.timestamp', (node, _: 
 
 /** A point in time with its catalog. While anyone holds it, no store forgets what it needs. */
 export class Snapshot {
+  /** Set while its catalog may lack splits: those after this time. */
+  splitsKnownTo: Timestamp | undefined;
+  /** It began so, and therefore stores must check the addresses that its statements use. */
+  routesByImage = false;
   #holders = 1;
   #position: number;
 
   constructor(
     readonly timestamp: Timestamp,
-    readonly catalog: Catalog,
+    /** Its definitions never change, but its images of growing tables may be adjusted. */
+    public catalog: Catalog,
     /** An array, since a Set that is added to and emptied by every statement keeps the garbage collector busy. */
     private readonly open: Snapshot[],
   ) {
@@ -51,7 +62,12 @@ export class Snapshot {
   }
 }
 
-/** This node's open snapshots, and its cache of the committed catalog. */
+function withLater(catalog: Catalog, tables: readonly Table[]): Catalog {
+  const generation = ({ placement }: Table) => generationOf(placement.fragments);
+  return catalog.grown(tables.filter((table) => generation(table) > generation(catalog.get(table.oid, 'table'))));
+}
+
+/** This node's open snapshots, and its cache of the committed catalog, which holds its images of growing tables. */
 export class Snapshots {
   /** No snapshot on any live node is older. */
   horizon: Timestamp = 0;
@@ -59,12 +75,20 @@ export class Snapshots {
   #catalog = Catalog.empty;
   #asking: Promise<Moment> | undefined;
   #latest: Timestamp = 0;
+  /** The catalog has every split up to the first of these, and none after the second. */
+  #splitsKnownTo: Timestamp = 0;
+  #imagesAsOf: Timestamp = 0;
 
   constructor(private readonly node: Node) {}
 
   /** The newest that this node knows of. */
   get catalog(): Catalog {
     return this.node.authority?.catalog ?? this.#catalog;
+  }
+
+  /** No snapshot from this time on is older than anything in the catalog. */
+  get catalogAsOf(): Timestamp {
+    return Math.max(this.catalog.version, this.node.authority?.lastSplit ?? this.#imagesAsOf);
   }
 
   /** Every commit from now on will be later. */
@@ -79,11 +103,14 @@ export class Snapshots {
     return oldest;
   }
 
-  /** Sees every commit that was acknowledged, on any node, before this call. The caller must release it. */
-  take(): MaybePromise<Snapshot> {
+  /**
+   * Sees every commit that was acknowledged, on any node, before this call. The caller must release it.
+   * With `byImage` its catalog may lack splits.
+   */
+  take(byImage = false): MaybePromise<Snapshot> {
     const moment = this.node.authority ? this.node.callStore(SYSTEM_STORE, currentMoment, null) : this.#askTogether();
     return moment instanceof Promise
-      ? this.#takeSlowly(moment)
+      ? this.#takeSlowly(moment, byImage)
       : new Snapshot(moment.timestamp, this.catalog, this.#open);
   }
 
@@ -92,17 +119,39 @@ export class Snapshots {
     return new Snapshot(timestamp, catalog, this.#open);
   }
 
+  /** Gives a snapshot, and this node, later images of tables. They are as of the snapshot or earlier. */
+  adjust(snapshot: Snapshot, tables: readonly Table[]): void {
+    const isShared = snapshot.catalog === this.#catalog;
+    snapshot.catalog = withLater(snapshot.catalog, tables);
+    if (this.#catalog.version !== snapshot.catalog.version) return;
+    this.#catalog = isShared ? snapshot.catalog : withLater(this.#catalog, tables);
+    this.#imagesAsOf = Math.max(this.#imagesAsOf, snapshot.timestamp);
+  }
+
+  /** Fetches the splits that a snapshot's catalog lacks. */
+  async complete(snapshot: Snapshot): Promise<void> {
+    const { splitsKnownTo, timestamp } = snapshot;
+    if (splitsKnownTo === undefined) return;
+    this.adjust(snapshot, await this.node.callStore(SYSTEM_STORE, tablesSplit, [splitsKnownTo, timestamp]));
+    snapshot.splitsKnownTo = undefined;
+    if (this.#catalog.version === snapshot.catalog.version)
+      this.#splitsKnownTo = Math.max(this.#splitsKnownTo, timestamp);
+  }
+
   /** For when this node stops handing out timestamps. */
-  inherit({ catalog, latest }: Authority): void {
+  inherit({ catalog, latest, lastSplit }: Authority): void {
+    this.#splitsKnownTo = this.#imagesAsOf = lastSplit;
     this.#catalog = catalog;
     this.#latest = latest;
   }
 
-  async catchUp({ timestamp, catalogVersion }: Moment): Promise<void> {
+  async catchUp({ timestamp, catalogVersion }: Omit<Moment, 'lastSplit'>): Promise<void> {
     while (this.catalog.version < catalogVersion) {
       const known = this.#catalog;
-      const { version, whole, changes } = await this.node.callStore(SYSTEM_STORE, catalogChanges, known.version);
-      if (version > this.#catalog.version) this.#catalog = (whole ? Catalog.empty : known).with(changes, version);
+      const update = await this.node.callStore(SYSTEM_STORE, catalogChanges, [known.version, this.#splitsKnownTo]);
+      if (update.version <= this.#catalog.version) continue;
+      this.#catalog = (update.whole ? Catalog.empty : known).with(update.changes, update.version);
+      this.#splitsKnownTo = this.#imagesAsOf = update.lastSplit;
     }
     this.#latest = Math.max(this.#latest, timestamp);
   }
@@ -116,15 +165,27 @@ export class Snapshots {
     return this.#asking;
   }
 
-  async #takeSlowly(first: Promise<Moment>): Promise<Snapshot> {
+  async #takeSlowly(first: Promise<Moment>, byImage: boolean): Promise<Snapshot> {
     // Holds the horizon back while the answer is on its way.
     const placeholder = new Snapshot(this.node.authority?.latest ?? this.#latest, this.catalog, this.#open);
     try {
       for (let moment = await first; ; moment = await this.node.callStore(SYSTEM_STORE, currentMoment, null)) {
         await this.catchUp(moment);
         // A catalog that is newer than the snapshot could name an index whose entries the snapshot does not see.
-        if (this.catalog.version === moment.catalogVersion)
-          return new Snapshot(moment.timestamp, this.catalog, this.#open);
+        if (this.catalog.version !== moment.catalogVersion || this.catalogAsOf > moment.timestamp) continue;
+        const snapshot = new Snapshot(moment.timestamp, this.catalog, this.#open);
+        if (this.node.authority || this.#splitsKnownTo >= moment.lastSplit) return snapshot;
+        snapshot.splitsKnownTo = this.#splitsKnownTo;
+        // A stale address could lead to a node that is down, when the rows have long left it.
+        snapshot.routesByImage = byImage && this.node.map.workingNodes().every((name) => this.node.peers.isUp(name));
+        if (snapshot.routesByImage) return snapshot;
+        return await this.complete(snapshot).then(
+          () => snapshot,
+          (error) => {
+            snapshot.release();
+            throw error;
+          },
+        );
       }
     } finally {
       placeholder.release();

@@ -3,7 +3,8 @@ import { SqlError } from '../../catalog/errors.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { nextTurn } from '../../storage/host.ts';
 import type { Store } from '../../storage/store/store.ts';
-import { liveTrees } from '../tables/layout.ts';
+import { runTask } from '../../storage/stream.ts';
+import { unusedTrees } from '../growth/store-images.ts';
 import { recoverTransactions } from '../transactions/two-phase.ts';
 import { advanceHorizon, sendHeartbeat } from './heartbeat.ts';
 import type { Node } from './node.ts';
@@ -63,18 +64,20 @@ async function settle(node: Node, store: Store): Promise<void> {
 }
 
 /**
- * A tree that the catalog does not name was dropped, rewritten or rolled back. Its rows reach the base only below
+ * A tree that no table has was dropped, rewritten, split or rolled back. Its rows reach the base only below
  * the horizon, where the catalog is known, so a tree that is merely new still has entries in the delta, and stays.
  */
-function dropUnusedTrees(node: Node, store: Store): () => void {
-  let unused: string[] = [];
+function dropUnusedTrees(node: Node, store: Store): () => Promise<void> {
+  let earlier = new Set<string>();
   let unusedAsOf = 0;
-  return () => {
-    const { catalog, horizon } = node.snapshots;
-    const isUnused = (name: string) => !catalog.derive(liveTrees).has(name);
+  return async () => {
+    const { catalog, catalogAsOf, horizon } = node.snapshots;
     if (horizon < unusedAsOf || catalog.version === 0) return;
-    for (const name of unused.filter(isUnused)) store.dropTree(name);
-    unused = [...store.trees.names()].filter((name) => isUnused(name) && !store.trees.deltas.get(name)?.size);
-    unusedAsOf = catalog.version;
+    const unused = runTask(unusedTrees(store.trees, catalog, horizon));
+    // It had to wait for a split that is committing, and more may have reached the base meanwhile.
+    if (unused instanceof Promise) return void (await unused);
+    for (const name of unused) if (earlier.has(name)) store.dropTree(name);
+    earlier = new Set(unused.filter((name) => !store.trees.deltas.get(name)?.size));
+    unusedAsOf = catalogAsOf;
   };
 }

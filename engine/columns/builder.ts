@@ -1,6 +1,6 @@
 import { SqlError } from '../../catalog/errors.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
-import type { StoreId } from '../../catalog/schema/placement.ts';
+import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { buildSegment, nextRangeToBuild } from '../../storage/columns/build.ts';
 import { sleep } from '../../storage/host.ts';
 import type { Store } from '../../storage/store/store.ts';
@@ -8,7 +8,8 @@ import { runTask } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { Control } from '../executor/control.ts';
-import { treeName } from '../tables/layout.ts';
+import { tablesByStorage, unusedTrees } from '../growth/store-images.ts';
+import { fragmentOfTree, storageOfTree, treeName } from '../tables/layout.ts';
 import { layoutOf, MIN_COLUMN_ROWS } from './policy.ts';
 
 /** Scans that come close together, as the first few after a load do, ask for one round of building. */
@@ -33,10 +34,15 @@ export class ColumnBuilder {
   /** Resolves once every table here that would gain from a column copy has a current one. */
   async finish(): Promise<void> {
     const { node } = this;
-    for (const table of node.snapshots.catalog.all('table')) {
-      for (const { id, store } of layoutOf(node, table) === 'rows' ? [] : table.placement.fragments) {
-        const tree = treeName(table.placement.rows, id);
-        if ((node.stores.get(store)?.trees.estimatedRows(tree) ?? 0) >= this.#minRows(table)) this.want(store, tree);
+    const { catalog } = node.snapshots;
+    // The stores say which fragments they have, since this node's images may be stale.
+    for (const [store, { trees }] of [...node.stores].filter(([id]) => id !== SYSTEM_STORE)) {
+      const unused = new Set(await runTask(unusedTrees(trees, catalog, Infinity)));
+      for (const tree of trees.names()) {
+        const table = unused.has(tree) ? undefined : catalog.derive(tablesByStorage).get(storageOfTree(tree));
+        if (!table || tree !== treeName(table.placement.rows, fragmentOfTree(tree))) continue;
+        if (layoutOf(node, table) !== 'rows' && trees.estimatedRows(tree) >= this.#minRows(table))
+          this.want(store, tree);
       }
     }
     while (this.#running) await this.#running;
@@ -65,9 +71,7 @@ export class ColumnBuilder {
     const { node } = this;
     const { clock } = node.host;
     const control = new Control(clock);
-    const table = node.snapshots.catalog
-      .all('table')
-      .find(({ placement }) => tree.startsWith(treeName(placement.rows, 0).slice(0, -1)));
+    const table = node.snapshots.catalog.derive(tablesByStorage).get(storageOfTree(tree));
     const isOpen = () => !node.stopped && !store.trees.failure;
     // Waiting goes on for as long as the delta shrinks.
     for (

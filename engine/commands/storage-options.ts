@@ -18,7 +18,7 @@ import { chainAt, ensureStores } from '../cluster/replication/placement.ts';
 import { storeIdOf } from '../cluster/replication/store-record.ts';
 import type { Statement } from '../session/statement.ts';
 import { qualifiedName } from '../sql/ast.ts';
-import { newOid } from './catalog-changes.ts';
+import { dependOn, newOid } from './catalog-changes.ts';
 import { requireColumn } from './object-kinds.ts';
 
 type Options = Readonly<Record<string, string>>;
@@ -201,7 +201,9 @@ export function* placementOf(
         ...(beside ?? layoutOf(statement, table, options, wanted, grown?.count)),
       };
 
-  const { distribution, fragments } = base;
+  const { distribution, fragments, colocation } = base;
+  // Those that it joins must not split without it.
+  if (!keeps && !beside && colocation !== undefined) yield* dependOn(statement, colocation);
   yield* ensureStores(
     statement.node,
     fragments.map(({ store }) => store),

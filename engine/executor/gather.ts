@@ -1,5 +1,6 @@
 // Runs a subplan at each of its sites, and brings the rows together.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { canSplit } from '../../catalog/schema/image.ts';
 import type { Fragment, NodeName } from '../../catalog/schema/placement.ts';
 import type { Datum } from '../../catalog/types/type.ts';
 import { deferred } from '../../storage/host.ts';
@@ -7,6 +8,8 @@ import { type Batch, nextBatch, type Stream } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf, somePlan } from '../algebra/walk.ts';
 import { readStore } from '../cluster/reads.ts';
+import { Hops } from '../growth/images.ts';
+import { tableOf } from '../growth/refit.ts';
 import { withoutRows } from '../partial/without-rows.ts';
 import { ordersOf, router } from '../tables/keys.ts';
 import { takeFilter } from './bit-vector.ts';
@@ -14,6 +17,7 @@ import { compileBounds } from './bounds.ts';
 import { compilePlan } from './compile.ts';
 import type { Control } from './control.ts';
 import { exchangesIn, inScope } from './exchange.ts';
+import { Forwarder } from './forwarding.ts';
 import type { Frame, Runner } from './frame.ts';
 import type { Scope } from './outbox.ts';
 import { hasJoined, RemotePlan } from './remote.ts';
@@ -106,7 +110,7 @@ export class SiteRunner {
 
   #openHere(frame: Frame, errand: Errand, fragment?: Fragment): Stream {
     this.#local ??= compilePlan(this.catalog, this.plan.input);
-    const isPlain = fragment && !this.#isCompound && !errand.exchange && !errand.each;
+    const isPlain = fragment && !this.#isCompound && !errand.exchange && !errand.each && !errand.doubt;
     return isPlain
       ? this.#local(frame.forFragment(fragment))
       : runErrand(this.#local, frame.at(errand, fragment), errand);
@@ -117,12 +121,23 @@ export function compileGather(catalog: Catalog, plan: PlanOf<'gather' | 'dispatc
   const sites = new SiteRunner(catalog, plan);
   const columns = outputOf(plan);
   const compare = plan.order.length > 0 ? rowComparator(catalog, columns, plan.order) : undefined;
+  const combine = (streams: readonly Stream[], { control }: Frame) =>
+    compare ? mergeSites(streams, compare, control) : interleave(streams);
+  const table = plan.kind === 'gather' && !plan.colocated ? tableOf(catalog, plan) : undefined;
+  const forwarder =
+    plan.kind === 'gather' && table && canSplit(plan.distribution) && new Forwarder(plan, table, sites, combine);
   const run = (frame: Frame, scope?: Scope): Stream => {
     const positions = sites.positions(frame);
+    // Only the client's node has the snapshot.
+    const snapshot = table && frame.node.lease && frame.statement.snapshot;
+    if (snapshot) frame.node.service(Hops).of(table.oid).requests += positions.length;
+    const opener = (snapshot?.routesByImage && forwarder) || sites;
     const filter = plan.bits && takeFilter(frame, plan.bits, columns);
-    if (positions.length === 1) return sites.open(frame, { position: positions[0] as number, scope, filter });
-    const streams = positions.map((position) => sites.open(frame, { position, scope, filter }, true));
-    return compare ? mergeSites(streams, compare, frame.control) : interleave(streams);
+    if (positions.length === 1) return opener.open(frame, { position: positions[0] as number, scope, filter });
+    return combine(
+      positions.map((position) => opener.open(frame, { position, scope, filter }, true)),
+      frame,
+    );
   };
   const exchanges = exchangesIn(plan.input);
   return exchanges.length > 0 ? inScope(catalog, exchanges, run) : run;

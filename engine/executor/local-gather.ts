@@ -44,6 +44,10 @@ export function lowerGather(plan: Gather): Plan | undefined {
 
 export const isLocal = (plan: Gather): boolean => local.has(plan) && plan.order.length === 0;
 
+/** Whether it may be read as vectors, straight from its fragments' trees and with no check of their addresses. */
+export const readsDirectly = (plan: Gather): boolean =>
+  local.has(plan) && somePlan(plan.input, (part) => part.kind === 'fragmentScan' && !!part.columnar);
+
 /** For a scan, or a local gather directly over one. */
 export function compileSegmentSource(catalog: Catalog, plan: PlanOf<'gather' | 'fragmentScan'>): SegmentSource {
   const scan = (plan.kind === 'gather' ? plan.input : plan) as PlanOf<'fragmentScan'>;

@@ -1,7 +1,11 @@
 // What a subplan is asked to do at one site, whether the asker is on the same node or another.
+import { must } from '../../catalog/errors.ts';
+import type { StorageId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import type { Timestamp } from '../../storage/store/tree.ts';
 import { BATCH_ROWS, type Stream } from '../../storage/stream.ts';
 import type { ColumnId } from '../algebra/expression.ts';
+import { checkAddresses } from '../growth/store-images.ts';
 import { applyFilter, type BitFilter } from './bit-vector.ts';
 import type { Frame, Runner } from './frame.ts';
 import { Outbox, Outboxes, type Routing, type Scope } from './outbox.ts';
@@ -15,6 +19,8 @@ export interface Errand {
   /** Run once for each of `rows`, which hold values for these outer columns and last a tag to put behind each result. */
   readonly each?: Readonly<{ columns: readonly ColumnId[]; rows: readonly Row[] }>;
   readonly filter?: BitFilter;
+  /** The address comes from an image of the table with these rows, and may have been wrong by this time. */
+  readonly doubt?: Readonly<{ rows: StorageId; asOf: Timestamp }>;
 }
 
 export function outboxFor(
@@ -47,8 +53,16 @@ function* forEach(run: Runner, frame: Frame, { columns, rows }: NonNullable<Erra
   if (out.length > 0) yield out;
 }
 
+function* runIfHere(run: Runner, frame: Frame, { doubt, ...errand }: Errand): Stream {
+  const [{ id, store }, { rows, asOf }] = [must(frame.fragment), must(doubt)];
+  yield* checkAddresses(frame.node.store(store).trees, rows, asOf, [id]);
+  yield* runErrand(run, frame, errand);
+}
+
 /** `frame` is the site's own. */
-export function runErrand(run: Runner, frame: Frame, { position, scope, exchange, each, filter }: Errand): Stream {
+export function runErrand(run: Runner, frame: Frame, errand: Errand): Stream {
+  if (errand.doubt) return runIfHere(run, frame, errand);
+  const { position, scope, exchange, each, filter } = errand;
   const stream =
     exchange && scope
       ? outboxFor(frame, scope, exchange.id, position, exchange.routing, (control) => run(frame.under(control))).read(

@@ -1,5 +1,6 @@
 // Tables that are colocated have the same fragments, and so change them together.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { generationOf, withImage } from '../../catalog/schema/image.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { Fragment, IndexStorage, NodeName, Placement, StoreId } from '../../catalog/schema/placement.ts';
 import type { Task } from '../../storage/stream.ts';
@@ -45,7 +46,7 @@ export async function refreshRowCounts(node: Node): Promise<void> {
 
 /** Makes fragments under ids that the group has never used, since old snapshots may still read the earlier trees. */
 export function fragmentMaker([{ placement }]: Group): (number: number, store: StoreId) => Fragment {
-  let id = Math.max(...placement.fragments.map(({ id }) => id));
+  let id = generationOf(placement.fragments);
   return (number, store) => ({ id: ++id, number, store });
 }
 
@@ -64,8 +65,8 @@ export function* withFragments(
       if (needsGuard(index, placement.distribution) && placement.fragments.length === 1 && fragments.length > 1)
         indexes[index.oid] = { ...indexes[index.oid], guard: yield* newOid(statement) };
     }
-    const distribution = bounds ? { ...placement.distribution, bounds } : placement.distribution;
-    relocations.push({ old, next: { ...old, placement: { ...placement, distribution, fragments, indexes } } });
+    const next = withImage({ ...old, placement: { ...placement, indexes } }, { fragments, bounds });
+    relocations.push({ old, next });
   }
   return relocations;
 }

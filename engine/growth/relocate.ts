@@ -5,6 +5,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
+import { boundsOf, generationOf } from '../../catalog/schema/image.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { int8 } from '../../catalog/types/integer.ts';
@@ -27,7 +28,9 @@ import type { Statement } from '../session/statement.ts';
 import { type Address, storageOfTree, TableLayout } from '../tables/layout.ts';
 import { asOwnerOf, computeIndexed } from '../tables/row-checks.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
+import { groupOf } from './groups.ts';
 import { eachDifference, eachEntry, type TreeSource, treeOf, wholeRowsOf } from './pages.ts';
+import { imageEntry } from './store-images.ts';
 
 /** `next` has the same columns and indexes. The fragments that it no longer has are the ones to copy. */
 export interface Relocation {
@@ -122,6 +125,18 @@ function* transferLate(statement: Statement, feed: Feed, entries: readonly Entry
   if (feed.layout) yield* putAll(statement, yield* marksAtEveryCopy(statement, feed.layout.table, rows));
 }
 
+/** Tells a split to the stores that take part in it, and to no others. */
+function imageWrites(relocations: readonly Relocation[]): Write[] {
+  const tables = relocations.map(({ old }) => old.oid);
+  return relocations.flatMap(({ old, next }) => {
+    const { fragments, distribution } = next.placement;
+    const entry = imageEntry(next, { tables, fragments, bounds: boundsOf(distribution) });
+    // One part of a fragment always stays in its store, so the new fragments name all of those.
+    const added = fragments.filter(({ id }) => id > generationOf(old.placement.fragments));
+    return [...new Map(added.map((fragment) => [fragment.store, { ...entry, fragment }])).values()];
+  });
+}
+
 interface Progress {
   readonly table: number;
   readonly action: string;
@@ -166,6 +181,7 @@ class Mover {
         });
       }
       for (const { old, next } of this.relocations) yield* indexNewFragments(statement, old, next);
+      if (this.#progress.action === 'split') yield* putAll(statement, imageWrites(this.relocations));
       for (let attempt = 0; ; attempt++) {
         yield* this.#catchUp();
         this.#progress.phase = 'cutting over';
@@ -248,6 +264,10 @@ class Mover {
   }
 
   *#cutOver(latest: Statement): Task<void> {
+    // A table that has joined the group meanwhile would be left behind, while images still showed it beside them.
+    const [{ old }] = this.relocations as [Relocation];
+    const isSplit = this.#progress.action === 'split';
+    if (isSplit && groupOf(latest.catalog, old).length !== this.relocations.length) throw new StaleCatalog();
     yield* this.#applyChanges(latest);
     for (const { next } of this.relocations) yield* replaceLockedObject(latest, next);
   }

@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { canSplit } from '../../catalog/schema/image.ts';
 import { columnAt, type Oid, type Table } from '../../catalog/schema/objects.ts';
 import { bucketOf, type Fragment, fragmentNumber, ROW_ID, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { type Datum, orderOf } from '../../catalog/types/type.ts';
@@ -45,9 +46,8 @@ function growingGroups(catalog: Catalog): Group[] {
   const rangeOf = ({ placement: { distribution }, columns }: Table) =>
     distribution.kind === 'range' && [distribution.bounds, columns[must(distribution.columns[0]) - 1]?.type];
   return catalog.derive(groupsOf).filter((group) => {
-    const { kind } = group[0].placement.distribution;
     const alike = group.every((table) => isDeepStrictEqual(rangeOf(table), rangeOf(group[0])));
-    return alike && (kind === 'hash' || kind === 'round_robin' || kind === 'range');
+    return alike && canSplit(group[0].placement.distribution);
   });
 }
 
@@ -228,8 +228,8 @@ function* refuseDuringLoad({ node }: Statement, { table, position, capacity }: O
 
 onNodeStart((node) =>
   repeat(node, LOOK_MS, async () => {
-    for (let version = -1; node.authority && version !== node.authority.catalog.version; ) {
-      version = node.authority.catalog.version;
+    for (let seen: Catalog | undefined; node.authority && seen !== node.authority.catalog; ) {
+      seen = node.authority.catalog;
       await node.service(Splitter).pass();
     }
   }),

@@ -251,7 +251,8 @@ export class RoutineQuery {
     const { catalog, user, temporarySchema } = env;
     const { fingerprint } = env.settings;
     for (const known of this.#variants) {
-      if (known.catalog !== catalog || known.user !== user || known.fingerprint !== fingerprint) continue;
+      if (known.catalog.definitions !== catalog.definitions || known.user !== user || known.fingerprint !== fingerprint)
+        continue;
       if (known.temporarySchema === temporarySchema && stillHolds(known, types)) return known;
     }
     const binder = this.binder(env, types, values);
@@ -268,7 +269,7 @@ export class RoutineQuery {
     };
     if (binder.reusable)
       this.#variants = [
-        ...this.#variants.filter((known) => known.catalog === catalog).slice(1 - MAX_VARIANTS),
+        ...this.#variants.filter((known) => known.catalog.definitions === catalog.definitions).slice(1 - MAX_VARIANTS),
         variant,
       ];
     return variant;

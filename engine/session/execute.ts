@@ -19,8 +19,8 @@ import type { Result } from './result.ts';
 import type { Session } from './session.ts';
 import { Statement } from './statement.ts';
 
-const snapshotFor = ({ node, transaction }: Session, sees?: 'latest') =>
-  sees ? node.snapshots.take() : transaction.takeSnapshot();
+const snapshotFor = ({ node, transaction }: Session, sees?: 'latest', byImage = false) =>
+  sees ? node.snapshots.take(byImage) : transaction.takeSnapshot(byImage);
 
 export function* beginStatement(session: Session, sees?: 'latest'): Task<Statement> {
   return new Statement(session, session.transaction, yield* wait(snapshotFor(session, sees)));
@@ -36,8 +36,16 @@ const writesOnlyTemporaries = ({ catalog }: Statement, { bound }: QueryPlan): bo
     (part) => (part.kind === 'modify' || part.kind === 'lock') && !isTemporary(catalog, catalog.find(part.table)),
   );
 
+/** A plan that could go wrong under a stale image first has the system store bring that up to date. */
+function* underImage(statement: Statement, plan: QueryPlan): Task<QueryPlan> {
+  if (plan.canBeForwarded && !statement.session.isWary) return plan;
+  yield* wait(statement.node.snapshots.complete(statement.snapshot));
+  return plan.checkedFor(statement);
+}
+
 /** A plan that writes runs to its end at once, whether or not anyone reads what it returns. */
-export function* runPlan(statement: Statement, plan: QueryPlan, params: Row): Task<Result> {
+export function* runPlan(statement: Statement, given: QueryPlan, params: Row): Task<Result> {
+  const plan = statement.snapshot.routesByImage ? yield* underImage(statement, given) : given;
   const { columns, bound } = plan;
   const isCall = bound.tag === 'CALL';
   if (plan.writes && statement.transaction.readOnly && !writesOnlyTemporaries(statement, plan))
@@ -94,7 +102,7 @@ export function* execute(
       statement = yield* beginEvenIfCutOff(session, executable, params);
     else {
       const { transaction } = session;
-      const snapshot = snapshotFor(session, sees);
+      const snapshot = snapshotFor(session, sees, !command);
       statement = new Statement(session, transaction, snapshot instanceof Promise ? yield* wait(snapshot) : snapshot);
     }
     statement.origin = origin === 'client' ? ast : origin;

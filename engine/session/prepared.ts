@@ -19,6 +19,7 @@ export class Binding {
 
   genericPlan(statement: Statement): QueryPlan {
     if (!this.#generic?.isCurrent()) this.#generic = new QueryPlan(statement, statement.node, this.bound);
+    this.#generic = this.#generic.fittedTo(statement);
     return this.#generic;
   }
 
@@ -70,7 +71,7 @@ export class Prepared implements Executable {
         context[1] === user &&
         context[2] === temporarySchema &&
         context[3] === fingerprint &&
-        known === catalog
+        known.definitions === catalog.definitions
       ) {
         return binding;
       }
@@ -78,7 +79,9 @@ export class Prepared implements Executable {
     const binder = new Binder(env, this.declaredTypes && [...this.declaredTypes], this.lifted);
     const binding = new Binding(bindStatement(binder, must(this.ast)), binder.paramTypes ?? []);
     if (binder.reusable) {
-      const current = this.#cached.filter((entry) => entry.catalog === catalog).slice(1 - MAX_BINDINGS);
+      const current = this.#cached
+        .filter((entry) => entry.catalog.definitions === catalog.definitions)
+        .slice(1 - MAX_BINDINGS);
       this.#cached = [...current, { catalog, context: [database, user, temporarySchema, fingerprint], binding }];
     }
     return binding;

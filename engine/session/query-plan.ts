@@ -7,9 +7,10 @@ import { replaceInPlan, somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { compilePlan } from '../executor/compile.ts';
 import type { Runner } from '../executor/frame.ts';
-import { markLocalGathers } from '../executor/local-gather.ts';
+import { markLocalGathers, readsDirectly } from '../executor/local-gather.ts';
 import { sievedTables } from '../executor/sieves.ts';
 import { instrument } from '../explain/instrument.ts';
+import { canBeForwarded, refit } from '../growth/refit.ts';
 import type { Shape } from '../measurement/shapes.ts';
 import { type Costed, DISABLED_COST } from '../optimizer/cost.ts';
 import { Planner } from '../optimizer/planner.ts';
@@ -17,6 +18,7 @@ import { needsCare } from '../partial/profile.ts';
 import { HEAVY_COST } from '../resources/supervise.ts';
 import type { BoundStatement } from '../sql/statement.ts';
 import type { ResultColumn } from './result.ts';
+import type { Statement } from './statement.ts';
 
 /** A plan that costs less than this is used for any parameter values, since planning again could not repay itself. */
 const GENERIC_COST = 2000;
@@ -35,6 +37,9 @@ export const resultColumns = (
       }))
     : undefined;
 
+const mindsSizes = (plan: Costed): boolean =>
+  somePlan(plan, (part) => part.kind === 'join' || (part.kind === 'gather' && part.bounds.equal.length === 0));
+
 /** A bound statement, optimized, and compiled when it is first run. */
 export class QueryPlan {
   readonly physical: Costed;
@@ -49,30 +54,43 @@ export class QueryPlan {
   readonly planner: Planner;
   /** Where its executions are counted. */
   shape: Shape | undefined;
+  /** It names the fragments that this has. */
+  readonly #catalog: Catalog;
+  /** The last other catalog that was found to have the same. */
+  #alsoFits: Catalog | undefined;
+  /** It was chosen by the sizes of fragments that may have split long ago. */
+  #isGuess: boolean;
+  #canBeForwarded: boolean | undefined;
   #run: Runner | undefined;
   #relations: readonly Oid[] | undefined;
   #uses = 0;
 
-  /** With `params`, the plan is made for those values alone. `measured` is for EXPLAIN ANALYZE. */
+  /**
+   * With `params`, the plan is made for those values alone. `measured` is for EXPLAIN ANALYZE. With `kept`, it has
+   * been optimized already.
+   */
   constructor(
     env: Env,
-    node: Node,
+    private readonly node: Node,
     readonly bound: BoundStatement,
-    params?: Row,
+    private readonly params?: Row,
     measured = false,
+    kept?: Pick<QueryPlan, 'planner' | 'physical' | 'shape'>,
   ) {
     const { catalog, database, user, settings, transactionTime, statementTime, temporarySchema } = env;
     // A copy, so that a cached plan does not keep its first statement and session alive.
-    this.planner = new Planner(
-      { catalog, database, user, settings, transactionTime, statementTime, temporarySchema },
-      node,
-    );
+    this.planner =
+      kept?.planner ??
+      new Planner({ catalog, database, user, settings, transactionTime, statementTime, temporarySchema }, node);
     const logical = params
       ? replaceInPlan(bound.plan, (expr) =>
           expr.kind === 'param' ? constant(expr.type, params[expr.index] ?? null) : undefined,
         )
       : bound.plan;
-    const physical = this.planner.optimize(logical, this.#output);
+    const physical = kept?.physical ?? this.planner.optimize(logical, this.#output);
+    this.shape = kept?.shape;
+    this.#catalog = catalog;
+    this.#isGuess = !kept && (env as Partial<Statement>).snapshot?.splitsKnownTo !== undefined && mindsSizes(physical);
     this.physical = measured ? (instrument(physical) as Costed) : physical;
     this.isHeavy = physical.estimate.cost % DISABLED_COST >= HEAVY_COST;
     this.isSupervised = this.isHeavy || this.planner.feedback.isWatching;
@@ -85,8 +103,34 @@ export class QueryPlan {
   }
 
   get run(): Runner {
-    this.#run ??= compilePlan(this.planner.env.catalog, this.physical, this.#output);
+    this.#run ??= compilePlan(this.#catalog, this.physical, this.#output);
     return this.#run;
+  }
+
+  get canBeForwarded(): boolean {
+    this.#canBeForwarded ??= !this.needsCare && canBeForwarded(this.#catalog, this.physical, readsDirectly);
+    return this.#canBeForwarded && !this.#isGuess;
+  }
+
+  /** The same plan for another image of its tables. It is optimized again only if it cannot be kept. */
+  fittedTo(env: Env): QueryPlan {
+    const { catalog } = env;
+    if (catalog === this.#catalog || catalog === this.#alsoFits) return this;
+    if (this.relations.every((oid) => catalog.find(oid) === this.#catalog.find(oid))) {
+      this.#alsoFits = catalog;
+      return this;
+    }
+    const physical = refit(catalog, this.physical);
+    const kept = physical && { planner: this.planner, physical, shape: this.shape };
+    return new QueryPlan(env, this.node, this.bound, this.params, false, kept);
+  }
+
+  /** As `fittedTo`, once all splits are known, and with them the tables' true sizes. */
+  checkedFor(env: Env): QueryPlan {
+    if (this.#isGuess && !this.planner.estimates.stillHold())
+      return new QueryPlan(env, this.node, this.bound, this.params);
+    this.#isGuess = false;
+    return this.fittedTo(env);
   }
 
   /** All that it may read or write. */

@@ -1,5 +1,6 @@
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { Node } from '../cluster/node.ts';
+import { laterImageOf } from '../growth/images.ts';
 import { treeName } from '../tables/layout.ts';
 
 /** Each fragment's rows, as its store counts them. */
@@ -8,7 +9,7 @@ export function fragmentRows(node: Node, { placement }: Table): number[] {
 }
 
 export function tableRows(node: Node, table: Table): number {
-  const counts = fragmentRows(node, table);
+  const counts = fragmentRows(node, laterImageOf(node.snapshots.catalog, table) ?? table);
   return table.placement.distribution.kind === 'replicated'
     ? Math.max(...counts)
     : counts.reduce((sum, rows) => sum + rows, 0);

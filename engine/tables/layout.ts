@@ -17,16 +17,7 @@ import { ordersOf, router, textKeyOf } from './keys.ts';
 
 export const treeName = (storage: StorageId, fragment: number): string => `t${storage}_${fragment}`;
 export const storageOfTree = (name: string): StorageId => Number.parseInt(name.slice(1), 10);
-
-/** The names of all the trees that tables use. */
-export function liveTrees(catalog: Catalog): Set<string> {
-  const names = new Set<string>();
-  for (const { rows, indexes, fragments } of catalog.all('table').map((table) => table.placement)) {
-    for (const storage of [rows, ...Object.values(indexes).flatMap(({ entries, guard }) => [entries, guard])])
-      if (storage !== undefined) for (const { id } of fragments) names.add(treeName(storage, id));
-  }
-  return names;
-}
+export const fragmentOfTree = (name: string): number => Number(name.slice(name.indexOf('_') + 1));
 
 export const typeOfColumn = (table: Table, number: number): TypeId =>
   number === ROW_ID ? int8.oid : columnAt(table, number).type;
@@ -49,6 +40,8 @@ export interface Address {
   readonly fragment: Fragment;
   readonly tree: TreeSpec;
   readonly key: Key;
+  /** The row that decided the fragment. Absent if the key's own hash did. */
+  readonly by?: Row;
 }
 
 /** An index entry or a guard. A `unique` one refuses a second row, and is what a foreign key locks. */
@@ -73,6 +66,7 @@ export class TableLayout {
   /** Their values, by row. `computeIndexed` must have put a row here before its entries are asked for. */
   readonly computed = new WeakMap<Row, Row>();
   readonly #rowTrees: TreeSpec[];
+  readonly #trees = new Map<StorageId, TreeSpec[]>();
   /** By fragment number. The split of a range shifts positions, and must not shift guards. */
   readonly #positions: number[] = [];
   readonly #rowKey: (row: Row) => Key;
@@ -99,8 +93,11 @@ export class TableLayout {
   ) {
     const { rows, rowKey, distribution, fragments, indexes } = table.placement;
     const typesOf = (columns: readonly number[]) => columns.map((number) => typeOfColumn(table, number));
-    const trees = (storage: StorageId, integerKey: boolean, columns: StorageClass[]) =>
-      fragments.map(({ id }) => ({ name: treeName(storage, id), integerKey, columns }));
+    const trees = (storage: StorageId, integerKey: boolean, columns: StorageClass[]) => {
+      const specs = fragments.map(({ id }) => ({ name: treeName(storage, id), integerKey, columns }));
+      this.#trees.set(storage, specs);
+      return specs;
+    };
 
     for (const [position, fragment] of fragments.entries()) this.#positions[fragmentNumber(fragment)] = position;
     const integer = isIntegerKey(typesOf(rowKey));
@@ -148,7 +145,7 @@ export class TableLayout {
   }
 
   addressOf(row: Row): Address {
-    return this.#address(this.#rowTrees, this.#route(row), this.#rowKey(row));
+    return this.#address(this.#rowTrees, this.#route(row), this.#rowKey(row), row);
   }
 
   /** An index entry holds its row's key. Unless its own columns make it unique, its key ends with that too. */
@@ -166,7 +163,8 @@ export class TableLayout {
         index.unique && !index.constraint?.deferrable && (index.nullsNotDistinct === true || !values.includes(null));
       if (entries) {
         const whole = unique ? key : key + (typeof rowKey === 'string' ? rowKey : integerKey(rowKey));
-        found.push({ fragment, tree: entries[position] as TreeSpec, key: whole, index, unique, row: [rowKey] });
+        const tree = entries[position] as TreeSpec;
+        found.push({ fragment, tree, key: whole, by: row, index, unique, row: [rowKey] });
       }
       if (guards && unique) {
         const guard = this.#guardAddress(guards, key);
@@ -183,7 +181,7 @@ export class TableLayout {
     const key = found.keyOf(found.valuesOf(row));
     return found.guards
       ? this.#guardAddress(found.guards, key)
-      : this.#address(found.entries as TreeSpec[], this.#route(row), key);
+      : this.#address(found.entries as TreeSpec[], this.#route(row), key, row);
   }
 
   /** A key that no entry has, and that all rows with these values of a deferrable index agree on. */
@@ -198,6 +196,12 @@ export class TableLayout {
 
   guardAddressOf(index: Index, key: string): Address {
     return this.#guardAddress(must(this.#indexes.find((found) => found.index.oid === index.oid)?.guards), key);
+  }
+
+  /** Where a key belongs, given its address under an earlier image of the table. */
+  readdress({ tree, key, by }: Omit<Address, 'fragment'>): Address {
+    const trees = must(this.#trees.get(storageOfTree(tree.name)));
+    return by ? this.#address(trees, this.#route(by), key, by) : this.#guardAddress(trees, key as string);
   }
 
   /** A fragment's trees, its rows first. */
@@ -222,7 +226,8 @@ export class TableLayout {
     return this.#address(guards, this.#positions[bucketOf(hashKey(key), guards.length)] as number, key);
   }
 
-  #address(trees: TreeSpec[], position: number, key: Key): Address {
-    return { fragment: this.table.placement.fragments[position] as Fragment, tree: trees[position] as TreeSpec, key };
+  #address(trees: TreeSpec[], position: number, key: Key, by?: Row): Address {
+    const fragment = this.table.placement.fragments[position] as Fragment;
+    return { fragment, tree: trees[position] as TreeSpec, key, by };
   }
 }

@@ -1,15 +1,19 @@
 import type { MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { canSplit, type Image } from '../../catalog/schema/image.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
-import type { Fragment, StoreId } from '../../catalog/schema/placement.ts';
+import type { Fragment, StorageId, StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { RowLock, TableLock } from '../../storage/store/lock-modes.ts';
 import type { Key, Timestamp } from '../../storage/store/tree.ts';
 import { onlyLocks, type Refusal, type RefusedKey, type TreeWrite } from '../../storage/store/write.ts';
-import { type Task, wait } from '../../storage/stream.ts';
+import { runTask, type Task, wait } from '../../storage/stream.ts';
+import { Misaddressed } from '../cluster/channel.ts';
+import { adjustImage, Hops, laterImageOf } from '../growth/images.ts';
 import { countWrites } from '../measurement/accesses.ts';
 import type { Statement } from '../session/statement.ts';
-import { type Address, storageOfTree, treeName } from './layout.ts';
+import { type Address, storageOfTree, TableLayout, treeName } from './layout.ts';
 
 /** Where a row has gone if it is now in another partition, to which no one can follow it. No real row lacks an id. */
 export const ANOTHER_PARTITION: Row = [null];
@@ -26,6 +30,8 @@ interface Share<Tag> extends Request {
   readonly writes: Write[];
   readonly fragments: Fragment[];
   readonly tags: Tag[][];
+  /** Beside `tags`: the rows that decided the fragment. */
+  readonly routedBy: (Row | undefined)[][];
 }
 
 export interface SendOptions {
@@ -59,13 +65,13 @@ export class WriteSet<Tag> {
   /** A store does a tree's actions in the order in which each was first added. */
   add(
     tag: Tag,
-    { fragment, tree, key }: Address,
+    { fragment, tree, key, by }: Address,
     action: TreeWrite['action'],
     mode: RowLock,
     row: Row | null = null,
     movedTo?: Row,
   ): void {
-    const { writes, fragments, tags } = this.#shareOf(fragment.store);
+    const { writes, fragments, tags, routedBy } = this.#shareOf(fragment.store);
     let number = writes.length - 1;
     for (; number >= 0; number--) {
       const write = writes[number] as Write;
@@ -75,6 +81,7 @@ export class WriteSet<Tag> {
       writes.push({ tree, action, mode, keys: [key], rows: [row], movedTo: movedTo && [movedTo], noWait: this.noWait });
       fragments.push(fragment);
       tags.push([tag]);
+      routedBy.push([by]);
       this.#writes ||= !onlyLocks({ action });
       return;
     }
@@ -86,24 +93,81 @@ export class WriteSet<Tag> {
     write.keys.push(key);
     write.rows.push(row);
     tags[number]?.push(tag);
+    routedBy[number]?.push(by);
   }
 
   #shareOf(store: StoreId): Share<Tag> {
     for (const share of this.#shares) if (share.store === store) return share;
-    const share = { store, writes: [], fragments: [], tags: [] };
+    const share = { store, writes: [], fragments: [], tags: [], routedBy: [] };
     this.#shares.push(share);
     return share;
   }
 
-  *send(statement: Statement, options: SendOptions = {}): Task<readonly [Tag, Refusal][]> {
+  send(statement: Statement, options: SendOptions = {}): Task<readonly [Tag, Refusal][]> {
+    const { node, catalog, snapshot } = statement;
+    const later = laterImageOf(catalog, this.table);
+    if (later) return this.#under(catalog, later, this.#shares).send(statement, options);
+    for (const { writes, fragments } of this.#shares) countWrites(statement, writes, fragments);
+    if (node.lease) node.service(Hops).of(this.table.oid).requests += this.#shares.length;
+    return snapshot.routesByImage && canSplit(this.table.placement.distribution)
+      ? this.#sendByImage(statement, options, 0)
+      : this.#send(statement, options, this.#shares);
+  }
+
+  /** A store that finds a wrong address does none of its share, which is then forwarded. */
+  *#sendByImage(statement: Statement, options: SendOptions, forwards: number): Task<readonly [Tag, Refusal][]> {
+    const attempt = async (share: Share<Tag>): Promise<readonly [Tag, Refusal][] | Image> => {
+      try {
+        return await runTask(this.#send(statement, options, [share], this.table.placement.rows));
+      } catch (error) {
+        if (error instanceof Misaddressed) return error.image;
+        throw error;
+      }
+    };
+    const refusals: (readonly [Tag, Refusal][])[] = [];
+    for (const round of this.#shares.length > 1 ? this.#rounds() : [this.#shares]) {
+      const answers = yield* wait(Promise.all(round.map(attempt)));
+      let later: Table | undefined;
+      for (const answer of answers)
+        if ('fragments' in answer) later = yield* adjustImage(statement, this.table, answer, forwards + 1);
+      refusals.unshift(...answers.map((answer) => ('fragments' in answer ? [] : answer)));
+      if (!later) continue;
+      const astray = round.filter((_, i) => !Array.isArray(answers[i]));
+      refusals.unshift(
+        yield* this.#under(statement.catalog, later, astray).#sendByImage(statement, options, forwards + 1),
+      );
+    }
+    return refusals.flat();
+  }
+
+  /** The same writes, under a later image of the table. */
+  #under(catalog: Catalog, table: Table, shares: readonly Share<Tag>[]): WriteSet<Tag> {
+    const layout = TableLayout.of(catalog, table);
+    const moved = new WriteSet<Tag>(table, this.noWait);
+    for (const { writes, tags, routedBy } of shares) {
+      for (const [number, { tree, keys, action, mode, rows, movedTo }] of writes.entries()) {
+        for (const [i, key] of keys.entries()) {
+          const address = layout.readdress({ tree, key, by: routedBy[number]?.[i] });
+          moved.add(tags[number]?.[i] as Tag, address, action, mode, rows[i], movedTo?.[i] ?? undefined);
+        }
+      }
+    }
+    return moved;
+  }
+
+  *#send(
+    statement: Statement,
+    options: SendOptions,
+    shares: readonly Share<Tag>[],
+    imageOf?: StorageId,
+  ): Task<readonly [Tag, Refusal][]> {
     const mode = this.#writes ? TableLock.rowExclusive : TableLock.rowShare;
     const lock = { table: this.table.oid, mode, asOf: statement.snapshot.timestamp };
     const { snapshot = statement.snapshot.timestamp, statement: number = statement.number } = options;
     const { transaction } = statement;
     const send = (store: StoreId, writes: readonly TreeWrite[]) =>
-      transaction.write(store, { statement: number, snapshot, lock, writes });
-    for (const { writes, fragments } of this.#shares) countWrites(statement, writes, fragments);
-    let sent: readonly Share<Tag>[] = this.#shares;
+      transaction.write(store, { statement: number, snapshot, lock, writes, imageOf });
+    let sent = shares;
     let answers: readonly Answer[] = [];
     if (sent.length === 1) {
       const { store, writes } = sent[0] as Share<Tag>;
@@ -144,10 +208,16 @@ export class WriteSet<Tag> {
     if (guards.length === 0) return [this.#shares];
     const roundOf = ({ tree }: Write) => guards.indexOf(storageOfTree(tree.name));
     return [...guards.keys(), -1].map((round) =>
-      this.#shares.flatMap(({ store, writes, fragments, tags }) => {
+      this.#shares.flatMap(({ store, writes, fragments, tags, routedBy }) => {
         const isDue = (_: unknown, number: number) => roundOf(writes[number] as Write) === round;
         return writes.some(isDue)
-          ? { store, writes: writes.filter(isDue), fragments: fragments.filter(isDue), tags: tags.filter(isDue) }
+          ? {
+              store,
+              writes: writes.filter(isDue),
+              fragments: fragments.filter(isDue),
+              tags: tags.filter(isDue),
+              routedBy: routedBy.filter(isDue),
+            }
           : [];
       }),
     );

@@ -18,7 +18,7 @@ class Exports {
   readonly byId = new Map<string, Readonly<{ snapshot: Snapshot; database: Oid }>>();
 }
 
-const fetchExport = defineProcedure('snapshot.import', (node, [id, knownVersion]: [string, number]) => {
+const fetchExport = defineProcedure('snapshot.import', (node, id: string) => {
   const found = node.service(Exports).byId.get(id);
   if (!found) return null;
   const snapshot = found.snapshot.retain();
@@ -28,7 +28,7 @@ const fetchExport = defineProcedure('snapshot.import', (node, [id, knownVersion]
     timestamp: snapshot.timestamp,
     database: found.database,
     version,
-    objects: version === knownVersion ? null : [...objects],
+    objects: [...objects],
   };
 });
 
@@ -57,12 +57,9 @@ export function* importSnapshot({ transaction, savepoints, node, database }: Ses
     const message = 'a snapshot-importing transaction must have isolation level SERIALIZABLE or REPEATABLE READ';
     throw new SqlError(SqlState.featureNotSupported, message);
   }
-  const known = node.snapshots.catalog;
-  const found = (yield* wait(askAll(node, fetchExport, [id, known.version]))).find((answer) => answer);
+  const found = (yield* wait(askAll(node, fetchExport, id))).find((answer) => answer);
   if (!found) throw new SqlError(SqlState.invalidParameterValue, `invalid snapshot identifier: "${id}"`);
   if (found.database !== database)
     throw new SqlError(SqlState.featureNotSupported, 'cannot import a snapshot from a different database');
-  transaction.adopt(
-    node.snapshots.hold(found.timestamp, found.objects ? Catalog.empty.with(found.objects, found.version) : known),
-  );
+  transaction.adopt(node.snapshots.hold(found.timestamp, Catalog.empty.with(found.objects, found.version)));
 }

@@ -2,7 +2,7 @@ import { andThen, type MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog, CatalogChange } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
-import type { StoreId } from '../../catalog/schema/placement.ts';
+import type { StorageId, StoreId } from '../../catalog/schema/placement.ts';
 import type { Settings } from '../../catalog/settings.ts';
 import type { WriteRequest, WriteResult } from '../../storage/store/store.ts';
 import type { TransactionId } from '../../storage/store/tree.ts';
@@ -11,6 +11,7 @@ import { runTask, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
+import { writeByImage } from '../growth/store-images.ts';
 import { DeadlockDetector } from './deadlocks.ts';
 import { DeferredWork } from './deferred.ts';
 import { mixedWrites, type OutsideWrites } from './outside-writes.ts';
@@ -22,8 +23,12 @@ export type Isolation = 'read committed' | 'repeatable read' | 'serializable';
 /** What AND CHAIN carries over. */
 export type Modes = Pick<Transaction, 'level' | 'readOnly' | 'deferrable'>;
 
-const write = defineProcedure('store.write', (node, [store, request]: [StoreId, WriteRequest]) => {
-  const result = runTask(node.store(store).write(request));
+/** `imageOf` says that the addresses come from an image of the table with these rows, which may be stale. */
+type RoutedRequest = WriteRequest & { readonly imageOf?: StorageId };
+
+const write = defineProcedure('store.write', (node, [name, request]: [StoreId, RoutedRequest]) => {
+  const [store, { imageOf }] = [node.store(name), request];
+  const result = runTask(imageOf === undefined ? store.write(request) : writeByImage(store, request, imageOf));
   if (result instanceof Promise) node.service(DeadlockDetector).watch();
   return result;
 });
@@ -40,7 +45,7 @@ export class StaleCatalog extends SqlError {
   }
 }
 
-type Request = Omit<WriteRequest, 'transaction' | 'joined'>;
+type Request = Omit<RoutedRequest, 'transaction' | 'joined'>;
 
 class TransactionIds {
   next = 1;
@@ -134,10 +139,10 @@ export class Transaction {
     return ++this.#statements;
   }
 
-  /** The snapshot for a new statement, which must release it. */
-  takeSnapshot(): MaybePromise<Snapshot> {
+  /** The snapshot for a new statement, which must release it. One that serves no other may route by image. */
+  takeSnapshot(byImage = false): MaybePromise<Snapshot> {
     this.hasRead = true;
-    if (this.isolation === 'read committed') return this.node.snapshots.take();
+    if (this.isolation === 'read committed') return this.node.snapshots.take(byImage);
     if (this.#snapshot) return this.#snapshot.retain();
     return andThen(this.node.snapshots.take(), (snapshot) => {
       this.#snapshot = snapshot;
@@ -222,14 +227,14 @@ export class Transaction {
   }
 
   #send(store: StoreId, request: Request): MaybePromise<WriteResult> {
-    const { statement, snapshot, lock, reads, writes } = request;
+    const { statement, snapshot, lock, reads, writes, imageOf } = request;
     if (this.outside && (lock?.alters || !writes.every(onlyLocks))) throw mixedWrites();
     const joined = this.stores.has(store);
     this.stores.add(store);
     if (lock?.alters || !writes.every(onlyLocks)) this.#written = (this.#written ?? new Set<StoreId>()).add(store);
     if (reads) this.#readers = (this.#readers ?? new Set<StoreId>()).add(store);
     const patience = request.patience ?? (this.session && patienceOf(this.session.settings));
-    const whole = { transaction: this.id, joined, statement, snapshot, lock, patience, reads, writes };
+    const whole = { transaction: this.id, joined, statement, snapshot, lock, patience, reads, writes, imageOf };
     // Repeating a first request begins the transaction afresh, which would hide the loss of whatever came after it.
     if (joined) this.#opening?.delete(store);
     else this.#opening?.add(store);

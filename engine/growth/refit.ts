@@ -1,0 +1,85 @@
+// A plan outlives the splits of its tables: only the fragments that it names are replaced.
+import { isDeepStrictEqual } from 'node:util';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { boundsOf, canSplit, generationOf } from '../../catalog/schema/image.ts';
+import type { Table } from '../../catalog/schema/objects.ts';
+import { type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
+import type { Plan, PlanOf } from '../algebra/plan.ts';
+import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
+import { tablesByStorage } from './store-images.ts';
+
+type Gather = PlanOf<'gather'>;
+type Host = PlanOf<'gather' | 'dispatch'>;
+
+function ownScan(plan: Plan): PlanOf<'fragmentScan'> | undefined {
+  if (plan.kind === 'fragmentScan') return plan;
+  if (plan.kind === 'gather' || plan.kind === 'exchange') return undefined;
+  return partsOf(plan).inputs.map(ownScan).find(Boolean);
+}
+
+/** The table whose fragments a gather runs at. */
+export const tableOf = (catalog: Catalog, { input }: Gather): Table | undefined =>
+  catalog.derive(tablesByStorage).get(ownScan(input)?.storage ?? -1);
+
+const ROW_BY_ROW: readonly string[] = ['fragmentScan', 'filter', 'project', 'measure'];
+
+/** What was planned for a table's only fragment may count on seeing all of its rows. */
+const isDivisible = ({ fragments, input }: Gather): boolean =>
+  fragments.length > 1 || !somePlan(input, ({ kind }) => !ROW_BY_ROW.includes(kind));
+
+const ruleOf = (sites: Host) =>
+  sites.kind === 'gather' ? [sites.fragments.length, boundsOf(sites.distribution)] : [sites.nodes.length, undefined];
+
+/** The plan for the fragments that `catalog` has. Undefined if it counts on something that a split has ended. */
+export function refit<P extends Plan>(catalog: Catalog, whole: P): P | undefined {
+  let isSound = true;
+  const inExpr = (expr: Expr): Expr => {
+    const mapped = mapArgs(expr, inExpr);
+    if (mapped.kind !== 'subquery') return mapped;
+    const plan = fit(mapped.plan);
+    return plan === mapped.plan ? mapped : { ...mapped, plan };
+  };
+  const fitGather = (plan: Gather): Gather => {
+    const placement = tableOf(catalog, plan)?.placement;
+    if (!placement || generationOf(placement.fragments) === generationOf(plan.fragments)) return plan;
+    isSound &&= isDivisible(plan);
+    return { ...plan, fragments: placement.fragments, distribution: placement.distribution };
+  };
+  const fit = (given: Plan, host?: Host): Plan => {
+    let plan = given.kind === 'gather' ? fitGather(given) : given;
+    if (plan.kind === 'gather' && plan.colocated && host) isSound &&= isDeepStrictEqual(ruleOf(plan), ruleOf(host));
+    if (plan.kind === 'exchange' && plan.route && host?.kind === 'gather') {
+      const { distribution, fragments } = host;
+      if (plan.route.positions !== fragments.length)
+        plan = { ...plan, route: { ...plan.route, distribution, positions: fragments.length } };
+    }
+    const below = plan.kind === 'gather' || plan.kind === 'dispatch' ? plan : host;
+    return mapPlan(plan, (input) => fit(input, below), inExpr);
+  };
+  const fitted = fit(whole) as P;
+  return isSound ? fitted : undefined;
+}
+
+/**
+ * Whether the plan is right under a stale image. It is if each site's work can be handed on to the fragments that the
+ * site's own has split into, and if nothing in it tells or uses where rows are by other means.
+ */
+export function canBeForwarded(catalog: Catalog, whole: Plan, readsDirectly: (plan: Gather) => boolean): boolean {
+  const groupOf = (plan: Gather) => {
+    const table = tableOf(catalog, plan);
+    return `${table?.placement.colocation ?? table?.oid} ${generationOf(plan.fragments)}`;
+  };
+  const goesWith = (host: Gather, part: Plan) =>
+    part.kind !== 'gather' || !canSplit(part.distribution) || (part.colocated && groupOf(part) === groupOf(host));
+  const looksAround = (expr: Expr) => {
+    const called = expr.kind === 'call' ? catalog.function(expr.fn) : undefined;
+    return !!called && called.kind !== 'aggregate' && !!called.needsSession && called.name !== 'nextval';
+  };
+  return !somePlan(whole, (plan) => {
+    if (plan.kind === 'scan' || plan.kind === 'dispatch' || plan.kind === 'exchange') return true;
+    if (plan.kind === 'join' && plan.method === 'batch') return true;
+    if (plan.kind !== 'gather') return partsOf(plan).expressions.some((expr) => someExpr(expr, looksAround));
+    if (somePlan(plan.input, (part) => !goesWith(plan, part))) return true;
+    return canSplit(plan.distribution) && !plan.colocated && (!isDivisible(plan) || readsDirectly(plan));
+  });
+}

@@ -50,25 +50,36 @@ test('the published example: in a file of 11 buckets, key 15 goes from 0 to 7, a
     expect(await imageAt(first, 'n3')).toEqual({ fragments: 2 ** 3 + 2, requests: 1, forwards: 2, most: 2 });
   }));
 
-const { BUCKETS = 1000 } = process.env;
+// `npm run soak -- images` grows the large one from a single bucket too.
+const FILES = [
+  [1, 130],
+  [Number(process.env.FROM ?? 950), 1000],
+];
 
-test('in a file of 1,000 buckets a lookup needs at most two forwards, and averages under 1.05 hops', () =>
-  scenario({ seed: 2, nodes: 5 }, async ([first, ...others]) => {
-    const rows = Math.ceil(BUCKETS * 0.8);
-    await first.rows('CREATE TABLE t (id int PRIMARY KEY, v int) WITH (copies = 1, split_rows = 2)');
-    for (const client of others) await client.rows('SELECT 1');
-    await first.rows(fill(1, rows));
-    await settle(first);
-    expect((await imageAt(first, 'n1')).fragments).toBeGreaterThanOrEqual(Number(BUCKETS));
-    for (const [i, client] of others.entries()) {
-      expect(await imageAt(first, `n${i + 2}`)).toMatchObject({ fragments: 1 });
-      for (let id = i + 1; id <= rows; id += 4)
-        expect(await client.value(`SELECT v FROM t WHERE id = ${id}`)).toBe(`${id}`);
-      const { requests, forwards, most } = await imageAt(first, `n${i + 2}`);
-      expect(most).toBeOneOf([1, 2]);
-      expect((requests + forwards) / requests).toBeLessThan(1.05);
-    }
-  }));
+test.each(FILES)(
+  'from %i to %i buckets, a lookup needs at most two forwards, and averages under 1.05 hops',
+  (from, to) =>
+    scenario({ seed: 2, nodes: 5 }, async ([first, ...others]) => {
+      // A table splits until its load is down to 40%.
+      const rows = Math.ceil(to * 0.8);
+      await first.rows(
+        `CREATE TABLE t (id int PRIMARY KEY, v int) WITH (copies = 1, split_rows = 2, fragments = ${from})`,
+      );
+      for (const client of others) await client.rows('SELECT 1');
+      await first.rows(fill(1, rows));
+      await settle(first);
+      expect((await imageAt(first, 'n1')).fragments).toBeGreaterThanOrEqual(to);
+      for (const [i, client] of others.entries()) {
+        expect(await imageAt(first, `n${i + 2}`)).toMatchObject({ fragments: from });
+        for (let id = i + 1; id <= rows; id += Math.ceil(rows / 200))
+          expect(await client.value(`SELECT v FROM t WHERE id = ${id}`)).toBe(`${id}`);
+        const { requests, forwards, most } = await imageAt(first, `n${i + 2}`);
+        if (process.env.FROM) console.log({ from, to, requests, forwards, most });
+        expect(most).toBeOneOf([1, 2]);
+        expect((requests + forwards) / requests).toBeLessThan(1.05);
+      }
+    }),
+);
 
 const STATEMENTS = [
   { sql: 'SELECT v FROM t WHERE id = 77' },
@@ -78,7 +89,9 @@ const STATEMENTS = [
   { sql: 'SELECT count(*), sum(v) FROM t' },
   { sql: 'SELECT id, count(*) FROM t GROUP BY id ORDER BY id LIMIT 7 OFFSET 130' },
   { sql: 'SELECT count(*), sum(t.v * u.v) FROM t JOIN u USING (id)' },
-  { sql: 'SELECT count(*) FROM t JOIN u ON t.v = u.v + 1', asksFirst: true },
+  { sql: 'SELECT count(*) FROM t JOIN u ON t.v = u.v + 1' },
+  // Rows go from site to site, so all must agree on the sites.
+  { sql: 'SET enable_local_join = off; SELECT count(*) FROM t JOIN u ON t.id = u.v', asksFirst: true },
   { sql: 'SELECT sum((SELECT v FROM t WHERE id = n)) FROM generate_series(1, 300, 11) n' },
 ];
 

@@ -56,9 +56,8 @@ interface Feed extends TreeSource {
 function feedsOf(statement: Statement, { old, next }: Relocation): Feed[] {
   const layout = TableLayout.of(statement.catalog, next);
   const isRewrite = old.placement.rows !== next.placement.rows;
-  const sources = old.placement.fragments.filter(
-    ({ id }) => isRewrite || !next.placement.fragments.some((kept) => kept.id === id),
-  );
+  const kept = new Set(next.placement.fragments.map(({ id }) => id));
+  const sources = old.placement.fragments.filter(({ id }) => isRewrite || !kept.has(id));
   // A guard lives where its own key hashes to, so one that stays in use is copied as a tree, and not from the rows.
   const guards = old.indexes.flatMap((index) => {
     const guard = old.placement.indexes[index.oid]?.guard;

@@ -2,7 +2,7 @@
 // time: by linear hashing, or for a range at values taken from a sample.
 import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
 import { canSplit } from '../../catalog/schema/image.ts';
 import { columnAt, type Oid, type Table } from '../../catalog/schema/objects.ts';
 import { bucketOf, type Fragment, fragmentNumber, ROW_ID, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
@@ -119,10 +119,11 @@ function* split(statement: Statement, group: Group, overflow: Overflow): Task<bo
   const cuts = distribution.kind === 'range' ? yield* cutsFor(statement, overflow) : undefined;
   const added: Fragment[] = [];
   while (added.length < (cuts?.length ?? 1)) {
+    const byStore = [...groupBy([...fragments, ...added], ({ store }) => store)];
     const held = (name: string) =>
       node.lease && !node.map.isAlive(name)
         ? MAX_FRAGMENTS
-        : [...fragments, ...added].filter(({ store }) => homeOf(store) === name).length;
+        : byStore.reduce((sum, [store, { length }]) => sum + (homeOf(store) === name ? length : 0), 0);
     const counts = nodes.map(held);
     added.push(make(fragments.length + added.length, storeAt(counts.indexOf(Math.min(...counts)))));
   }

@@ -1,0 +1,7 @@
+// Hops and forwards in a table that has grown from one bucket to 1,000.
+import { execFileSync } from 'node:child_process';
+
+execFileSync('npx', ['vitest', 'run', 'test/images.test.ts', '-t', 'buckets, a lookup', '--testTimeout=600000'], {
+  env: { FROM: '1', ...process.env },
+  stdio: 'inherit',
+});

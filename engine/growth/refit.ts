@@ -6,20 +6,15 @@ import type { Table } from '../../catalog/schema/objects.ts';
 import { type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
+import { drivingStorage } from '../measurement/accesses.ts';
 import { tablesByStorage } from './store-images.ts';
 
 type Gather = PlanOf<'gather'>;
 type Host = PlanOf<'gather' | 'dispatch'>;
 
-function ownScan(plan: Plan): PlanOf<'fragmentScan'> | undefined {
-  if (plan.kind === 'fragmentScan') return plan;
-  if (plan.kind === 'gather' || plan.kind === 'exchange') return undefined;
-  return partsOf(plan).inputs.map(ownScan).find(Boolean);
-}
-
 /** The table whose fragments a gather runs at. */
 export const tableOf = (catalog: Catalog, { input }: Gather): Table | undefined =>
-  catalog.derive(tablesByStorage).get(ownScan(input)?.storage ?? -1);
+  catalog.derive(tablesByStorage).get(drivingStorage(input) ?? -1);
 
 const ROW_BY_ROW: readonly string[] = ['fragmentScan', 'filter', 'project', 'measure'];
 

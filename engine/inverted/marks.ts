@@ -30,17 +30,20 @@ export function* marksFor(statement: Statement, inverted: InvertedIndex, rows: B
     statement,
     rows.map((row) => pick(row, columns)),
   );
-  const byFragment = new Map<Fragment, Key[]>();
+  const marks = new Map<Fragment | Row, { fragment: Fragment; by: Row; keys: Key[] }>();
   for (const [i, row] of rows.entries()) {
     if (!hasValue(values[i] as Row)) continue;
     const { fragment, key } = layout.addressOf(row);
-    if (!byFragment.get(fragment)?.push(key)) byFragment.set(fragment, [key]);
+    // Under an image that may be stale, two rows of one fragment may turn out to belong in two.
+    const group = statement.snapshot.routesByImage ? row : fragment;
+    if (!marks.get(group)?.keys.push(key)) marks.set(group, { fragment, by: row, keys: [key] });
   }
-  const first = yield* wait(statement.node.service(MarkKeys).take(byFragment.size));
-  return Array.from(byFragment, ([fragment, keys], i) => ({
+  const first = yield* wait(statement.node.service(MarkKeys).take(marks.size));
+  return Array.from(marks.values(), ({ fragment, by, keys }, i) => ({
     fragment,
     tree: inverted.treeAt(fragment),
     key: first + i,
+    by,
     row: markOf(keys),
   }));
 }

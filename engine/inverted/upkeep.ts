@@ -38,6 +38,8 @@ class Packing {
 
   async #pass(): Promise<boolean> {
     const { node } = this;
+    // This node's images may lack the very fragments that it has been given.
+    if (node.snapshots.catalog.derive(allInvertedIndexes).length > 0) (await node.snapshots.take()).release();
     const { catalog } = node.snapshots;
     const before = this.#progress;
     this.#progress = new Map();

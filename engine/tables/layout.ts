@@ -66,7 +66,7 @@ export class TableLayout {
   /** Their values, by row. `computeIndexed` must have put a row here before its entries are asked for. */
   readonly computed = new WeakMap<Row, Row>();
   readonly #rowTrees: TreeSpec[];
-  readonly #trees = new Map<StorageId, TreeSpec[]>();
+  readonly #readdressed = new Map<StorageId, TreeSpec[]>();
   /** By fragment number. The split of a range shifts positions, and must not shift guards. */
   readonly #positions: number[] = [];
   readonly #rowKey: (row: Row) => Key;
@@ -93,11 +93,8 @@ export class TableLayout {
   ) {
     const { rows, rowKey, distribution, fragments, indexes } = table.placement;
     const typesOf = (columns: readonly number[]) => columns.map((number) => typeOfColumn(table, number));
-    const trees = (storage: StorageId, integerKey: boolean, columns: StorageClass[]) => {
-      const specs = fragments.map(({ id }) => ({ name: treeName(storage, id), integerKey, columns }));
-      this.#trees.set(storage, specs);
-      return specs;
-    };
+    const trees = (storage: StorageId, integerKey: boolean, columns: StorageClass[]) =>
+      fragments.map(({ id }) => ({ name: treeName(storage, id), integerKey, columns }));
 
     for (const [position, fragment] of fragments.entries()) this.#positions[fragmentNumber(fragment)] = position;
     const integer = isIntegerKey(typesOf(rowKey));
@@ -200,7 +197,11 @@ export class TableLayout {
 
   /** Where a key belongs, given its address under an earlier image of the table. */
   readdress({ tree, key, by }: Omit<Address, 'fragment'>): Address {
-    const trees = must(this.#trees.get(storageOfTree(tree.name)));
+    const storage = storageOfTree(tree.name);
+    const { fragments } = this.table.placement;
+    const trees =
+      this.#readdressed.get(storage) ?? fragments.map(({ id }) => ({ ...tree, name: treeName(storage, id) }));
+    this.#readdressed.set(storage, trees);
     return by ? this.#address(trees, this.#route(by), key, by) : this.#guardAddress(trees, key as string);
   }
 

@@ -1,4 +1,4 @@
-// What ANALYZE found, and how predicates have fared. Both show values, so only to those who may read the column.
+// What ANALYZE found. It shows values, so only to those who may read the column.
 import type { Env } from '../../catalog/env.ts';
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
 import { liveColumns } from '../../catalog/schema/objects.ts';
@@ -15,6 +15,7 @@ import { Statistics } from '../statistics/statistics.ts';
 import { inThisDatabase, namesOf } from './dsdl.ts';
 
 const EPOCH_MS = Date.UTC(2000, 0, 1);
+export const timestampAt = (wallMs: number): number => Math.round((wallMs - EPOCH_MS) * 1000);
 const names = { schema_name: text, table_name: text };
 const statisticsOf = (env: Env) => (env as Statement).node.service(Statistics);
 
@@ -55,7 +56,7 @@ defineSystemTable({
       common_fractions: arrayOf(own.common.map(([, share]) => share)),
       histogram: arrayOf(own.histogram.map(shown)),
       sampled_rows: all.sampled,
-      analyzed_at: Math.round((all.analyzedAt - EPOCH_MS) * 1000),
+      analyzed_at: timestampAt(all.analyzedAt),
     })),
 });
 
@@ -70,26 +71,5 @@ defineSystemTable({
         const [low, high] = found?.ranges[column.number]?.map(shown) ?? [];
         return found ? { ...identity, fragment: fragmentNumber(fragment), row_count: found.rows, low, high } : [];
       }),
-    ),
-});
-
-defineSystemTable({
-  schema: 'skerry',
-  name: 'predicate_statistics',
-  columns: { ...names, predicate: text, executions: int8, estimated_hit_rate: float8, observed_hit_rate: float8 },
-  rows: (env) =>
-    [...statisticsOf(env).observations.values()].flatMap(
-      ({ table: oid, predicate, executions, estimated, observed }) => {
-        const found = env.catalog.find(oid);
-        return inThisDatabase(env, found?.kind === 'table' && hasPrivilege(env, found, 'SELECT') ? [found] : []).map(
-          (table) => ({
-            ...namesOf(env, table),
-            predicate,
-            executions,
-            estimated_hit_rate: estimated,
-            observed_hit_rate: observed,
-          }),
-        );
-      },
     ),
 });

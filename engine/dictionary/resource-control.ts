@@ -65,6 +65,9 @@ defineSystemTable({
     bytes_sent: int8,
     rows_received: int8,
     bytes_received: int8,
+    calls: int8,
+    errors: int8,
+    total_ms: float8,
   },
   rows: (env) => askAll((env as Statement).node, describeMachine, null),
 });

@@ -10,6 +10,9 @@ import type { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
 import { storageOfTree } from '../tables/layout.ts';
 import { isMeasured } from './setting.ts';
+import { addCounts } from './shapes.ts';
+
+const SHORT_WRITE_ROWS = 32;
 
 export class AccessCounts {
   /** Requests for rows by their keys. They are too short to time. */
@@ -18,7 +21,8 @@ export class AccessCounts {
   scanMs = 0;
   rowsRead = 0;
   rowsReturned = 0;
-  writes = 0;
+  /** Requests to write a few rows. Those of a load say little about where a table is used. */
+  shortWrites = 0;
   rowsWritten = 0;
   bytesShipped = 0;
 }
@@ -34,6 +38,8 @@ export interface Access {
 /** Reads are counted where they are served, and writes and shipped bytes where they are asked for. */
 export class Accesses {
   readonly byOrigin = new Map<NodeName, Map<StorageId, Access[]>>();
+  /** Of the tables and indexes that have gone. */
+  dropped = new AccessCounts();
   readonly #own = new Map<StorageId, Access[]>();
 
   constructor(private readonly node: Node) {
@@ -57,8 +63,11 @@ export class Accesses {
   }
 
   keepOnly(isKept: (storage: StorageId) => boolean): void {
-    for (const storages of this.byOrigin.values())
-      for (const storage of storages.keys()) if (!isKept(storage)) storages.delete(storage);
+    for (const { storage, origin, counts } of this.all()) {
+      if (isKept(storage)) continue;
+      addCounts(this.dropped, counts);
+      this.byOrigin.get(origin)?.delete(storage);
+    }
   }
 }
 
@@ -140,7 +149,7 @@ export function countWrites(statement: Statement, writes: readonly TreeWrite[], 
     const [write, fragment] = [writes[i] as TreeWrite, fragments[i] as Fragment];
     if (onlyLocks(write)) continue;
     const counts = accesses.countsOf(storageOfTree(write.tree.name), fragmentNumber(fragment));
-    counts.writes++;
+    if (write.keys.length <= SHORT_WRITE_ROWS) counts.shortWrites++;
     counts.rowsWritten += write.keys.length;
   }
 }

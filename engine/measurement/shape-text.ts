@@ -37,7 +37,8 @@ export function shapeText(written: string): string {
   TOKEN.lastIndex = 0;
   for (let token = TOKEN.exec(sql); token; token = TOKEN.exec(sql)) {
     if (token[1] === '/*') TOKEN.lastIndex = endOfComment(sql, TOKEN.lastIndex);
-    text += token[1] ? ' ' : token[2] ? '\0' : token[0];
+    const isTruth = /^(true|false)$/i.test(token[0]) && !/\bis +(not +)?$/i.test(text.slice(-16));
+    text += token[1] ? ' ' : token[2] || isTruth ? '\0' : token[0];
   }
   // What was cut off may have ended inside a row.
   if (sql.length < written.length) text = `${text.replace(/, ?\([^()]{0,2000}$/, '')} ...`;

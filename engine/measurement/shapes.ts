@@ -42,6 +42,9 @@ export interface Shape {
   readonly query: string;
   readonly counts: ShapeCounts;
   maxMs: number;
+  /** Of its first call and its last, in microseconds since 2000-01-01 UTC. */
+  readonly firstAt: number;
+  lastAt: number;
   /** Encoded, the newest last. */
   samples: readonly Buffer[];
   /** The catalog version that the newest was bound under. */
@@ -61,6 +64,9 @@ function writtenText({ origin, session }: Statement, { bound }: QueryPlan): stri
   return ('CopyStmt' in origin ? undefined : bound.text) ?? textOf(origin) ?? session.query;
 }
 
+/** Stands for the shape of a plan that is not measured. */
+const UNCOUNTED = { isDropped: false } as Shape;
+
 const bytesOf = ({ samples }: Shape): number => samples.reduce((sum, { length }) => sum + length, 0);
 
 export class Shapes {
@@ -74,7 +80,10 @@ export class Shapes {
 
   /** Like `pg_stat_statements`, it tells apart the same text over other tables. */
   of(statement: Statement, plan: QueryPlan): Shape {
-    const { database, user } = statement;
+    const { database, user, catalog } = statement;
+    // Looking at the figures must not change them.
+    if (plan.relations.length > 0 && plan.relations.every((oid) => catalog.find(oid)?.kind === 'systemTable'))
+      return UNCOUNTED;
     const query = shapeText(writtenText(statement, plan));
     const key = `${database} ${user} ${plan.relations} ${query}`;
     const known = this.all.get(key);
@@ -82,13 +91,27 @@ export class Shapes {
       this.all.delete(key);
       this.all.set(key, known);
     }
-    const counts = new ShapeCounts();
-    return known ?? this.add({ key, database, role: user, query, counts, maxMs: 0, samples: [], sampledUnder: 0 });
+    const firstAt = statement.statementTime;
+    const unused = { counts: new ShapeCounts(), maxMs: 0, firstAt, lastAt: firstAt, samples: [], sampledUnder: 0 };
+    return known ?? this.add({ key, database, role: user, query, ...unused });
   }
 
-  add({ key, database, role, query, counts, maxMs, samples, sampledUnder }: Omit<Shape, 'isDropped'>): Shape {
+  add(from: Omit<Shape, 'isDropped'>): Shape {
+    const { key, database, role, query, counts, maxMs, firstAt, lastAt, samples, sampledUnder } = from;
     this.#makeRoom();
-    const shape = { key, database, role, query, counts, maxMs, samples, sampledUnder, isDropped: false };
+    const shape = {
+      key,
+      database,
+      role,
+      query,
+      counts,
+      maxMs,
+      firstAt,
+      lastAt,
+      samples,
+      sampledUnder,
+      isDropped: false,
+    };
     this.all.set(key, shape);
     this.#sampleBytes += bytesOf(shape);
     return shape;
@@ -105,6 +128,10 @@ export class Shapes {
     shape.samples = [...shape.samples.slice(1 - LIMITS.samples), Buffer.from(Uint8Array.from(bytes).buffer)];
     this.#sampleBytes += bytesOf(shape);
     if (this.#sampleBytes > LIMITS.allSampleBytes) this.#makeRoom();
+  }
+
+  get total(): ShapeCounts {
+    return [...this.all.values()].reduce((sum, { counts }) => addCounts(sum, counts), { ...this.dropped });
   }
 
   drop(shape: Shape): void {
@@ -145,7 +172,9 @@ export class Meter {
     const { node, session, snapshot } = statement;
     if (!plan.shape || plan.shape.isDropped) plan.shape = node.service(Shapes).of(statement, plan);
     const { shape } = plan;
+    if (shape === UNCOUNTED) return undefined;
     const calls = ++shape.counts.calls;
+    shape.lastAt = statement.statementTime;
     const isDue = calls < SAMPLE_EVERY ? (calls & (calls - 1)) === 0 : calls % SAMPLE_EVERY === 0;
     if (isDue || shape.sampledUnder < snapshot.catalog.version)
       node.service(Shapes).sample(shape, statement, plan, params);

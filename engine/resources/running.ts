@@ -3,6 +3,7 @@ import type { Row } from '../../catalog/types/type.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { describePlan, type Operator } from '../explain/describe.ts';
+import { Shapes } from '../measurement/shapes.ts';
 import { redacted } from '../session/activity.ts';
 import type { QueryPlan } from '../session/query-plan.ts';
 import { Sessions } from '../session/sessions.ts';
@@ -101,6 +102,7 @@ export const listRunning = defineProcedure('resources.running', (node, table: ke
 export const describeMachine = defineProcedure('resources.machine', (node, _: null) => {
   const { active, queue } = node.service(Admission);
   const load = node.service(Load);
+  const { calls, errors, ms } = node.service(Shapes).total;
   const { rowsSent, bytesSent, rowsReceived, bytesReceived } = load.totals;
   return {
     node: node.name,
@@ -113,5 +115,8 @@ export const describeMachine = defineProcedure('resources.machine', (node, _: nu
     bytes_sent: bytesSent,
     rows_received: rowsReceived,
     bytes_received: bytesReceived,
+    calls,
+    errors,
+    total_ms: ms,
   };
 });

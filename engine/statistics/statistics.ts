@@ -12,6 +12,7 @@ import { defineProcedure } from '../cluster/procedure.ts';
 import { analyzeTable } from './analyze.ts';
 import type { TableStatistics } from './column-statistics.ts';
 import { tableRows } from './row-counts.ts';
+import { withSideFile } from './side-file.ts';
 
 /** Plans over smaller tables are cheap whatever they are. */
 export const SMALL_TABLE_ROWS = 1000;
@@ -104,20 +105,8 @@ export class Statistics {
     for (const [oid] of dropped) this.#tables.delete(oid);
   }
 
-  /** The file can always be made again, so it is never synced, and is removed if it fails. */
   #withFile(use: (file: Database) => void): void {
-    const { disk, log } = this.node.host;
-    let file: Database | undefined;
-    try {
-      file = disk.openDatabase('statistics.sqlite');
-      file.exec('PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS tables (oid INTEGER PRIMARY KEY, data BLOB)');
-      use(file);
-    } catch (error) {
-      log.warn({ err: error }, 'dropping the saved statistics, which will be gathered again');
-      disk.remove('statistics.sqlite');
-    } finally {
-      file?.close();
-    }
+    withSideFile(this.node.host, 'statistics.sqlite', 'tables (oid INTEGER PRIMARY KEY, data BLOB)', use);
   }
 
   #schedule({ oid, options }: Table): void {

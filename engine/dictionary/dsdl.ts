@@ -74,6 +74,7 @@ defineSystemTable({
     distribution_key: text,
     fragments: int4,
     cluster_by: text,
+    stores: text,
   },
   rows: (env) =>
     inThisDatabase(env, env.catalog.all('table')).map((table) => {
@@ -88,6 +89,7 @@ defineSystemTable({
         distribution_key,
         fragments: fragments.length,
         cluster_by,
+        stores: fragments.map(({ store }) => store).join(),
       };
     }),
 });

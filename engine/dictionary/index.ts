@@ -1,4 +1,5 @@
 // Importing a file defines its tables.
+import './advice.ts';
 import './chance-and-clock.ts';
 import './column-copies.ts';
 import './dsdl.ts';
@@ -9,3 +10,4 @@ import './statistics.ts';
 import './text-search.ts';
 import './time-zones.ts';
 import './utility-functions.ts';
+import './workload.ts';

@@ -166,6 +166,7 @@ test.skipIf(!has('chromium'))('in a browser', async () => {
     await see('#fragments tr', 'public.supply');
     expect(await page.locator('#console .error').allTextContents()).toEqual([]);
     expect(await page.isVisible('#lab')).toBe(false);
+    await see('#advice', 'pg_read_all_stats');
     await press('Log out');
     await page.getByLabel('Password').waitFor();
     await page.getByLabel('Password').fill(PASSWORD);
@@ -194,6 +195,31 @@ test.skipIf(!has('chromium'))('in a browser', async () => {
     await see('#plan text', 'supply');
     await see('#plan .shipped');
     await see('#plan text', /^4 rows, \d+ B$/);
+
+    await db.query(`CREATE TABLE delivery (id int PRIMARY KEY, part int, driver text) WITH (layout = 'rows');
+      INSERT INTO delivery SELECT n, n % 900, 'd' || n % 700 FROM generate_series(1, 5000) n`);
+    await db.query('CALL skerry.reset_statistics()');
+    for (let i = 0; i < 12; i++) await db.query('SELECT id FROM delivery WHERE part = $1', [i]);
+    for (let i = 0; i < 8; i++) await db.query('SELECT count(*) FROM delivery WHERE driver = $1', [`d${i}`]);
+    await press('Look again');
+    await see('#costliest td', 'WHERE part = $1');
+    const onDriver = page.locator('#advice tr', { hasText: 'CREATE INDEX ON public.delivery (driver)' });
+    page.once('dialog', (dialog) => dialog.accept());
+    await press('Apply', onDriver);
+    await onDriver.waitFor({ state: 'detached' });
+    expect(await db.value("SELECT 'delivery_driver_idx'::regclass")).toBe('delivery_driver_idx');
+    await see('#advice td', '12 calls searched or sorted delivery (5,000 rows) by part');
+
+    // The map follows a move, and each fault can be undone.
+    const primaryOn = (column) => `#fragments tr:has-text("delivery") td:nth-child(${column}) .leads`;
+    await see(primaryOn(3));
+    await db.query("CALL skerry.move_fragment('delivery', 0, 'n2')");
+    await see(primaryOn(4));
+    for (const action of ['Pause', 'Resume', 'Isolate', 'Heal'])
+      await press(action, page.locator('#faults tr', { hasText: 'n3' }));
+    await see('#faults tr:has-text("n3")', 'running');
+    await db.query("CALL skerry.move_fragment('delivery', 0, 'n1')");
+    await see(primaryOn(3));
 
     await press('Kill', page.locator('#faults tr', { hasText: 'n3' }));
     await see('#nodes .down');

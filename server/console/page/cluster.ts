@@ -3,16 +3,16 @@ import { button, type Child, counted, fill, group, html, note, size, table } fro
 import { select, selectIfAllowed } from './server.ts';
 
 type Member = Record<'name' | 'state', string>;
-type Load = Record<'node' | 'stores' | 'load' | 'active' | 'queued' | 'sent' | 'received', string>;
+type Load = Record<'node' | 'stores' | 'load' | 'active' | 'queued' | 'sent' | 'received' | 'calls', string>;
 type Copy = Record<'name' | 'distribution' | 'fragment' | 'node' | 'role' | 'row_count' | 'bytes', string>;
 
 const NODES = 'SELECT name, state FROM skerry.nodes ORDER BY length(name), name';
 
-const LOADS = `SELECT node, stores, load, active_statements AS active, queued_statements AS queued,
+const LOADS = `SELECT node, stores, load, calls, active_statements AS active, queued_statements AS queued,
   bytes_sent AS sent, bytes_received AS received FROM skerry.machine_description`;
 
 const LAYOUT = `SELECT concat(name, primary_node, in_sync) FROM skerry.stores
-UNION ALL SELECT concat(schema_name, table_name, fragments) FROM skerry.storage_areas ORDER BY 1`;
+UNION ALL SELECT concat(schema_name, table_name, stores) FROM skerry.storage_areas ORDER BY 1`;
 
 const COPIES = `SELECT format('%I.%I', schema_name, table_name) AS name, distribution, fragment, node, role, row_count, bytes
 FROM skerry.fragments JOIN skerry.storage_areas USING (schema_name, table_name) ORDER BY name, fragment`;
@@ -25,12 +25,22 @@ const PLACES = 'SELECT query_id, node, state FROM skerry.queries';
 let members: Member[] = [];
 let drawnLayout = '';
 
+/** By node: how many statements it had begun when it was last asked. */
+const lastCalls = new Map<string, { calls: number; at: number }>();
+
+function callsPerSecond(node: string, calls: number): string {
+  const [last, at] = [lastCalls.get(node), performance.now()];
+  lastCalls.set(node, { calls, at });
+  return last ? Math.round((1000 * Math.max(0, calls - last.calls)) / (at - last.at)).toLocaleString('en') : '–';
+}
+
 async function nodes(): Promise<Child[]> {
   members = await select(NODES);
   const loads = await selectIfAllowed<keyof Load>(LOADS);
   const max = Math.max(4, ...loads.map(({ load }) => Number(load)));
-  const figures = ({ load, active, queued, stores, sent, received }: Load) => [
+  const figures = ({ node, load, calls, active, queued, stores, sent, received }: Load) => [
     group([html('meter', { max, value: Number(load) }), load]),
+    callsPerSecond(node, Number(calls)),
     active,
     queued,
     stores,
@@ -39,9 +49,9 @@ async function nodes(): Promise<Child[]> {
   ];
   const rows = members.map(({ name, state }) => {
     const found = loads.find(({ node }) => node === name);
-    return [name, html('span', { className: state }, `● ${state}`), ...(found ? figures(found) : Array(6).fill('–'))];
+    return [name, html('span', { className: state }, `● ${state}`), ...(found ? figures(found) : Array(7).fill('–'))];
   });
-  return [table(['Node', 'State', 'Load', 'Active', 'Queued', 'Stores', 'Sent', 'Received'], rows)];
+  return [table(['Node', 'State', 'Load', 'Calls/s', 'Active', 'Queued', 'Stores', 'Sent', 'Received'], rows)];
 }
 
 function chip({ fragment, role, row_count, bytes }: Copy, isUp: boolean): Child {

@@ -1,16 +1,18 @@
 import type { Identity } from '../protocol.ts';
+import { showAdvice, showCostliest } from './advice.ts';
 import { showCluster, showFragments } from './cluster.ts';
 import { byId } from './dom.ts';
 import { openFaults } from './faults.ts';
 import { openQueryBox } from './query.ts';
 import { ask, forgetLogin, isLoggedIn, logIn } from './server.ts';
 
-const REFRESH_MS = 1500;
+const REFRESH_MS = { cluster: 1500, statements: 10_000, advice: 60_000 };
 const form = byId<HTMLFormElement>('login');
 
-async function keepShowing(show: () => Promise<void>): Promise<void> {
-  if (!document.hidden) await show();
-  setTimeout(keepShowing, REFRESH_MS, show);
+async function keepShowing(show: () => Promise<void>, everyMs = REFRESH_MS.cluster): Promise<void> {
+  const isShown = !document.hidden;
+  if (isShown) await show();
+  setTimeout(keepShowing, isShown ? everyMs : REFRESH_MS.cluster, show, everyMs);
 }
 
 async function openConsole(): Promise<void> {
@@ -21,8 +23,11 @@ async function openConsole(): Promise<void> {
   byId('console').hidden = byId('logout').hidden = false;
   byId('logout').onclick = () => ask('logout').finally(forgetLogin);
   byId('recount').onclick = showFragments;
+  byId('advise').onclick = () => Promise.all([showAdvice(), showCostliest()]);
   openQueryBox();
   keepShowing(showCluster);
+  keepShowing(showCostliest, REFRESH_MS.statements);
+  keepShowing(showAdvice, REFRESH_MS.advice);
   if (mayCauseFaults) keepShowing(openFaults(node));
 }
 

@@ -39,6 +39,8 @@ export async function select<Column extends string>(sql: string): Promise<Record
   return named as Record<Column, string>[];
 }
 
+export const isDenial = ({ cause }: Error): boolean => cause === INSUFFICIENT_PRIVILEGE;
+
 /** No rows, for a role that may not read them. */
 export const selectIfAllowed = <Column extends string>(sql: string): Promise<Record<Column, string>[]> =>
-  select<Column>(sql).catch((error) => (error.cause === INSUFFICIENT_PRIVILEGE ? [] : Promise.reject(error)));
+  select<Column>(sql).catch((error) => (isDenial(error) ? [] : Promise.reject(error)));

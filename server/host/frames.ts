@@ -1,16 +1,12 @@
 // A frame between nodes is its length, its CRC-32 and its bytes. TCP's own checksum lets some damage through, and a
 // damaged row would be stored.
 import { crc32 } from 'node:zlib';
+import type { ByteWriter } from '../../storage/byte-writer.ts';
 import { asBuffer, type ByteQueue } from './byte-queue.ts';
 
 const HEADER_BYTES = 8;
 
-export function headerOf(frame: Buffer): Buffer {
-  const header = Buffer.allocUnsafe(HEADER_BYTES);
-  header.writeInt32BE(frame.length);
-  header.writeUInt32BE(crc32(frame), 4);
-  return header;
-}
+export const writeHeader = (out: ByteWriter, frame: Buffer): ByteWriter => out.int32(frame.length).int32(crc32(frame));
 
 /** Undefined until a whole frame has arrived. Nothing after a damaged one can be trusted. */
 export function takeFrame(received: ByteQueue, maxBytes: number): Buffer | 'damaged' | undefined {

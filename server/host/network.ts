@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import net from 'node:net';
 import tls from 'node:tls';
 import type { Link, Network } from '../../engine/cluster/host.ts';
+import { ByteWriter } from '../../storage/byte-writer.ts';
 import { ByteQueue } from './byte-queue.ts';
-import { headerOf, takeFrame } from './frames.ts';
+import { takeFrame, writeHeader } from './frames.ts';
+import { send, withReader } from './sockets.ts';
 
 const CONNECT_MS = 3000;
 
@@ -12,25 +14,14 @@ function splitAddress(address: string): { host: string; port: number } {
   return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) };
 }
 
+/** A longer frame is not worth copying. */
+const GATHERED_BYTES = 16 * 1024;
+
 /** Frames that are sent in one turn of the event loop leave in one write. */
-function linkOver(socket: net.Socket): Link {
+function linkOver(connected: net.Socket): Link {
   const received = new ByteQueue();
-  const link: Link = {
-    maxFrameBytes: 0,
-    onFrame: () => {},
-    onClose: () => {},
-    close: () => socket.destroy(),
-    send(frame) {
-      if (socket.writableCorked === 0) {
-        socket.cork();
-        process.nextTick(() => socket.uncork());
-      }
-      socket.write(headerOf(frame));
-      socket.write(frame);
-    },
-  };
-  socket.setNoDelay(true);
-  socket.on('data', (chunk) => {
+  const gathered = new ByteWriter();
+  const onData = (chunk: Buffer) => {
     received.push(chunk);
     while (!socket.destroyed) {
       const frame = takeFrame(received, link.maxFrameBytes);
@@ -38,7 +29,26 @@ function linkOver(socket: net.Socket): Link {
       if (frame === 'damaged') socket.destroy();
       else link.onFrame(frame);
     }
-  });
+  };
+  connected.setNoDelay(true);
+  const socket = connected instanceof tls.TLSSocket ? connected.on('data', onData) : withReader(connected, onData);
+  const flush = () => {
+    if (gathered.at > 0 && !send(socket, gathered.buffer, gathered.at)) gathered.take();
+    gathered.at = 0;
+  };
+  const link: Link = {
+    maxFrameBytes: 0,
+    onFrame: () => {},
+    onClose: () => {},
+    close: () => socket.destroy(),
+    send(frame) {
+      if (gathered.at === 0) setImmediate(flush);
+      writeHeader(gathered, frame);
+      if (frame.length < GATHERED_BYTES) gathered.bytes(frame);
+      if (frame.length + gathered.at >= GATHERED_BYTES) flush();
+      if (frame.length >= GATHERED_BYTES) socket.write(frame);
+    },
+  };
   socket.on('error', () => socket.destroy());
   socket.on('close', () => link.onClose());
   return link;

@@ -110,8 +110,9 @@ export function visibleChanges(
   limit: number,
 ): Changes | StoreTransaction {
   if (!delta?.size) return NO_CHANGES;
-  delta.backlogs.get(view.transaction)?.reveal(delta, view);
+  if (delta.backlogs.size > 0) delta.backlogs.get(view.transaction)?.reveal(delta, view);
   const entries = delta.within(range, reverse, limit);
+  if (entries.length + delta.runs.length === 0) return NO_CHANGES;
   const merge = new Merge(
     delta.runs.filter((run) => run.concerns(view)),
     range,
@@ -146,6 +147,10 @@ const upTo = (range: KeyRange, key: Key | undefined, reverse?: boolean): KeyRang
 const after = (range: KeyRange, key: Key, reverse?: boolean): KeyRange =>
   reverse ? { ...range, high: key, highOpen: true } : { ...range, low: key, lowOpen: true };
 
+/** Between two close integers there is no need to ask SQLite where a chunk should end. */
+const spansFew = ({ low, high }: KeyRange, size: number): boolean =>
+  typeof low === 'number' && typeof high === 'number' && high - low < (size === FIRST_CHUNK_ROWS ? 2 * size : size);
+
 /** `last` is the key to resume after, if the range goes on. */
 function readChunk(
   trees: Trees,
@@ -155,7 +160,7 @@ function readChunk(
   size: number,
 ): { rows: Value[][]; last: Key | undefined } | StoreTransaction {
   const table = trees.base.table(tree);
-  let last = table?.keyAt(range, size - 1, reverse);
+  let last = spansFew(range, size) ? undefined : table?.keyAt(range, size - 1, reverse);
   const changes = visibleChanges(trees.deltas.get(tree), view, upTo(range, last, reverse), reverse, size);
   if (changes instanceof StoreTransaction) return changes;
   last = changes.last ?? last;

@@ -4,7 +4,8 @@ import assert from 'node:assert/strict';
 import { pino } from 'pino';
 import { Channel } from '../../engine/cluster/channel.ts';
 import { ByteQueue } from '../../server/host/byte-queue.ts';
-import { headerOf, takeFrame } from '../../server/host/frames.ts';
+import { takeFrame, writeHeader } from '../../server/host/frames.ts';
+import { ByteWriter } from '../../storage/byte-writer.ts';
 import { encode } from '../../storage/codec.ts';
 import { cutAnywhere, mutateBytes } from './mutate.ts';
 
@@ -20,7 +21,9 @@ const FRAMES = [
 
 function damagedStream(random, note) {
   const sent = [random.pick(FRAMES), random.pick(FRAMES), random.pick(FRAMES)];
-  const stream = note(mutateBytes(random, Buffer.concat(sent.flatMap((frame) => [headerOf(frame), frame]))));
+  const stream = note(
+    mutateBytes(random, Buffer.concat(sent.map((frame) => writeHeader(new ByteWriter(), frame).bytes(frame).take()))),
+  );
   const received = new ByteQueue();
   for (const chunk of cutAnywhere(random, stream)) {
     received.push(chunk);

@@ -10,6 +10,7 @@ const ALL = [
   'shapes',
   'sources',
   'start',
+  'text-search',
   'tpch',
   'wisconsin',
 ];

@@ -1,5 +1,6 @@
 -- A schema with one of everything, for psql's descriptions and for dumps.
 CREATE SCHEMA audit;
+CREATE EXTENSION pg_trgm SCHEMA audit;
 CREATE TYPE status AS ENUM ('new', 'paid', 'it''s gone');
 CREATE TYPE address AS (street text, zip varchar(10));
 CREATE DOMAIN price AS numeric(10,2) DEFAULT 0 NOT NULL CHECK (VALUE >= 0);
@@ -20,6 +21,7 @@ ALTER TABLE customer DROP COLUMN gone;
 COMMENT ON TABLE customer IS 'People who buy';
 COMMENT ON COLUMN customer.mail IS 'In lower case';
 CREATE UNIQUE INDEX customer_lower ON customer (lower("Full Name")) WHERE profile IS NOT NULL;
+CREATE INDEX customer_search ON customer USING gin (lower("Full Name") audit.gin_trgm_ops, tags, profile jsonb_path_ops);
 
 CREATE TABLE purchase (
   id bigint GENERATED ALWAYS AS IDENTITY (START WITH 10) PRIMARY KEY,
@@ -56,6 +58,7 @@ CREATE VIEW spending AS
   SELECT c.mail, count(p.id) AS purchases, spent(c.id) AS total
   FROM customer c LEFT JOIN purchase p ON p.customer = c.id GROUP BY c.id;
 CREATE VIEW big_spender WITH (security_barrier) AS SELECT mail FROM spending WHERE total > 10.5;
+CREATE VIEW namesake AS SELECT id FROM customer WHERE "Full Name" OPERATOR(audit.%) 'ada';
 CREATE MATERIALIZED VIEW by_state AS SELECT state, sum(quantity) AS quantity FROM purchase GROUP BY state;
 
 GRANT USAGE ON SCHEMA audit TO PUBLIC;

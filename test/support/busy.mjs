@@ -106,6 +106,8 @@ export const HUGE = {
   ),
 };
 
+const STUCK_MS = 10_000;
+
 const cpuOf = (pid) => Number.parseInt(fs.readFileSync(`/proc/${pid}/schedstat`, 'latin1'), 10) / 1e6;
 
 /** Starts a server or a lab whose turns are measured. */
@@ -133,6 +135,11 @@ export async function metered(start) {
     for (const end = cpu() + budgetMs; !outcome && cpu() < end; ) await sleep(5);
     const before = pids.map(cpuOf);
     if (!outcome) net.connect(server.port, '127.0.0.1').end(serialize.cancel(client.processID, client.secretKey));
+    for (const end = cpu() + STUCK_MS; !outcome; await sleep(1)) {
+      if (cpu() < end) continue;
+      for (const pid of pids) process.kill(pid, 'SIGKILL');
+      throw new Error(`this does not stop: ${sql}`);
+    }
     await running;
     const toStop = Math.max(...pids.map((pid, i) => cpuOf(pid) - before[i]));
     await client.query('ROLLBACK');

@@ -12,6 +12,7 @@ import './copy/copy.ts';
 import './routines/await-placement.ts';
 import './session/activity.ts';
 import './session/notifications.ts';
+import './session/progress.ts';
 import './commands/discard.ts';
 import './transactions/index.ts';
 import './sources/index.ts';

@@ -33,21 +33,22 @@ export const isFull = (batch: Batch): boolean =>
   batch.length >= BATCH_ROWS ||
   ((batch.length & 15) === 1 && batch.length * rowBytes(batch[batch.length - 1] as Batch[0]) > BATCH_BYTES);
 
-/** JSON as deep as its reader allows takes two levels for each of its own. */
-const MAX_DEPTH = 2100;
+/** The codec runs out of stack at about 1,100 levels. A JSON object takes two. */
+const MAX_DEPTH = 802;
 
 /** What is left of `room` after a value. It stops once that is used up, as parts may be shared any number of times. */
-function roomAfter(value: unknown, room: number, depth: number): number {
-  if (typeof value === 'string') return room - value.length;
-  if (typeof value !== 'object' || value === null) return room - 4;
+function roomAfter(value: unknown, room: number, depth: number, exactly: boolean): number {
+  if (typeof value === 'string') return room - (exactly ? Buffer.byteLength(value) : 3 * value.length);
+  if (typeof value !== 'object' || value === null) return room - 8;
   if (ArrayBuffer.isView(value)) return room - value.byteLength;
   if (depth > MAX_DEPTH) throw new SqlError(SqlState.statementTooComplex, 'a stored value is nested too deeply');
-  if (!Array.isArray(value)) for (const key in value) room = roomAfter(value[key as never], room, depth + 1);
-  else for (let i = 0; i < value.length && room >= 0; i++) room = roomAfter(value[i], room - 1, depth + 1);
+  if (!Array.isArray(value)) for (const key in value) room = roomAfter(value[key as never], room, depth + 1, exactly);
+  else for (let i = 0; i < value.length && room >= 0; i++) room = roomAfter(value[i], room - 1, depth + 1, exactly);
   return room;
 }
 
 /** A row that could be logged but not stored would stop its store again at each restart. */
-export function checkStorable(row: readonly unknown[]): void {
-  if (roomAfter(row, MAX_VALUE_BYTES, 0) < 0) throw valueTooLarge('a row');
+export function checkStorable(key: unknown, row: readonly unknown[]): void {
+  const room = roomAfter(key, MAX_VALUE_BYTES, 0, false);
+  if (roomAfter(row, room, 0, false) < 0 && roomAfter(row, room, 0, true) < 0) throw valueTooLarge('a row');
 }

@@ -25,7 +25,7 @@ test.runIf(has('psql'))(
   },
 );
 
-test('a busy port, a folder in use and a newer format each get a clear message', async () => {
+test('a busy port, a folder in use and a format that is newer or unknown each get a clear message', async () => {
   const server = await start();
   expect(refusal('--data', server.data, '--port', '0')).toMatchObject({
     status: 1,
@@ -36,6 +36,8 @@ test('a busy port, a folder in use and a newer format each get a clear message',
   expect(refusal('--data', other, '--port', `${server.port}`).stderr).toMatch(/port \d+ on 127.0.0.1 is in use/);
   fs.writeFileSync(path.join(other, 'format'), '999');
   expect(refusal('--data', other, '--port', '0').stderr).toMatch(/has format 999/);
+  fs.writeFileSync(path.join(other, 'format'), '');
+  expect(refusal('--data', other, '--port', '0').stderr).toMatch(/has the unknown format ""/);
 });
 
 test.each(['stop', 'kill'])('commits survive a %s, and open transactions do not', async (end) => {

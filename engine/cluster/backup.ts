@@ -1,8 +1,10 @@
 // CALL skerry.backup(dir). Each store's primary sends its base and the log after it, and the client's node leaves out
 // of that log whatever committed after one snapshot. So the backup is what a crash at that instant would have left.
+
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { type NodeName, type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { text } from '../../catalog/types/text.ts';
+import { batchBytes } from '../../storage/footprint.ts';
 import { type Clock, type Disk, nextTurn } from '../../storage/host.ts';
 import { BaseImage, BaseLoader, type ImagePart, storeFolder } from '../../storage/store/base-image.ts';
 import { entriesIn, Log, type LogBatch, type LogPosition } from '../../storage/store/log.ts';
@@ -10,6 +12,7 @@ import type { LogRecord } from '../../storage/store/records.ts';
 import type { Timestamp, TransactionId } from '../../storage/store/tree.ts';
 import { wait } from '../../storage/stream.ts';
 import { skerryProcedure } from '../routines/builtin-procedures.ts';
+import { Progress } from '../session/progress.ts';
 import type { Node } from './node.ts';
 import { defineProcedure } from './procedure.ts';
 import { settleCommitsUpTo } from './reads.ts';
@@ -42,6 +45,7 @@ class StoreWriter {
     store: StoreId,
     private readonly snapshot: Timestamp,
     private readonly from: LogPosition,
+    private readonly progress: Progress,
   ) {
     disk.remove(storeFolder(store));
     this.#loader = new BaseLoader(disk, store);
@@ -49,6 +53,7 @@ class StoreWriter {
   }
 
   async add(part: ImagePart | LogBatch): Promise<void> {
+    this.progress.advance('bytes' in part ? part.bytes.length : 'rows' in part ? batchBytes(part.rows) : 0);
     if (!('bytes' in part)) return this.#loader.add(part);
     for (const record of entriesIn<LogRecord>(part)) {
       if ('timestamp' in record && (record.timestamp ?? 0) > this.snapshot) continue;
@@ -140,17 +145,19 @@ async function writeManifest(node: Node, disk: Disk, stores: Manifest['stores'])
   await file.sync().finally(() => file.close());
 }
 
-skerryProcedure('backup', [text], function* (folder, { node, snapshot, transaction }) {
+skerryProcedure('backup', [text], function* (folder, statement) {
+  const { node, snapshot, transaction } = statement;
   const { host } = node;
   if (!host.createFolder) throw unsupported('a backup on this host');
   const disk = host.createFolder(folder);
   const { timestamp, catalog } = snapshot;
   const inUse = catalog.all('table').flatMap(({ placement }) => placement.fragments.map(({ store }) => store));
   const stores: Record<StoreId, Extent> = {};
+  const progress = new Progress(statement, 'backing up', undefined, 'bytes');
   const { byId } = node.service(Arrivals);
   for (const store of new Set([SYSTEM_STORE, ...inUse])) {
     const id = `${transaction.id} ${store}`;
-    const arrival: Arrival = { begin: (from) => new StoreWriter(disk, host.clock, store, timestamp, from) };
+    const arrival: Arrival = { begin: (from) => new StoreWriter(disk, host.clock, store, timestamp, from, progress) };
     byId.set(id, arrival);
     try {
       yield* wait(node.callStore(store, sendStore, [store, timestamp, node.name, id]));

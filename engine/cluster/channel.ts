@@ -1,6 +1,7 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { MaybePromise } from '../../catalog/env.ts';
 import { type ErrorFields, SqlError, SqlState } from '../../catalog/errors.ts';
+import { outOfMemory } from '../../catalog/memory.ts';
 import type { Image } from '../../catalog/schema/image.ts';
 import { decode, encode } from '../../storage/codec.ts';
 import { type Deferred, deferred } from '../../storage/host.ts';
@@ -187,9 +188,11 @@ export function asSqlError(host: Pick<Host, 'log'>, error: unknown): SqlError {
   if (error instanceof RangeError && /call stack/.test(error.message)) {
     return new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded');
   }
-  if (error instanceof RangeError && /string length|BigInt size/.test(error.message)) {
+  if (error instanceof RangeError && /string length|BigInt size|array length/.test(error.message)) {
     return new SqlError(SqlState.programLimitExceeded, 'value is too large');
   }
+  if (error instanceof RangeError && /maximum size exceeded|allocation failed/.test(error.message))
+    return outOfMemory();
   host.log.error({ err: error }, 'internal error');
   return new SqlError(SqlState.internalError, `internal error: ${error instanceof Error ? error.message : error}`);
 }

@@ -17,11 +17,13 @@ import { Frame } from '../executor/frame.ts';
 import { invertedIndexesOf } from '../inverted/definition.ts';
 import { rebuildIndex } from '../inverted/packing.ts';
 import { Planner } from '../optimizer/planner.ts';
+import { Progress } from '../session/progress.ts';
 import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
 import { rangeOver, scanOf } from '../sql/from.ts';
 import type { Scope } from '../sql/scope.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
+import { tableRows } from '../statistics/row-counts.ts';
 import { checkUnique } from '../tables/deferrable-keys.ts';
 import { checkExclusion } from '../tables/exclusion.ts';
 import { checkParents } from '../tables/foreign-keys.ts';
@@ -149,6 +151,8 @@ export function* reshapeTable(statement: Statement, old: Table, shape: Table, co
 
   const rules = validated(table);
   const onlyIndexes = !rewrites && !isStricter && table.indexes.every(isPlainIndex);
+  const action = rewrites ? 'rewriting' : indexes.length > 0 ? 'indexing' : 'checking';
+  const progress = new Progress(statement, `${action} ${table.name}`, tableRows(statement.node, old));
   function* rebuild(found: Batch, reader: Statement): Task<void> {
     const rows = convert ? yield* convert(Frame.of(reader, []), found) : found;
     if (convert) yield* computeGenerated(reader, table, rows as Value[][]);
@@ -156,6 +160,7 @@ export function* reshapeTable(statement: Statement, old: Table, shape: Table, co
     const writer = new TableWriter(reader, table);
     if (rewrites) yield* writer.store(rows);
     for (const index of indexes) yield* writer.store(rows, index);
+    progress.advance(rows.length);
   }
   if (reads) {
     const read = readOld ?? (onlyIndexes ? indexedParts(statement, table, indexes) : wholeRows(statement, table));

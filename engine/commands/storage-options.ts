@@ -1,5 +1,7 @@
 // From a table's storage options (the DSDL) to its placement.
+
 import { invalidParameter, must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { ownEntry } from '../../catalog/own-entry.ts';
 import { findInSchemas, splitIdentifiers } from '../../catalog/schema/names.ts';
 import { columnAt, type Index, keyColumns, primaryKeyOf, type TableShape } from '../../catalog/schema/objects.ts';
 import {
@@ -52,8 +54,8 @@ export function checkStorageOptions(options: Options): void {
       throw invalidParameter('split_rows must be a whole number');
     if (name === 'incomplete' && parseBoolean(value) === undefined)
       throw invalidParameter('incomplete must be true or false');
-    if (NOT_BUILT[name]?.test(value) === false) throw unsupported(`${name} = ${value}`);
-    if (!BUILT.includes(name) && !NOT_BUILT[name] && !IGNORED.test(name))
+    if (ownEntry(NOT_BUILT, name)?.test(value) === false) throw unsupported(`${name} = ${value}`);
+    if (!BUILT.includes(name) && !ownEntry(NOT_BUILT, name) && !IGNORED.test(name))
       throw invalidParameter(`unrecognized parameter "${name}"`);
   }
 }

@@ -22,8 +22,8 @@ export class Control implements Interrupt {
   shippedBytes = 0;
   /** All the stored rows that they have looked at, on any node. */
   rowsRead = 0;
-  /** All the rows and index entries that they have written. */
-  rowsWritten = 0;
+  /** How many requests to write they have sent to stores. */
+  writes = 0;
   measures: Measures | undefined;
   running: Running | undefined;
 

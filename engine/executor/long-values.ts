@@ -19,10 +19,18 @@ function claimPieces(length: number): void {
   claimMemory(length * BYTES_PER_PIECE);
 }
 
+const claimFor = ({ kind, name }: ScalarFunction) =>
+  kind === 'operator' || LEAN.test(name) ? claimMemory : claimPieces;
+
+/** For a call that is made outside generated code. */
+export function claimForCall(definition: ScalarFunction, args: readonly unknown[]): void {
+  for (const arg of args) if (typeof arg === 'string' || arg instanceof Uint8Array) claimFor(definition)(arg.length);
+}
+
 /** To run before a call. `values` name its arguments that are text or bytes. */
-export function beforeLongValues(program: Program, { kind, name }: ScalarFunction, values: readonly Code[]): Code {
+export function beforeLongValues(program: Program, definition: ScalarFunction, values: readonly Code[]): Code {
   const [length, pause] = [program.variable(), program.variable()];
-  const claim = program.ref(kind === 'operator' || LEAN.test(name) ? claimMemory : claimPieces);
+  const claim = program.ref(claimFor(definition));
   const pace = program.mayPause ? `, (${pause} = frame.control.pace()) && (yield ${pause})` : '';
   const sum = values.map((value) => `(${value}?.length ?? 0)`).join(' + ');
   return `(${length} = ${sum}) > ${LONG_VALUE} && (${claim}(${length})${pace})`;

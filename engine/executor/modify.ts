@@ -10,6 +10,7 @@ import type { Batch, Stream, Task } from '../../storage/stream.ts';
 import { and, type Expr, someExpr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
+import { Progress } from '../session/progress.ts';
 import { pick, TableLayout } from '../tables/layout.ts';
 import { leavesFor, rowIn } from '../tables/partition-routing.ts';
 import { SKIPPED } from '../tables/triggered-writer.ts';
@@ -45,6 +46,8 @@ function* singly(input: Stream): Stream {
   }
 }
 
+const ACTIONS = { insert: 'loading', update: 'updating', delete: 'deleting from', merge: 'merging into' } as const;
+
 function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
   const input = outputOf(plan.input);
   const positions = positionsOf(input, plan.row);
@@ -72,12 +75,20 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
   }
 
   function* untilSettled(frame: Frame, attempt: Attempt, input: Stream): Stream {
+    let progress: Progress | undefined;
+    let first = 0;
     for (const item of input) {
       if (item instanceof Promise) {
         yield item;
         continue;
       }
       const outcomes = yield* attempt(frame, item);
+      // Most statements have one batch, and those of triggers are a part of another's work.
+      if (first === 0) first = item.length;
+      else if (plan.kind === 'modify' && typeof frame.statement.origin === 'object') {
+        progress ??= new Progress(frame.statement, `${ACTIONS[plan.action]} ${catalog.find(plan.table)?.name}`);
+        progress.advance(item.length + (progress.done === 0 ? first : 0));
+      }
       const out = outcomes.every(Array.isArray) ? (outcomes as Batch) : yield* settle(frame, attempt, item, outcomes);
       if (out.length > 0) yield out;
     }

@@ -24,6 +24,7 @@ import { replaceLockedObject } from '../commands/catalog-changes.ts';
 import { marksAtEveryCopy } from '../inverted/marks.ts';
 import { indexNewFragments } from '../inverted/packing.ts';
 import { askAll } from '../session/activity.ts';
+import { Progress } from '../session/progress.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Address, storageOfTree, TableLayout } from '../tables/layout.ts';
 import { asOwnerOf, computeIndexed } from '../tables/row-checks.ts';
@@ -136,7 +137,7 @@ function imageWrites(relocations: readonly Relocation[]): Write[] {
   });
 }
 
-interface Progress {
+interface Move {
   readonly table: number;
   readonly action: string;
   phase: 'copying' | 'catching up' | 'cutting over';
@@ -145,12 +146,12 @@ interface Progress {
 }
 
 class UnderWay {
-  readonly moves = new Set<Progress>();
+  readonly moves = new Set<Move>();
 }
 
 class Mover {
   readonly #feeds: Feed[];
-  readonly #progress: Progress;
+  readonly #progress: Move;
   /** What the new trees reflect. */
   #view: ReadView;
 
@@ -172,10 +173,12 @@ class Mover {
     const { statement } = this;
     const { node, transaction } = statement;
     node.service(UnderWay).moves.add(this.#progress);
+    const copying = new Progress(statement, `moving ${this.relocations[0]?.old.name}`, this.#progress.rows_expected);
     try {
       for (const feed of this.#feeds) {
         yield* eachEntry(node, feed, this.#view, (entries) => {
           this.#progress.rows_copied += entries.length;
+          copying.advance(entries.length);
           return transfer(statement, feed, entries, 'put');
         });
       }

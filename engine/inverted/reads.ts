@@ -12,6 +12,7 @@ import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { Control } from '../executor/control.ts';
 import { eachEntry, treeOf } from '../growth/pages.ts';
+import { Progress } from '../session/progress.ts';
 import type { Statement } from '../session/statement.ts';
 import { projectionOf } from '../tables/layout.ts';
 import { asOwnerOf } from '../tables/row-checks.ts';
@@ -110,12 +111,15 @@ export class IndexPart {
   /** Those that belong in the index, in key order. */
   eachRow(use: RowConsumer): Task<void> {
     const { node, view } = this.statement;
-    return eachEntry(node, this.#rows, view, (entries) =>
-      this.#feed(
+    const expected = node.estimatedRows(this.#rows.store, this.#rows.tree);
+    const progress = new Progress(this.statement, `indexing ${this.inverted.table.name}`, expected);
+    return eachEntry(node, this.#rows, view, (entries) => {
+      progress.advance(entries.length);
+      return this.#feed(
         entries.toSorted((a, b) => compareNative(a[0], b[0])),
         use,
-      ),
-    );
+      );
+    });
   }
 
   /** The same, of those that have these keys. */

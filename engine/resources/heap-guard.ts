@@ -41,7 +41,7 @@ class HeapGuard {
     heap.collect('minor');
     const used = heap.used();
     // What goes to disk also survives for a while, so a statement that sheds its rows starts afresh.
-    const shed = control.spilledBytes + control.rowsWritten;
+    const shed = control.spilledBytes + control.writes;
     const earlier = this.#charges.get(control);
     const charge = earlier?.shed === shed ? earlier : { bytes: 0, shed };
     charge.bytes += used - (this.#last ?? used);

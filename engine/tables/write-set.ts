@@ -5,6 +5,7 @@ import { canSplit, type Image } from '../../catalog/schema/image.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { Fragment, StorageId, StoreId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import { checkStorable } from '../../storage/footprint.ts';
 import { RowLock, TableLock } from '../../storage/store/lock-modes.ts';
 import type { Key, Timestamp } from '../../storage/store/tree.ts';
 import { onlyLocks, type Refusal, type RefusedKey, type TreeWrite } from '../../storage/store/write.ts';
@@ -71,6 +72,7 @@ export class WriteSet<Tag> {
     row: Row | null = null,
     movedTo?: Row,
   ): void {
+    if (row) checkStorable(key, row);
     const { writes, fragments, tags, routedBy } = this.#shareOf(fragment.store);
     let number = writes.length - 1;
     for (; number >= 0; number--) {

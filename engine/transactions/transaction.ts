@@ -11,6 +11,7 @@ import { runTask, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
+import type { Control } from '../executor/control.ts';
 import { writeByImage } from '../growth/store-images.ts';
 import { DeadlockDetector } from './deadlocks.ts';
 import { DeferredWork } from './deferred.ts';
@@ -85,7 +86,7 @@ export class Transaction {
     /** Microseconds since 2000-01-01 UTC. */
     readonly startTime: number,
     /** Absent for a node's own work. */
-    private readonly session?: { readonly id: number; readonly settings: Settings },
+    private readonly session?: { readonly id: number; readonly settings: Settings; readonly control: Control },
   ) {
     const defaults = session?.settings.changed;
     this.level = defaults?.default_transaction_isolation ?? 'read committed';
@@ -173,6 +174,7 @@ export class Transaction {
   }
 
   write(store: StoreId, request: Request): MaybePromise<readonly RefusedKey[]> {
+    if (this.session) this.session.control.writes++;
     return andThen(this.#send(store, request), (result) => {
       if (typeof result === 'string') throw new StaleCatalog();
       return result;

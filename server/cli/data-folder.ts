@@ -5,7 +5,7 @@ import Database from 'better-sqlite3';
 import { syncFolder } from '../host/disk.ts';
 
 /** Raised whenever what is stored changes. Each release opens every earlier format. */
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 
 /** A mistake of the user's or a fact about the machine. It is printed as it stands, with no stack. */
 export class UsageError extends Error {}
@@ -26,12 +26,16 @@ export class DataFolder {
       if ((error as { code?: string }).code !== 'SQLITE_BUSY') throw error;
       throw new UsageError(`the data folder ${this.path} is in use by another Skerry process`);
     }
-    const format = Number(this.keep('format', () => String(FORMAT_VERSION)));
-    if (!(format <= FORMAT_VERSION)) {
-      throw new UsageError(
-        `the data folder ${this.path} has format ${format}, and this Skerry reads only up to ${FORMAT_VERSION}: upgrade Skerry`,
-      );
-    }
+    this.#checkFormat();
+  }
+
+  #checkFormat(): void {
+    const refuse = (why: string) => new UsageError(`the data folder ${this.path} ${why}`);
+    if (this.has('stores') && !this.has('format')) throw refuse('has stores, and has lost the file "format"');
+    const format = this.keep('format', () => String(FORMAT_VERSION));
+    if (!/^[1-9]\d*$/.test(format)) throw refuse(`has the unknown format ${JSON.stringify(format.slice(0, 20))}`);
+    if (Number(format) > FORMAT_VERSION)
+      throw refuse(`has format ${format}, and this Skerry reads only up to ${FORMAT_VERSION}: upgrade Skerry`);
   }
 
   has(name: string): boolean {

@@ -3,6 +3,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { SqlError } from '../../catalog/errors.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { UsageError } from './data-folder.ts';
+import { EXAMPLES } from './examples.ts';
 
 /** Every flag can also be given as a variable: `--table-defaults` is SKERRY_TABLE_DEFAULTS. */
 function flag(flags: string, description: string, fallback?: string | number): Option {
@@ -12,8 +13,12 @@ function flag(flags: string, description: string, fallback?: string | number): O
 }
 
 function wholeNumber(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535)
-    throw new InvalidArgumentError('It must be a whole number up to 65535.');
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+function portNumber(text: string): number {
+  if (wholeNumber(text) > 65_535) throw new InvalidArgumentError('It must be at most 65535.');
   return Number(text);
 }
 
@@ -26,8 +31,8 @@ function withServerFlags(command: Command, folder: string): Command {
   return command
     .addOption(flag('--data <dir>', 'the data folder', folder))
     .addOption(flag('--host <host>', 'the address that clients connect to', '127.0.0.1'))
-    .addOption(flag('--port <port>', 'the port that clients connect to', 5454))
-    .addOption(flag('--http-port <port>', 'the port for the console, /metrics and /health').argParser(wholeNumber))
+    .addOption(flag('--port <port>', 'the port that clients connect to', 5454).argParser(portNumber))
+    .addOption(flag('--http-port <port>', 'the port for the console, /metrics and /health').argParser(portNumber))
     .addOption(passedOn(flag('--max-connections <count>', 'how many clients a node serves at once', 2000)))
     .addOption(passedOn(flag('--login-timeout <seconds>', 'how long a client may take to log in', 60)))
     .addOption(passedOn(flag('--tls-cert <file>', "the server's certificate chain, as PEM")))
@@ -67,7 +72,10 @@ function withServerFlags(command: Command, folder: string): Command {
     );
 }
 
-const program = new Command('skerry').description(manifest.description).version(manifest.version);
+const program = new Command('skerry')
+  .description(manifest.description)
+  .version(manifest.version)
+  .showHelpAfterError('Add --help to see what it takes.');
 
 // Each command loads its own code, so that the lab's supervisor does not carry an engine.
 withServerFlags(program.command('serve').description('run one node'), 'skerry-data')
@@ -138,8 +146,11 @@ program
   .command('health')
   .description('succeed if a node is serving; logs in with SKERRY_PASSWORD')
   .addOption(flag('--host <host>', "the node's address", '127.0.0.1'))
-  .addOption(flag('--port <port>', "the node's port", 5454))
+  .addOption(flag('--port <port>', "the node's port", 5454).argParser(portNumber))
   .action(async (options) => (await import('./health.ts')).health(options));
+
+for (const command of [program, ...program.commands])
+  command.addHelpText('after', EXAMPLES[command.name()] ? `\nExamples:${EXAMPLES[command.name()]}` : '');
 
 function explain(error: unknown): unknown {
   const { code, syscall, address, port, message } = error as NodeJS.ErrnoException & {

@@ -1,6 +1,6 @@
 // Runs the statements of Debian's sqlsmith, which makes them from Skerry's own catalog. Any may fail, but none with
 // XX000, and none may keep the node busy long after its timeout. `STATEMENTS` and `SEED` choose the run,
-// and `SHOW=0A000` prints the messages of one SQLSTATE.
+// and `SHOW=0A000` prints the messages of the SQLSTATEs that it lists.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import readline from 'node:readline';
@@ -86,7 +86,7 @@ const faults = new Map();
 let count = 0;
 for await (const sql of statementsFor(() => server)) {
   const { code = 'ok', message } = (await attempt(sql)) ?? {};
-  if (process.env.SHOW === code) console.log(message);
+  if (process.env.SHOW?.includes(code)) console.log(message);
   outcomes[code] = (outcomes[code] ?? 0) + 1;
   // The shortest statement for each place that fails is the one to debug.
   const fault = `${message} ${logged.match(/ at [^\\]+/g)?.slice(0, 3) ?? ''}`;

@@ -5,6 +5,7 @@ import { and, compare, constant, type Expr, mapArgs, NEGATED, or, ownVolatility 
 import type { Plan } from '../../algebra/plan.ts';
 import { mapPlan, replaceIn } from '../../algebra/walk.ts';
 import { callSite, castFunction } from '../../executor/expression-code.ts';
+import { claimForCall } from '../../executor/long-values.ts';
 
 /**
  * Evaluates what depends on no row. Only immutable steps are run, since a plan outlives the statement. As in
@@ -118,6 +119,7 @@ function foldStep(env: Env, expr: Expr): Expr {
       const passed = definition.variadic ? [...values.slice(0, fixed), values.slice(fixed)] : values;
       const site = { ...callSite(catalog, expr.args, expr.type), fields: expr.fields };
       const given = [...passed, env] as never[];
+      claimForCall(definition, values);
       if (!definition.steps) return result(definition.implement(site)(...given));
       // A call that takes long is left to the executor, where it can be cancelled.
       const step = definition

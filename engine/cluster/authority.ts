@@ -36,6 +36,11 @@ export interface CatalogUpdate {
   readonly lastSplit: Timestamp;
 }
 
+const changesOf = ({ versions }: StoreTransaction): CatalogChange[] =>
+  versions
+    .filter(({ entry }) => entry.delta.name === CATALOG_TREE.name)
+    .map(({ entry, row }) => [entry.key as Oid, (row?.[2] ?? null) as CatalogObject | null]);
+
 /** The duties of the system store's primary: timestamps, the committed catalog and the horizon. */
 export class Authority {
   /** Each other node's oldest snapshot, as it last reported. */
@@ -113,17 +118,19 @@ export class Authority {
     return [...this.#splitAt].flatMap(([oid, at]) => (at > since ? oid : []));
   }
 
-  #noteCommit({ versions, timestamp }: StoreTransaction): void {
-    const changes = versions
-      .filter(({ entry }) => entry.delta.name === CATALOG_TREE.name)
-      .map(({ entry, row }): CatalogChange => [entry.key as Oid, (row?.[2] ?? null) as CatalogObject | null]);
+  /** Whether it changes the catalog by more than splits. */
+  redefines(transaction: StoreTransaction): boolean {
+    return changesOf(transaction).some(([oid, object]) => !isSplitOf(this.catalog.find(oid), object));
+  }
+
+  #noteCommit(transaction: StoreTransaction): void {
+    const [{ timestamp }, changes] = [transaction, changesOf(transaction)];
     if (changes.length === 0) return;
     const oids = changes.map(([oid]) => oid);
-    const split = changes.flatMap(([oid, object]) => (isSplitOf(this.catalog.find(oid), object) ? object : []));
-    if (split.length === changes.length) {
+    if (!this.redefines(transaction)) {
       for (const oid of oids) this.#splitAt.set(oid, timestamp);
       this.lastSplit = Math.max(this.lastSplit, timestamp);
-      this.catalog = this.catalog.grown(split);
+      this.catalog = this.catalog.grown(changes.map(([, table]) => table as Table));
       return;
     }
     if (this.#journal.push({ after: this.catalog.version, oids }) > JOURNAL_VERSIONS) this.#journal.shift();

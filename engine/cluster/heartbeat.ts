@@ -2,6 +2,7 @@
 import { type NodeName, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import { Load } from '../statistics/load.ts';
+import { CatalogLease, leasedMoment } from './catalog-leases.ts';
 import type { Channel } from './channel.ts';
 import type { Node } from './node.ts';
 import { defineProcedure } from './procedure.ts';
@@ -24,11 +25,12 @@ const heartbeat = defineProcedure('node.heartbeat', async (node, oldestSnapshot:
     rowCounts: caller ? changedRowCounts(node, caller) : [],
     load: caller ? node.service(Load).reportFor(caller.peer) : 0,
     reads: [...node.service(ReadLoad).own],
-    time: node.authority && { moment: await node.authority.now(), horizon: node.snapshots.horizon },
+    time: node.authority && caller && { moment: await leasedMoment(node, caller), horizon: node.snapshots.horizon },
   };
 });
 
 export async function sendHeartbeat(node: Node, peer: NodeName): Promise<void> {
+  const renew = node.service(CatalogLease).ask();
   const { rowCounts, load, reads, time } = await node.call(peer, heartbeat, node.snapshots.oldest);
   node.service(Load).reported.set(peer, load);
   node.service(ReadLoad).reported.set(peer, new Map(reads));
@@ -36,6 +38,7 @@ export async function sendHeartbeat(node: Node, peer: NodeName): Promise<void> {
   if (!time || peer !== node.map.primaryOf(SYSTEM_STORE)) return;
   // The catalog first: storage is dropped by comparing it with the horizon.
   await node.snapshots.catchUp(time.moment);
+  renew(time.moment);
   node.snapshots.horizon = Math.max(node.snapshots.horizon, time.horizon);
 }
 

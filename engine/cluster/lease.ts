@@ -7,7 +7,7 @@ import { Signal } from './signal.ts';
 export const DEFAULT_LEASE_MS = 3000;
 const RENEWALS_PER_LEASE = 6;
 /** How much slower than the coordinator's this node's clock may run. */
-const MAX_DRIFT = 0.1;
+export const MAX_DRIFT = 0.1;
 
 /**
  * Renews a lease until it is gone or `goOn` says to stop. `onRenewed` gets the time at which the request left, since

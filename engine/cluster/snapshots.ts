@@ -7,11 +7,16 @@ import { nextTurn } from '../../storage/host.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import { runTask } from '../../storage/stream.ts';
 import type { Authority, Moment } from './authority.ts';
+import { CatalogLease, type LeasedMoment, leasedMoment } from './catalog-leases.ts';
 import { Deposed } from './channel.ts';
 import type { Node } from './node.ts';
 import { defineProcedure } from './procedure.ts';
 
-const currentMoment = defineProcedure('authority.now', (node, _: null) => node.requireAuthority().now());
+const currentMoment = defineProcedure(
+  'authority.now',
+  (node, _: null, caller): MaybePromise<LeasedMoment> =>
+    caller ? leasedMoment(node, caller) : node.requireAuthority().now(),
+);
 const catalogChanges = defineProcedure('authority.catalog', (node, since: [version: number, splits: Timestamp]) =>
   node.requireAuthority().changesSince(...since),
 );
@@ -35,6 +40,8 @@ export class Snapshot {
   splitsKnownTo: Timestamp | undefined;
   /** It began so, and therefore stores must check the addresses that its statements use. */
   routesByImage = false;
+  /** Its definitions are the latest, but it may lack commits. So it is no snapshot to read at. */
+  isRecent = false;
   #holders = 1;
   #position: number;
 
@@ -78,6 +85,8 @@ export class Snapshots {
   /** The catalog has every split up to the first of these, and none after the second. */
   #splitsKnownTo: Timestamp = 0;
   #imagesAsOf: Timestamp = 0;
+  /** The last split of any table up to `#latest`. */
+  #lastSplit: Timestamp = 0;
 
   constructor(private readonly node: Node) {}
 
@@ -114,6 +123,24 @@ export class Snapshots {
       : new Snapshot(moment.timestamp, this.catalog, this.#open);
   }
 
+  /** The latest that this node has heard of, if a catalog lease vouches for its definitions. It costs no call. */
+  takeRecent(): Snapshot | undefined {
+    const { node } = this;
+    if (node.authority || !node.service(CatalogLease).covers(this.#catalog.version)) return undefined;
+    const lacksSplits = this.#splitsKnownTo < this.#lastSplit;
+    if (this.catalogAsOf > this.#latest || (lacksSplits && !this.#areAllUp())) return undefined;
+    const snapshot = new Snapshot(this.#latest, this.#catalog, this.#open);
+    snapshot.isRecent = true;
+    snapshot.routesByImage = lacksSplits;
+    if (lacksSplits) snapshot.splitsKnownTo = this.#splitsKnownTo;
+    return snapshot;
+  }
+
+  /** A stale address could lead to a node that is down, when the rows have long left it. */
+  #areAllUp(): boolean {
+    return this.node.map.workingNodes().every((name) => this.node.peers.isUp(name));
+  }
+
   /** A snapshot that someone else is holding too. The caller must release it. */
   hold(timestamp: Timestamp, catalog: Catalog): Snapshot {
     return new Snapshot(timestamp, catalog, this.#open);
@@ -140,12 +167,12 @@ export class Snapshots {
 
   /** For when this node stops handing out timestamps. */
   inherit({ catalog, latest, lastSplit }: Authority): void {
-    this.#splitsKnownTo = this.#imagesAsOf = lastSplit;
+    this.#splitsKnownTo = this.#imagesAsOf = this.#lastSplit = lastSplit;
     this.#catalog = catalog;
     this.#latest = latest;
   }
 
-  async catchUp({ timestamp, catalogVersion }: Omit<Moment, 'lastSplit'>): Promise<void> {
+  async catchUp({ timestamp, catalogVersion, lastSplit }: Moment): Promise<void> {
     while (this.catalog.version < catalogVersion) {
       const known = this.#catalog;
       const update = await this.node.callStore(SYSTEM_STORE, catalogChanges, [known.version, this.#splitsKnownTo]);
@@ -154,13 +181,17 @@ export class Snapshots {
       this.#splitsKnownTo = this.#imagesAsOf = update.lastSplit;
     }
     this.#latest = Math.max(this.#latest, timestamp);
+    this.#lastSplit = Math.max(this.#lastSplit, lastSplit);
   }
 
   /** Statements that begin in one turn share a call. None may join it once it has left, or it could miss a commit. */
   #askTogether(): Promise<Moment> {
-    this.#asking ??= nextTurn(this.node.host.clock).then(() => {
+    this.#asking ??= nextTurn(this.node.host.clock).then(async () => {
       this.#asking = undefined;
-      return this.node.callStore(SYSTEM_STORE, currentMoment, null);
+      const renew = this.node.service(CatalogLease).ask();
+      const moment = await this.node.callStore(SYSTEM_STORE, currentMoment, null);
+      renew(moment);
+      return moment;
     });
     return this.#asking;
   }
@@ -176,8 +207,7 @@ export class Snapshots {
         const snapshot = new Snapshot(moment.timestamp, this.catalog, this.#open);
         if (this.node.authority || this.#splitsKnownTo >= moment.lastSplit) return snapshot;
         snapshot.splitsKnownTo = this.#splitsKnownTo;
-        // A stale address could lead to a node that is down, when the rows have long left it.
-        snapshot.routesByImage = byImage && this.node.map.workingNodes().every((name) => this.node.peers.isUp(name));
+        snapshot.routesByImage = byImage && this.#areAllUp();
         if (snapshot.routesByImage) return snapshot;
         return await this.complete(snapshot).then(
           () => snapshot,

@@ -35,7 +35,7 @@ export class Forwarder {
     private readonly combine: (streams: readonly Stream[], frame: Frame) => Stream,
   ) {}
 
-  *open(frame: Frame, errand: Errand, isOneOfMany = false, forwards = 0): Stream {
+  *open(frame: Frame, errand: Errand, isOneOfMany = false, forwards = frame.statement.forwards): Stream {
     const { statement } = frame;
     let later = laterImageOf(statement.catalog, this.table);
     if (!later) {

@@ -128,6 +128,8 @@ export function compileSegmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan'
   });
 }
 
+export const compileKeys = (catalog: Catalog, plan: PlanOf<'fragmentScan'>) => compileRequests(catalog, plan).keys;
+
 export const compileFilters = (catalog: Catalog, plan: PlanOf<'fragmentScan'>) =>
   compileRequests(catalog, plan).filters;
 

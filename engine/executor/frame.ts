@@ -61,6 +61,10 @@ export class Frame {
     return new Frame(this.node, this.env, this.view, control, this.params, this.outer, this.fragment, this.site);
   }
 
+  seeing(view: ReadView): Frame {
+    return new Frame(this.node, this.env, view, this.control, this.params, this.outer, this.fragment, this.site);
+  }
+
   forFragment(fragment: Fragment): Frame {
     return new Frame(this.node, this.env, this.view, this.control, this.params, this.outer, fragment);
   }

@@ -16,6 +16,7 @@ import { takeFilter } from './bit-vector.ts';
 import { compileBounds } from './bounds.ts';
 import { compilePlan } from './compile.ts';
 import type { Control } from './control.ts';
+import { isOneKey } from './edit.ts';
 import { exchangesIn, inScope } from './exchange.ts';
 import { Forwarder } from './forwarding.ts';
 import type { Frame, Runner } from './frame.ts';
@@ -126,14 +127,21 @@ export function compileGather(catalog: Catalog, plan: PlanOf<'gather' | 'dispatc
   const table = plan.kind === 'gather' && !plan.colocated ? tableOf(catalog, plan) : undefined;
   const forwarder =
     plan.kind === 'gather' && table && canSplit(plan.distribution) && new Forwarder(plan, table, sites, combine);
+  const readsOneKey = !somePlan(plan.input, (part) =>
+    part.kind === 'fragmentScan' ? !isOneKey(part) : part.kind === 'join',
+  );
+  const latest =
+    table &&
+    ({ rows: table.placement.rows, asOf: readsOneKey ? 'key' : 'store', catalogVersion: catalog.version } as const);
   const run = (frame: Frame, scope?: Scope): Stream => {
     const positions = sites.positions(frame);
     // Only the client's node has the snapshot.
     const snapshot = table && frame.node.lease && frame.statement.snapshot;
-    if (snapshot) frame.node.service(Hops).of(table.oid).requests += positions.length;
-    const opener = (snapshot?.routesByImage && forwarder) || sites;
+    if (snapshot && frame.statement.forwards === 0) frame.node.service(Hops).of(table.oid).requests += positions.length;
+    const opener = (snapshot?.routesByImage && !snapshot.isRecent && forwarder) || sites;
+    const doubt = snapshot?.isRecent ? latest : undefined;
     const filter = plan.bits && takeFilter(frame, plan.bits, columns);
-    if (positions.length === 1) return opener.open(frame, { position: positions[0] as number, scope, filter });
+    if (positions.length === 1) return opener.open(frame, { position: positions[0] as number, scope, filter, doubt });
     return combine(
       positions.map((position) => opener.open(frame, { position, scope, filter }, true)),
       frame,
@@ -147,7 +155,7 @@ function* keepFirst(stream: Stream, firsts: (Batch | undefined)[], position: num
   firsts[position] = yield* nextBatch(stream);
 }
 
-function* resumed(first: Batch | undefined, rest: Stream): Stream {
+export function* resumed(first: Batch | undefined, rest: Stream): Stream {
   if (first) yield first;
   yield* rest;
 }

@@ -175,7 +175,7 @@ function* openCursor(node: Node, request: OpenRequest, visitor: Visitor, cursor:
   const { catalogVersion, catalogChanges, joined } = origin;
   try {
     if (node.snapshots.catalog.version < catalogVersion)
-      yield* wait(node.snapshots.catchUp({ timestamp: 0, catalogVersion }));
+      yield* wait(node.snapshots.catchUp({ timestamp: 0, catalogVersion, lastSplit: 0 }));
     const catalog = catalogChanges.length > 0 ? node.snapshots.catalog.with(catalogChanges) : node.snapshots.catalog;
     if (plan) {
       markLocalGathers(plan, node);

@@ -2,9 +2,11 @@
 import { must } from '../../catalog/errors.ts';
 import type { StorageId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import type { Store } from '../../storage/store/store.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
-import { BATCH_ROWS, type Stream } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { ColumnId } from '../algebra/expression.ts';
+import { Misaddressed } from '../cluster/channel.ts';
 import { checkAddresses } from '../growth/store-images.ts';
 import { applyFilter, type BitFilter } from './bit-vector.ts';
 import type { Frame, Runner } from './frame.ts';
@@ -19,8 +21,11 @@ export interface Errand {
   /** Run once for each of `rows`, which hold values for these outer columns and last a tag to put behind each result. */
   readonly each?: Readonly<{ columns: readonly ColumnId[]; rows: readonly Row[] }>;
   readonly filter?: BitFilter;
-  /** The address comes from an image of the table with these rows, and may have been wrong by this time. */
-  readonly doubt?: Readonly<{ rows: StorageId; asOf: Timestamp }>;
+  /**
+   * The address comes from an image of the table with these rows, and may have been wrong by this time. In place of a
+   * time, the site is to read the latest commits: of the one `key` that the subplan reads, or of the whole `store`.
+   */
+  readonly doubt?: Readonly<{ rows: StorageId; asOf: Timestamp | 'key' | 'store'; catalogVersion?: number }>;
 }
 
 export function outboxFor(
@@ -53,10 +58,24 @@ function* forEach(run: Runner, frame: Frame, { columns, rows }: NonNullable<Erra
   if (out.length > 0) yield out;
 }
 
+/** A timestamp that covers every acknowledged commit in a store, and no later version of the catalog. */
+function* latestIn({ node, view }: Frame, store: Store, catalogVersion: number): Task<Timestamp> {
+  // One that has only prepared here may have been acknowledged, under a timestamp that this store has yet to hear.
+  const hasPrepared = [...store.transactions.values()].some(({ decider }) => decider !== undefined);
+  if (!hasPrepared && store.latestAlteration <= view.snapshot) return Math.max(store.latestCommit, view.snapshot);
+  const snapshot = yield* wait(node.snapshots.take(true));
+  snapshot.release();
+  // The sender then takes a snapshot, and finds that it must start again.
+  if (snapshot.catalog.version !== catalogVersion) throw new Misaddressed({ tables: [], fragments: [] });
+  return snapshot.timestamp;
+}
+
 function* runIfHere(run: Runner, frame: Frame, { doubt, ...errand }: Errand): Stream {
-  const [{ id, store }, { rows, asOf }] = [must(frame.fragment), must(doubt)];
-  yield* checkAddresses(frame.node.store(store).trees, rows, asOf, [id]);
-  yield* runErrand(run, frame, errand);
+  const [fragment, { rows, asOf, catalogVersion = 0 }] = [must(frame.fragment), must(doubt)];
+  const store = frame.node.store(fragment.store);
+  const snapshot = asOf === 'key' ? Infinity : asOf === 'store' ? yield* latestIn(frame, store, catalogVersion) : asOf;
+  yield* checkAddresses(store.trees, rows, snapshot, [fragment.id]);
+  yield* runErrand(run, snapshot === asOf ? frame : frame.seeing({ ...frame.view, snapshot }), errand);
 }
 
 /** `frame` is the site's own. */

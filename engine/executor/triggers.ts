@@ -10,6 +10,7 @@ import type { Statement } from '../session/statement.ts';
 import { pick } from '../tables/layout.ts';
 import { transitionOf } from '../tables/triggered-writer.ts';
 import { compileExpressions, compilePlan } from './compile.ts';
+import { compileEdit } from './edit.ts';
 import type { Frame, Runner } from './frame.ts';
 import { compileMerge } from './merge.ts';
 import { compileModify, eachBatch } from './modify.ts';
@@ -62,7 +63,12 @@ export function compileWrite(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
     relation.kind === 'view'
       ? compileInsteadOf(catalog, relation, plan)
       : (plan.conflict ? compileUpsert : plan.action === 'merge' ? compileMerge : compileModify)(catalog, plan);
-  return relation.triggers?.some(({ forEachRow }) => !forEachRow)
-    ? (frame) => withStatementTriggers(frame, relation, plan, run)
-    : run;
+  if (relation.triggers?.some(({ forEachRow }) => !forEachRow))
+    return (frame) => withStatementTriggers(frame, relation, plan, run);
+  let edit: Runner | undefined;
+  return (frame) => {
+    if (!frame.statement.hop?.isEdit) return run(frame);
+    edit ??= compileEdit(catalog, plan);
+    return edit(frame);
+  };
 }

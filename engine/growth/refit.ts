@@ -55,25 +55,34 @@ export function refit<P extends Plan>(catalog: Catalog, whole: P): P | undefined
   return isSound ? fitted : undefined;
 }
 
+/** Whether a gather within another's subplan reads the very store that it runs at, and splits when the other does. */
+export function liesBeside(catalog: Catalog, guest: Gather, host: Gather): boolean {
+  const [one, other] = [guest, host].map((plan) => tableOf(catalog, plan));
+  const isSameGroup = (one?.placement.colocation ?? one?.oid) === (other?.placement.colocation ?? other?.oid);
+  return !!guest.colocated && isSameGroup && isDeepStrictEqual(guest.fragments, host.fragments);
+}
+
+/** Whether an operator calls a function that may use the statement's snapshot or placements in ways of its own. */
+export function looksAround(catalog: Catalog, plan: Plan): boolean {
+  const usesSession = (expr: Expr) => {
+    const called = expr.kind === 'call' ? catalog.function(expr.fn) : undefined;
+    if (!called || called.kind === 'aggregate' || !called.needsSession) return false;
+    return called.schema !== 'pg_catalog' || called.name !== 'nextval';
+  };
+  return partsOf(plan).expressions.some((expr) => someExpr(expr, usesSession));
+}
+
 /**
  * Whether the plan is right under a stale image. It is if each site's work can be handed on to the fragments that the
  * site's own has split into, and if nothing in it tells or uses where rows are by other means.
  */
 export function canBeForwarded(catalog: Catalog, whole: Plan, readsDirectly: (plan: Gather) => boolean): boolean {
-  const groupOf = (plan: Gather) => {
-    const table = tableOf(catalog, plan);
-    return `${table?.placement.colocation ?? table?.oid} ${generationOf(plan.fragments)}`;
-  };
   const goesWith = (host: Gather, part: Plan) =>
-    part.kind !== 'gather' || !canSplit(part.distribution) || (part.colocated && groupOf(part) === groupOf(host));
-  const looksAround = (expr: Expr) => {
-    const called = expr.kind === 'call' ? catalog.function(expr.fn) : undefined;
-    return !!called && called.kind !== 'aggregate' && !!called.needsSession && called.name !== 'nextval';
-  };
+    part.kind !== 'gather' || !canSplit(part.distribution) || liesBeside(catalog, part, host);
   return !somePlan(whole, (plan) => {
     if (plan.kind === 'scan' || plan.kind === 'dispatch' || plan.kind === 'exchange') return true;
     if (plan.kind === 'join' && plan.method === 'batch') return true;
-    if (plan.kind !== 'gather') return partsOf(plan).expressions.some((expr) => someExpr(expr, looksAround));
+    if (plan.kind !== 'gather') return looksAround(catalog, plan);
     if (somePlan(plan.input, (part) => !goesWith(plan, part))) return true;
     return canSplit(plan.distribution) && !plan.colocated && (!isDivisible(plan) || readsDirectly(plan));
   });

@@ -13,6 +13,7 @@ import { beginEvenIfCutOff, canWorkCutOff } from '../sources/cut-off.ts';
 import { hasGainedName } from '../sources/follow.ts';
 import { declareReads } from '../transactions/serializable.ts';
 import { StaleCatalog } from '../transactions/transaction.ts';
+import { runInCluster } from './one-hop.ts';
 import type { Executable } from './prepared.ts';
 import type { QueryPlan } from './query-plan.ts';
 import type { Result } from './result.ts';
@@ -36,8 +37,11 @@ const writesOnlyTemporaries = ({ catalog }: Statement, { bound }: QueryPlan): bo
     (part) => (part.kind === 'modify' || part.kind === 'lock') && !isTemporary(catalog, catalog.find(part.table)),
   );
 
-/** A plan that could go wrong under a stale image first has the system store bring that up to date. */
-function* underImage(statement: Statement, plan: QueryPlan): Task<QueryPlan> {
+/** Asks the system store for what the plan cannot do without: a real snapshot, or the splits that its image lacks. */
+function* withEnoughKnown(statement: Statement, given: QueryPlan): Task<QueryPlan> {
+  if (statement.snapshot.isRecent) yield* statement.renewSnapshot();
+  const plan = given.fittedTo(statement);
+  if (statement.snapshot.splitsKnownTo === undefined) return plan.checkedFor(statement);
   if (plan.canBeForwarded && !statement.session.isWary) return plan;
   yield* wait(statement.node.snapshots.complete(statement.snapshot));
   return plan.checkedFor(statement);
@@ -45,7 +49,10 @@ function* underImage(statement: Statement, plan: QueryPlan): Task<QueryPlan> {
 
 /** A plan that writes runs to its end at once, whether or not anyone reads what it returns. */
 export function* runPlan(statement: Statement, given: QueryPlan, params: Row): Task<Result> {
-  const plan = statement.snapshot.routesByImage ? yield* underImage(statement, given) : given;
+  const { isRecent, routesByImage } = statement.snapshot;
+  const { hop } = statement;
+  const mayLack = (isRecent || routesByImage) && !(hop?.plan === given && (isRecent || hop.isEdit));
+  const plan = mayLack ? yield* withEnoughKnown(statement, given) : given;
   const { columns, bound } = plan;
   const isCall = bound.tag === 'CALL';
   if (plan.writes && statement.transaction.readOnly && !writesOnlyTemporaries(statement, plan))
@@ -96,13 +103,14 @@ export function* execute(
   if (!ast) return { tag: '' };
   const command = executable.isQuery ? undefined : commandFor(ast);
   if (command?.onSession) return yield* command.onSession(session);
-  for (;;) {
+  const { node } = session;
+  const mayHop = !!node.lease && origin === 'client' && !command && session.transaction.isolation === 'read committed';
+  for (let isFirst = true; ; isFirst = false) {
     let statement: Statement;
-    if (origin === 'client' && canWorkCutOff(session.node))
-      statement = yield* beginEvenIfCutOff(session, executable, params);
+    if (origin === 'client' && canWorkCutOff(node)) statement = yield* beginEvenIfCutOff(session, executable, params);
     else {
       const { transaction } = session;
-      const snapshot = snapshotFor(session, sees, !command);
+      const snapshot = (mayHop && isFirst && transaction.takeRecentSnapshot()) || snapshotFor(session, sees, !command);
       statement = new Statement(session, transaction, snapshot instanceof Promise ? yield* wait(snapshot) : snapshot);
     }
     statement.origin = origin === 'client' ? ast : origin;
@@ -110,7 +118,7 @@ export function* execute(
     try {
       result = yield* command
         ? command.run(statement, params, executable)
-        : runPlan(statement, ...executable.resolve(statement, params));
+        : (mayHop ? runInCluster : runPlan)(statement, ...executable.resolve(statement, params));
       return result;
     } catch (error) {
       if (origin === 'client' && (yield* hasGainedName(statement, error))) continue;

@@ -122,7 +122,9 @@ export class QueryPlan {
     }
     const physical = refit(catalog, this.physical);
     const kept = physical && { planner: this.planner, physical, shape: this.shape };
-    return new QueryPlan(env, this.node, this.bound, this.params, false, kept);
+    const fitted = new QueryPlan(env, this.node, this.bound, this.params, false, kept);
+    if (kept) fitted.#isGuess = this.#isGuess;
+    return fitted;
   }
 
   /** As `fittedTo`, once all splits are known, and with them the tables' true sizes. */

@@ -57,6 +57,8 @@ export class Session implements Env {
   block: 'implicit' | 'explicit' | 'failed' = 'implicit';
   /** Set while a simple query of several statements runs, since those share a transaction. */
   inBatch = false;
+  /** Set while a statement runs after which an implicit transaction is sure to commit. */
+  endsAfterStatement = false;
   state: SessionState;
   savepoints: Savepoint[] = [];
   statementTime = 0;

@@ -3,6 +3,7 @@ import { type Notice, SqlState } from '../../catalog/errors.ts';
 import { type Body, defineFunction, type FunctionOptions, type Values } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
+import type { StoreId } from '../../catalog/schema/placement.ts';
 import type { Settings } from '../../catalog/settings.ts';
 import type { Datum, Row, SqlType, TypeId } from '../../catalog/types/type.ts';
 import type { ReadView } from '../../storage/store/tree.ts';
@@ -11,8 +12,9 @@ import type { Node } from '../cluster/node.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
 import type { Missing } from '../partial/missing.ts';
 import type { Ast } from '../sql/ast.ts';
-import type { Transaction } from '../transactions/transaction.ts';
+import { StaleCatalog, type Transaction } from '../transactions/transaction.ts';
 import { execute } from './execute.ts';
+import type { OneHop } from './one-hop.ts';
 import { PlanCache } from './plan-cache.ts';
 import type { QueryPlan } from './query-plan.ts';
 import type { Session } from './session.ts';
@@ -25,13 +27,17 @@ export class Statement implements Env {
   readonly transactionTime: number;
   readonly statementTime: number;
   readonly number: number;
-  readonly view: ReadView;
+  view: ReadView;
   /** Set while it runs a plan that writes. */
   plan: QueryPlan | undefined;
   /** What the client sent, if this is that. `latest` marks a constraint's own query. */
   origin: Ast | 'latest' | undefined;
   /** What a partial read takes for empty. */
   missing: Missing | undefined;
+  /** Set if it can do with a snapshot that is merely recent. */
+  hop: OneHop | undefined;
+  /** How often it has gone on to another fragment as a whole. */
+  forwards = 0;
   #atEnd: (() => Task<void>)[] | undefined;
   #onClose: (() => void)[] | undefined;
 
@@ -39,7 +45,7 @@ export class Statement implements Env {
   constructor(
     readonly session: Session,
     readonly transaction: Transaction,
-    readonly snapshot: Snapshot,
+    public snapshot: Snapshot,
   ) {
     this.node = session.node;
     this.database = session.database;
@@ -64,6 +70,23 @@ export class Statement implements Env {
 
   notice(message: string, more: Partial<Notice> = {}): void {
     this.session.notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message, ...more });
+  }
+
+  /** Trades a recent snapshot, at which nothing has been read, for a real one. */
+  *renewSnapshot(): Task<void> {
+    const recent = this.snapshot;
+    this.snapshot = yield* wait(this.node.snapshots.take(true));
+    this.view = { ...this.view, snapshot: this.snapshot.timestamp };
+    recent.release();
+    if (this.snapshot.catalog.definitions !== recent.catalog.definitions) throw new StaleCatalog();
+  }
+
+  /** Whether its next write, to another node's store, is the whole of its transaction. */
+  mayCommitAt(store: StoreId): boolean {
+    const { session, transaction, node } = this;
+    if (!this.hop?.endsWithWrite || !session.endsAfterStatement || session.block !== 'implicit') return false;
+    const hasOtherWork = transaction.stores.size > 0 || transaction.outside || session.applyOnCommit;
+    return !hasOtherWork && !session.cursors?.byName.size && !node.stores.has(store);
   }
 
   /** Queues work for when all the statement's own rows have been written. */

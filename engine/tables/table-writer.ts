@@ -159,6 +159,13 @@ export class TableWriter {
     const refused: ReadonlyMap<C, Refusal> = refusals.length === 0 ? NONE_REFUSED : new Map(refusals);
     const made = refused.size === 0 ? changes : changes.filter((change) => !refused.has(change));
     // Only now is it known which new rows count: a refused one may be computed from values that are out of date.
+    yield* this.follow(made, touchesEntries, moved);
+    return refused;
+  }
+
+  /** Checks rows that have been changed, and brings all that depends on them into line. */
+  *follow(made: readonly RowChange[], touchesEntries: boolean, moved: readonly RowChange[] = []): Task<void> {
+    const { layout, statement, table } = this;
     yield* checkRows(
       statement,
       table,
@@ -183,7 +190,6 @@ export class TableWriter {
       );
     const hasForeignKeys = table.foreignKeys.length > 0 || referencesInto(statement.catalog, table).length > 0;
     if (hasForeignKeys && this.#checksForeignKeys) yield* this.#followForeignKeys(made);
-    return refused;
   }
 
   get #checksForeignKeys(): boolean {

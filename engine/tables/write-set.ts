@@ -106,14 +106,34 @@ export class WriteSet<Tag> {
   }
 
   send(statement: Statement, options: SendOptions = {}): Task<readonly [Tag, Refusal][]> {
-    const { node, catalog, snapshot } = statement;
+    const { node, catalog } = statement;
     const later = laterImageOf(catalog, this.table);
     if (later) return this.#under(catalog, later, this.#shares).send(statement, options);
     for (const { writes, fragments } of this.#shares) countWrites(statement, writes, fragments);
-    if (node.lease) node.service(Hops).of(this.table.oid).requests += this.#shares.length;
-    return snapshot.routesByImage && canSplit(this.table.placement.distribution)
-      ? this.#sendByImage(statement, options, 0)
-      : this.#send(statement, options, this.#shares);
+    if (!node.lease) return this.#send(statement, options, this.#shares);
+    node.service(Hops).of(this.table.oid).requests += this.#shares.length;
+    return this.#sendInCluster(statement, options);
+  }
+
+  *#sendInCluster(statement: Statement, options: SendOptions): Task<readonly [Tag, Refusal][]> {
+    const { transaction, snapshot, number, session } = statement;
+    const { oid, placement } = this.table;
+    const imageOf = snapshot.routesByImage && canSplit(placement.distribution) ? placement.rows : undefined;
+    const [only, another] = this.#shares;
+    if (only && !another && statement.mayCommitAt(only.store)) {
+      const lock = { table: oid, mode: TableLock.rowExclusive, asOf: snapshot.timestamp };
+      const request = { statement: number, snapshot: snapshot.timestamp, lock, writes: only.writes, imageOf };
+      try {
+        if ((yield* transaction.commitWith(only.store, request, session.control)) === 'committed') return NONE_REFUSED;
+      } catch (error) {
+        if (!(error instanceof Misaddressed)) throw error;
+        const later = yield* adjustImage(statement, this.table, error.image, 1);
+        return yield* this.#under(statement.catalog, later, this.#shares).#sendByImage(statement, options, 1);
+      }
+    }
+    return yield* imageOf === undefined
+      ? this.#send(statement, options, this.#shares)
+      : this.#sendByImage(statement, options, 0);
   }
 
   /** A store that finds a wrong address does none of its share, which is then forwarded. */

@@ -2,20 +2,20 @@ import { andThen, type MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog, CatalogChange } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
-import type { StorageId, StoreId } from '../../catalog/schema/placement.ts';
+import type { StoreId } from '../../catalog/schema/placement.ts';
 import type { Settings } from '../../catalog/settings.ts';
 import type { WriteRequest, WriteResult } from '../../storage/store/store.ts';
 import type { TransactionId } from '../../storage/store/tree.ts';
 import { onlyLocks, type RefusedKey } from '../../storage/store/write.ts';
-import { runTask, type Task, wait } from '../../storage/stream.ts';
+import { type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
 import type { Control } from '../executor/control.ts';
-import { writeByImage } from '../growth/store-images.ts';
-import { DeadlockDetector } from './deadlocks.ts';
+import type { Edited } from '../executor/edit-site.ts';
 import { DeferredWork } from './deferred.ts';
 import { mixedWrites, type OutsideWrites } from './outside-writes.ts';
+import { type Ending, type StoreRequest, sendWhole, write } from './requests.ts';
 import { patienceOf } from './settings.ts';
 import { commitEverywhere } from './two-phase.ts';
 
@@ -23,16 +23,6 @@ export type Isolation = 'read committed' | 'repeatable read' | 'serializable';
 
 /** What AND CHAIN carries over. */
 export type Modes = Pick<Transaction, 'level' | 'readOnly' | 'deferrable'>;
-
-/** `imageOf` says that the addresses come from an image of the table with these rows, which may be stale. */
-type RoutedRequest = WriteRequest & { readonly imageOf?: StorageId };
-
-const write = defineProcedure('store.write', (node, [name, request]: [StoreId, RoutedRequest]) => {
-  const [store, { imageOf }] = [node.store(name), request];
-  const result = runTask(imageOf === undefined ? store.write(request) : writeByImage(store, request, imageOf));
-  if (result instanceof Promise) node.service(DeadlockDetector).watch();
-  return result;
-});
 
 const rollBack = defineProcedure('store.rollBack', (node, [store, id, statement]: [StoreId, TransactionId, number]) => {
   if (statement === 0) node.store(store).abort(id);
@@ -46,7 +36,7 @@ export class StaleCatalog extends SqlError {
   }
 }
 
-type Request = Omit<RoutedRequest, 'transaction' | 'joined'>;
+type Request = Omit<StoreRequest, 'transaction' | 'joined'>;
 
 class TransactionIds {
   next = 1;
@@ -151,6 +141,11 @@ export class Transaction {
     });
   }
 
+  takeRecentSnapshot(): Snapshot | undefined {
+    this.hasRead = true;
+    return this.node.snapshots.takeRecent();
+  }
+
   /** A committed catalog with this transaction's own changes. */
   catalogOver(committed: Catalog): Catalog {
     if (this.#changes.length === 0) return committed;
@@ -175,10 +170,28 @@ export class Transaction {
 
   write(store: StoreId, request: Request): MaybePromise<readonly RefusedKey[]> {
     if (this.session) this.session.control.writes++;
-    return andThen(this.#send(store, request), (result) => {
+    return andThen(this.#send(store, request) as MaybePromise<WriteResult>, (result) => {
       if (typeof result === 'string') throw new StaleCatalog();
       return result;
     });
+  }
+
+  edit(store: StoreId, request: Request): MaybePromise<Edited> {
+    if (this.session) this.session.control.writes++;
+    return this.#send(store, request) as MaybePromise<Edited>;
+  }
+
+  /** For its only write. It goes under an id of its own, so that this transaction is untouched if it is declined. */
+  *commitWith(store: StoreId, request: Request, control: Control): Task<Ending> {
+    const transaction = `${this.id}.${this.nextStatement()}`;
+    const patience = this.session && patienceOf(this.session.settings);
+    control.writes++;
+    control.shielded = true;
+    try {
+      return yield* wait(sendWhole(this.node, store, { ...request, transaction, joined: false, patience }));
+    } finally {
+      control.shielded = false;
+    }
   }
 
   /** Takes a table's lock, or an advisory one. False if it is taken, and `noWait` is set. */
@@ -228,15 +241,16 @@ export class Transaction {
     return this.#readers ? commit.finally(() => this.#end()) : commit;
   }
 
-  #send(store: StoreId, request: Request): MaybePromise<WriteResult> {
-    const { statement, snapshot, lock, reads, writes, imageOf } = request;
-    if (this.outside && (lock?.alters || !writes.every(onlyLocks))) throw mixedWrites();
+  #send(store: StoreId, request: Request): MaybePromise<WriteResult | Edited> {
+    const { statement, snapshot, lock, reads, writes, imageOf, edit } = request;
+    const changes = lock?.alters || edit || !writes.every(onlyLocks);
+    if (this.outside && changes) throw mixedWrites();
     const joined = this.stores.has(store);
     this.stores.add(store);
-    if (lock?.alters || !writes.every(onlyLocks)) this.#written = (this.#written ?? new Set<StoreId>()).add(store);
+    if (changes) this.#written = (this.#written ?? new Set<StoreId>()).add(store);
     if (reads) this.#readers = (this.#readers ?? new Set<StoreId>()).add(store);
     const patience = request.patience ?? (this.session && patienceOf(this.session.settings));
-    const whole = { transaction: this.id, joined, statement, snapshot, lock, patience, reads, writes, imageOf };
+    const whole = { transaction: this.id, joined, statement, snapshot, lock, patience, reads, writes, imageOf, edit };
     // Repeating a first request begins the transaction afresh, which would hide the loss of whatever came after it.
     if (joined) this.#opening?.delete(store);
     else this.#opening?.add(store);

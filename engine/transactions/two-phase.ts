@@ -1,10 +1,12 @@
 // Commit across stores. One of them, the decider, commits in one step once the others have prepared, and its
 // commit record is the decision. So the outcome never depends on the client's node.
+import type { MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Store } from '../../storage/store/store.ts';
 import type { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { Timestamp, TransactionId } from '../../storage/store/tree.ts';
+import { recallCatalogLeases } from '../cluster/catalog-leases.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { lostWork } from '../cluster/routing.ts';
@@ -75,16 +77,25 @@ const decide = defineProcedure(
   async (node, commit: Commit) => {
     const { store, id, participants, bystanders, readers } = commit;
     const copy = node.store(store);
-    await copy.commit(id, participants, () =>
+    const takeTimestamp = () =>
       bystanders.length + readers.length === 0
         ? node.callStore(SYSTEM_STORE, commitTimestamp, null)
-        : checkedTimestamp(node, commit),
+        : checkedTimestamp(node, commit);
+    const redefines = store === SYSTEM_STORE && node.lease && node.requireAuthority().redefines(copy.active(id));
+    await copy.commit(
+      id,
+      participants,
+      redefines ? () => recallCatalogLeases(node).then(takeTimestamp) : takeTimestamp,
     );
     // The commit is durable. Readers wait on the participants' pending writes, so the client need not.
     if (participants.length > 0) void announce(node, copy, id);
   },
   { commits: true },
 );
+
+/** On the primary of the only store that a transaction has joined. */
+export const commitHere = (node: Node, store: StoreId, id: TransactionId): MaybePromise<void> =>
+  decide.run(node, { store, id, participants: [], bystanders: [], readers: [] });
 
 async function announce(node: Node, store: Store, id: TransactionId): Promise<void> {
   const decision = store.decisions.get(id);
@@ -115,16 +126,40 @@ export async function commitEverywhere(
     await abortIn(node, id, [...written, ...bystanders]);
     throw error;
   }
-  const after = node.snapshots.latest;
+  const commit = { store: decider, id, participants, bystanders, readers };
   try {
-    await node.callStore(decider, decide, { store: decider, id, participants, bystanders, readers });
+    await despiteLostAnswer(
+      node,
+      commit,
+      () => node.callStore(decider, decide, commit),
+      (committed) => {
+        if (!committed) throw lostWork(decider);
+        void abortIn(node, id, bystanders);
+      },
+    );
   } catch (error) {
     // Only the decider knows the outcome, so the participants are left to ask it.
     void abortIn(node, id, bystanders);
+    throw error;
+  }
+}
+
+/** Makes a call that commits. If its answer is lost, `otherwise` gets the outcome from the store's next primary. */
+export async function despiteLostAnswer<T>(
+  node: Node,
+  { store, id }: Addressed,
+  call: () => MaybePromise<T>,
+  otherwise: (committed: boolean) => T,
+): Promise<T> {
+  const after = node.snapshots.latest;
+  try {
+    return await call();
+  } catch (error) {
     if (!(error instanceof SqlError) || error.code !== SqlState.transactionResolutionUnknown) throw error;
-    const ask = async () => node.callStore(decider, hasCommitted, { store: decider, id, after });
+    const ask = async () => node.callStore(store, hasCommitted, { store, id, after });
     const committed = await ask().catch(() => undefined);
-    if (!committed) throw committed === false ? lostWork(decider) : error;
+    if (typeof committed !== 'boolean') throw error;
+    return otherwise(committed);
   }
 }
 

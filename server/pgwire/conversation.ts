@@ -55,6 +55,7 @@ export class Conversation {
       const runs = type === 'Q' || type === 'E';
       if (type === 'Q' || type === 'B' || type === 'P') session.startClock();
       if (runs) this.#startTimeout();
+      session.endsAfterStatement = type === 'E' && wire.isAtSync;
       try {
         const task = this.#handle(message);
         if (task) yield* task;
@@ -148,6 +149,7 @@ export class Conversation {
         this.#startTimeout();
       }
       session.inBatch = statements.length > 1;
+      session.endsAfterStatement = !session.inBatch;
       try {
         const { columns } = portal.started(yield* portal.start(session));
         if (columns) wire.out.rowDescription(columns, portal.formats);

@@ -73,6 +73,11 @@ export class Wire {
     this.out.encode = encoding?.encode;
   }
 
+  /** Whether the next message is a Sync, and is here already. */
+  get isAtSync(): boolean {
+    return this.#input.length >= 5 && this.#input.byteAt(0) === 0x53 && this.#input.int32At(1) === 4;
+  }
+
   /** The next whole message, if it has arrived. Those of the start-up phase have no type byte. */
   poll(typed = true): Message | undefined {
     const input = this.#input;

@@ -63,6 +63,8 @@ export class Store {
   /** Called in the same step that makes a commit visible. */
   onCommit: ((transaction: StoreTransaction) => void) | undefined;
   latestCommit: Timestamp;
+  /** No table here has been altered, moved or split since. */
+  latestAlteration: Timestamp;
   readonly log: Log<LogRecord>;
   /** With several copies: resolves once no failover can undo the records before `end`. */
   confirm: ((end: LogPosition) => Promise<void>) | undefined;
@@ -97,7 +99,7 @@ export class Store {
     this.log = new Log(disk, clock, folder, base.recovered.replayFrom, (record, position) =>
       this.#replay(record, position),
     );
-    this.#openedAt = this.latestCommit;
+    this.#openedAt = this.latestAlteration = this.latestCommit;
   }
 
   *write(request: WriteRequest): Task<WriteResult> {
@@ -411,7 +413,10 @@ export class Store {
   #show(transaction: StoreTransaction): void {
     transaction.state = 'committed';
     this.latestCommit = Math.max(this.latestCommit, transaction.timestamp);
-    for (const table of transaction.altered) this.#alteredAt.set(table, transaction.timestamp);
+    for (const table of transaction.altered) {
+      this.#alteredAt.set(table, transaction.timestamp);
+      this.latestAlteration = this.latestCommit;
+    }
     this.#forget(transaction);
     this.recentCommits?.add(transaction.id, transaction.timestamp);
     this.onCommit?.(transaction);

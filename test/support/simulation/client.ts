@@ -9,7 +9,9 @@ import { collect, runTask } from '../../../storage/stream.ts';
 
 function* simpleQuery(session, sql) {
   let rows = [];
-  for (const executable of session.node.service(PlanCache).statementsOf(sql)) {
+  const statements = session.node.service(PlanCache).statementsOf(sql);
+  session.endsAfterStatement = statements.length === 1;
+  for (const executable of statements) {
     const result = yield* session.run(executable, []);
     try {
       const values = result.rows ? yield* collect(result.rows) : [];

@@ -1,4 +1,5 @@
 // CREATE and ALTER of functions and procedures, and DO.
+
 import type { CreateFunctionStmt, DefElem, FunctionParameter, ObjectWithArgs } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { builtinsNamed } from '../../catalog/functions/function.ts';
@@ -17,8 +18,9 @@ import { any, voidType } from '../../catalog/types/pseudo.ts';
 import { RECORD_OID } from '../../catalog/types/record.ts';
 import { trigger } from '../../catalog/types/routine-types.ts';
 import { inRoutine } from '../routines/invoke.ts';
-import { programOf } from '../routines/plpgsql/parser.ts';
+import { checkProgram } from '../routines/plpgsql/parser.ts';
 import { runFunction } from '../routines/plpgsql/run.ts';
+import { extraCheck } from '../routines/plpgsql/settings.ts';
 import { RoutineVariables } from '../routines/routine-query.ts';
 import { signatureOf } from '../routines/signature.ts';
 import { checkSqlBody, sqlNames } from '../routines/sql-routine.ts';
@@ -281,7 +283,7 @@ function checkBody(statement: Statement, routine: Routine): void {
   for (const [name, value] of Object.entries(routine.settings))
     session.changeSettings((settings) => settings.with(name, value), true);
   try {
-    if (routine.language === 'plpgsql') programOf(statement, routine);
+    if (routine.language === 'plpgsql') checkProgram(statement, routine, extraCheck(statement, 'shadowed_variables'));
     else checkSqlBody(statement, routine, signatureOf(statement, routine), !inputTypes(routine).some(isPolymorphic));
   } catch (error) {
     if (error instanceof SqlError) error.fields.location = undefined;

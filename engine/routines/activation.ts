@@ -35,6 +35,8 @@ export class Activation {
   values: Value[] = [];
   /** A `record` variable's type is that of the row that it holds now. */
   types: Typed[] = [];
+  /** Says where it is now, for an error's context. */
+  place: (() => string) | undefined;
   #ownsStatement = false;
   #frame: Frame | undefined;
 

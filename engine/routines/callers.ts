@@ -2,11 +2,18 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { Session } from '../session/session.ts';
 import type { Statement } from '../session/statement.ts';
+import type { Activation } from './activation.ts';
 
-const stacks = new WeakMap<Session, Statement[]>();
+/** A statement that is waiting for a routine that it called. */
+interface Caller {
+  readonly statement: Statement;
+  readonly callee: Activation;
+}
 
-/** The statements that are waiting for a routine that they called, outermost first. */
-export function callersIn(session: Session): Statement[] {
+const stacks = new WeakMap<Session, Caller[]>();
+
+/** Outermost first. */
+export function callersIn(session: Session): Caller[] {
   let callers = stacks.get(session);
   if (!callers) {
     callers = [];
@@ -15,9 +22,15 @@ export function callersIn(session: Session): Statement[] {
   return callers;
 }
 
+/** Where each running routine is, innermost first. */
+export const callStack = (session: Session): string[] =>
+  callersIn(session)
+    .flatMap(({ callee }) => callee.place?.() ?? [])
+    .reverse();
+
 /** A statement that is under way would go on writing the table as it was defined when it began. */
 export function checkNotInUse({ session }: Statement, { oid, name }: Table): void {
-  if (stacks.get(session)?.some(({ plan }) => plan?.relations.includes(oid)))
+  if (stacks.get(session)?.some(({ statement }) => statement.plan?.relations.includes(oid)))
     throw new SqlError(
       SqlState.objectInUse,
       `cannot change "${name}" because it is being used by active queries in this session`,

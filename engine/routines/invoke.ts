@@ -11,7 +11,7 @@ import type { Task } from '../../storage/stream.ts';
 import type { Session } from '../session/session.ts';
 import { Statement } from '../session/statement.ts';
 import { Activation } from './activation.ts';
-import { callersIn } from './callers.ts';
+import { callersIn, callStack } from './callers.ts';
 import { runFunction } from './plpgsql/run.ts';
 import { argumentSlots, type Signature, signatureOf } from './signature.ts';
 import { runSqlRoutine, sqlResultNow } from './sql-routine.ts';
@@ -42,10 +42,10 @@ export function* inRoutine<T>(caller: Statement, routine: Routine, body: (activa
       detail: `Routines may nest ${MAX_DEPTH} deep.`,
     });
   const restore = applySettings(session, routine.settings);
-  callers.push(caller);
   if (routine.securityDefiner) session.definer = routine.owner;
   if (!routine.procedure || routine.securityDefiner || restore) session.inBatch = true;
   const activation = new Activation(caller, routine.volatility === 'volatile');
+  callers.push({ statement: caller, callee: activation });
   if (routine.securityDefiner) activation.moveTo(new Statement(session, caller.transaction, caller.snapshot.retain()));
   try {
     return yield* body(activation);
@@ -53,8 +53,7 @@ export function* inRoutine<T>(caller: Statement, routine: Routine, body: (activa
     if (error instanceof SqlError) {
       // A place in the routine's text would point at nothing in the client's.
       error.fields.location = undefined;
-      if (routine.language === 'sql')
-        error.fields.context = [error.fields.context ?? [], `SQL function "${routine.name}"`].flat().join('\n');
+      error.fields.context ??= callStack(session).join('\n');
     }
     throw error;
   } finally {

@@ -194,6 +194,8 @@ export function* runFor(activation: Activation, executable: Executable, params: 
 
 export class RoutineQuery {
   readonly isQuery: boolean;
+  /** As it was written, where an error's context quotes it. */
+  text: string | undefined;
   readonly #isSelect: boolean;
   #variants: Variant[] = [];
 

@@ -104,7 +104,9 @@ export function sqlResultNow(activation: Activation, routine: Routine, signature
 export function* runSqlRoutine(activation: Activation, routine: Routine, signature: Signature): Task<Value> {
   const { env } = activation;
   const body = bodyOf(env, routine);
-  for (let i = 0; i < body.length - 1; i++) yield* must(body[i]).run(activation);
+  let at = 0;
+  activation.place = () => `SQL function "${routine.name}" statement ${at + 1}`;
+  for (; at < body.length - 1; at++) yield* must(body[at]).run(activation);
   const last = body.at(-1);
   const outcome = last && (yield* last.run(activation, routine.returnsSet ? undefined : 1));
   if (signature.isVoid)

@@ -19,6 +19,7 @@ export function* openCursor(variables: Variables, { cursor, args, source, option
   const { session } = activation.statement;
   for (const [slot, value] of args) variables.assign({ slot }, yield* variables.evaluate(value), variables.lastType);
   if (activation.values[cursor] === null) {
+    variables.checkVariable(cursor);
     unnamed.set(session, (unnamed.get(session) ?? 0) + 1);
     activation.values[cursor] = `<unnamed portal ${unnamed.get(session)}>`;
   }
@@ -37,6 +38,7 @@ export function* openCursor(variables: Variables, { cursor, args, source, option
       ? query.beside(ast).executableFor(activation)
       : new Prepared(ast, query.declaredTypes);
   yield* execute(session, declaration, params);
+  variables.runningSql = undefined;
 }
 
 /** Runs a command that ends with the name of the cursor in `slot`. */

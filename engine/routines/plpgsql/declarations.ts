@@ -17,15 +17,21 @@ import { resolveTypeName } from '../../sql/type-names.ts';
 import { eachNode } from '../../views/stored-query.ts';
 import { lookUp, type Names } from '../activation.ts';
 import { type Conflict, RoutineQuery } from '../routine-query.ts';
+import type { Complaint } from './settings.ts';
 import type { DeclaredType, Expression, Target, Variable } from './syntax.ts';
 import type { Tokens } from './tokens.ts';
 
 const strings = (names: readonly string[]): Ast[] => names.map((sval) => ({ String: { sval } }));
 export const typeNamed = (name: string): TypeName => ({ names: strings(['pg_catalog', name]) });
 
+export function checkNotConstant({ name, constant }: Variable): void {
+  if (constant) throw new SqlError(SqlState.errorInAssignment, `variable "${name}" is declared CONSTANT`);
+}
+
 export class Declarations {
   readonly variables: Variable[] = [];
-  conflict: Conflict = 'error';
+  conflict: Conflict;
+  onShadowing: Complaint | undefined;
   usesTables = false;
   readonly calls = new Set<string>();
 
@@ -33,7 +39,9 @@ export class Declarations {
     protected readonly env: Env,
     protected readonly tokens: Tokens,
     public names: Names,
-  ) {}
+  ) {
+    this.conflict = env.settings.text('plpgsql.variable_conflict') as Conflict;
+  }
 
   declare(variable: Variable): number {
     const slot = this.variables.push(variable) - 1;
@@ -46,13 +54,15 @@ export class Declarations {
     if (!ast) throw syntaxError('missing SQL statement');
     this.usesTables ||= !('SelectStmt' in ast) || someNode(ast, 'RangeVar');
     eachNode(ast, (node, key) => key === 'funcname' && this.calls.add(stringsOf([node as Ast]).join()));
-    return new RoutineQuery(ast, this.names, this.conflict);
+    return Object.assign(new RoutineQuery(ast, this.names, this.conflict), { text: sql.trim() });
   }
 
   expression(...ends: string[]): Expression {
     const text = this.tokens.until(...ends);
     if (text === '') throw syntaxError(`missing expression at or near "${this.tokens.peek()}"`);
-    return this.query(`SELECT ${text}`);
+    const query = this.query(`SELECT ${text}`);
+    if (as(query.ast, 'SelectStmt')?.larg) throw syntaxError('an expression cannot be a set operation');
+    return query;
   }
 
   /** The value of a variable or field at `path` once the part that `subscripts` lead to has been assigned. */
@@ -79,8 +89,7 @@ export class Declarations {
   targetAt(path: readonly string[]): (Target & { used: number }) | undefined {
     const [found] = lookUp(this.names, path);
     if (!found) return undefined;
-    const { name, constant } = must(this.variables[found.slot]);
-    if (constant) throw new SqlError(SqlState.errorInAssignment, `variable "${name}" is declared CONSTANT`);
+    checkNotConstant(must(this.variables[found.slot]));
     return { slot: found.slot, field: path[found.used], used: Math.min(path.length, found.used + 1) };
   }
 
@@ -123,7 +132,17 @@ export class Declarations {
       const text = tokens.until(';', ':=', '=', 'default', 'not', 'collate', ',', ')');
       type = must(as(parseExpression(`CAST(NULL AS ${text})`), 'TypeCast')?.typeName);
     }
-    return { type, isRecord: resolveTypeName(this.env, type).type === RECORD_OID };
+    const resolved = this.env.catalog.type(resolveTypeName(this.env, type).type);
+    if (resolved.category === 'P' && resolved.oid !== RECORD_OID)
+      throw new SqlError(SqlState.featureNotSupported, `a variable cannot have pseudo-type ${resolved.displayName}`);
+    return { type, isRecord: resolved.oid === RECORD_OID };
+  }
+
+  #newName(): string {
+    const name = this.tokens.name();
+    if (lookUp(this.names, [name]).length > 0)
+      this.onShadowing?.(SqlState.duplicateAlias, `variable "${name}" shadows a previously defined variable`);
+    return name;
   }
 
   #cursor(name: string, options: string): number {
@@ -132,7 +151,7 @@ export class Declarations {
     const parameters: number[] = [];
     this.names = { name, outer };
     if (tokens.accept('(')) {
-      do parameters.push(this.declare({ name: tokens.name(), ...this.#type() }));
+      do parameters.push(this.declare({ name: this.#newName(), ...this.#type() }));
       while (tokens.accept(','));
       tokens.expect(')');
     }
@@ -153,7 +172,7 @@ export class Declarations {
     const seen = new Set<string>();
     while (tokens.peek() !== 'begin') {
       if (tokens.accept('declare')) continue;
-      const name = tokens.name();
+      const name = this.#newName();
       if (seen.has(name)) throw syntaxError(`duplicate declaration at or near "${name}"`);
       seen.add(name);
       const options = this.scrollOption();

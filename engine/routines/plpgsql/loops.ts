@@ -2,7 +2,7 @@ import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
 import type { SqlArray } from '../../../catalog/types/array.ts';
 import { isRowType } from '../../../catalog/types/record.ts';
 import { collect, inBatches, type Stream, type Task } from '../../../storage/stream.ts';
-import { columnsOfResult } from '../routine-query.ts';
+import { columnsOfResult, RoutineQuery } from '../routine-query.ts';
 import { spread } from '../values.ts';
 import { onCursor, openCursor } from './cursors.ts';
 import type { Expression, Iteration } from './syntax.ts';
@@ -32,6 +32,9 @@ function* overRange(variables: Variables, { slot, from, to, by, reverse }: Over<
 
 function* overRows(variables: Variables, { targets, source }: Over<'rows'>, turn: Turn): Task<void> {
   const result = yield* variables.start(source);
+  variables.runningSql = undefined;
+  const changes = Number(source instanceof RoutineQuery && source.isQuery && !('SelectStmt' in source.ast));
+  variables.changingLoops += changes;
   try {
     const columns = columnsOfResult(result);
     if (!columns)
@@ -53,6 +56,7 @@ function* overRows(variables: Variables, { targets, source }: Over<'rows'>, turn
     }
     if (isEmpty) variables.assignRow(targets, undefined, columns);
   } finally {
+    variables.changingLoops -= changes;
     result.close?.();
   }
 }

@@ -1,5 +1,6 @@
 // PL/pgSQL's statements. `libpg-query` has a parser for them, but with no catalog it takes every user's type for a
 // record and so refuses valid routines. Its scanner and its SQL grammar do all the reading here.
+
 import type { Env } from '../../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
 import { isOutput, type Routine } from '../../../catalog/schema/definitions.ts';
@@ -14,6 +15,7 @@ import { transitionName } from '../routine-query.ts';
 import { parameterNames } from '../signature.ts';
 import { checkedSqlState, codeOfCondition } from './conditions.ts';
 import { Declarations, typeNamed } from './declarations.ts';
+import type { Complaint } from './settings.ts';
 import {
   type Action,
   type Body,
@@ -188,7 +190,7 @@ class Parser extends Declarations {
           message: tokens.accept(',') ? this.expression(';') : undefined,
         };
       case 'perform':
-        return { kind: 'sql', source: this.expression(';'), discards: true };
+        return { kind: 'sql', source: this.query(`SELECT ${tokens.until(';')}`), discards: true };
       case 'execute':
         return this.#execute();
       case 'call':
@@ -453,11 +455,16 @@ class Parser extends Declarations {
   }
 }
 
+/** What CREATE FUNCTION checks. */
+export function checkProgram(env: Env, routine: Routine, onShadowing?: Complaint): void {
+  Object.assign(new Parser(env, routine), { onShadowing }).program([]);
+}
+
 const programs = new WeakMap<Routine, Map<string, Program>>();
 
 export function programOf(env: Env, routine: Routine, transitionTables: readonly string[] = []): Program {
   const known = programs.get(routine) ?? new Map<string, Program>();
-  const key = transitionTables.join('\0');
+  const key = [env.settings.text('plpgsql.variable_conflict'), ...transitionTables].join('\0');
   let program = known.get(key);
   if (!program) {
     program = new Parser(env, routine).program(transitionTables);

@@ -1,7 +1,8 @@
 // The PL/pgSQL interpreter.
-import { type ErrorFields, must, type Notice, SqlError, SqlState, unreachable } from '../../../catalog/errors.ts';
+
+import { must, SqlError, SqlState, unreachable } from '../../../catalog/errors.ts';
 import { inputTypes, isOutput, type Routine } from '../../../catalog/schema/definitions.ts';
-import { int8 } from '../../../catalog/types/integer.ts';
+import { quoteIdentifier } from '../../../catalog/schema/quote.ts';
 import { isRowType, RECORD_OID, type RecordField } from '../../../catalog/types/record.ts';
 import type { Row, Value } from '../../../catalog/types/type.ts';
 import type { Task, Wait } from '../../../storage/stream.ts';
@@ -12,20 +13,24 @@ import { isPolymorphic } from '../../sql/polymorphism.ts';
 import { bindStatement } from '../../sql/statement.ts';
 import { StaleCatalog } from '../../transactions/transaction.ts';
 import type { Activation } from '../activation.ts';
+import { callStack } from '../callers.ts';
 import { outcomeOf, RoutineQuery } from '../routine-query.ts';
 import { resultRow, type Signature } from '../signature.ts';
 import { assigned, spread } from '../values.ts';
-import { catches, codeOfCondition, isSqlState } from './conditions.ts';
+import { catches } from './conditions.ts';
 import { onCursor, openCursor } from './cursors.ts';
 import { iterate } from './loops.ts';
+import { diagnose, raise } from './messages.ts';
 import { programOf } from './parser.ts';
-import type { Action, Body, Expression, Instruction, Program } from './syntax.ts';
+import { extraCheck } from './settings.ts';
+import type { Body, Expression, Instruction, Program } from './syntax.ts';
+import { type Of, titleOf } from './syntax.ts';
 import { BOOL, INTEGER, TEXT, Variables } from './variables.ts';
 
-type Of<K extends string> = Action & { kind: K };
 /** Why a statement did not run on to the next. */
 type Jump = { readonly kind: 'exit' | 'continue' | 'return'; readonly label?: string } | undefined;
 
+const DECLARING = 'during statement block local variable initialization';
 const RETURN: Jump = { kind: 'return' };
 
 interface Progress {
@@ -34,17 +39,6 @@ interface Progress {
   jump: Jump;
 }
 
-const ERROR_FIELDS: Readonly<Record<string, keyof ErrorFields>> = {
-  column_name: 'column',
-  constraint_name: 'constraint',
-  pg_datatype_name: 'dataType',
-  table_name: 'table',
-  schema_name: 'schema',
-  pg_exception_detail: 'detail',
-  pg_exception_hint: 'hint',
-  pg_exception_context: 'context',
-};
-
 const mismatch = (message: string) => new SqlError(SqlState.datatypeMismatch, message);
 
 export class Interpreter extends Variables {
@@ -52,6 +46,7 @@ export class Interpreter extends Variables {
   readonly #set: Value[] = [];
   #rowCount = 0;
   #at: Instruction;
+  #declaring = false;
   /** The error that the innermost running handler caught. */
   #handling: SqlError | undefined;
 
@@ -63,30 +58,28 @@ export class Interpreter extends Variables {
   ) {
     super(activation, program);
     this.#at = program.body;
+    activation.place = () => this.#place();
   }
 
   *run(): Task<Value> {
     const { routine, signature } = this;
     const hasOutputs = routine.parameters.some(isOutput);
-    try {
-      const started = this.#start(this.program.body);
-      const jump = started && 'next' in started ? yield* started : started;
-      if (routine.returnsSet) return this.#set;
-      if (hasOutputs) return this.#outputs();
-      if (signature.isVoid) return routine.procedure ? null : '';
-      if (jump?.kind === 'return') return this.#result;
-      throw new SqlError(SqlState.functionExecutedNoReturnStatement, 'control reached end of function without RETURN');
-    } catch (error) {
-      if (error instanceof SqlError) error.fields.context = this.#contextOf(error);
-      throw error;
-    }
+    const started = this.#start(this.program.body);
+    const jump = started && 'next' in started ? yield* started : started;
+    if (routine.returnsSet) return this.#set;
+    if (hasOutputs) return this.#outputs();
+    if (signature.isVoid) return routine.procedure ? null : '';
+    if (jump?.kind === 'return') return this.#result;
+    throw new SqlError(SqlState.functionExecutedNoReturnStatement, 'control reached end of function without RETURN');
   }
 
-  #contextOf(error?: SqlError): string {
-    const { routine, env } = this;
-    const args = routine.oid === 0 ? '' : `(${inputTypes(routine).map((type) => env.catalog.type(type).displayName)})`;
-    const own = `PL/pgSQL function ${routine.name}${args} line ${this.#at.line} at ${this.#at.kind.toUpperCase()}`;
-    return error?.fields.context ? `${error.fields.context}\n${own}` : own;
+  /** Where it is now, as lines of an error's context. */
+  #place(): string {
+    const { routine, env, runningSql } = this;
+    const types = inputTypes(routine).map((type) => env.catalog.type(type).displayName);
+    const name = routine.oid === 0 ? routine.name : `${quoteIdentifier(routine.name)}(${types})`;
+    const own = `PL/pgSQL function ${name} line ${this.#at.line} ${this.#declaring ? DECLARING : `at ${titleOf(this.#at)}`}`;
+    return runningSql === undefined ? own : `SQL statement "${runningSql}"\n${own}`;
   }
 
   #outputs(): Value {
@@ -174,16 +167,16 @@ export class Interpreter extends Variables {
         yield* this.#call(step);
         break;
       case 'raise':
-        yield* this.#raise(step);
+        yield* raise(this, step, this.#handling);
         break;
       case 'assert':
-        if (yield* this.evaluateAs(step.condition, BOOL)) break;
+        if (!this.env.settings.isOn('plpgsql.check_asserts') || (yield* this.evaluateAs(step.condition, BOOL))) break;
         throw new SqlError(
           SqlState.assertFailure,
           (step.message && (yield* this.print(step.message))) ?? 'assertion failed',
         );
       case 'diagnostics':
-        this.#diagnose(step);
+        diagnose(this, step, this.#rowCount, this.#handling);
         break;
       case 'open':
         yield* openCursor(this, step.opening);
@@ -207,12 +200,14 @@ export class Interpreter extends Variables {
   }
 
   *#block(block: Of<'block'>): Task<Jump> {
+    this.#declaring = true;
     for (const slot of block.declared) {
       const { name, initial, cursor } = must(this.program.variables[slot]);
       this.reset(slot);
       if (initial) this.assign({ slot }, yield* this.evaluate(initial), this.lastType);
       else this.assign({ slot }, cursor ? name : null, must(this.activation.types[slot]));
     }
+    this.#declaring = false;
     const jump = yield* block.handlers ? this.#guarded(block) : this.#all(block.body);
     return jump?.kind === 'exit' && jump.label !== undefined && jump.label === block.label ? undefined : jump;
   }
@@ -234,7 +229,10 @@ export class Interpreter extends Variables {
       session.cursors?.rollBackTo(savepoint);
       session.state = state;
       session.inBatch = inBatch;
-      this.#handling = new SqlError(error.code, error.message, { ...error.fields, context: this.#contextOf(error) });
+      error.fields.context ??= callStack(session).join('\n');
+      this.#handling = error;
+      this.#declaring = false;
+      this.runningSql = undefined;
       for (const [i, slot] of must(errorSlots).entries()) {
         this.activation.types[slot] = TEXT;
         this.activation.values[slot] = i === 0 ? error.code : error.message;
@@ -314,6 +312,7 @@ export class Interpreter extends Variables {
 
   *#returnQuery({ source }: Of<'return query'>): Task<void> {
     const { columns, rows } = yield* outcomeOf(yield* this.start(source));
+    this.runningSql = undefined;
     const { returns, fields } = this.signature;
     const what = 'structure of query does not match function result type';
     if (!columns) throw syntaxError('the statement of RETURN QUERY gives no rows');
@@ -332,10 +331,13 @@ export class Interpreter extends Variables {
 
   *#sql({ source, into, discards }: Of<'sql'>): Task<void> {
     const isStatic = source instanceof RoutineQuery;
-    const limit = into && (into.strict ? 2 : 1);
+    const checksRows = into && !into.strict && extraCheck(this.activation.statement, 'too_many_rows');
+    const limit = into && (into.strict || checksRows ? 2 : 1);
+    if (isStatic) this.runningSql = source.text;
     const { columns, rows, count } = yield* isStatic
       ? source.run(this.activation, limit)
       : outcomeOf(yield* this.start(source), limit);
+    this.runningSql = undefined;
     if (isStatic && source.isQuery) this.#count(count);
     else this.#rowCount = count;
     if (!into) {
@@ -349,6 +351,7 @@ export class Interpreter extends Variables {
     if (into.strict && rows.length === 0) throw new SqlError(SqlState.noDataFound, 'query returned no rows');
     if (rows.length > 1 && (into.strict || (isStatic && source.isQuery && !('SelectStmt' in source.ast))))
       throw new SqlError(SqlState.tooManyRows, 'query returned more than one row');
+    if (checksRows && rows.length > 1) checksRows(SqlState.tooManyRows, 'query returned more than one row');
     this.assignRow(into.targets, rows[0], columns);
   }
 
@@ -366,64 +369,14 @@ export class Interpreter extends Variables {
         throw syntaxError(
           `procedure parameter "${parameter.name}" is an output parameter but corresponding argument is not writable`,
         );
+      this.checkVariable(target.slot);
       return target;
     });
+    this.runningSql = query.text;
     const { rows, columns = [] } = yield* query.run(activation);
+    this.runningSql = undefined;
     yield* this.#followTransaction();
     for (const [i, target] of outputs.entries()) this.assign(target, rows[0]?.[i] ?? null, must(columns[i]));
-  }
-
-  *#raise({ level, code, condition, format, args, options }: Of<'raise'>): Task<void> {
-    if (level === 'again')
-      throw (
-        this.#handling ??
-        new SqlError(
-          SqlState.stackedDiagnosticsAccessedWithoutActiveHandler,
-          'RAISE without parameters cannot be used outside an exception handler',
-        )
-      );
-    const printed: string[] = [];
-    for (const arg of args) printed.push((yield* this.print(arg)) ?? '<NULL>');
-    const given: Record<string, string | undefined> = {
-      errcode: condition,
-      message: format?.replace(/%%?/g, (mark) => (mark === '%' ? must(printed.shift()) : '%')),
-    };
-    for (const [option, expression] of options) {
-      const value = yield* this.print(expression);
-      if (value === null) throw new SqlError(SqlState.nullValueNotAllowed, 'RAISE statement option cannot be null');
-      if (given[option] !== undefined) throw syntaxError(`RAISE option already specified: ${option.toUpperCase()}`);
-      given[option] = value;
-    }
-    const { errcode, message: written, datatype: dataType, ...more } = given;
-    const usual =
-      level === 'exception'
-        ? SqlState.raiseException
-        : level === 'warning'
-          ? SqlState.warning
-          : SqlState.successfulCompletion;
-    const state = code ?? (errcode === undefined ? usual : isSqlState(errcode) ? errcode : codeOfCondition(errcode));
-    const message = written ?? errcode ?? state;
-    if (level === 'exception') throw new SqlError(state, message, { dataType, ...more });
-    const severity = level.toUpperCase() as Notice['severity'];
-    this.activation.statement.session.notice({ severity, code: state, message, dataType, ...more });
-  }
-
-  #diagnose({ stacked, items }: Of<'diagnostics'>): void {
-    const error = this.#handling;
-    if (stacked && !error)
-      throw new SqlError(
-        SqlState.stackedDiagnosticsAccessedWithoutActiveHandler,
-        'GET STACKED DIAGNOSTICS cannot be used outside an exception handler',
-      );
-    const texts: Record<string, string | undefined> = {
-      pg_context: this.#contextOf(),
-      returned_sqlstate: error?.code,
-      message_text: error?.message,
-    };
-    for (const [target, item] of items) {
-      if (item === 'row_count') this.assign(target, this.#rowCount, { type: int8.oid });
-      else this.assign(target, texts[item] ?? String(error?.fields[must(ERROR_FIELDS[item])] ?? ''), TEXT);
-    }
   }
 
   *#fetch({ cursor, direction, count, targets }: Of<'fetch'>): Task<void> {
@@ -439,7 +392,12 @@ export class Interpreter extends Variables {
     const { session } = this.activation.statement;
     if (session.block !== 'implicit' || session.inBatch)
       throw new SqlError(SqlState.invalidTransactionTermination, 'invalid transaction termination');
-    const { isolation, readOnly } = session.transaction;
+    if (this.changingLoops > 0)
+      throw new SqlError(
+        SqlState.objectNotInPrerequisiteState,
+        'cannot perform transaction commands inside a cursor loop that is not read-only',
+      );
+    const { level, readOnly, deferrable } = session.transaction;
     // The client's portal is still running this routine, and must outlive the transaction.
     const { onTransactionEnd } = session;
     session.onTransactionEnd = undefined;
@@ -450,7 +408,7 @@ export class Interpreter extends Variables {
       session.onTransactionEnd = onTransactionEnd;
     }
     session.startClock();
-    if (chain) Object.assign(session.transaction, { isolation, readOnly });
+    if (chain) Object.assign(session.transaction, { level, readOnly, deferrable });
     yield* this.#followTransaction();
   }
 

@@ -120,3 +120,37 @@ export const TRIGGER_VARIABLES = [
   'tg_nargs',
   'tg_argv',
 ] as const;
+
+export type Of<K extends Action['kind']> = Action & { kind: K };
+
+const LOOP_TITLES = {
+  while: 'WHILE',
+  range: 'FOR with integer loop variable',
+  rows: 'FOR over SELECT rows',
+  cursor: 'FOR over cursor',
+  elements: 'FOREACH over array',
+};
+
+/** What an error's context calls a statement. */
+export function titleOf(action: Action): string {
+  switch (action.kind) {
+    case 'block':
+      return 'statement block';
+    case 'assign':
+      return 'assignment';
+    case 'if':
+      return action.isCase ? 'CASE' : 'IF';
+    case 'loop':
+      return 'source' in action.over && 'using' in action.over.source
+        ? 'FOR over EXECUTE statement'
+        : LOOP_TITLES[action.over.kind];
+    case 'sql':
+      return 'using' in action.source ? 'EXECUTE' : action.discards ? 'PERFORM' : 'SQL statement';
+    case 'diagnostics':
+      return action.stacked ? 'GET STACKED DIAGNOSTICS' : 'GET DIAGNOSTICS';
+    case 'fetch':
+      return action.targets ? 'FETCH' : 'MOVE';
+    default:
+      return action.kind.toUpperCase();
+  }
+}

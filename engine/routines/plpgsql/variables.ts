@@ -1,6 +1,7 @@
 // A running PL/pgSQL routine's variables, and the evaluation of its expressions and queries.
+
 import type { Env } from '../../../catalog/env.ts';
-import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
+import { must, SqlError, SqlState, unsupported } from '../../../catalog/errors.ts';
 import type { Catalog } from '../../../catalog/schema/catalog.ts';
 import { bool } from '../../../catalog/types/boolean.ts';
 import { int4 } from '../../../catalog/types/integer.ts';
@@ -13,10 +14,13 @@ import { Prepared } from '../../session/prepared.ts';
 import type { Result } from '../../session/result.ts';
 import { syntaxError } from '../../sql/ast.ts';
 import { parse } from '../../sql/parse.ts';
+import { intoOf } from '../../sql/statement.ts';
 import { resolveTypeName } from '../../sql/type-names.ts';
 import type { Activation } from '../activation.ts';
 import { outcomeOf, RoutineQuery, runFor } from '../routine-query.ts';
 import { assigned, fieldsOfType, packRow, spread } from '../values.ts';
+import { checkNotConstant } from './declarations.ts';
+import { extraCheck } from './settings.ts';
 import type { Expression, Program, Source, Target, Variable } from './syntax.ts';
 
 export const [BOOL, INTEGER, TEXT] = [{ type: bool.oid }, { type: int4.oid }, { type: text.oid }];
@@ -26,6 +30,10 @@ const declaredTypes = (_: Catalog) => new WeakMap<Variable, Typed>();
 export class Variables {
   /** That of the expression that was evaluated last. */
   lastType: Typed = TEXT;
+  /** The text of the SQL statement that is under way, for an error's context. */
+  runningSql: string | undefined;
+  /** How many open loops read the rows of an INSERT, UPDATE or DELETE. */
+  changingLoops = 0;
 
   constructor(
     readonly activation: Activation,
@@ -77,11 +85,18 @@ export class Variables {
       params.push(yield* this.evaluate(expression));
       types.push(this.lastType.type);
     }
-    return [parse(sql).map((ast) => new Prepared(ast, using.length > 0 ? types : undefined)), params];
+    const trees = parse(sql);
+    if (trees.some((ast) => 'SelectStmt' in ast && intoOf(ast.SelectStmt)))
+      throw unsupported('EXECUTE of SELECT ... INTO');
+    this.runningSql = sql;
+    return [trees.map((ast) => new Prepared(ast, using.length > 0 ? types : undefined)), params];
   }
 
   *start(source: Source): Task<Result> {
-    if (source instanceof RoutineQuery) return yield* source.start(this.activation);
+    if (source instanceof RoutineQuery) {
+      this.runningSql = source.text;
+      return yield* source.start(this.activation);
+    }
     const [statements, params] = yield* this.dynamic(source);
     const last = statements.pop();
     for (const earlier of statements) yield* outcomeOf(yield* runFor(this.activation, earlier, params));
@@ -147,8 +162,24 @@ export class Variables {
   assignRow(targets: readonly Target[], row: Row | undefined, columns: readonly RecordField[]): void {
     const [first] = targets as [Target];
     const isWhole = targets.length === 1 && first.field === undefined && this.holdsRow(first.slot);
+    const wanted = isWhole ? this.#widthOf(first.slot) : targets.length;
+    if (row && (wanted ?? columns.length) !== columns.length)
+      extraCheck(this.activation.statement, 'strict_multi_assignment')?.(
+        SqlState.datatypeMismatch,
+        'number of source and target fields in assignment does not match',
+      );
     if (isWhole) this.assign(first, { fields: columns, values: row ?? columns.map(() => null) }, { type: RECORD_OID });
     else for (const [i, target] of targets.entries()) this.assign(target, row?.[i] ?? null, columns[i] ?? TEXT);
+  }
+
+  /** Undefined for a record, which takes any row. */
+  #widthOf(slot: number): number | undefined {
+    if (this.program.variables[slot]?.isRecord) return undefined;
+    return fieldsOfType(this.env, must(this.activation.types[slot]))?.length;
+  }
+
+  checkVariable(slot: number): void {
+    checkNotConstant(must(this.program.variables[slot]));
   }
 
   holdsRow(slot: number): boolean {

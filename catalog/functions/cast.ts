@@ -55,6 +55,7 @@ function containerCast(source: SqlType, target: SqlType): Cast | undefined {
       }
     );
   }
+  if (target.range?.oid === source.oid) return { ...plain, context: 'explicit' };
   if (source.fields && target.oid === RECORD_OID) {
     const fields = describeFields(source.fields);
     return {

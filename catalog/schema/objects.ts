@@ -71,6 +71,13 @@ export interface Column extends Described {
   readonly identity?: { readonly always: boolean; readonly sequence: Oid };
   /** As declared. Every collation orders as "C" does. */
   readonly collation?: string;
+  /** As declared, with the letters of `pg_attribute`. It changes nothing. */
+  readonly tuning?: Readonly<{
+    statistics?: number;
+    storage?: string;
+    compression?: string;
+    options?: Readonly<Record<string, string>>;
+  }>;
   readonly acl?: Acl;
   readonly dropped?: boolean;
 }
@@ -104,6 +111,8 @@ export interface Index extends Described {
   /** As declared, if not `btree`. */
   readonly method?: string;
   readonly options?: Readonly<Record<string, string>>;
+  /** Named by CLUSTER. It changes nothing. */
+  readonly clustered?: boolean;
   /** On a partition: the index of the partitioned table that this one serves. */
   readonly inheritedFrom?: Oid;
   readonly constraintComment?: string;
@@ -166,6 +175,8 @@ export interface TableShape extends ObjectBase {
   readonly onCommit?: 'delete rows' | 'drop';
   /** As declared. It is logged like any other. */
   readonly unlogged?: boolean;
+  /** As declared, with the letter of `pg_class`. It changes nothing. */
+  readonly replicaIdentity?: Readonly<{ kind: string; index?: Oid }>;
   /** Only the storage options that its user set. */
   readonly options: Readonly<Record<string, string>>;
 }

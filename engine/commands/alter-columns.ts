@@ -198,6 +198,9 @@ defineColumnChange('AT_DropNotNull', { pass: 'drop' }, ({ catalog }, table, { na
   const key = primaryKeyOf(table);
   if (key && keyColumns(key).includes(number))
     throw new SqlError(SqlState.invalidTableDefinition, `column "${name}" is in a primary key`);
+  const identifying = table.indexes.find(({ oid }) => oid === table.replicaIdentity?.index);
+  if (identifying && keyColumns(identifying).includes(number))
+    throw new SqlError(SqlState.invalidTableDefinition, `column "${name}" is in index used as replica identity`);
   if (table.partitionOf && findColumn(catalog.get(table.partitionOf.table, 'table'), name)?.notNull)
     throw new SqlError(SqlState.invalidTableDefinition, `column "${name}" is marked NOT NULL in parent table`);
   return { notNull: false };

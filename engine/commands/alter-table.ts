@@ -1,4 +1,5 @@
 // ALTER TABLE, and the same statement for views, indexes, sequences and composite types.
+
 import type { AlterTableCmd, AlterTableStmt, AlterTableType } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { membersOf } from '../../catalog/schema/dependencies.ts';
@@ -13,14 +14,13 @@ import {
 import type { Task } from '../../storage/stream.ts';
 import { setStorageOptions } from '../growth/moves.ts';
 import type { Statement } from '../session/statement.ts';
-import { allAs, as, describeKind, itemsOf, nameOfRange, optionsOf } from '../sql/ast.ts';
+import { allAs, as, describeKind, itemsOf, nameOfRange } from '../sql/ast.ts';
 import { alterAction, defineAlterAction, PASSES } from './alter-actions.ts';
 import { lockForChange, replaceObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
 import { deferrableOf, withConstraint } from './constraints.ts';
 import { dropParts } from './drop.ts';
 import {
-  columnOfRelation,
   findConstraint,
   findRelation,
   findTrigger,
@@ -34,6 +34,7 @@ import { extendToPartitions } from './partitions.ts';
 import { withMember } from './parts.ts';
 import { reshapeTable } from './reshape.ts';
 import { compositeNamed } from './tables.ts';
+import { changedOptions, type Options } from './tuning-options.ts';
 import { checkViewOptions } from './views.ts';
 
 const tagOf = ({ objtype = 'OBJECT_TABLE' }: AlterTableStmt) => `ALTER ${typeWords(objtype)}`;
@@ -132,27 +133,22 @@ defineAlterAction('AT_AlterConstraint', {
   },
 });
 
-type Options = Readonly<Record<string, string>>;
-
-function changedOptions(old: Options = {}, { subtype, def }: AlterTableCmd): Options {
-  const written = optionsOf(itemsOf(def));
-  if (subtype === 'AT_SetRelOptions') return { ...old, ...Object.fromEntries(written) };
-  return Object.fromEntries(Object.entries(old).filter(([name]) => !written.some(([other]) => other === name)));
-}
-
 defineAlterAction<CatalogObject>(['AT_SetRelOptions', 'AT_ResetRelOptions'], {
   on: ['table', 'materialized view', 'view', 'index'],
   *run(statement, { object, command, index }) {
+    const changed = (kind: string, old?: Options) =>
+      changedOptions(kind, old, itemsOf(command.def), command.subtype === 'AT_ResetRelOptions');
     if (object.kind === 'view') {
-      const view = { ...object, options: changedOptions(object.options, command) };
+      const view = { ...object, options: changed('view', object.options) };
       return yield* replaceObject(statement, { ...view, options: checkViewOptions(statement, view) });
     }
     if (object.kind !== 'table') return;
     if (index !== undefined) {
-      const options = changedOptions(object.indexes.find(({ oid }) => oid === index)?.options, command);
+      const old = must(object.indexes.find(({ oid }) => oid === index));
+      const options = changed(old.method ?? 'btree', old.options);
       return yield* replaceObject(statement, withMember(object, 'indexes', index, { options }));
     }
-    yield* setStorageOptions(statement, object, changedOptions(object.options, command));
+    yield* setStorageOptions(statement, object, changed('table', object.options));
   },
 });
 
@@ -232,37 +228,3 @@ for (const [type, enabled] of Object.entries(TRIGGER_MODES)) {
     },
   });
 }
-
-// These tune PostgreSQL's own storage, planner and replication. They are checked, and change nothing.
-defineAlterAction(['AT_SetStatistics', 'AT_SetStorage', 'AT_SetCompression', 'AT_SetOptions', 'AT_ResetOptions'], {
-  on: ['table', 'materialized view', 'index'],
-  run(_, { object, command: { name }, index }) {
-    if (name !== undefined && index === undefined) columnOfRelation(object, name);
-    return undefined;
-  },
-});
-defineAlterAction(
-  [
-    'AT_ClusterOn',
-    'AT_DropCluster',
-    'AT_DropOids',
-    'AT_ReplicaIdentity',
-    'AT_SetTableSpace',
-    'AT_SetAccessMethod',
-    'AT_DisableRowSecurity',
-    'AT_NoForceRowSecurity',
-  ],
-  {
-    on: ['table', 'materialized view', 'index'],
-    run(_, { object, command: { subtype, name } }) {
-      const known = {
-        AT_ClusterOn: object.indexes.map((index) => index.name),
-        AT_SetTableSpace: ['pg_default'],
-        AT_SetAccessMethod: ['heap'],
-      };
-      if (name !== undefined && (known as Record<string, string[]>)[must(subtype)]?.includes(name) === false)
-        throw new SqlError(SqlState.undefinedObject, `"${name}" does not exist for table "${object.name}"`);
-      return undefined;
-    },
-  },
-);

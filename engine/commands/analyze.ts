@@ -1,6 +1,7 @@
 // ANALYZE, and VACUUM, which has nothing else to do: stores drop old versions by themselves.
+
 import type { VacuumRelation } from 'libpg-query';
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { findColumn, type Table } from '../../catalog/schema/objects.ts';
 import { hasRightsOf } from '../../catalog/schema/privileges.ts';
 import { parseBoolean } from '../../catalog/settings.ts';
@@ -12,6 +13,7 @@ import { analyzeTable } from '../statistics/analyze.ts';
 import { Statistics } from '../statistics/statistics.ts';
 import { defineCommand } from './command.ts';
 
+const MAX_WORKERS = 1024;
 const OPTIONS = {
   ANALYZE: /^(verbose|skip_locked)$/,
   VACUUM:
@@ -21,7 +23,12 @@ const OPTIONS = {
 /** All columns are analyzed, whichever are named. */
 function tablesNamed(statement: Statement, { relation: range, va_cols }: VacuumRelation): Table[] {
   const relation = requireRelation(statement, nameOfRange(must(range)));
-  for (const name of stringsOf(va_cols)) {
+  for (const [i, name] of stringsOf(va_cols).entries()) {
+    if (stringsOf(va_cols).indexOf(name) < i)
+      throw new SqlError(
+        SqlState.duplicateColumn,
+        `column "${name}" of relation "${relation.name}" appears more than once`,
+      );
     if (!findColumn(relation, name))
       throw new SqlError(SqlState.undefinedColumn, `column "${name}" of relation "${relation.name}" does not exist`);
   }
@@ -35,6 +42,19 @@ function tablesNamed(statement: Statement, { relation: range, va_cols }: VacuumR
   return relation.kind === 'table' ? withPartitions(relation) : [];
 }
 
+function checkOptions({ parallel = '0', index_cleanup, ...flags }: Readonly<Record<string, string>>): void {
+  for (const [name, value] of Object.entries(flags))
+    if (parseBoolean(value) === undefined) throw syntaxError(`${name} requires a Boolean value`);
+  if (!(Number(parallel) >= 0 && Number(parallel) <= MAX_WORKERS))
+    throw syntaxError(`parallel workers for vacuum must be between 0 and ${MAX_WORKERS}`);
+  const { full = 'off', process_toast = 'on', disable_page_skipping = 'off' } = flags;
+  if (
+    parseBoolean(full) &&
+    (Number(parallel) > 0 || !parseBoolean(process_toast) || parseBoolean(disable_page_skipping))
+  )
+    throw unsupported('VACUUM FULL with PARALLEL, DISABLE_PAGE_SKIPPING or without PROCESS_TOAST');
+}
+
 defineCommand('VacuumStmt', {
   *run(statement, { is_vacuumcmd, options, rels }) {
     const { node, catalog, session } = statement;
@@ -42,12 +62,19 @@ defineCommand('VacuumStmt', {
     const given = Object.fromEntries(optionsOf(options));
     for (const name of Object.keys(given))
       if (!OPTIONS[tag].test(name)) throw syntaxError(`unrecognized ${tag} option "${name}"`);
+    const analyzes = !is_vacuumcmd || parseBoolean(given.analyze ?? 'off');
+    checkOptions(given);
+    if (!analyzes && allAs(rels, 'VacuumRelation').some(({ va_cols }) => va_cols))
+      throw new SqlError(
+        SqlState.featureNotSupported,
+        'ANALYZE option must be specified when a column list is provided',
+      );
     if (is_vacuumcmd && (session.block === 'explicit' || session.inBatch))
       throw new SqlError(SqlState.activeSqlTransaction, 'VACUUM cannot run inside a transaction block');
     const tables = rels
       ? allAs(rels, 'VacuumRelation').flatMap((named) => tablesNamed(statement, named))
       : inThisDatabase(statement, catalog.all('table'));
-    for (const table of !is_vacuumcmd || parseBoolean(given.analyze ?? 'off') ? tables : []) {
+    for (const table of analyzes ? tables : []) {
       if (
         hasRightsOf(statement, table.owner) ||
         hasRightsOf(statement, catalog.get(statement.database, 'database').owner)

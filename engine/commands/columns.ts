@@ -2,7 +2,7 @@
 
 import type { ColumnDef, Constraint, TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
-import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { invalidParameter, must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { columnsOf, definerOf } from '../../catalog/schema/dependencies.ts';
 import {
   type CatalogObject,
@@ -22,6 +22,7 @@ import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, as, itemsOf, qualifiedName, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { coerceToColumn } from '../sql/coerce.ts';
+import { collationNamed } from '../sql/collation.ts';
 import { bindExpression } from '../sql/expression.ts';
 import { Scope } from '../sql/scope.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
@@ -46,6 +47,8 @@ export function checkColumnName(name: string): void {
 export function containsType(env: Env, type: TypeId, inner: Oid): boolean {
   const definer = env.catalog.objects.get(definerOf(type));
   if (!definer) return false;
+  if (definer.oid !== inner && (definer.kind === 'range' || definer.kind === 'multirange'))
+    return containsType(env, definer.kind === 'range' ? definer.subtype : definer.range, inner);
   const parts = definer.kind === 'domain' ? [definer] : liveColumns({ columns: columnsOf(definer) });
   return definer.oid === inner || parts.some((part) => containsType(env, part.type, inner));
 }
@@ -97,22 +100,31 @@ function serialType(typeName: TypeName | undefined): SqlType | undefined {
 }
 
 export function collationOf(env: Env, type: TypeId, clause: ColumnDef['collClause']): string | undefined {
-  if (!clause) return undefined;
-  const name = must(stringsOf(clause.collname).at(-1));
-  if (!['C', 'POSIX', 'default', 'ucs_basic'].includes(name)) throw unsupported(`collation "${name}"`, clause.location);
-  const { element, category, displayName } = env.catalog.type(type);
-  if ((element?.category ?? category) !== 'S')
-    throw new SqlError(SqlState.datatypeMismatch, `collations are not supported by type ${displayName}`);
+  const name = clause && collationNamed(env, type, clause);
   return name === 'default' ? undefined : name;
 }
 
+export function compressionFor({ byteLength, displayName }: SqlType, method = 'default'): string | undefined {
+  if (method === 'default') return undefined;
+  if (byteLength !== -1)
+    throw new SqlError(SqlState.featureNotSupported, `column data type ${displayName} does not support compression`);
+  if (method !== 'pglz' && method !== 'lz4') throw invalidParameter(`invalid compression method "${method}"`);
+  return method[0];
+}
+
 /** Only its name and type. `withColumnClauses` adds the rest, once all the table's columns are known. */
-export function bareColumn(env: Env, { colname: name = '', typeName, collClause }: ColumnDef, number: number): Column {
+export function bareColumn(
+  env: Env,
+  { colname: name = '', typeName, collClause, compression }: ColumnDef,
+  number: number,
+): Column {
   checkColumnName(name);
   if (typeName?.setof) throw new SqlError(SqlState.invalidTableDefinition, `column "${name}" cannot be declared SETOF`);
   const serial = serialType(typeName);
   const { type, typmod } = serial ? { type: serial.oid, typmod: -1 } : resolveTypeName(env, must(typeName));
-  return { number, name, type, typmod, notNull: false, collation: collationOf(env, type, collClause) };
+  const tuning =
+    compression === undefined ? undefined : { compression: compressionFor(env.catalog.type(type), compression) };
+  return { number, name, type, typmod, notNull: false, collation: collationOf(env, type, collClause), tuning };
 }
 
 export function defaultFor(env: Env, column: Column, node: Ast | undefined): Pick<Column, 'default' | 'dependsOn'> {
@@ -159,6 +171,8 @@ export function* identityFor(
   options: readonly Ast[] = [],
 ): Task<Column['identity']> {
   const isName = (option: Ast) => as(option, 'DefElem')?.defname === 'sequence_name';
+  if (options.some((option) => as(option, 'DefElem')?.defname === 'as'))
+    throw syntaxError('conflicting or redundant options');
   const written = options.find(isName);
   const sequence = yield* createSequence(statement, {
     name: written

@@ -13,7 +13,7 @@ import type { Result } from '../session/result.ts';
 import { Statement } from '../session/statement.ts';
 import { type Ast, nameOfRange, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
-import { intoOf } from '../sql/statement.ts';
+import { bindStatement, intoOf } from '../sql/statement.ts';
 import type { BoundQuery } from '../sql/targets.ts';
 import { TableWriter } from '../tables/table-writer.ts';
 import { declareReads } from '../transactions/serializable.ts';
@@ -69,27 +69,35 @@ function* createFrom(
   if (into.rel?.relpersistence === 'u' && stored) throw unsupported('an unlogged materialized view');
   if (stored?.dependsOn.some(({ oid }) => isTemporary(statement.catalog, statement.catalog.find(oid))))
     throw new SqlError(SqlState.featureNotSupported, 'materialized views must not use temporary tables or views');
-  const [plan, params] = stored
-    ? [new QueryPlan(statement, statement.node, stored.bound), []]
-    : 'ExecuteStmt' in query
-      ? yield* resolveExecute(statement, query.ExecuteStmt)
-      : executable.resolve(statement, given);
   const empty = yield* newTable(statement, must(into.rel), {
     if_not_exists,
     oncommit: into.onCommit,
     options: into.options,
+    tablespacename: into.tableSpaceName,
+    accessMethod: into.accessMethod,
   });
   if (!empty) return { tag };
+  // Planning computes constants, and could fail for a query that is not to run.
+  const unplanned = into.skipData && given.length === 0 && !('ExecuteStmt' in query);
+  const [plan, params = []] = unplanned
+    ? []
+    : stored
+      ? [new QueryPlan(statement, statement.node, stored.bound)]
+      : 'ExecuteStmt' in query
+        ? yield* resolveExecute(statement, query.ExecuteStmt)
+        : executable.resolve(statement, given);
+  const bound = plan?.bound ?? stored?.bound ?? bindStatement(new Binder(statement), query);
   const shape = {
     ...empty,
-    columns: columnsFor(plan.bound, stringsOf(into.colNames)),
+    columns: columnsFor(bound, stringsOf(into.colNames)),
     materialized: stored && { query: stored.query, populated: !into.skipData },
     dependsOn: stored?.dependsOn,
   };
   checkColumns(statement, shape);
   const table = yield* storeNewTable(statement, shape);
-  if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
-  const count = into.skipData ? undefined : yield* fill(statement, table, plan.run(Frame.of(statement, params)));
+  if (plan && statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
+  const count =
+    into.skipData || !plan ? undefined : yield* fill(statement, table, plan.run(Frame.of(statement, params)));
   yield* statement.finish();
   return { tag: count === undefined && !('ExecuteStmt' in query) ? tag : `SELECT ${count ?? 0}` };
 }

@@ -13,6 +13,7 @@ import './schemas.ts';
 import './temporary.ts';
 import './triggers.ts';
 import './truncate.ts';
+import './tuning.ts';
 import './types.ts';
 import './views.ts';
 import './databases.ts';

@@ -1,11 +1,12 @@
 // CREATE TABLE, with LIKE, OF and PARTITION OF.
+
 import type { ColumnDef, Constraint, CreateStmt, RangeVar, TableLikeClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { columnsOf } from '../../catalog/schema/dependencies.ts';
 import { type CatalogObject, type Column, liveColumns, type Table } from '../../catalog/schema/objects.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
-import { allAs, as, nameOfRange, optionsOf, stringsOf } from '../sql/ast.ts';
+import { allAs, as, nameOfRange, stringsOf } from '../sql/ast.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { createObject, lockForChange, newOid, replaceObject } from './catalog-changes.ts';
 import { bareColumn, checkColumns, constraintsOn, identityFor, isGenerated, withColumnClauses } from './columns.ts';
@@ -18,6 +19,7 @@ import { byName, withColumn } from './parts.ts';
 import { sequenceOptions } from './sequence-options.ts';
 import { placementOf } from './storage-options.ts';
 import { schemaForRelation } from './temporary.ts';
+import { checkedOptions, checkTableMethod, checkTablespace } from './tuning-options.ts';
 
 const ON_COMMIT: Readonly<Record<string, Table['onCommit']>> = {
   ONCOMMIT_DELETE_ROWS: 'delete rows',
@@ -28,7 +30,7 @@ const ON_COMMIT: Readonly<Record<string, Table['onCommit']>> = {
 export function* newTable(
   statement: Statement,
   range: RangeVar,
-  { if_not_exists, oncommit = 'ONCOMMIT_NOOP', options }: Pick<CreateStmt, 'if_not_exists' | 'oncommit' | 'options'>,
+  { if_not_exists, oncommit = 'ONCOMMIT_NOOP', options, tablespacename, accessMethod }: CreateStmt,
 ): Task<Table | undefined> {
   const schema = yield* schemaForRelation(statement, range);
   const name = must(range.relname);
@@ -39,7 +41,9 @@ export function* newTable(
   }
   if (oncommit !== 'ONCOMMIT_NOOP' && !schema.temporary)
     throw new SqlError(SqlState.invalidTableDefinition, 'ON COMMIT can only be used on temporary tables');
-  const { oids = 'false', ...storage } = Object.fromEntries(optionsOf(options));
+  checkTablespace(tablespacename);
+  checkTableMethod(accessMethod);
+  const { oids = 'false', ...storage } = checkedOptions('table', options);
   if (!/^(false|off|0)$/.test(oids)) throw unsupported('a table declared WITH OIDS');
   const shape: Omit<Table, 'placement'> = {
     kind: 'table',
@@ -65,7 +69,16 @@ export function* storeNewTable(statement: Statement, shape: Table): Task<Table> 
 }
 
 /** The bits of `TableLikeClause.options`. */
-const LIKE = { comments: 1, constraints: 4, defaults: 8, generated: 16, identity: 32, indexes: 64 };
+const LIKE = {
+  comments: 1,
+  constraints: 4,
+  defaults: 8,
+  generated: 16,
+  identity: 32,
+  indexes: 64,
+  compression: 2,
+  storage: 256,
+};
 
 function likeSource(statement: Statement, { relation }: TableLikeClause): CatalogObject {
   const { object, kind } = findRelation(statement, nameOfRange(must(relation)));
@@ -81,6 +94,12 @@ function* withLikeClause(statement: Statement, start: Table, clause: TableLikeCl
     const column = copiedColumn(source, table, original);
     const fields: Partial<Column> = wants(original.generated ? 'generated' : 'defaults') ? column : {};
     table = withColumn(table, column.number, { ...fields, comment: wants('comments') ? original.comment : undefined });
+    const { storage, compression } = original.tuning ?? {};
+    const tuning = {
+      storage: wants('storage') ? storage : undefined,
+      compression: wants('compression') ? compression : undefined,
+    };
+    table = withColumn(table, column.number, { tuning });
     if (!original.identity || !wants('identity')) continue;
     const options = sequenceOptions(statement.catalog.get(original.identity.sequence, 'sequence'));
     const identity = yield* identityFor(statement, table, column, original.identity.always, options);
@@ -93,7 +112,7 @@ function* withLikeClause(statement: Statement, start: Table, clause: TableLikeCl
     table = { ...table, checks: byName([...table.checks, copy]) };
   }
   for (const index of wants('indexes') ? source.indexes : [])
-    table = yield* withCopiedIndex(statement, source, table, { ...index, ...comments });
+    table = yield* withCopiedIndex(statement, source, table, { ...index, ...comments, clustered: undefined });
   return table;
 }
 

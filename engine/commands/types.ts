@@ -40,6 +40,8 @@ function requireKind<K extends 'enum' | 'domain'>(statement: Statement, names: r
 
 defineObjectKind('OBJECT_TYPE', (statement, name) => {
   const object = requireUserType(statement, namesIn(name));
+  if (as(name, 'TypeName')?.arrayBounds)
+    throw new SqlError(SqlState.dependentObjectsStillExist, `${object.name}[] belongs to its element type`);
   if (['enum', 'domain', 'composite', 'range'].includes(object.kind)) return whole(object);
   if (object.kind === 'multirange')
     throw new SqlError(SqlState.dependentObjectsStillExist, `${object.name} belongs to a range type`);
@@ -119,6 +121,8 @@ defineDdl('AlterEnumStmt', 'ALTER TYPE', function* (statement, node) {
 });
 
 function* withDomainCheck(statement: Statement, domain: Domain, node: Constraint): Task<Domain> {
+  if (node.is_no_inherit)
+    throw new SqlError(SqlState.invalidObjectDefinition, 'check constraints for domains cannot be marked NO INHERIT');
   checkConstraintName(domain, node.conname);
   const condition = bindCondition(scopeOverValue(new Binder(statement), domain).scope, must(node.raw_expr), 'CHECK');
   const { text: expression, dependsOn } = storedForm(statement, condition);

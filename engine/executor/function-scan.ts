@@ -42,24 +42,22 @@ export function loneSetCode(program: Program, plan: PlanOf<'functionScan'>, cons
     }`;
 }
 
-/** With `keeps`, the scan runs again for columns that this call does not read, and as in PostgreSQL the call does not. */
+/** With `keeps`, the scan runs again for the sake of another call, and as in PostgreSQL this one does not. */
 function compileCall(catalog: Catalog, call: Expr, keeps: boolean): (frame: Frame) => Task<Value> {
   const evaluate = compileExpressions(catalog, [], [call]);
-  const reads = [...columnsIn(call)];
   return function* (frame) {
-    const last = keeps ? (frame.memo.get(call) as { read: Value[]; result: Value } | undefined) : undefined;
-    if (last && reads.every((id, i) => frame.outer[id] === last.read[i])) return last.result;
+    if (keeps && frame.memo.has(call)) return frame.memo.get(call) as Value;
     const value = (yield* evaluate(frame, [[]]))[0]?.[0] ?? null;
     if (!keeps) return value;
     const result = value !== null && returnsSet(catalog, call) ? [...(value as Iterable<Value>)] : value;
-    frame.memo.set(call, { read: reads.map((id) => frame.outer[id]), result });
+    frame.memo.set(call, result);
     return result;
   };
 }
 
 export function compileFunctionScan(catalog: Catalog, { calls, ordinality }: PlanOf<'functionScan'>): Runner {
-  const reads = new Set(calls.flatMap(({ call }) => [...columnsIn(call)]));
-  const evaluators = calls.map(({ call }) => compileCall(catalog, call, columnsIn(call).size < reads.size));
+  const isLateral = calls.some(({ call }) => columnsIn(call).size > 0);
+  const evaluators = calls.map(({ call }) => compileCall(catalog, call, isLateral && columnsIn(call).size === 0));
   const shapes = calls.map(({ call, columns, spreads }) => ({ isSet: returnsSet(catalog, call), columns, spreads }));
   return function* (frame) {
     const results: Value[] = [];

@@ -1,6 +1,7 @@
 // INSERT ... ON CONFLICT. A row first claims its keys in the arbiter indexes, which waits for any open transaction
 // that has written them. If it gets them all it is inserted. Otherwise the row that holds one is found and updated,
 // and if that has changed in the meantime, it all starts again.
+
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Index, Table } from '../../catalog/schema/objects.ts';
@@ -12,6 +13,7 @@ import type { Refusal } from '../../storage/store/write.ts';
 import { type Batch, type Task, wait } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
+import { isExcluded } from '../tables/exclusion.ts';
 import type { Address } from '../tables/layout.ts';
 import { sameLayout } from '../tables/partition-routing.ts';
 import { PartitionWriter } from '../tables/partition-writer.ts';
@@ -30,6 +32,7 @@ interface Arbiter {
 
 interface Rules {
   readonly arbiters: readonly Arbiter[];
+  readonly exclusions: readonly Index[];
   /** Both read the stored row and then the proposed one. */
   readonly update?: { readonly applies: Evaluator; readonly evaluate: Evaluator };
 }
@@ -57,6 +60,9 @@ class Upsert {
   }
 
   *run(rows: Batch): Task<void> {
+    // With an exclusion constraint the rows come one at a time, and the action is DO NOTHING.
+    for (const index of this.rules.exclusions)
+      if (rows[0] && (yield* isExcluded(this.frame.statement, this.writer.table, index, rows[0]))) return;
     for (let [pending, isRetry] = [rows, false]; pending.length > 0; isRetry = true) {
       const conflicts = yield* this.#insertFree(pending);
       if (conflicts.length === 0 || (!this.rules.update && !this.#isolated)) return;
@@ -153,18 +159,20 @@ export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
   const propose = compileExpressions(catalog, outputOf(plan.input), plan.values);
   const both = [...plan.result.slice(0, excluded.length), ...excluded];
   const [update] = must(plan.cases);
+  const all = arbiters.map(({ index, rival }) => ({
+    index: must(table.indexes.find(({ oid }) => oid === index)),
+    findRival: compileExpressions(catalog, excluded, [rival]),
+  }));
   const rules: Rules = {
-    arbiters: arbiters.map(({ index, rival }) => ({
-      index: must(table.indexes.find(({ oid }) => oid === index)),
-      findRival: compileExpressions(catalog, excluded, [rival]),
-    })),
+    arbiters: all.filter(({ index }) => !index.excludes),
+    exclusions: all.flatMap(({ index }) => (index.excludes ? index : [])),
     update: update && {
       applies: compileExpressions(catalog, both, [update.when]),
       evaluate: compileExpressions(catalog, both, update.values),
     },
   };
   // A row that loses one key must not keep another from a later row, and triggers can see the order of rows.
-  const inTurn = arbiters.length > 1 || !!table.triggers?.length;
+  const inTurn = arbiters.length > 1 || rules.exclusions.length > 0 || !!table.triggers?.length;
 
   /** A partition's own indexes arbitrate for it. */
   const rulesIn = (leaf: Table): Rules => {

@@ -83,7 +83,7 @@ const classRows = perObject((object: ClassObject, env): SystemRow[] => {
     relhastriggers: (reader: Env) => hasTriggers(reader, object),
     relhassubclass: table?.partitioning && (({ catalog }: Env) => catalog.derive(partitionsByParent).has(object.oid)),
     relispopulated: table?.materialized?.populated ?? true,
-    relreplident: 'rmp'.includes(relkind) ? 'd' : 'n',
+    relreplident: table?.replicaIdentity?.kind ?? ('rmp'.includes(relkind) ? 'd' : 'n'),
     relispartition: table?.partitionOf !== undefined,
     relacl: object.kind === 'composite' ? null : aclArray(object.acl),
     reloptions: object.kind === 'table' || object.kind === 'view' ? optionsArray(object.options) : null,
@@ -108,14 +108,14 @@ const classRows = perObject((object: ClassObject, env): SystemRow[] => {
 catalogRows('pg_class', (env) => classesHere(env).flatMap((object) => classRows(object, env)));
 
 function attributeRow(env: Env, attrelid: number, column: Column, inherited = false): SystemRow {
-  const { dropped = false } = column;
+  const { dropped = false, tuning } = column;
   const type = env.catalog.type(dropped ? 23 : column.type);
   const { byValue, align, storage } = layoutOf(type);
   return {
     attrelid,
     attname: dropped ? `........pg.dropped.${column.number}........` : column.name,
     atttypid: dropped ? 0 : column.type,
-    attstattarget: -1,
+    attstattarget: tuning?.statistics ?? -1,
     attlen: type.byteLength,
     attnum: column.number,
     attndims: Number(type.element !== undefined),
@@ -123,7 +123,10 @@ function attributeRow(env: Env, attrelid: number, column: Column, inherited = fa
     atttypmod: column.typmod,
     attbyval: byValue,
     attalign: align,
-    attstorage: storage,
+    attstorage: tuning?.storage ?? storage,
+    attcompression: tuning?.compression,
+    attoptions: optionsArray(tuning?.options),
+
     attnotnull: column.notNull && !dropped,
     atthasdef: defaultText(column) !== undefined,
     attidentity: column.identity ? (column.identity.always ? 'a' : 'd') : '',
@@ -192,6 +195,8 @@ const indexRows = perObject((table: ClassObject, env) =>
       indisprimary: constraint?.kind === 'primary',
       indisexclusion: index.excludes !== undefined,
       indimmediate: !(constraint && 'deferrable' in constraint && constraint.deferrable),
+      indisclustered: index.clustered,
+      indisreplident: table.kind === 'table' && table.replicaIdentity?.index === index.oid,
       indisvalid: true,
       indisready: true,
       indislive: true,

@@ -59,8 +59,23 @@ export function literalText(node: Ast | undefined): string | undefined {
 export const optionsOf = (nodes: readonly Ast[] | undefined): [name: string, value: string][] =>
   allAs(nodes, 'DefElem').map(({ defname = '', arg }: DefElem) => [defname, literalText(arg) ?? 'true']);
 
-/** `CreateTableAsStmt` as `create table as`, for messages. */
+const KIND_WORDS: Readonly<Record<string, string>> = {
+  RuleStmt: 'CREATE RULE',
+  SecLabelStmt: 'SECURITY LABEL',
+  CheckPointStmt: 'CHECKPOINT',
+  CreateEventTrigStmt: 'CREATE EVENT TRIGGER',
+  CreatePLangStmt: 'CREATE LANGUAGE',
+  CreateOpClassStmt: 'CREATE OPERATOR CLASS',
+  OBJECT_STATISTIC_EXT: 'STATISTICS',
+  OBJECT_TSCONFIGURATION: 'TEXT SEARCH CONFIGURATION',
+  OBJECT_TSDICTIONARY: 'TEXT SEARCH DICTIONARY',
+  OBJECT_TSPARSER: 'TEXT SEARCH PARSER',
+  OBJECT_TSTEMPLATE: 'TEXT SEARCH TEMPLATE',
+};
+
+/** `CreateTableAsStmt` as `CREATE TABLE AS`, for messages. */
 export const describeKind = (kind: string): string =>
+  KIND_WORDS[kind] ??
   kind
     .replace(/Stmt$|^(A_|AT_|OBJECT_|CONSTR_)/g, '')
     .replace(/([a-z])([A-Z])|_/g, '$1 $2')

@@ -53,6 +53,8 @@ export class Binder {
   readonly readers = new Map<Oid, Oid>();
   /** Some range has a column that may not be read. */
   hasRefusals = false;
+  /** What COLLATE has been written on. */
+  readonly collated = new Map<Expr, string>();
   readonly #open: StoredQuery[] = [];
   #columns = 0;
 

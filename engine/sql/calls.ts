@@ -1,5 +1,7 @@
 import type { FuncCall } from 'libpg-query';
+import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { findCast } from '../../catalog/functions/cast.ts';
 import { derivedId } from '../../catalog/functions/derived.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
@@ -17,18 +19,19 @@ import {
 import { int4 } from '../../catalog/types/integer.ts';
 import { any, voidType } from '../../catalog/types/pseudo.ts';
 import { RECORD_OID } from '../../catalog/types/record.ts';
+import type { TypeId } from '../../catalog/types/type.ts';
 import { type Call, constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import { columnsIn } from '../algebra/walk.ts';
 import { returnsSet } from '../executor/function-scan.ts';
 import { bindAggregate, bindOrderedSet } from './aggregates.ts';
 import { elementTypeOf } from './arrays.ts';
 import { type Ast, as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
-import type { Binder } from './binder.ts';
+import { Binder } from './binder.ts';
 import { coerce, tryCoerce } from './coerce.ts';
-import { checkCollations } from './collation.ts';
+import { COLLATION_FOR, checkCollations, collationFor } from './collation.ts';
 import { bindExpression } from './expression.ts';
 import { type Notation, type Overload, resolveOverload, tailType } from './overloads.ts';
-import { bindPolymorphic } from './polymorphism.ts';
+import { bindPolymorphic, isPolymorphic } from './polymorphism.ts';
 import { fieldsOfRow, form } from './rows.ts';
 import { Scope } from './scope.ts';
 import { parseExpression } from './stored-expression.ts';
@@ -53,6 +56,19 @@ export function functionsNamed({ env, catalog }: Binder, { schema, name }: Quali
     ...rangeConstructorsNamed(catalog, oid, name),
     ...routinesNamed(catalog, oid, name).map((routine) => catalog.function(routineId(routine))),
   ]);
+}
+
+/** The function that a definition names as its helper. It must take `types` as they are. */
+export function exactFunction(env: Env, name: QualifiedName, types: readonly TypeId[]): Overload {
+  const { catalog } = env;
+  const found = resolveOverload(catalog, functionsNamed(new Binder(env), name), types);
+  const takes = (type: TypeId, i: number) =>
+    type === types[i] ||
+    isPolymorphic(must(types[i])) ||
+    findCast(catalog.type(must(types[i])), catalog.type(type))?.convert === undefined;
+  if (typeof found !== 'string' && found.definition.kind === 'function' && found.args.every(takes)) return found;
+  const signature = `${displayName(name)}(${types.map((type) => catalog.type(type).displayName).join(', ')})`;
+  throw new SqlError(SqlState.undefinedFunction, `function ${signature} does not exist`);
 }
 
 /** Puts the arguments in the parameters' order, with defaults for those left out. */
@@ -197,6 +213,7 @@ function placeCall(scope: Scope, node: FuncCall, call: Expr): Expr {
       location,
       hint: 'To call a procedure, use CALL.',
     });
+  if (call.kind === 'call' && call.fn === COLLATION_FOR) return collationFor(scope, must(call.args[0]), node);
   if (!returnsSet(binder.catalog, call)) return asValue(call);
   if (!clause.allowsSets)
     throw new SqlError(SqlState.featureNotSupported, `set-returning functions are not allowed in ${clause.name}`, {

@@ -79,7 +79,8 @@ export class Grouping {
       const group =
         part.kind === 'const' && !this.keys.includes(part)
           ? undefined
-          : this.#groups.find(({ value }) => sameExpr(value, part));
+          : (this.#groups.find(({ value }) => value === part) ??
+            this.#groups.find(({ value }) => sameExpr(value, part)));
       if (group || part.kind !== 'column' || !this.scope.level.columns.has(part.id)) return group?.column;
       if (!this.#followsFromKey(part)) {
         const name = [part.qualifier ?? [], part.name].flat().join('.');
@@ -180,6 +181,10 @@ export class Grouping {
     return mapPlan(plan, (input) => input, direct);
   }
 
+  #isItem(expr: Expr): boolean {
+    return this.targets.some(({ value }) => value === expr);
+  }
+
   #isInEverySet(key: number): boolean {
     return key >= this.keys.length || this.#sets.every((set) => set.includes(key));
   }
@@ -216,7 +221,10 @@ export class Grouping {
       throw groupingError('aggregate functions are not allowed in GROUP BY');
     if (level.readsAny(key, level.windowCalls))
       throw new SqlError(SqlState.windowingError, 'window functions are not allowed in GROUP BY');
-    const known = this.keys.findIndex((other) => sameExpr(other, key));
+    // Two items of the select list are two keys, even if they are alike.
+    const known = this.keys.findIndex(
+      (other) => other === key || (sameExpr(other, key) && !(this.#isItem(other) && this.#isItem(key))),
+    );
     return [known >= 0 ? known : this.keys.push(key) - 1];
   }
 

@@ -1,13 +1,13 @@
 import type { InferClause, OnConflictClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { type Index, liveColumns, type Table } from '../../catalog/schema/objects.ts';
-import { and, compare, conjunctsOf, type Expr, isNull, or, sameExpr } from '../algebra/expression.ts';
+import { and, compare, conjunctsOf, type Expr, FALSE, isNull, or, sameExpr } from '../algebra/expression.ts';
 import { filter, type PlanOf } from '../algebra/plan.ts';
 import { implies } from '../optimizer/index-terms.ts';
 import { planOf, type RowRange } from '../views/expand.ts';
 import type { WriteTarget } from '../views/updatable.ts';
 import { columnsSetBy, updatedRow } from './assignments.ts';
-import { allAs, syntaxError } from './ast.ts';
+import { allAs, stringsOf, syntaxError } from './ast.ts';
 import { bindExpression } from './expression.ts';
 import { rangeOver } from './from.ts';
 import { anonymousRow } from './rows.ts';
@@ -35,6 +35,18 @@ function termsOf(
   };
 }
 
+/** Whether the index has `key` under the operator class that a conflict target names. */
+function hasClass(index: Index, keys: readonly Expr[], key: Expr, name: string | undefined): boolean {
+  const isPlain = (operatorClass = '') => !operatorClass.endsWith('_pattern_ops');
+  return (
+    name === undefined ||
+    index.keys.some(
+      ({ operatorClass }, i) =>
+        sameExpr(keys[i], key) && (operatorClass === name || (isPlain(name) && isPlain(operatorClass))),
+    )
+  );
+}
+
 function inferArbiters(outer: Scope, table: Table, target: RowRange, infer: InferClause): Index[] {
   const { conname, indexElems, whereClause, location } = infer;
   if (conname !== undefined) {
@@ -60,6 +72,9 @@ function inferArbiters(outer: Scope, table: Table, target: RowRange, infer: Infe
     const { keys, conditions } = termsOf(outer, table, target, index);
     return (
       index.unique &&
+      allAs(indexElems, 'IndexElem').every(({ opclass }, i) =>
+        hasClass(index, keys, must(wanted[i]), stringsOf(opclass).at(-1)),
+      ) &&
       keys.every(within(wanted)) &&
       wanted.every(within(keys)) &&
       conditions.every((term) => implies(outer.binder.catalog, known, term))
@@ -99,14 +114,21 @@ export function bindOnConflict(
   const updates = action === 'ONCONFLICT_UPDATE';
   if (updates && !infer)
     throw syntaxError('ON CONFLICT DO UPDATE requires inference specification or constraint name', location);
-  const indexes = infer ? inferArbiters(outer, table, target, infer) : table.indexes.filter(({ unique }) => unique);
+  const indexes = infer
+    ? inferArbiters(outer, table, target, infer)
+    : table.indexes.filter(({ unique, excludes }) => unique || excludes);
+  if (updates && indexes.some(({ excludes }) => excludes))
+    throw new SqlError(SqlState.wrongObjectType, 'ON CONFLICT DO UPDATE not supported with exclusion constraints');
   if (indexes.some(({ constraint }) => constraint && 'deferrable' in constraint && constraint.deferrable))
     throw new SqlError(
       SqlState.objectNotInPrerequisiteState,
       'ON CONFLICT does not support deferrable unique constraints as arbiters',
     );
   const excluded = written.open('excluded').range;
-  const arbiters = indexes.map((index) => ({ index: index.oid, rival: rivalOf(outer, table, index, excluded) }));
+  const arbiters = indexes.map((index) => ({
+    index: index.oid,
+    rival: index.excludes ? FALSE : rivalOf(outer, table, index, excluded),
+  }));
   const conflict = { excluded: excluded.row, arbiters };
   if (!updates) return { conflict, cases: [] };
   const scope = outer.seeing([target, { ...excluded, hidden: undefined }]);

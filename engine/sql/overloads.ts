@@ -62,7 +62,7 @@ function candidateOf(
   const { args, variadic, argNames = [], defaults = [] } = definition;
   const required = args.length - defaults.length;
   const expands = variadic && !spreads && count >= args.length;
-  if (count < required || (count > args.length && !expands) || (expands && names)) return undefined;
+  if (count < required || (count > args.length && !expands) || (variadic && !spreads && names)) return undefined;
   const positions = Array.from({ length: count }, (_, i) =>
     names?.[i] === undefined ? i : argNames.indexOf(names[i]),
   );

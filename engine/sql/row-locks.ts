@@ -27,7 +27,12 @@ function tableScansIn(catalog: Catalog, plan: Plan): PlanOf<'scan'>[] {
     throw unsupported('locking rows of a query with grouping, DISTINCT, windows or set operations');
   if (plan.kind === 'scan' && canChangeAtSource(catalog, plan.relation))
     throw unsupported('locking rows of a writable source');
-  if (plan.kind === 'scan') return catalog.find(plan.relation)?.kind === 'table' ? [plan] : [];
+  if (plan.kind === 'scan') {
+    const relation = catalog.find(plan.relation);
+    if (relation?.kind === 'table' && relation.materialized)
+      throw new SqlError(SqlState.wrongObjectType, `cannot lock rows in materialized view "${relation.name}"`);
+    return relation?.kind === 'table' ? [plan] : [];
+  }
   return inputsOf(plan).flatMap((input) => tableScansIn(catalog, input));
 }
 

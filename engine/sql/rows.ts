@@ -124,6 +124,9 @@ export function compareRows(
   right: readonly Expr[],
   location?: number,
 ): Expr {
+  // The pattern operators order text as the plain ones do.
+  const plain = operator.replace(/^~([<>]=?)~$/, '$1');
+  if (plain !== operator) return compareRows(binder, plain, left, right, location);
   const tests = pairUp(left, right, location).map((pair) => applyOperator(binder, operator, pair, location));
   if (tests.length === 0) throw unsupported('comparing rows of zero length', location);
   const odd = tests.find(({ type }) => type !== bool.oid);

@@ -114,7 +114,13 @@ function bindSimpleSelect(outer: Scope, node: SelectStmt, leavesUntyped: boolean
   level.namedWindows = allAs(node.windowClause, 'WindowDef');
   const from = bindFrom(outer, node.fromClause);
   const scope = outer.seeing(from.ranges);
-  const targets = bindTargets(scope.in({ name: 'the select list', ...COMPUTES_ANYTHING }), node.targetList);
+  const listed = bindTargets(scope.in({ name: 'the select list', ...COMPUTES_ANYTHING }), node.targetList);
+  // Grouping sets tell items apart by identity, so a column that is listed again is a copy.
+  const targets = node.groupClause?.some((item) => 'GroupingSet' in item)
+    ? listed.map((item, i) =>
+        listed.findIndex(({ value }) => value === item.value) < i ? { ...item, value: { ...item.value } } : item,
+      )
+    : listed;
   const source = filter(from.plan, bindWhere(scope, node.whereClause));
   const having =
     node.havingClause && bindCondition(scope.in({ name: 'HAVING', allowsAggregates: true }), node.havingClause);

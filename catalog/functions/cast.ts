@@ -24,6 +24,8 @@ const casts = new Map<string, Cast>();
 
 export const builtinCasts = (): Iterable<Cast> => casts.values();
 
+export const isBuiltinCast = (source: TypeId, target: TypeId): boolean => casts.has(`${source}:${target}`);
+
 export function defineCast<S extends Datum, T extends Datum>(
   source: SqlType<S>,
   target: SqlType<T>,
@@ -108,5 +110,5 @@ export function findCast(source: SqlType, target: SqlType): Cast | undefined {
   };
 }
 
-export const castApplies = (cast: Cast, context: CastContext): boolean =>
+export const castApplies = (cast: Pick<Cast, 'context'>, context: CastContext): boolean =>
   CAST_CONTEXTS.indexOf(cast.context) <= CAST_CONTEXTS.indexOf(context);

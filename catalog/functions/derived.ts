@@ -1,17 +1,17 @@
-// Functions that are made from another: `op ANY (array)`, `op ALL (array)` and `f(VARIADIC array)`. Each keeps
-// its base's volatility, and waits if that does.
+// Functions that are made from another: `op ANY (array)`, `op ALL (array)`, `f(VARIADIC array)` and a
+// user's aggregate over collected rows. Each keeps its base's volatility, and waits if that does.
 import type { Env } from '../env.ts';
 import { must } from '../errors.ts';
 import type { SqlArray } from '../types/array.ts';
 import { type Datum, orderOf, type SqlType, type Value } from '../types/type.ts';
 import type { Body, CallSite, ScalarFunction, SqlFunction } from './function.ts';
 
-export type Derivation = 'ANY' | 'ALL' | 'VARIADIC';
+export type Derivation = 'ANY' | 'ALL' | 'VARIADIC' | 'FOLD';
 
 export const derivedId = (derivation: Derivation, base: string): string => `${derivation} ${base}`;
 
 export function splitDerivedId(id: string): [Derivation, string] | undefined {
-  const [, derivation, base] = /^(ANY|ALL|VARIADIC) (.*)/s.exec(id) ?? [];
+  const [, derivation, base] = /^(ANY|ALL|VARIADIC|FOLD) (.*)/s.exec(id) ?? [];
   return base === undefined ? undefined : [derivation as Derivation, base];
 }
 
@@ -96,6 +96,7 @@ export function deriveFunction(derivation: Derivation, from: SqlFunction): Scala
     comparison: undefined,
     steps: undefined,
   };
+  if (derivation === 'FOLD') return { ...common, folds: false, strict: false };
   if (derivation === 'VARIADIC') return { ...common, implement: (site) => spread(base, site) };
   const over = (each: ScalarFunction) => (site: CallSite) => quantified(each, derivation === 'ANY', site);
   const steps = base.steps && (over({ ...base, waits: true, implement: base.steps }) as ScalarFunction['steps']);

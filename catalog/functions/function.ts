@@ -63,6 +63,8 @@ export interface ScalarFunction extends Signature {
   readonly needsSession?: boolean;
   /** The body is a generator that may wait, and returns the result (`Task` in `storage/stream.ts`). */
   readonly waits?: boolean;
+  /** A user's aggregate. A query collects each group's rows, and passes them to the function derived by `FOLD`. */
+  readonly folds?: boolean;
   /** It is run by CALL, and by nothing else. */
   readonly procedure?: boolean;
   /** It needs OVER, and its body is a `WindowBody`. */

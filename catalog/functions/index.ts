@@ -15,6 +15,7 @@ import './float.ts';
 import './format.ts';
 import './formatting.ts';
 import './forms.ts';
+import './hashes.ts';
 import './integer-math.ts';
 import './integer.ts';
 import './interval.ts';

@@ -33,8 +33,9 @@ export function outputColumns({ parameters, procedure }: Routine): { name: strin
 export function routineFunction(catalog: Catalog, routine: Routine): ScalarFunction {
   const passed = argumentsOf(routine);
   const outputs = routine.parameters.filter(isOutput);
-  return {
-    kind: 'function',
+  const own: ScalarFunction = {
+    kind: routine.isOperator ? 'operator' : 'function',
+    folds: routine.aggregate && true,
     id: routineId(routine),
     routine: routine.oid,
     schema: catalog.get(routine.parent, 'schema').name,
@@ -55,6 +56,11 @@ export function routineFunction(catalog: Catalog, routine: Routine): ScalarFunct
     waits: true,
     implement: (site) => interpret(routine, site),
   };
+  if (!routine.delegate) return own;
+  const { strict, volatility, needsSession, waits, implement, steps } = catalog.function(
+    routine.delegate,
+  ) as ScalarFunction;
+  return { ...own, strict, volatility, needsSession, waits, implement, steps };
 }
 
 const bySchemaAndName = (catalog: Catalog) =>

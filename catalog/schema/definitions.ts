@@ -1,4 +1,5 @@
 // Views, user types, routines, triggers and partitions. Like all of `objects.ts`, they are stored as they stand.
+import type { CastContext } from '../functions/cast.ts';
 import type { Volatility } from '../functions/function.ts';
 import type { TypeId, Value } from '../types/type.ts';
 import type { Check, Column, ObjectBase, Oid } from './objects.ts';
@@ -117,13 +118,43 @@ export interface Parameter {
   readonly default?: string;
 }
 
+/** Functions are named by their ids. */
+export interface Aggregation {
+  readonly transition: string;
+  readonly stateType: TypeId;
+  readonly initial?: string;
+  readonly final?: string;
+  /** The final function takes a NULL for each of the aggregate's arguments, after the state. */
+  readonly finalExtra: boolean;
+}
+
+/** It lies in the database, and is named by `castName`. Without a function it converts through text. */
+export interface UserCast extends ObjectBase {
+  readonly kind: 'cast';
+  readonly source: TypeId;
+  readonly target: TypeId;
+  readonly context: CastContext;
+  readonly delegate?: string;
+}
+
+export const castName = (source: TypeId, target: TypeId): string => `${source} to ${target}`;
+
+export const routineKind = ({ procedure, aggregate, isOperator }: Routine): string =>
+  procedure ? 'procedure' : aggregate ? 'aggregate' : isOperator ? 'operator' : 'function';
+
 export interface Routine extends ObjectBase {
   readonly kind: 'routine';
   readonly procedure: boolean;
   readonly parameters: readonly Parameter[];
   readonly returns: TypeId;
   readonly returnsSet: boolean;
-  readonly language: 'sql' | 'plpgsql';
+  /** An `internal` one has no body of its own: it is an `aggregate`, or it has a `delegate`. */
+  readonly language: 'sql' | 'plpgsql' | 'internal';
+  readonly aggregate?: Aggregation;
+  /** The id of the function that does its work. */
+  readonly delegate?: string;
+  /** Its name is a symbol. */
+  readonly isOperator?: boolean;
   /** As in `pg_proc.prosrc`. Empty if it has `statements`. */
   readonly source: string;
   /** A body written as `RETURN ...` or `BEGIN ATOMIC ... END`. */

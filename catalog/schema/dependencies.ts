@@ -1,6 +1,7 @@
 // What needs what. The graph is derived from the definitions, so it cannot fall out of step with them.
+
 import { type Catalog, groupBy } from './catalog.ts';
-import { ARRAY_OID_OFFSET, type Dependency, inputTypes } from './definitions.ts';
+import { ARRAY_OID_OFFSET, type Dependency, inputTypes, routineKind } from './definitions.ts';
 import { type CatalogObject, type Column, FIRST_USER_OID, liveColumns, type Oid } from './objects.ts';
 
 /** The lists of named parts that an object may have. */
@@ -95,6 +96,9 @@ function edgesFrom(object: CatalogObject): Edge[] {
     case 'routine':
       for (const type of [object.returns, ...object.parameters.map(({ type }) => type)]) usesType(self, type);
       break;
+    case 'cast':
+      for (const type of [object.source, object.target]) usesType(self, type);
+      break;
     case 'extension':
       add(self, { oid: object.schema });
       break;
@@ -153,13 +157,15 @@ export function kindName(object: CatalogObject): string {
     case 'composite':
       return 'type';
     case 'routine':
-      return object.procedure ? 'procedure' : 'function';
+      return routineKind(object);
     default:
       return object.kind;
   }
 }
 
 export function describePart(catalog: Catalog, { object, kind, id }: Part): string {
+  if (object.kind === 'cast')
+    return `cast from ${catalog.type(object.source).displayName} to ${catalog.type(object.target).displayName}`;
   const args = object.kind === 'routine' && inputTypes(object).map((type) => catalog.type(type).displayName);
   const owner = `${kindName(object)} ${object.name}${args ? `(${args})` : ''}`;
   if (kind === 'object') return owner;

@@ -16,6 +16,7 @@ import {
   type Routine,
   type StoredQuery,
   type Trigger,
+  type UserCast,
   type View,
 } from './definitions.ts';
 import type { ForeignTable, Server } from './foreign.ts';
@@ -195,11 +196,12 @@ export interface SystemTable extends ObjectBase {
 
 export type UserType = EnumType | Domain | CompositeType | RangeType | MultirangeType;
 export type Relation = Table | View | Sequence | ForeignTable | SystemTable;
-export type CatalogObject = UserType | Routine | Extension | Role | Database | Schema | Server | Relation;
+export type CatalogObject = UserType | UserCast | Routine | Extension | Role | Database | Schema | Server | Relation;
 export type ObjectOf<K extends CatalogObject['kind']> = Extract<CatalogObject, { kind: K }>;
 
 /** Names are unique within one parent and one of these. */
-export type NameSpace = 'type' | 'routine' | 'extension' | 'role' | 'database' | 'schema' | 'server' | 'relation';
+export type NameSpace =
+  'type' | 'cast' | 'routine' | 'extension' | 'role' | 'database' | 'schema' | 'server' | 'relation';
 
 export const nameKey = (space: NameSpace, parent: Oid, name: string): string => `${space}:${parent}:${name}`;
 

@@ -35,7 +35,7 @@ export function checkPlacing(statement: Statement, object: CatalogObject): void 
     throw denied(`must be member of role "${catalog.find(object.owner)?.name}"`);
   const parent = session.guard && object.parent !== session.temporarySchema && catalog.find(object.parent);
   const isOfNewDatabase = parent && parent.kind === 'database' && parent.oid !== statement.database;
-  if (parent && !isOfNewDatabase)
+  if (parent && !isOfNewDatabase && object.kind !== 'cast')
     requirePrivilege(statement, parent, object.oid === session.temporarySchema ? 'TEMPORARY' : 'CREATE');
 }
 

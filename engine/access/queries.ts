@@ -1,6 +1,8 @@
 // Privileges in queries. They are checked as a statement is bound, and a binding serves one role under one version of
 // the catalog, so running it costs nothing more.
+
 import type { MergeWhenClause } from 'libpg-query';
+import { must } from '../../catalog/errors.ts';
 import { fn } from '../../catalog/functions/function.ts';
 import type { Privilege } from '../../catalog/schema/access.ts';
 import { findSchema } from '../../catalog/schema/names.ts';
@@ -149,7 +151,10 @@ export function checkBound(binder: Binder, ast: Ast, plan: Plan): void {
       const [message] = part.args;
       if (part.fn === refusal.id && message?.kind === 'const') throw denied(String(message.value));
       const { routine } = catalog.function(part.fn);
-      if (routine) requirePrivilege(env, catalog.get(routine, 'routine'), 'EXECUTE');
+      const called = routine ? catalog.get(routine, 'routine') : undefined;
+      // An operator has no privileges of its own.
+      const checked = called?.isOperator ? catalog.function(must(called.delegate)).routine : routine;
+      if (checked) requirePrivilege(env, catalog.get(checked, 'routine'), 'EXECUTE');
     }
   }
   // A stored query names each function's schema, whether or not its author did.

@@ -2,7 +2,9 @@
 import './analyze.ts';
 import './alter-columns.ts';
 import './alter-table.ts';
+import './casts.ts';
 import './create-as.ts';
+import './define.ts';
 import './extensions.ts';
 import './indexes.ts';
 import './partitions.ts';

@@ -166,9 +166,6 @@ defineObjectKind('OBJECT_EXTENSION', byPlainName('extension'));
 
 // Users cannot create these, so none that a statement may change exists.
 for (const kind of [
-  'AGGREGATE',
-  'OPERATOR',
-  'CAST',
   'COLLATION',
   'CONVERSION',
   'LANGUAGE',
@@ -187,8 +184,10 @@ for (const kind of [
   'STATISTIC_EXT',
 ] as const) {
   defineObjectKind(`OBJECT_${kind}`, (_, name) => {
-    const words = stringsOf(as(name, 'ObjectWithArgs')?.objname).join('.') || namesIn(name).join('.');
-    const code = kind === 'AGGREGATE' || kind === 'OPERATOR' ? SqlState.undefinedFunction : SqlState.undefinedObject;
-    throw new SqlError(code, `${describeKind(kind).toLowerCase()} "${words}" does not exist`);
+    const words = namesIn(name).join('.');
+    throw new SqlError(
+      SqlState.undefinedObject,
+      `${describeKind(`OBJECT_${kind}`).toLowerCase()} "${words}" does not exist`,
+    );
   });
 }

@@ -1,9 +1,9 @@
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import { allAs, as, qualifiedName, stringsOf, syntaxError } from '../sql/ast.ts';
-import { exactFunction } from '../sql/calls.ts';
+import { allAs, as, stringsOf, syntaxError } from '../sql/ast.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { createObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
+import { findHelper } from './helpers.ts';
 import { newType } from './types.ts';
 
 /** The others change nothing here: text has one collation, and subtype_diff only guides GiST indexes. */
@@ -26,8 +26,8 @@ defineDdl('CreateRangeStmt', 'CREATE TYPE', function* (statement, { typeName, pa
       `data type ${subtype.displayName} has no default operator class for access method "btree"`,
     );
   }
-  const difference = stringsOf(as(given.get('subtype_diff'), 'TypeName')?.names);
-  if (difference.length > 0) exactFunction(statement, qualifiedName(difference), [subtype.oid, subtype.oid]);
+  const difference = as(given.get('subtype_diff'), 'TypeName');
+  if (difference) findHelper(statement, difference.names, [subtype.oid, subtype.oid]);
   const names = stringsOf(typeName);
   const name = must(names.at(-1));
   const chosen = stringsOf(as(given.get('multirange_type_name'), 'TypeName')?.names);

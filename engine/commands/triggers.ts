@@ -20,7 +20,7 @@ import { storedForm } from './expressions.ts';
 import { columnOfRelation, findRelation, refuseBuiltin, wrongKind } from './object-kinds.ts';
 import { extendToPartitions } from './partitions.ts';
 import { byName } from './parts.ts';
-import { findRoutine } from './routines.ts';
+import { findRoutine } from './routine-names.ts';
 
 /** The bits of the parser's `events` and `timing`. */
 const EVENT_BITS: Readonly<Record<TriggerEvent, number>> = { insert: 4, delete: 8, update: 16, truncate: 32 };

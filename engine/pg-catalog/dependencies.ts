@@ -26,13 +26,17 @@ const CATALOGS: Partial<Record<CatalogObject['kind'], string>> = {
   server: 'pg_foreign_server',
   extension: 'pg_extension',
   routine: 'pg_proc',
+  cast: 'pg_cast',
   enum: 'pg_type',
   domain: 'pg_type',
   composite: 'pg_type',
 };
 
-const addressOf = ({ kind, oid }: CatalogObject, column?: number): Address =>
-  column ? ['pg_class', oid, column] : [CATALOGS[kind] ?? 'pg_class', oid];
+const catalogOf = (object: CatalogObject) =>
+  object.kind === 'routine' && object.isOperator ? 'pg_operator' : (CATALOGS[object.kind] ?? 'pg_class');
+
+const addressOf = (object: CatalogObject, column?: number): Address =>
+  column ? ['pg_class', object.oid, column] : [catalogOf(object), object.oid];
 
 const hasRule = (object: CatalogObject) => object.kind === 'view' || (object.kind === 'table' && !!object.materialized);
 

@@ -1,4 +1,5 @@
 // OIDs for built-in functions and operators. They follow the order of definition, so they hold within one release.
+import type { Env } from '../../catalog/env.ts';
 import { builtinFunctions, type SqlFunction } from '../../catalog/functions/function.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 
@@ -17,4 +18,10 @@ let numbered: Map<Oid, SqlFunction> | undefined;
 export function builtinsByOid(): ReadonlyMap<Oid, SqlFunction> {
   numbered ??= new Map([...builtinFunctions().values()].map((definition, i) => [FIRST_FUNCTION_OID + i, definition]));
   return numbered;
+}
+
+/** Zero for none. */
+export function functionOid({ catalog }: Env, id: string | undefined): Oid {
+  if (id === undefined) return 0;
+  return catalog.function(id).routine ?? FIRST_FUNCTION_OID + [...builtinFunctions().keys()].indexOf(id);
 }

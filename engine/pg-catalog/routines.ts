@@ -14,7 +14,7 @@ import { vectorOf } from '../../catalog/types/vectors.ts';
 import { aclArray, catalogRows, optionsArray, perObject } from './define.ts';
 import { allHere } from './inventory.ts';
 import { schemaOf } from './operator-classes.ts';
-import { builtinsByOid, IO_ROUTINES, ioRoutineOid } from './routine-ids.ts';
+import { builtinsByOid, functionOid, IO_ROUTINES, ioRoutineOid } from './routine-ids.ts';
 import { PG_CATALOG } from './types.ts';
 
 export const LANGUAGES = { internal: 12, c: 13, sql: 14, plpgsql: 13_002 } as const;
@@ -91,7 +91,7 @@ function procRow(env: Env, routine: Described): SystemRow {
     procost: routine.cost ?? 100,
     prorows: routine.rows ?? (routine.returnsSet ? 1000 : 0),
     provariadic: variadic && (env.catalog.type(variadic.type).element?.oid ?? variadic.type),
-    prokind: routine.prokind ?? (routine.procedure ? 'p' : 'f'),
+    prokind: routine.prokind ?? (routine.procedure ? 'p' : routine.aggregate ? 'a' : 'f'),
     prosecdef: routine.securityDefiner,
     proleakproof: routine.leakproof,
     proisstrict: routine.strict,
@@ -143,37 +143,58 @@ catalogRows('pg_proc', (env) => {
       procRow(env, { ...asRoutine(definition, env), oid }),
     ),
   ];
+  const own = allHere(env, 'routine').filter(({ isOperator }) => !isOperator);
   const installed = extensionBuiltins(env).flatMap(([oid, { kind }]) =>
     kind === 'operator' ? [] : must(findRoutine(env, oid)),
   );
-  return [...builtinRows, ...[...installed, ...allHere(env, 'routine')].map((routine) => procRow(env, routine))];
+  return [...builtinRows, ...[...installed, ...own].map((routine) => procRow(env, routine))];
 });
 
-catalogRows('pg_aggregate', () =>
-  builtinsOfKind((kind) => kind === 'aggregate').map(([aggfnoid]) => ({
-    aggfnoid,
-    aggkind: 'n',
-    aggfinalmodify: 'r',
-    aggmfinalmodify: 'r',
-  })),
-);
+const AGGREGATE = { aggkind: 'n', aggfinalmodify: 'r', aggmfinalmodify: 'r' };
 
-catalogRows('pg_operator', (env) =>
-  [...builtinsOfKind(() => true), ...extensionBuiltins(env)]
-    .filter(([, { kind }]) => kind === 'operator')
-    .map(([oid, { name, args, returns, extension }]) => ({
-      oid,
-      oprname: name,
-      oprnamespace: schemaOf(env, extension),
-      oprowner: BOOTSTRAP_ROLE,
-      oprkind: args.length === 2 ? 'b' : 'l',
-      oprcanmerge: name === '=',
-      oprcanhash: name === '=',
-      oprleft: args.at(-2),
-      oprright: args.at(-1),
-      oprresult: returns,
+catalogRows('pg_aggregate', (env) => [
+  ...builtinsOfKind((kind) => kind === 'aggregate').map(([aggfnoid]) => ({ ...AGGREGATE, aggfnoid })),
+  ...allHere(env, 'routine').flatMap(({ oid, aggregate }) =>
+    aggregate
+      ? {
+          ...AGGREGATE,
+          aggfnoid: oid,
+          aggtransfn: functionOid(env, aggregate.transition),
+          aggfinalfn: functionOid(env, aggregate.final),
+          aggfinalextra: aggregate.finalExtra,
+          aggtranstype: aggregate.stateType,
+          agginitval: aggregate.initial,
+        }
+      : [],
+  ),
+]);
+
+const operatorRow = (oid: Oid, { name, args, returns }: Pick<SqlFunction, 'name' | 'args' | 'returns'>) => ({
+  oid,
+  oprname: name,
+  oprkind: args.length === 2 ? 'b' : 'l',
+  oprleft: args.at(-2),
+  oprright: args.at(-1),
+  oprresult: returns,
+});
+
+catalogRows('pg_operator', (env) => [
+  ...[...builtinsOfKind(() => true), ...extensionBuiltins(env)].filter(([, { kind }]) => kind === 'operator').map(([oid, definition]) => ({
+    ...operatorRow(oid, definition),
+    oprnamespace: schemaOf(env, definition.extension),
+    oprowner: BOOTSTRAP_ROLE,
+    oprcanmerge: definition.name === '=',
+    oprcanhash: definition.name === '=',
+  })),
+  ...allHere(env, 'routine')
+    .filter(({ isOperator }) => isOperator)
+    .map((routine) => ({
+      ...operatorRow(routine.oid, { ...routine, args: inputTypes(routine) }),
+      oprnamespace: routine.parent,
+      oprowner: routine.owner,
+      oprcode: functionOid(env, routine.delegate),
     })),
-);
+]);
 
 catalogRows('pg_language', () =>
   Object.entries(LANGUAGES).map(([lanname, oid]) => ({

@@ -1,4 +1,5 @@
 // pg_type, and the tables that describe how types convert and compare.
+
 import type { Env } from '../../catalog/env.ts';
 import { builtinCasts } from '../../catalog/functions/cast.ts';
 import { BOOTSTRAP_ROLE, BUILTIN_SCHEMAS, type SystemRow } from '../../catalog/schema/builtins.ts';
@@ -8,7 +9,7 @@ import { truncateName } from '../../catalog/types/text.ts';
 import { builtinTypes, type SqlType } from '../../catalog/types/type.ts';
 import { aclArray, catalogRows, perObject } from './define.ts';
 import { allHere } from './inventory.ts';
-import { ioRoutineOid } from './routine-ids.ts';
+import { functionOid, ioRoutineOid } from './routine-ids.ts';
 import { expressionText } from './sql-text.ts';
 
 export const PG_CATALOG = BUILTIN_SCHEMAS.pg_catalog;
@@ -131,15 +132,23 @@ catalogRows('pg_range', () =>
   ),
 );
 
-catalogRows('pg_cast', () =>
-  Array.from(builtinCasts(), ({ source, target, context, convert }, i) => ({
+catalogRows('pg_cast', (env) => [
+  ...Array.from(builtinCasts(), ({ source, target, context, convert }, i) => ({
     oid: 10_000 + i,
     castsource: source,
     casttarget: target,
     castcontext: context[0],
     castmethod: convert ? 'i' : 'b',
   })),
-);
+  ...allHere(env, 'cast').map(({ oid, source, target, context, delegate }) => ({
+    oid,
+    castsource: source,
+    casttarget: target,
+    castfunc: functionOid(env, delegate),
+    castcontext: context[0],
+    castmethod: delegate ? 'f' : 'i',
+  })),
+]);
 
 catalogRows('pg_collation', () =>
   Object.entries(COLLATIONS).map(([collname, oid]) => ({

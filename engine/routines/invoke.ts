@@ -11,6 +11,7 @@ import type { Task } from '../../storage/stream.ts';
 import type { Session } from '../session/session.ts';
 import { Statement } from '../session/statement.ts';
 import { Activation } from './activation.ts';
+import { Fold } from './aggregate.ts';
 import { callersIn, callStack } from './callers.ts';
 import { runFunction } from './plpgsql/run.ts';
 import { argumentSlots, type Signature, signatureOf } from './signature.ts';
@@ -112,6 +113,6 @@ class Call {
 }
 
 defineInterpreter((routine, site) => {
-  const call = new Call(routine, site);
+  const call = routine.aggregate ? new Fold(routine, site) : new Call(routine, site);
   return ((...args: Value[]) => call.run(args)) as unknown as Body;
 });

@@ -56,19 +56,20 @@ const bindFilter = (scope: Scope, { agg_filter }: FuncCall) =>
 const bindOrder = (scope: Scope, { agg_order }: FuncCall): OrderKey[] =>
   allAs(agg_order, 'SortBy').map((key) => ({ value: bindExpression(scope, must(key.node)), ...directionOf(key) }));
 
-export function bindAggregate(scope: Scope, node: FuncCall, call: Call, name?: string): ColumnRef {
+/** `written` are the arguments as the query gives them. */
+export function bindAggregate(scope: Scope, node: FuncCall, call: Call, name?: string, written = call.args): ColumnRef {
   const { binder } = scope;
   const { location, agg_distinct: distinct = false } = node;
   const filter = bindFilter(scope, node);
   const order = bindOrder(scope, node).map((key) => ({ ...key, value: orText(binder, key.value) }));
   const values = order.map(({ value }) => value);
   const isArgument = (value: Expr) =>
-    call.args.some((arg) => sameExpr(arg.kind === 'cast' && !arg.explicit ? arg.args[0] : arg, value));
+    written.some((arg) => sameExpr(arg.kind === 'cast' && !arg.explicit ? arg.args[0] : arg, value));
   if (distinct && !values.every(isArgument)) {
     const message = 'in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list';
     throw new SqlError(SqlState.invalidColumnReference, message, { location });
   }
-  for (const { type } of distinct ? call.args : values) orderOf(binder.catalog.type(type));
+  for (const { type } of distinct ? written : values) orderOf(binder.catalog.type(type));
   const owner = ownerOf(scope, [...call.args, ...values, filter ?? TRUE], 'aggregate functions', location);
   return collect(owner, call, { distinct, filter, order }, name);
 }

@@ -33,8 +33,8 @@ export interface Observer {
   /** A field of a composite value, and a function whose rows are of a composite type. */
   field(node: object, type: TypeId, name: string): void;
   functionRows(node: object, range: Range): void;
-  /** A primary key that lets a query leave columns out of its GROUP BY. */
-  key(index: Oid): void;
+  /** What the query needs without naming it: a user's cast, or a primary key that shortens its GROUP BY. */
+  needs(object: Oid): void;
   call(location: number, definition: SqlFunction): void;
   literal(location: number, value: Constant): void;
 }

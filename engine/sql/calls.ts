@@ -1,7 +1,5 @@
 import type { FuncCall } from 'libpg-query';
-import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import { findCast } from '../../catalog/functions/cast.ts';
 import { derivedId } from '../../catalog/functions/derived.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
@@ -19,20 +17,19 @@ import {
 import { int4 } from '../../catalog/types/integer.ts';
 import { any, voidType } from '../../catalog/types/pseudo.ts';
 import { RECORD_OID } from '../../catalog/types/record.ts';
-import type { TypeId } from '../../catalog/types/type.ts';
 import { type Call, constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import { columnsIn } from '../algebra/walk.ts';
 import { returnsSet } from '../executor/function-scan.ts';
 import { bindAggregate, bindOrderedSet } from './aggregates.ts';
 import { elementTypeOf } from './arrays.ts';
 import { type Ast, as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
-import { Binder } from './binder.ts';
+import type { Binder } from './binder.ts';
 import { coerce, tryCoerce } from './coerce.ts';
 import { COLLATION_FOR, checkCollations, collationFor } from './collation.ts';
 import { bindExpression } from './expression.ts';
 import { type Notation, type Overload, resolveOverload, tailType } from './overloads.ts';
-import { bindPolymorphic, isPolymorphic } from './polymorphism.ts';
-import { fieldsOfRow, form } from './rows.ts';
+import { bindPolymorphic } from './polymorphism.ts';
+import { anonymousRow, fieldsOfRow, form } from './rows.ts';
 import { Scope } from './scope.ts';
 import { parseExpression } from './stored-expression.ts';
 import { findType } from './type-names.ts';
@@ -54,21 +51,10 @@ export function functionsNamed({ env, catalog }: Binder, { schema, name }: Quali
   return schemas.flatMap((oid) => [
     ...builtinsNamed(name).filter((definition) => definition.kind !== 'operator' && homeOf(definition) === oid),
     ...rangeConstructorsNamed(catalog, oid, name),
-    ...routinesNamed(catalog, oid, name).map((routine) => catalog.function(routineId(routine))),
+    ...routinesNamed(catalog, oid, name)
+      .filter(({ isOperator }) => !isOperator)
+      .map((routine) => catalog.function(routineId(routine))),
   ]);
-}
-
-/** The function that a definition names as its helper. It must take `types` as they are. */
-export function exactFunction(env: Env, name: QualifiedName, types: readonly TypeId[]): Overload {
-  const { catalog } = env;
-  const found = resolveOverload(catalog, functionsNamed(new Binder(env), name), types);
-  const takes = (type: TypeId, i: number) =>
-    type === types[i] ||
-    isPolymorphic(must(types[i])) ||
-    findCast(catalog.type(must(types[i])), catalog.type(type))?.convert === undefined;
-  if (typeof found !== 'string' && found.definition.kind === 'function' && found.args.every(takes)) return found;
-  const signature = `${displayName(name)}(${types.map((type) => catalog.type(type).displayName).join(', ')})`;
-  throw new SqlError(SqlState.undefinedFunction, `function ${signature} does not exist`);
 }
 
 /** Puts the arguments in the parameters' order, with defaults for those left out. */
@@ -194,12 +180,22 @@ function placeCall(scope: Scope, node: FuncCall, call: Expr): Expr {
   const name = stringsOf(node.funcname).at(-1);
   const definition = call.kind === 'call' ? binder.catalog.function(call.fn) : undefined;
   const misused = (message: string) => new SqlError(SqlState.wrongObjectType, message, { location });
-  if (call.kind === 'call' && definition?.kind === 'aggregate') {
-    if (definition.directArgs !== undefined)
+  if (call.kind === 'call' && (definition?.kind === 'aggregate' || definition?.folds)) {
+    if ('directArgs' in definition && definition.directArgs !== undefined)
       throw misused(`WITHIN GROUP is required for ordered-set aggregate ${name}`);
     if (call.args.length === 0 && !node.agg_star)
       throw misused(`${name}(*) must be used to call a parameterless aggregate function`);
-    return node.over ? bindWindowCall(scope, node, call, name) : bindAggregate(scope, node, call, name);
+    if (definition.kind === 'aggregate')
+      return node.over ? bindWindowCall(scope, node, call, name) : bindAggregate(scope, node, call, name);
+    const rows = applyFunction(binder, { schema: 'pg_catalog', name: 'array_agg' }, [anonymousRow(call.args)]) as Call;
+    const column = node.over
+      ? bindWindowCall(scope, node, rows, name)
+      : bindAggregate(scope, node, rows, name, call.args);
+    return {
+      ...call,
+      fn: derivedId('FOLD', call.fn),
+      args: [column, ...call.args.map(({ type }) => constant(type, null))],
+    };
   }
   if (call.kind === 'call' && definition?.kind === 'function' && definition.window) {
     if (!node.over) throw misused(`window function ${name} requires an OVER clause`);

@@ -3,6 +3,7 @@
 import { located, must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { type CastContext, castApplies, findCast } from '../../catalog/functions/cast.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { castName, type UserCast } from '../../catalog/schema/definitions.ts';
 import type { Column } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
@@ -12,9 +13,34 @@ import type { TypeId } from '../../catalog/types/type.ts';
 import { constant, type Expr, type Typed } from '../algebra/expression.ts';
 import type { Binder } from './binder.ts';
 import { toDomain } from './domains.ts';
+import { isPolymorphic } from './polymorphism.ts';
 import { membersOfRow, rowOf } from './rows.ts';
 
 export const READS_CLOCK = /now|today|tomorrow|yesterday/i;
+
+const userCasts = (catalog: Catalog) => new Map(catalog.all('cast').map((cast) => [cast.name, cast]));
+
+function findUserCast(catalog: Catalog, source: TypeId, target: TypeId): UserCast | undefined {
+  const casts = catalog.derive(userCasts);
+  return casts.size > 0 ? casts.get(castName(source, target)) : undefined;
+}
+
+/** It is bound as the steps that it stands for, so nothing after the binder needs to know of it. */
+function applyUserCast(binder: Binder, value: Expr, { oid, delegate, target }: UserCast): Expr {
+  binder.observer?.needs(oid);
+  const step = (from: Expr, type: TypeId): Expr =>
+    from.type === type ? from : { kind: 'cast', type, args: [from], explicit: true };
+  if (!delegate) return step(step(value, text.oid), target);
+  const { args, returns } = binder.catalog.function(delegate);
+  const known = (type: TypeId, actual: TypeId) => (isPolymorphic(type) ? actual : type);
+  const call: Expr = {
+    kind: 'call',
+    type: known(returns, target),
+    fn: delegate,
+    args: [step(value, known(must(args[0]), value.type))],
+  };
+  return step(call, target);
+}
 
 export function canCoerce(
   catalog: Catalog,
@@ -23,7 +49,7 @@ export function canCoerce(
   context: CastContext = 'implicit',
 ): boolean {
   if (source === target || source === unknown.oid) return true;
-  const cast = findCast(catalog.type(source), catalog.type(target));
+  const cast = findUserCast(catalog, source, target) ?? findCast(catalog.type(source), catalog.type(target));
   return cast !== undefined && castApplies(cast, context);
 }
 
@@ -88,7 +114,12 @@ export function tryCoerce(
   if (members && (binder.catalog.type(target).base ?? binder.catalog.type(target)).fields)
     return constructComposite(binder, members, target, context);
   if (!canCoerce(binder.catalog, expr.type, target, context)) return undefined;
-  const typed = expr.type === unknown.oid && target !== unknown.oid ? settle(binder, expr, target, typmod) : expr;
+  const own = findUserCast(binder.catalog, expr.type, target);
+  const typed = own
+    ? applyUserCast(binder, expr, own)
+    : expr.type === unknown.oid && target !== unknown.oid
+      ? settle(binder, expr, target, typmod)
+      : expr;
   if (typed.type === target && (typmod < 0 || typmod === typed.typmod)) return typed;
   return {
     kind: 'cast',

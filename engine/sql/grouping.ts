@@ -236,7 +236,7 @@ export class Grouping {
     const isKey = (column: number) =>
       this.keys.some((value, i) => sameExpr(value, row?.[column]) && this.#isInEverySet(i));
     if (!key || key.constraint?.deferrable || !key.keys.every(({ column }) => isKey(column))) return false;
-    this.scope.binder.observer?.key(key.oid);
+    this.scope.binder.observer?.needs(key.oid);
     return true;
   }
 }

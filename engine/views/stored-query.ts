@@ -84,7 +84,7 @@ class Recorder implements Observer {
       if (value.kind === 'column') this.storedColumns.set(value.id, { oid, column: live[i]?.number });
   }
 
-  key(oid: Oid): void {
+  needs(oid: Oid): void {
     this.used.push({ oid });
   }
 

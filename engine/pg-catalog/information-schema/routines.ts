@@ -13,7 +13,8 @@ import { named, owns, sees, typeFacts, typeName, yesNo } from './common.ts';
 export const specificName = (env: Env, { parent, name, oid }: Routine) =>
   named(env, 'specific', { parent, name: `${name}_${oid}` });
 
-const visibleRoutines = (env: Env) => allHere(env, 'routine').filter((routine) => sees(env, routine));
+const visibleRoutines = (env: Env) =>
+  allHere(env, 'routine').filter((routine) => !routine.isOperator && sees(env, routine));
 
 const dataType = (env: Env, type: Oid, prefix: string) => ({
   data_type: typeFacts(env, type).data_type,

@@ -26,7 +26,13 @@ for (const [name, initial] of pairs(`
   lc_messages=C lc_monetary=C lc_numeric=C lc_time=C temp_tablespaces= restrict_nonsystem_relation_kind=
   default_text_search_config=pg_catalog.english default_toast_compression=pglz backslash_quote=safe_encoding
   constraint_exclusion=partition plan_cache_mode=auto min_parallel_table_scan_size=8MB min_parallel_index_scan_size=512kB
-  temp_buffers=8MB effective_cache_size=4GB`))
+  allow_system_table_mods=off commit_delay=0 commit_siblings=5 compute_query_id=auto enable_async_append=on geqo_effort=5
+  debug_pretty_print=on debug_print_parse=off debug_print_plan=off debug_print_rewritten=off debug_discard_caches=0
+  gin_fuzzy_search_limit=0 gin_pending_list_limit=4MB jit_expressions=on jit_inline_above_cost=500000 jit_tuple_deforming=on
+  jit_optimize_above_cost=500000 log_error_verbosity=default log_lock_waits=off log_temp_files=-1 log_parameter_max_length=-1
+  maintenance_io_concurrency=10 max_stack_depth=2MB stats_fetch_consistency=cache tcp_user_timeout=0 track_functions=none
+  track_io_timing=off vacuum_cost_limit=200 vacuum_freeze_min_age=50000000 vacuum_freeze_table_age=150000000
+  wal_compression=off plpgsql.print_strict_params=off temp_buffers=8MB effective_cache_size=4GB`))
   inert(name, initial);
 
 for (const [name, initial] of pairs(`
@@ -44,6 +50,7 @@ const oneOf = (name: string, ...choices: string[]) => inert(name, choices[0] as 
 
 inert('in_hot_standby', 'off', { readOnly: true, reported: true });
 inert('maintenance_work_mem', '65536', { unit: 'kB' });
+inert('vacuum_cost_delay', '0', { kind: 'real', unit: 'ms', range: [0, 100] });
 inert('log_min_duration_statement', '-1', { unit: 'ms' });
 oneOf('synchronous_commit', 'on', 'off', 'local', 'remote_write', 'remote_apply');
 oneOf('xmloption', 'content', 'document');

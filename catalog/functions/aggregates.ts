@@ -8,7 +8,7 @@ import { any } from '../types/pseudo.ts';
 import { bpchar, text } from '../types/text.ts';
 import { type Datum, orderOf, type SqlType } from '../types/type.ts';
 import { addFloat } from './float.ts';
-import { aggregate } from './function.ts';
+import { aggregate, type FunctionOptions } from './function.ts';
 
 const counter = {
   init: () => 0,
@@ -86,19 +86,21 @@ for (const type of [float4, float8]) {
   );
 }
 
-export function defineMinMax(type: SqlType): void {
+export function defineMinMax(type: SqlType, options?: Pick<FunctionOptions, 'schema' | 'extension'>): void {
   const { compare } = orderOf(type);
   aggregate(
     'min',
     [type],
     type,
     folding((a: Datum, b: Datum) => (compare(a, b) < 0 ? a : b), same),
+    options,
   );
   aggregate(
     'max',
     [type],
     type,
     folding((a: Datum, b: Datum) => (compare(a, b) > 0 ? a : b), same),
+    options,
   );
 }
 

@@ -6,10 +6,10 @@ import { int4 } from '../types/integer.ts';
 import { text } from '../types/text.ts';
 import type { SqlType } from '../types/type.ts';
 import { uuid, uuidBytes, uuidFromBytes } from '../types/uuid.ts';
-import { fn, VOLATILE } from './function.ts';
+import { fn, inExtension, VOLATILE } from './function.ts';
 
-const ossp = { schema: 'uuid-ossp', extension: 'uuid-ossp' };
-const pgcrypto = { schema: 'pgcrypto', extension: 'pgcrypto' };
+const ossp = inExtension('uuid-ossp');
+const pgcrypto = inExtension('pgcrypto');
 
 function versioned(bytes: Buffer, version: number): string {
   bytes.writeUInt8((bytes.readUInt8(6) & 0x0f) | (version << 4), 6);

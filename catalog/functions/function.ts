@@ -118,6 +118,9 @@ export type FunctionOptions = Partial<
 export const STABLE = { volatility: 'stable' } as const;
 export const VOLATILE = { volatility: 'volatile' } as const;
 
+/** For a function or an operator that comes with `CREATE EXTENSION`. */
+export const inExtension = (extension: string) => ({ schema: extension, extension });
+
 const oidsOf = (types: readonly SqlType[]): TypeId[] => types.map((type) => type.oid);
 
 function simple(kind: ScalarFunction['kind'], fixed: Partial<ScalarFunction>) {
@@ -169,9 +172,10 @@ export function aggregate<const A extends readonly SqlType[], R extends Datum, S
     merge?(state: S, other: S): S;
     final(state: S, env: Env): NoInfer<R> | null;
   },
+  options?: Pick<FunctionOptions, 'schema' | 'extension'>,
 ): SqlFunction {
   const implement = () => accumulator as unknown as Accumulator;
-  return defineFunction({ kind: 'aggregate', name, args: oidsOf(args), returns: returns.oid, implement });
+  return defineFunction({ kind: 'aggregate', name, args: oidsOf(args), returns: returns.oid, implement, ...options });
 }
 
 export const COMPARISON_HOLDS: Record<Comparison, (order: number) => boolean> = {
@@ -184,13 +188,14 @@ export const COMPARISON_HOLDS: Record<Comparison, (order: number) => boolean> = 
 };
 
 /** All six comparisons. Both types must share a representation and an `order`. */
-export function defineComparisons(left: SqlType, right: SqlType = left): void {
+export function defineComparisons(left: SqlType, right: SqlType = left, options?: FunctionOptions): void {
   for (const [name, holds] of Object.entries(COMPARISON_HOLDS)) {
     defineFunction({
       kind: 'operator',
       name,
       args: [left.oid, right.oid],
       returns: bool.oid,
+      ...options,
       comparison: name as Comparison,
       implement: ({ args: [type] }) => {
         const order = type?.order;

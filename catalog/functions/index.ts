@@ -16,6 +16,7 @@ import './format.ts';
 import './formatting.ts';
 import './forms.ts';
 import './hashes.ts';
+import './hstore.ts';
 import './integer-math.ts';
 import './integer.ts';
 import './interval.ts';
@@ -27,6 +28,7 @@ import './jsonpath.ts';
 import './like.ts';
 import './lsn.ts';
 import './miscellany.ts';
+import './money.ts';
 import './network.ts';
 import './numeric-math.ts';
 import './numeric.ts';
@@ -44,5 +46,8 @@ import './text.ts';
 import './text-search.ts';
 import './uuid.ts';
 import './windows.ts';
-// This one names operators that the others define, so it stays last.
+import './unaccent.ts';
+// These build on functions that the others define, so they stay last.
+import './citext.ts';
 import './operator-functions.ts';
+import './support.ts';

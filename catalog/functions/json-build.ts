@@ -13,6 +13,7 @@ import { formatDate, formatTimestamp, XSD_STYLE } from '../types/datetime-output
 import { sessionZone } from '../types/datetime-settings.ts';
 import type { Exact } from '../types/exact.ts';
 import { float4, float8 } from '../types/float.ts';
+import { hstore } from '../types/hstore.ts';
 import { int2, int4, int8 } from '../types/integer.ts';
 import { json, jsonb } from '../types/json.ts';
 import { numeric } from '../types/numeric.ts';
@@ -59,7 +60,7 @@ function convert(form: JsonForm, declared: SqlType, value: Value, env: Env, spac
     );
   }
   if (type.oid === json.oid) return form.fromSource(value as string);
-  if (type.oid === jsonb.oid || type.oid === bool.oid) return form.fromJsonb(value as Json);
+  if (type.oid === jsonb.oid || type.oid === bool.oid || type.oid === hstore.oid) return form.fromJsonb(value as Json);
   const shown = scalarText(type, value, env);
   return NUMBERS.has(type.oid) && /\d/.test(shown) ? form.fromSource(shown) : form.fromJsonb(shown);
 }

@@ -9,3 +9,4 @@ fn('current_database', [], name, (env) => env.catalog.get(env.database, 'databas
 fn('current_user', [], name, (env) => env.catalog.get(env.user, 'role').name, stable);
 fn('session_user', [], name, (env) => env.settings.text('session_authorization'), { ...stable, needsSession: true });
 fn('current_schema', [], name, (env) => searchPath(env)[0]?.name ?? null, stable);
+fn('pg_client_encoding', [], name, (env) => env.settings.text('client_encoding'), { ...stable, needsSession: true });

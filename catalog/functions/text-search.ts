@@ -50,7 +50,7 @@ function configured<R extends Datum>(
 }
 
 /** One position is left free between documents, so that no phrase spans two. */
-function vectorOfDocuments(configuration: number, documents: readonly string[]): TsVector {
+export function vectorOfDocuments(configuration: number, documents: readonly string[]): TsVector {
   const lexemes: Lexeme[] = [];
   let position = 0;
   for (const document of documents) {

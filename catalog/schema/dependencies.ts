@@ -1,5 +1,6 @@
 // What needs what. The graph is derived from the definitions, so it cannot fall out of step with them.
 
+import { builtinTypes, extensionOfType } from '../types/type.ts';
 import { type Catalog, groupBy } from './catalog.ts';
 import { ARRAY_OID_OFFSET, type Dependency, inputTypes, routineKind } from './definitions.ts';
 import { type CatalogObject, type Column, FIRST_USER_OID, liveColumns, type Oid } from './objects.ts';
@@ -38,7 +39,8 @@ export const definerOf = (type: Oid): Oid => (type >= ARRAY_OID_OFFSET ? type - 
 function edgesFrom(object: CatalogObject): Edge[] {
   const edges: Edge[] = [];
   const add = (part: Part, on: Dependency, automatic = false) => {
-    if (on.oid >= FIRST_USER_OID || on.oid === object.parent) edges.push({ part, on, automatic });
+    if (on.oid >= FIRST_USER_OID || on.oid === object.parent || extensionOfType(on.oid))
+      edges.push({ part, on, automatic });
   };
   const self = whole(object);
   const own = (column: number): Dependency => ({ oid: object.oid, column });
@@ -118,6 +120,16 @@ export function edgesOf(object: CatalogObject): readonly Edge[] {
 
 const edgesByTarget = (catalog: Catalog) => groupBy([...catalog.objects.values()].flatMap(edgesOf), ({ on }) => on.oid);
 
+/** An extension's types have the same OIDs in every database. */
+function usersOfTypes(catalog: Catalog, { name, parent: database }: CatalogObject): Edge[] {
+  const isHere = ({ part: { object } }: Edge) =>
+    [object.parent, catalog.find(object.parent)?.parent].includes(database);
+  return [...builtinTypes().keys()]
+    .filter((oid) => extensionOfType(oid) === name)
+    .flatMap((oid) => catalog.derive(edgesByTarget).get(oid) ?? [])
+    .filter(isHere);
+}
+
 /** What depends directly on a part or, for a whole object, on anything in it. */
 export function dependentsOf(catalog: Catalog, { object, kind, id }: Part): Edge[] {
   const on = (oid: Oid) => catalog.derive(edgesByTarget).get(oid) ?? [];
@@ -127,6 +139,7 @@ export function dependentsOf(catalog: Catalog, { object, kind, id }: Part): Edge
       // A foreign key into a partitioned table needs each partition, through the index that serves the table's.
       const above = object.kind === 'table' ? object.indexes.flatMap(({ inheritedFrom = 0 }) => on(inheritedFrom)) : [];
       const edges = [
+        ...(object.kind === 'extension' ? usersOfTypes(catalog, object) : []),
         ...[object, ...members].flatMap(({ oid }) => on(oid)),
         ...above.filter(({ part }) => part.kind === 'foreignKeys'),
       ];

@@ -1,15 +1,16 @@
 // Makes a working type of an enum, a domain, a range, a composite type or a relation's row.
+
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState } from '../errors.ts';
 import { arrayType } from '../types/array.ts';
 import { float8 } from '../types/float.ts';
 import { multirangeType, rangeType, type Spans } from '../types/range.ts';
 import { compositeType } from '../types/record.ts';
-import { type Datum, describeType, type SqlType, type TypeId, type Value } from '../types/type.ts';
+import { type Datum, describeType, extensionOfType, type SqlType, type TypeId, type Value } from '../types/type.ts';
 import type { Catalog } from './catalog.ts';
 import { ARRAY_OID_OFFSET, type Domain, type EnumType } from './definitions.ts';
 import { definerOf } from './dependencies.ts';
-import { findInSchemas } from './names.ts';
+import { effectiveSearchPath, extensionNamed, findInSchemas } from './names.ts';
 import { quoteIdentifier } from './quote.ts';
 
 type Identity = Pick<SqlType, 'oid' | 'arrayOid' | 'name' | 'displayName'>;
@@ -67,6 +68,7 @@ function domainType(catalog: Catalog, identity: Identity, domain: Domain): SqlTy
     ...base,
     ...identity,
     preferred: false,
+    extension: undefined,
     modifier: undefined,
     base,
     baseTypmod,
@@ -109,6 +111,9 @@ export function userType(catalog: Catalog, oid: TypeId): SqlType | undefined {
 export function typeNameIn(env: Env, oid: TypeId, typmod = -1): string {
   const type = env.catalog.type(oid);
   const object = env.catalog.objects.get(definerOf(oid));
+  const extension = extensionNamed(env, extensionOfType(oid));
+  if (extension && !effectiveSearchPath(env).includes(extension.schema))
+    return `${quoteIdentifier(must(env.catalog.find(extension.schema)).name)}.${type.displayName}`;
   if (!object) return describeType(type, typmod);
   const visible = findInSchemas(env, 'type', { name: object.name })?.oid === object.oid;
   const names = visible ? [object.name] : [must(env.catalog.find(object.parent)).name, object.name];

@@ -55,6 +55,8 @@ export interface SqlType<T extends Datum = Datum> {
   /** `pg_type.typlen`: -1 if it varies. */
   readonly byteLength: number;
   readonly storage: StorageClass;
+  /** It exists only where this extension has been created, and in that extension's schema. */
+  readonly extension?: string;
   /** Set for an array type. */
   readonly element?: SqlType;
   /** Set for a composite type. */
@@ -89,6 +91,11 @@ export function defineType<T extends Datum>(type: SqlType<T>): SqlType<T> {
 
 export const builtinTypes = (): ReadonlyMap<TypeId, SqlType> => byOid;
 export const builtinTypeNamed = (name: string): SqlType | undefined => byName.get(name);
+
+export const extensionOfType = (oid: TypeId): string | undefined => {
+  const type = byOid.get(oid);
+  return (type?.element ?? type)?.extension;
+};
 
 export function describeType(type: SqlType, typmod = -1): string {
   return typmod >= 0 && type.modifier ? type.modifier.describe(typmod) : type.displayName;

@@ -1,4 +1,5 @@
 // The rights that a command needs, where owning everything that it changes is too much or too little to ask.
+
 import type { ObjectType, RangeVar } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Privilege } from '../../catalog/schema/access.ts';
@@ -16,6 +17,7 @@ import {
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { regprocedure } from '../../catalog/types/reg.ts';
 import { findPart, findRelation } from '../commands/object-kinds.ts';
+import { builtinTriggerNamed } from '../routines/builtin-triggers.ts';
 import type { Statement } from '../session/statement.ts';
 import {
   type Ast,
@@ -142,6 +144,7 @@ const NAMED: { readonly [K in AstKind]?: Check<K> } = {
   CreateTrigStmt(statement, { relation, funcname, replace }) {
     if (replace) ownsRelation(statement, relation);
     needs(statement, relation, 'TRIGGER');
+    if (builtinTriggerNamed(stringsOf(funcname))) return;
     const signature = `${stringsOf(funcname).map(quoteIdentifier).join('.')}()`;
     const routine = statement.catalog.objects.get(regprocedure.parse(signature, statement));
     if (routine) requirePrivilege(statement, routine, 'EXECUTE');

@@ -88,3 +88,10 @@ defineCommand('VacuumStmt', {
     return { tag };
   },
 });
+
+// A commit is durable once it is acknowledged, and each store takes its own checkpoints.
+defineCommand('CheckPointStmt', {
+  *run() {
+    return { tag: 'CHECKPOINT' };
+  },
+});

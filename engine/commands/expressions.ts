@@ -6,10 +6,12 @@ import { FORMS } from '../../catalog/functions/forms.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Dependency } from '../../catalog/schema/definitions.ts';
 import { columnsOf, definerOf, distinctDependencies, edgesOf } from '../../catalog/schema/dependencies.ts';
+import { extensionNamed } from '../../catalog/schema/names.ts';
 import { type CatalogObject, FIRST_USER_OID, type Oid, type Relation } from '../../catalog/schema/objects.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { any } from '../../catalog/types/pseudo.ts';
 import { REG_TYPES } from '../../catalog/types/reg.ts';
+import { extensionOfType } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { type ColumnRef, constant, type Expr, mapArgs, ownVolatility, someExpr } from '../algebra/expression.ts';
@@ -29,7 +31,7 @@ import { replaceObject } from './catalog-changes.ts';
 
 /** The users' objects that one step of an expression names. */
 export function objectsUsedBy(env: Env, expr: Expr): Oid[] {
-  const used = [definerOf(expr.type)];
+  const used = [extensionNamed(env, extensionOfType(expr.type))?.oid ?? definerOf(expr.type)];
   if (expr.kind === 'call') {
     const { routine, extension } = env.catalog.function(expr.fn);
     used.push(routine ?? env.catalog.named('extension', env.database, extension ?? '')?.oid ?? 0);

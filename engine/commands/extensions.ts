@@ -17,6 +17,9 @@ export const EXTENSIONS: ReadonlyMap<string, { readonly version: string; readonl
   ['postgres_fdw', { version: '1.1', comment: 'foreign-data wrapper for remote PostgreSQL servers' }],
   ['pgcrypto', { version: '1.3', comment: 'cryptographic functions' }],
   ['pg_trgm', { version: '1.6', comment: 'text similarity measurement and index searching based on trigrams' }],
+  ['citext', { version: '1.6', comment: 'data type for case-insensitive character strings' }],
+  ['hstore', { version: '1.8', comment: 'data type for storing sets of (key, value) pairs' }],
+  ['unaccent', { version: '1.1', comment: 'text search dictionary that removes accents' }],
   ['btree_gin', { version: '1.3', comment: 'support for indexing common datatypes in GIN' }],
 ]);
 

@@ -23,7 +23,7 @@ export interface Helper {
 }
 
 /** Whether a value of one type is already one of the other. */
-export function needsNoConversion({ catalog }: Env, from: TypeId, to: TypeId): boolean {
+export function needsNoConversion({ catalog }: Pick<Env, 'catalog'>, from: TypeId, to: TypeId): boolean {
   const cast = from === to || findCast(catalog.type(from), catalog.type(to));
   return cast === true || (cast !== undefined && !cast.convert);
 }

@@ -13,6 +13,7 @@ import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, as, itemsOf, nameOfRange, optionsOf, stringsOf } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { orText } from '../sql/coerce.ts';
+import { collationNamed } from '../sql/collation.ts';
 import { columnNameOf } from '../sql/column-names.ts';
 import { bindCondition, bindExpression } from '../sql/expression.ts';
 import { resolveOperator } from '../sql/operators.ts';
@@ -26,11 +27,9 @@ import { findRelation, requireColumn, requireTable, wrongKind } from './object-k
 import { checkOperatorClass } from './operator-classes.ts';
 import { extendToPartitions } from './partitions.ts';
 import { reshapeTable } from './reshape.ts';
+import { checkedOptions, checkTablespace } from './tuning-options.ts';
 
 const METHODS = ['btree', 'hash', 'gin', 'gist', 'spgist', 'brin'];
-
-const OPTIONS =
-  /^(fillfactor|deduplicate_items|buffering|fastupdate|gin_pending_list_limit|pages_per_range|autosummarize)$/;
 
 /** A column, or an expression whose dependencies are added to `used`. `what` names it in errors. */
 export function keyOver(
@@ -59,6 +58,16 @@ function termsOf(statement: Statement, table: Table, elements: readonly IndexEle
     ...directionOf({ sortby_dir: element.ordering, sortby_nulls: element.nulls_ordering }),
     operatorClass: stringsOf(element.opclass).at(-1),
   }));
+  for (const [i, { column, expression }] of keys.entries()) {
+    const type = statement.catalog.type((expression ?? columnAt(table, column)).type);
+    const collname = elements[i]?.collation;
+    if (collname) collationNamed(statement, type.oid, { collname });
+    if (type.category === 'P')
+      throw new SqlError(
+        SqlState.invalidTableDefinition,
+        `column "${expression?.name}" has pseudo-type ${type.displayName}`,
+      );
+  }
   let predicate: string | undefined;
   if (where) {
     const { scope, row } = scopeOverRow(new Binder(statement), table, 'index predicate');
@@ -115,8 +124,8 @@ defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
   const terms = termsOf(statement, table, elements, node.whereClause);
   if (method !== 'btree' && terms.keys.some((key) => key.descending || key.nullsFirst)) throw lacks('ASC/DESC options');
   const extensions = terms.keys.flatMap((key) => checkOperatorClass(statement, table, key, method));
-  const unknown = optionsOf(node.options).find(([option]) => !OPTIONS.test(option));
-  if (unknown) throw new SqlError(SqlState.invalidParameterValue, `unrecognized parameter "${unknown[0]}"`);
+  const options = node.options && checkedOptions(method, node.options);
+  checkTablespace(node.tableSpace);
   if (node.if_not_exists && statement.catalog.named('relation', table.parent, must(name)))
     return statement.notice(`relation "${name}" already exists, skipping`, { code: SqlState.duplicateTable });
   const indexed = yield* withIndex(statement, table, {
@@ -128,7 +137,7 @@ defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
     include:
       included.length > 0 ? included.map((element) => requireColumn(table, must(element.name)).number) : undefined,
     method: method === 'btree' ? undefined : method,
-    options: node.options && Object.fromEntries(optionsOf(node.options)),
+    options,
   });
   yield* reshapeTable(statement, table, indexed);
   if (node.relation?.inh) yield* extendToPartitions(statement, table.oid);
@@ -139,6 +148,8 @@ defineDdl('ReindexStmt', 'REINDEX', function* (statement, { kind, relation, para
   if (!relation || optionsOf(params).some(([name, value]) => name === 'concurrently' && value === 'true'))
     refuseInBlock(statement, 'REINDEX');
   if (kind === 'REINDEX_OBJECT_SCHEMA') requireSchema(statement, must(name));
+  if (/DATABASE|SYSTEM/.test(kind ?? '') && name && name !== statement.catalog.get(statement.database, 'database').name)
+    throw new SqlError(SqlState.featureNotSupported, 'can only reindex the currently open database');
   if (!relation) return;
   const found = findRelation(statement, nameOfRange(relation));
   const ofIndex = kind === 'REINDEX_OBJECT_INDEX';
@@ -147,11 +158,4 @@ defineDdl('ReindexStmt', 'REINDEX', function* (statement, { kind, relation, para
   if (found.object.kind !== 'table') return;
   for (const inverted of invertedIndexesOf(statement.catalog, found.object))
     if (!ofIndex || inverted.index.name === relation.relname) yield* rebuildIndex(statement, inverted);
-});
-
-// Rows are kept in the order of the primary key or of `cluster_by`, and no command changes that.
-defineDdl('ClusterStmt', 'CLUSTER', function* (statement, { relation, indexname }) {
-  const table = relation && requireTable(statement, relation, true);
-  if (indexname && !table?.indexes.some(({ name }) => name === indexname))
-    throw new SqlError(SqlState.undefinedObject, `index "${indexname}" for table "${table?.name}" does not exist`);
 });

@@ -4,6 +4,7 @@ import type { Dependency } from '../../catalog/schema/definitions.ts';
 import { columnAt, type IndexKey, type Table } from '../../catalog/schema/objects.ts';
 import { builtinTypeNamed } from '../../catalog/types/type.ts';
 import type { Statement } from '../session/statement.ts';
+import { needsNoConversion } from './helpers.ts';
 
 const FAMILIES = ['array', 'enum', 'range', 'multirange', 'network', 'record_image'];
 
@@ -23,6 +24,9 @@ export function checkOperatorClass(
     return [{ oid: extension.oid }];
   };
   if (operatorClass === undefined) {
+    if (method === 'gist' && type.order && !type.subtype && !type.range && !/^(ts|hstore)/.test(type.name))
+      return from('btree_gist', `data type ${type.displayName} has no default operator class`);
+    if (type.name === 'hstore') return [];
     if (method !== 'gin' || type.element || type.name === 'jsonb' || type.name === 'tsvector') return [];
     const lacking = `data type ${type.displayName} has no default operator class`;
     if (!type.order) throw missing(lacking);
@@ -43,6 +47,8 @@ export function checkOperatorClass(
   const [, family = ''] =
     /^(.*?)(_pattern|_path|_minmax|_minmax_multi|_bloom|_inclusion)?_ops$/.exec(operatorClass) ?? [];
   if (!builtinTypeNamed(family) && !FAMILIES.includes(family)) throw missing(unknown);
-  if (family === 'jsonb' || family === 'tsvector') accepting(family);
+  const own = builtinTypeNamed(family);
+  if (own && !(type.category === 'S' && own.category === 'S') && !needsNoConversion({ catalog }, type.oid, own.oid))
+    accepting(family);
   return [];
 }

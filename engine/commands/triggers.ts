@@ -6,7 +6,8 @@ import { columnAt } from '../../catalog/schema/objects.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { trigger as triggerType } from '../../catalog/types/routine-types.ts';
 import { columnsIn } from '../algebra/walk.ts';
-import { SUPPRESS_REDUNDANT_UPDATES, type Triggered, triggerDepths } from '../routines/triggers.ts';
+import { builtinTriggerNamed } from '../routines/builtin-triggers.ts';
+import { type Triggered, triggerDepths } from '../routines/triggers.ts';
 import type { Statement } from '../session/statement.ts';
 import { allAs, nameOfRange, stringsOf } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
@@ -94,7 +95,8 @@ function conditionOf(
 }
 
 function triggerFunction(statement: Statement, { funcname }: CreateTrigStmt): number {
-  if (stringsOf(funcname).at(-1) === 'suppress_redundant_updates_trigger') return SUPPRESS_REDUNDANT_UPDATES;
+  const builtin = builtinTriggerNamed(stringsOf(funcname));
+  if (builtin) return builtin;
   const routine = findRoutine(statement, { objname: funcname }, 'function');
   if (routine.returns !== triggerType.oid) throw invalid(`function ${routine.name} must return type trigger`);
   return routine.oid;

@@ -15,7 +15,8 @@ import type { Statement } from '../session/statement.ts';
 
 const onSession = { volatility: 'volatile', needsSession: true } as const;
 
-const clockOf = (env: Env) => Math.round(((env as Statement).node.host.clock.wallMs() - UNIX_EPOCH * 1000) * 1000);
+export const clockOf = (env: Env) =>
+  Math.round(((env as Statement).node.host.clock.wallMs() - UNIX_EPOCH * 1000) * 1000);
 
 fn('clock_timestamp', [], timestamptz, clockOf, onSession);
 fn(

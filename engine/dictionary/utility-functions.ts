@@ -1,14 +1,18 @@
 import { defineFunction } from '../../catalog/functions/function.ts';
+import { timestamptz } from '../../catalog/types/datetime.ts';
 import { float8 } from '../../catalog/types/float.ts';
+import { interval, spanOf } from '../../catalog/types/interval.ts';
 import { any, voidType } from '../../catalog/types/pseudo.ts';
 import { regtype } from '../../catalog/types/reg.ts';
 import { deferred } from '../../storage/host.ts';
-import { statementFn } from '../session/statement.ts';
+import type { Task } from '../../storage/stream.ts';
+import { type Statement, statementFn } from '../session/statement.ts';
+import { clockOf } from './chance-and-clock.ts';
 
 /** A timer cannot be set for longer. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-statementFn('pg_sleep', [float8], voidType, function* (seconds, { node }) {
+function* sleep(seconds: number, { node }: Statement): Task<string> {
   const { clock } = node.host;
   const end = clock.monotonicMs() + seconds * 1000;
   while (clock.monotonicMs() < end) {
@@ -21,7 +25,13 @@ statementFn('pg_sleep', [float8], voidType, function* (seconds, { node }) {
     }
   }
   return '';
-});
+}
+
+statementFn('pg_sleep', [float8], voidType, sleep);
+statementFn('pg_sleep_for', [interval], voidType, (span, statement) => sleep(Number(spanOf(span)) / 1e6, statement));
+statementFn('pg_sleep_until', [timestamptz], voidType, (end, statement) =>
+  sleep((Number(end) - clockOf(statement)) / 1e6, statement),
+);
 
 defineFunction({
   kind: 'function',

@@ -1,11 +1,12 @@
 // A Bloom filter of a hash join's build keys, which lets other nodes hold back probe rows that cannot match.
+
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { hashKey } from '../../catalog/schema/placement.ts';
 import type { Row, TypeId } from '../../catalog/types/type.ts';
 import type { Stream } from '../../storage/stream.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
-import type { PlanOf, Probe } from '../algebra/plan.ts';
-import { outputOf } from '../algebra/walk.ts';
+import type { Plan, PlanOf, Probe } from '../algebra/plan.ts';
+import { outputOf, somePlan } from '../algebra/walk.ts';
 import { ordersOf } from '../tables/keys.ts';
 import { compilePlan } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
@@ -44,6 +45,16 @@ const maskOf = (hash: number): number => (1 << (hash >>> 29)) | (1 << ((hash >>>
 
 const typesOf = (columns: readonly ColumnRef[]) => columns.map(({ type }) => type);
 const slotOf = (id: number) => `bit vector ${id}`;
+
+/** Where in a frame's memo the filters that a plan builds are left. */
+export function filtersBuiltIn(plan: Plan): string[] {
+  const slots: string[] = [];
+  somePlan(plan, (part) => {
+    if (part.kind === 'bitVector') slots.push(slotOf(part.id));
+    return false;
+  });
+  return slots;
+}
 
 function* building(input: Stream, frame: Frame, id: number, hashOf: (row: Row) => number): Stream {
   const hashes: number[] = [];

@@ -1,5 +1,6 @@
 // The hybrid hash join. Each key's right rows are either all in memory or all on disk. A left row whose key is in
 // memory joins at once, and the rest go to the partition that has their key, to be joined the same way in turn.
+
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { hashKey } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
@@ -9,6 +10,7 @@ import { and, type Expr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
+import { filtersBuiltIn } from './bit-vector.ts';
 import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
 import { hashBudget } from './group-table.ts';
@@ -220,5 +222,10 @@ export function compileSpillingJoin(catalog: Catalog, plan: PlanOf<'join'>): Run
   const condition =
     conjuncts.length > 0 ? compileExpressions(catalog, [...leftColumns, ...rightColumns], [and(conjuncts)]) : undefined;
   const nulls = [leftColumns.map(() => null), rightColumns.map(() => null)] as const;
-  return (frame) => new SpillingJoin(frame, plan, condition, nulls).run(left(frame), right(frame));
+  // It reads the right side first whichever was to build, and that must not get what the left made in an earlier run.
+  const filters = filtersBuiltIn(plan.left);
+  return (frame) => {
+    for (const slot of filters) frame.memo.delete(slot);
+    return new SpillingJoin(frame, plan, condition, nulls).run(left(frame), right(frame));
+  };
 }

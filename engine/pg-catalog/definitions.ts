@@ -6,7 +6,6 @@ import type { CatalogObject, ForeignKey, Index, IndexKey, Relation, Table } from
 import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
 import { regclass, regproc } from '../../catalog/types/reg.ts';
 import type { Value } from '../../catalog/types/type.ts';
-import { SUPPRESS_REDUNDANT_UPDATES } from '../routines/triggers.ts';
 import type { Constraint } from './inventory.ts';
 import { operatorClassName } from './operator-classes.ts';
 import { columnNames, expressionText, optionsText, prettyText, qualified } from './sql-text.ts';
@@ -108,7 +107,7 @@ export const constraintDefinition = (env: Env, constraint: Constraint, pretty = 
 export const TRIGGER_EVENTS = ['insert', 'delete', 'update', 'truncate'] as const;
 
 export const triggerAction = (env: Env, { routine, args }: Trigger): string =>
-  `EXECUTE FUNCTION ${routine === SUPPRESS_REDUNDANT_UPDATES ? 'suppress_redundant_updates_trigger' : regproc.format(routine, env)}(${args.map(quoteLiteral).join(', ')})`;
+  `EXECUTE FUNCTION ${regproc.format(routine, env)}(${args.map(quoteLiteral).join(', ')})`;
 
 export function triggerDefinition(env: Env, table: Relation, trigger: Trigger, pretty = false): string {
   const { constraint, oldTable, newTable, when } = trigger;

@@ -6,6 +6,7 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { columnsOf, edgesOf, type Part } from '../../catalog/schema/dependencies.ts';
 import { extensionNamed } from '../../catalog/schema/names.ts';
 import { type CatalogObject, liveColumns, type Oid } from '../../catalog/schema/objects.ts';
+import { builtinTypes, extensionOfType } from '../../catalog/types/type.ts';
 import { EXTENSIONS } from '../commands/extensions.ts';
 import { constrainedColumns } from './constraints.ts';
 import { catalogOid, catalogRows, kept } from './define.ts';
@@ -87,7 +88,7 @@ function outerDependencies(catalog: Catalog, object: CatalogObject): SystemRow[]
     return [
       depends(
         byRule ? ['pg_rewrite', object.oid] : partAddress(part),
-        target ? addressOf(target, on.column) : ['pg_class', on.oid],
+        target ? addressOf(target, on.column) : [builtinTypes().has(on.oid) ? 'pg_type' : 'pg_class', on.oid],
         isIdentity ? 'i' : automatic ? 'a' : 'n',
       ),
     ];
@@ -115,6 +116,9 @@ function extensionMembers(env: Env): SystemRow[] {
     ...extensionBuiltins(env).map(([oid, { kind, extension }]) =>
       within(extension, kind === 'operator' ? 'pg_operator' : 'pg_proc', oid),
     ),
+    ...[...builtinTypes().keys()]
+      .filter((oid) => extensionNamed(env, extensionOfType(oid)))
+      .map((oid) => within(extensionOfType(oid), 'pg_type', oid)),
     ...extensionClasses(env).flatMap(({ oid, extension }) => [
       within(extension, 'pg_opclass', oid),
       within(extension, 'pg_opfamily', oid),

@@ -56,8 +56,8 @@ export function operatorClassName(env: Env, name: string): string {
 function operatorClasses(env: Env) {
   const defaults = [...builtinTypes().values()]
     .filter(({ oid, order, element }) => (order && !element) || [ANY_ARRAY, ANY_ENUM, RECORD].includes(oid))
-    .map(({ oid, name }): OperatorClass => {
-      return { oid, name: `${name.replace(/^any/, '')}_ops`, type: oid, method: 'btree', isDefault: true };
+    .map(({ oid, name, extension }): OperatorClass => {
+      return { oid, name: `${name.replace(/^any/, '')}_ops`, type: oid, method: 'btree', isDefault: true, extension };
     });
   return [...defaults, ...OTHER_CLASSES]
     .map((each) => ({ ...each, schema: schemaOf(env, each.extension) }))

@@ -19,6 +19,7 @@ import {
   regtype,
 } from '../../catalog/types/reg.ts';
 import { nameParts, parseTypeName } from '../dictionary/object-names.ts';
+import { BUILTIN_TRIGGERS } from '../routines/builtin-triggers.ts';
 import { qualifiedName } from '../sql/ast.ts';
 import { kept } from './define.ts';
 import { allHere } from './inventory.ts';
@@ -37,6 +38,7 @@ interface Named {
 const signatures = kept((env) => {
   const all: Named[] = [
     ...IO_ROUTINES.map((name) => ({ oid: ioRoutineOid(name), name, parent: PG_CATALOG, args: [] })),
+    ...Array.from(BUILTIN_TRIGGERS, ([oid, { name }]) => ({ oid, name, parent: PG_CATALOG, args: [] })),
     ...Array.from(builtinsByOid(), ([oid, { name, schema, args, kind }]) => {
       const parent = BUILTIN_SCHEMAS[schema as keyof typeof BUILTIN_SCHEMAS] ?? PG_CATALOG;
       return { oid, name, parent, args, isOperator: kind === 'operator' };

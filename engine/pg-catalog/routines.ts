@@ -179,13 +179,15 @@ const operatorRow = (oid: Oid, { name, args, returns }: Pick<SqlFunction, 'name'
 });
 
 catalogRows('pg_operator', (env) => [
-  ...[...builtinsOfKind(() => true), ...extensionBuiltins(env)].filter(([, { kind }]) => kind === 'operator').map(([oid, definition]) => ({
-    ...operatorRow(oid, definition),
-    oprnamespace: schemaOf(env, definition.extension),
-    oprowner: BOOTSTRAP_ROLE,
-    oprcanmerge: definition.name === '=',
-    oprcanhash: definition.name === '=',
-  })),
+  ...[...builtinsOfKind(() => true), ...extensionBuiltins(env)]
+    .filter(([, { kind }]) => kind === 'operator')
+    .map(([oid, definition]) => ({
+      ...operatorRow(oid, definition),
+      oprnamespace: schemaOf(env, definition.extension),
+      oprowner: BOOTSTRAP_ROLE,
+      oprcanmerge: definition.name === '=',
+      oprcanhash: definition.name === '=',
+    })),
   ...allHere(env, 'routine')
     .filter(({ isOperator }) => isOperator)
     .map((routine) => ({

@@ -4,9 +4,10 @@ import type { Env } from '../../catalog/env.ts';
 import { builtinCasts } from '../../catalog/functions/cast.ts';
 import { BOOTSTRAP_ROLE, BUILTIN_SCHEMAS, type SystemRow } from '../../catalog/schema/builtins.ts';
 import { ARRAY_OID_OFFSET } from '../../catalog/schema/definitions.ts';
+import { extensionNamed } from '../../catalog/schema/names.ts';
 import type { CatalogObject, Column, Oid } from '../../catalog/schema/objects.ts';
 import { truncateName } from '../../catalog/types/text.ts';
-import { builtinTypes, type SqlType } from '../../catalog/types/type.ts';
+import { builtinTypes, extensionOfType, type SqlType } from '../../catalog/types/type.ts';
 import { aclArray, catalogRows, perObject } from './define.ts';
 import { allHere } from './inventory.ts';
 import { functionOid, ioRoutineOid } from './routine-ids.ts';
@@ -110,7 +111,12 @@ const userRows = perObject((object: CatalogObject, env): SystemRow[] => {
 });
 
 catalogRows('pg_type', (env) => [
-  ...[...builtinTypes().values()].map((type) => builtinRow(type, env)),
+  ...[...builtinTypes().values()].flatMap((type): SystemRow[] => {
+    const extension = extensionOfType(type.oid);
+    if (!extension) return [builtinRow(type, env)];
+    const typnamespace = extensionNamed(env, extension)?.schema;
+    return typnamespace ? [{ ...builtinRow(type, env), typnamespace }] : [];
+  }),
   ...allHere(env, 'table', 'view', 'composite', 'enum', 'domain').flatMap((object) => userRows(object, env)),
 ]);
 

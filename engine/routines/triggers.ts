@@ -1,6 +1,5 @@
 // Decides which triggers fire, and calls their functions.
 
-import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import {
@@ -28,6 +27,7 @@ import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindExpression } from '../sql/expression.ts';
 import { parseExpression, scopeOverChange } from '../sql/stored-expression.ts';
+import { BUILTIN_TRIGGERS } from './builtin-triggers.ts';
 import { inRoutine } from './invoke.ts';
 import { programOf } from './plpgsql/parser.ts';
 import { Interpreter } from './plpgsql/run.ts';
@@ -78,7 +78,7 @@ const routineNames = (catalog: Catalog) => new Set(catalog.all('routine').map(({
 /** Whether a trigger could tell which other rows have been written so far. */
 export function seesTables(statement: Statement, { routine, dependsOn = [] }: Trigger): boolean {
   const { catalog } = statement;
-  if (routine === SUPPRESS_REDUNDANT_UPDATES) return false;
+  if (BUILTIN_TRIGGERS.has(routine)) return false;
   const { usesTables, calls } = programOf(statement, catalog.get(routine, 'routine'));
   const names = catalog.derive(routineNames);
   return (
@@ -108,18 +108,6 @@ export function* applies(
   }
   const none: Row = Array(relation.columns.length + 1).fill(null);
   return (yield* evaluate(Frame.of(statement, []), [(old ?? none).concat(now ?? none)]))[0]?.[0] === true;
-}
-
-/** The OID of the one built-in trigger function. */
-export const SUPPRESS_REDUNDANT_UPDATES = 1291;
-
-function unlessRedundant({ timing }: Trigger, { old, now }: Firing): Row | null {
-  if (timing !== 'before' || !old || !now)
-    throw new SqlError(
-      SqlState.triggerProtocolViolated,
-      'suppress_redundant_updates_trigger: must be called before each row is updated',
-    );
-  return isDeepStrictEqual(old, now) ? null : now.slice(1);
 }
 
 defineSetting({
@@ -193,7 +181,8 @@ export function* fire(
   { event, old, now, transition }: Firing,
 ): Task<Row | null> {
   const { session } = statement;
-  if (trigger.routine === SUPPRESS_REDUNDANT_UPDATES) return unlessRedundant(trigger, { event, old, now });
+  const builtin = BUILTIN_TRIGGERS.get(trigger.routine);
+  if (builtin) return builtin.run(statement, relation, trigger, { event, old, now })?.slice(1) ?? null;
   const { routine, program, signature, types, values: fixed } = setupOf(statement, relation, trigger);
   const values = fixed.slice();
   values[slotOf('new')] = now?.slice(1) ?? null;

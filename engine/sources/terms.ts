@@ -1,8 +1,9 @@
 // Translates expressions for a source, but only those for which it gives PostgreSQL's answer.
+
 import type { Env } from '../../catalog/env.ts';
 import type { Server } from '../../catalog/schema/foreign.ts';
 import type { Decimal } from '../../catalog/types/decimal.ts';
-import { builtinTypes, type TypeId } from '../../catalog/types/type.ts';
+import { builtinTypes, extensionOfType, type TypeId } from '../../catalog/types/type.ts';
 import { type Operation, someTerm, type Term } from '../../storage/sources/query.ts';
 import { fitsReal, hasWorkingForm, MAX_SCALE } from '../../storage/sources/sqlite/forms.ts';
 import { TRUNCATION_UNITS } from '../../storage/sources/sqlite/statement.ts';
@@ -75,7 +76,8 @@ export class Translator {
   }
 
   #argument(expr: Expr): Term | undefined {
-    if (!canShip(this.env.catalog, expr) || !builtinTypes().has(expr.type)) return undefined;
+    if (!canShip(this.env.catalog, expr) || !builtinTypes().has(expr.type) || extensionOfType(expr.type))
+      return undefined;
     const isWhole = expr.kind === 'cast' && isInteger(expr.args[0].type);
     const scale = isWhole ? 0 : expr.kind === 'const' ? ((expr.value as Decimal | null)?.scale ?? 0) : undefined;
     const scaled = this.#isSqlite && expr.type === TYPE.numeric;

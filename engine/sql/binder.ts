@@ -36,6 +36,7 @@ export interface Observer {
   /** What the query needs without naming it: a user's cast, or a primary key that shortens its GROUP BY. */
   needs(object: Oid): void;
   call(location: number, definition: SqlFunction): void;
+  expression(node: Ast, bound: Expr): void;
   literal(location: number, value: Constant): void;
 }
 

@@ -24,7 +24,9 @@ export function bindExpression(scope: Scope, node: Ast): Expr {
   const kind = kindOf(node);
   const bind = BINDERS[kind] as ((scope: Scope, node: unknown) => Expr) | undefined;
   if (!bind) throw unsupported(describeKind(kind), locationOf(node));
-  return bind(scope, as(node, kind));
+  const bound = bind(scope, as(node, kind));
+  scope.binder.observer?.expression(node, bound);
+  return bound;
 }
 
 function asCondition({ binder, level }: Scope, value: Expr, construct: string, location?: number): Expr {

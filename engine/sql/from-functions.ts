@@ -55,7 +55,8 @@ function bindItem(scope: Scope, { node, definitions }: Item, soleAlias: string |
   let call: Expr = written ? bindPlainCall(scope, written) : bindExpression(scope, node);
   // Binding it as an ordinary call raises the right error.
   const definition = call.kind === 'call' ? binder.catalog.function(call.fn) : undefined;
-  if (written && (definition?.kind === 'aggregate' || definition?.window)) bindCall(scope, written);
+  if (written && (definition?.kind === 'aggregate' || definition?.window || definition?.folds))
+    bindCall(scope, written);
   const type = binder.catalog.type(call.type);
   const composite = (type.base ?? type).fields?.map((field) => ({ ...field, type: field.type.oid }));
   const isAnonymous = call.type === RECORD_OID && !call.fields;

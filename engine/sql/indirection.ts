@@ -1,10 +1,13 @@
 // Column references, and the subscripts and field names that may follow a value.
+
 import type { A_Indices, ColumnRef } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
+import { ASSIGN_HSTORE } from '../../catalog/functions/hstore.ts';
 import { ASSIGN_JSONB } from '../../catalog/functions/jsonb.ts';
 import { NAME_BYTES } from '../../catalog/functions/system-types.ts';
 import { checkDimensions } from '../../catalog/types/array.ts';
+import { hstore } from '../../catalog/types/hstore.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';
 import { name as nameType, text } from '../../catalog/types/text.ts';
@@ -76,6 +79,11 @@ function jsonPath(scope: Scope, indices: readonly A_Indices[]): Expr[] {
   });
 }
 
+function hstoreKey(scope: Scope, [first, another]: readonly A_Indices[]): Expr {
+  if (another || !first?.uidx || first.is_slice) throw unsupported('more than one subscript or a slice of an hstore');
+  return coerce(scope.binder, bindExpression(scope, first.uidx), text.oid, 'assignment');
+}
+
 /** If any subscript is a slice then all are, and a lone `n` means `1:n`. */
 function bindSubscripts(scope: Scope, array: Expr, indices: readonly A_Indices[], location?: number) {
   const { binder } = scope;
@@ -117,6 +125,7 @@ export function bindIndirection(scope: Scope, start: Expr, nodes: readonly Ast[]
       return found;
     }
     const container = withoutDomain(binder, value);
+    if (container.type === hstore.oid) return applyOperator(binder, '->', [container, hstoreKey(scope, step)]);
     if (!isJsonb(binder, container)) return bindSubscripts(scope, container, step, location).read;
     const path = jsonPath(scope, step).map((key) => coerce(binder, key, text.oid, 'explicit'));
     return applyOperator(binder, '#>', [container, form(FORMS.array, { type: arrayTypeOf(binder, text.oid) }, path)]);
@@ -166,6 +175,8 @@ export function assignPart(
       return rebuilt(FORMS.setField, [at, assign(old, rest)]);
     }
 
+    if (container.type === hstore.oid)
+      return rebuilt(ASSIGN_HSTORE, [assign(constant(text.oid, null), rest), hstoreKey(scope, step)]);
     if (isJsonb(binder, container)) return rebuilt(ASSIGN_JSONB, [assign(container, rest), ...jsonPath(scope, step)]);
     const { isSlice, args, read } = bindSubscripts(scope, container, step, location);
     return rebuilt(isSlice ? FORMS.setSlice : FORMS.setElement, [assign(read, rest), ...args]);

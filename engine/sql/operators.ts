@@ -1,7 +1,10 @@
 import type { A_Expr } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { builtinsNamed, type SqlFunction } from '../../catalog/functions/function.ts';
-import { extensionNamed, requireSchema } from '../../catalog/schema/names.ts';
+import { routineId, routinesNamed } from '../../catalog/functions/routines.ts';
+import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { effectiveSearchPath, extensionNamed, requireSchema } from '../../catalog/schema/names.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
@@ -23,17 +26,30 @@ import { compareWithSubquery } from './subquery.ts';
 /** A symbol such as `=` has a hundred meanings, and statements ask for the same few again and again. */
 const resolvedOperators = () => new Map<string, Overload>();
 
+/** `written` may start with a schema and a dot. */
+function operatorsNamed({ env, catalog }: Binder, written: string): SqlFunction[] {
+  const dot = written.lastIndexOf('.');
+  const name = written.slice(dot + 1);
+  const only = dot < 0 ? undefined : requireSchema(env, written.slice(0, dot)).oid;
+  // An extension's operators are found wherever it is installed, as the operator classes of its types would be.
+  const builtins = builtinsNamed(name).filter(({ kind, extension }) => {
+    const home = extension ? extensionNamed(env, extension)?.schema : BUILTIN_SCHEMAS.pg_catalog;
+    return kind === 'operator' && home !== undefined && home === (only ?? home);
+  });
+  const schemas = only ? [only] : effectiveSearchPath(env).filter((oid) => oid !== env.temporarySchema);
+  const own = schemas.flatMap((oid) => routinesNamed(catalog, oid, name).filter(({ isOperator }) => isOperator));
+  return [...builtins, ...own.map((routine) => catalog.function(routineId(routine)))];
+}
+
+const usersSymbols = (catalog: Catalog) =>
+  new Set(catalog.all('routine').flatMap(({ name, isOperator }) => (isOperator ? name : [])));
+
 export function resolveOperator(binder: Binder, name: string, types: readonly TypeId[], location?: number): Overload {
-  const [known, key] = [binder.catalog.derive(resolvedOperators), `${binder.env.database} ${types} ${name}`];
-  const found =
-    known.get(key) ??
-    resolveOverload(
-      binder.catalog,
-      builtinsNamed(name).filter(
-        ({ kind, extension }) => kind === 'operator' && (!extension || extensionNamed(binder.env, extension)),
-      ),
-      types,
-    );
+  const { catalog, env } = binder;
+  // What a user's symbol means depends on the search path.
+  const known = catalog.derive(usersSymbols).has(name) ? undefined : catalog.derive(resolvedOperators);
+  const key = `${env.database} ${types} ${name}`;
+  const found = known?.get(key) ?? resolveOverload(catalog, operatorsNamed(binder, name), types);
   if (typeof found === 'string') {
     const signature = types
       .map((type) => binder.typeName({ type }))
@@ -44,8 +60,8 @@ export function resolveOperator(binder: Binder, name: string, types: readonly Ty
       throw new SqlError(SqlState.ambiguousFunction, `operator is not unique: ${signature}`, { location, hint });
     throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${signature}`, { location, hint });
   }
-  known.set(key, found);
-  if (found.definition.extension) binder.observer?.call(location ?? -1, found.definition);
+  known?.set(key, found);
+  if (found.definition.extension || found.definition.routine) binder.observer?.call(location ?? -1, found.definition);
   // Two rows of one type compare as they are, without first becoming records.
   const alike =
     'comparison' in found.definition &&
@@ -168,15 +184,10 @@ function bindRowOperator(
 export function bindOperator(scope: Scope, node: A_Expr): Expr {
   const { kind, name, lexpr, rexpr, location } = node;
   const { binder } = scope;
-  const operator = stringsOf(name).at(-1) ?? '';
-  const schema = stringsOf(name).at(-2);
-  const home = schema === undefined ? undefined : requireSchema(binder.env, schema, location);
-  const isThere = ({ extension }: SqlFunction) => extensionNamed(binder.env, extension)?.schema === home?.oid;
-  if (home && home.name !== 'pg_catalog' && !builtinsNamed(operator).some(isThere))
-    throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${schema}.${operator}`, { location });
+  const operator = stringsOf(name).slice(-2).join('.');
   checkCollations([lexpr, rexpr]);
   const members = bindRowMembers(scope, lexpr);
-  const rowTest = members && bindRowOperator(scope, operator, members, node);
+  const rowTest = members && bindRowOperator(scope, must(stringsOf(name).at(-1)), members, node);
   if (rowTest) return rowTest;
   const left = members ? anonymousRow(members) : lexpr && bindExpression(scope, lexpr);
   const right = () => bindExpression(scope, must(rexpr));
@@ -205,7 +216,7 @@ export function bindOperator(scope: Scope, node: A_Expr): Expr {
       return nullIf(binder, must(left), right(), location);
     case 'AEXPR_IN': {
       const found = inList(binder, must(left), list(), location);
-      return operator === '=' ? found : not(found);
+      return stringsOf(name).at(-1) === '=' ? found : not(found);
     }
     case 'AEXPR_BETWEEN':
     case 'AEXPR_NOT_BETWEEN':

@@ -5,6 +5,7 @@ import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
 import {
   displayName,
   effectiveSearchPath,
+  extensionNamed,
   findInSchemas,
   findSchema,
   type QualifiedName,
@@ -12,18 +13,20 @@ import {
 } from '../../catalog/schema/names.ts';
 import { findColumn } from '../../catalog/schema/objects.ts';
 import { arrayType } from '../../catalog/types/array.ts';
-import { builtinTypeNamed, type SqlType, type TypeId } from '../../catalog/types/type.ts';
+import { builtinTypeNamed, extensionOfType, type SqlType, type TypeId } from '../../catalog/types/type.ts';
 import { literalText, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 
 /** PostgreSQL's other types. Naming one that is not defined here is a missing feature, and not a user's mistake. */
 const POSTGRES_TYPES =
-  /^(xml|money|point|line|lseg|box|path|polygon|circle|xid8|refcursor|(pg|txid)_snapshot|(big|small)?serial[248]?)$/;
+  /^(xml|point|line|lseg|box|path|polygon|circle|xid8|refcursor|(pg|txid)_snapshot|(big|small)?serial[248]?)$/;
 
 export function findType(env: Env, { schema, name }: QualifiedName): SqlType | undefined {
   const schemas = schema === undefined ? effectiveSearchPath(env) : [findSchema(env, schema)?.oid ?? -1];
+  const builtin = builtinTypeNamed(name);
+  const extension = builtin && extensionOfType(builtin.oid);
+  const home = extension ? extensionNamed(env, extension)?.schema : BUILTIN_SCHEMAS.pg_catalog;
   for (const parent of schemas) {
-    const builtin = parent === BUILTIN_SCHEMAS.pg_catalog ? builtinTypeNamed(name) : undefined;
-    if (builtin) return builtin;
+    if (builtin && parent === home) return builtin;
     const object = env.catalog.named('type', parent, name) ?? env.catalog.named('relation', parent, name);
     if (object?.name === name && object.kind !== 'sequence') return env.catalog.type(object.oid);
     const element = name.startsWith('_') && env.catalog.named('type', parent, name.slice(1));

@@ -103,7 +103,7 @@ class QueryPrinter extends ExpressionPrinter {
     const renames = items.some(({ isStar }) => isStar) ? undefined : columnNames;
     const texts = items.map(({ text, own, name }, i) => {
       const wanted = renames?.[i] ?? name;
-      return wanted === undefined || (wanted === own && own !== '?column?')
+      return wanted === undefined || (wanted === own && (own !== '?column?' || !columnNames))
         ? text
         : `${text} AS ${quoteIdentifier(wanted)}`;
     });
@@ -132,12 +132,22 @@ class QueryPrinter extends ExpressionPrinter {
 
   /** CYCLE takes constants only, with no casts. */
   #bareLiteral(node: Ast | undefined): string {
-    return this.expression(node).replace(/::[^']*$/, '');
+    return this.expression(node).replace(/^(.*)::([^']*)$/s, (_, value, type) =>
+      /^(integer|bigint|numeric)$/.test(type) ? `${type} ${value}` : value,
+    );
   }
 
   #body(node: SelectStmt, columnNames?: readonly string[]): string {
     const { op = 'SETOP_NONE', larg, rarg, valuesLists, distinctClause } = node;
-    if (valuesLists) return ` VALUES ${valuesLists.map((row) => `(${this.list(itemsOf(row))})`).join(', ')}`;
+    if (valuesLists)
+      return ` VALUES ${valuesLists
+        .map(
+          (row) =>
+            `(${itemsOf(row)
+              .map((item) => this.expression(item))
+              .join(',')})`,
+        )
+        .join(', ')}`;
     if (larg && rarg) {
       const side = (query: SelectStmt, own?: readonly string[]) => {
         const isChain = query === larg && query.op === op && query.all === node.all;
@@ -184,8 +194,11 @@ class QueryPrinter extends ExpressionPrinter {
       this.#clause(' ', this.order(sortClause && this.#byPosition(node, sortClause))),
       this.#clause(' OFFSET', limitOffset && this.expression(limitOffset)),
       limitOption === 'LIMIT_OPTION_WITH_TIES'
-        ? this.#clause(' FETCH FIRST', `(${count}) ROWS WITH TIES`)
-        : this.#clause(' LIMIT', count),
+        ? this.#clause(
+            ' FETCH FIRST',
+            `(${this.pretty && limitCount && 'A_Expr' in limitCount ? `(${count})` : count}) ROWS WITH TIES`,
+          )
+        : this.#clause(' LIMIT', count === 'NULL' ? 'ALL' : count),
       ...locks.map((lock) => this.#clause(' FOR', lock)),
     ].join('');
   }

@@ -1,13 +1,18 @@
 // A stored query's expressions as SQL, in the manner of PostgreSQL's `pg_get_viewdef`.
+
 import type { A_Expr, FuncCall, SortBy, SubLink, TypeName, WindowDef } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, unsupported } from '../../catalog/errors.ts';
+import { ownEntry } from '../../catalog/own-entry.ts';
 import { searchPath } from '../../catalog/schema/names.ts';
 import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
+import type { TypeId } from '../../catalog/types/type.ts';
 import { deparse, typeText } from '../algebra/deparse.ts';
 import { constant } from '../algebra/expression.ts';
 import { type Ast, allAs, as, describeKind, itemsOf, kindOf, literalText, stringsOf } from '../sql/ast.ts';
+import { typeOfNumber } from '../sql/literals.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
+import { notesOn } from './implied-types.ts';
 import type { PinnedColumn, PinnedLiteral } from './stored-query.ts';
 
 /** How tightly an expression binds. Any but an atom has parentheses, unless the text is to be pretty. */
@@ -27,6 +32,24 @@ const FRAME_STARTS = {
 };
 const FRAME_EXCLUSIONS = { 'EXCLUDE CURRENT ROW': 0x8000, 'EXCLUDE GROUP': 0x10000, 'EXCLUDE TIES': 0x20000 };
 
+const trimming =
+  (side: string) =>
+  ([value, characters]: string[]) =>
+    `TRIM(${words(side, characters)} FROM ${value})`;
+
+/** Functions that SQL writes with keywords. Each gives nothing for arguments that its syntax would not take. */
+const SQL_SYNTAX: Readonly<Record<string, (args: string[]) => string | false>> = {
+  btrim: trimming('BOTH'),
+  ltrim: trimming('LEADING'),
+  rtrim: trimming('TRAILING'),
+  position: ([value, part]) => `POSITION((${part}) IN (${value}))`,
+  substring: ([value, from, count]) => `SUBSTRING(${words(value, 'FROM', from, count && `FOR ${count}`)})`,
+  overlay: ([value, part, from, count]) =>
+    `OVERLAY(${words(value, 'PLACING', part, 'FROM', from, count && `FOR ${count}`)})`,
+  timezone: (args) =>
+    args.every((arg) => /^[\w."()]+(::[\w ]+)?$|^'[^']*'::[\w ]+$/.test(arg)) && `(${args[1]} AT TIME ZONE ${args[0]})`,
+};
+
 export const words = (...parts: readonly (string | false | undefined)[]): string => parts.filter(Boolean).join(' ');
 export const names = (list: readonly Ast[] | undefined): string => stringsOf(list).map(quoteIdentifier).join(', ');
 
@@ -43,7 +66,14 @@ export abstract class ExpressionPrinter {
 
   /** `context` is the loosest binding that needs no parentheses there. */
   expression(node: Ast | undefined, context = 0): string {
-    const printed = this.#print(must(node));
+    const { castTo: type } = notesOn(must(node));
+    if (type === undefined) return this.#uncast(must(node), context);
+    const value = this.#uncast(must(node), ATOM);
+    return `${this.pretty || value === 'NULL' ? value : `(${value})`}::${typeText(this.env, { type })}`;
+  }
+
+  #uncast(node: Ast, context: number): string {
+    const printed = this.#print(node);
     if (typeof printed === 'string') return printed;
     return this.pretty && printed[1] >= context ? printed[0] : `(${printed[0]})`;
   }
@@ -96,10 +126,12 @@ export abstract class ExpressionPrinter {
     const text = literalText({ A_Const: node }) ?? '';
     if (node.pin) return deparse(this.env, constant(node.pin.type, node.pin.value));
     if (node.bsval) return `${node.bsval.bsval?.[0]?.toUpperCase()}'${node.bsval.bsval?.slice(1)}'`;
-    return node.isnull ? 'NULL' : node.sval ? quoteLiteral(text) : text.startsWith('-') ? `(${text})` : text;
+    if (node.isnull || node.sval || node.boolval) return node.isnull ? 'NULL' : node.sval ? quoteLiteral(text) : text;
+    const type = typeOfNumber(text);
+    return deparse(this.env, constant(type.oid, type.parse(text, this.env)));
   }
 
-  #operator({ kind, name, lexpr, rexpr }: A_Expr): Printed {
+  #operator({ kind, name, lexpr, rexpr }: A_Expr, listType?: TypeId): Printed {
     const [bare = '', schema = 'pg_catalog'] = stringsOf(name).reverse();
     const symbol = this.#isVisible(schema) ? bare : `OPERATOR(${quoteIdentifier(schema)}.${bare})`;
     const operand = (node: Ast | undefined) => this.expression(node, SUM);
@@ -113,7 +145,16 @@ export abstract class ExpressionPrinter {
         return [`${operand(lexpr)} IS ${kind.slice(6).replace('_', ' ')} FROM ${operand(rexpr)}`, TEST];
       case 'AEXPR_NULLIF':
         return `NULLIF(${this.list([must(lexpr), must(rexpr)])})`;
+      case 'AEXPR_BETWEEN': {
+        const bounds = [`${operand(lexpr)} >= ${operand(first)}`, `${operand(lexpr)} <= ${operand(second)}`];
+        return [bounds.map((test) => (this.pretty ? test : `(${test})`)).join(' AND '), AND];
+      }
       case 'AEXPR_IN':
+        if (listType && !this.env.catalog.type(listType).element)
+          return [
+            `${operand(lexpr)} ${symbol} ${symbol === '=' ? 'ANY' : 'ALL'} (ARRAY[${this.list(itemsOf(rexpr))}])`,
+            0,
+          ];
         return [`${operand(lexpr)} ${symbol === '=' ? 'IN' : 'NOT IN'} (${this.list(itemsOf(rexpr))})`, TEST];
       default: {
         if (first) return [`${operand(lexpr)} ${symbol} ${operand(first)} AND ${operand(second)}`, TEST];
@@ -142,6 +183,8 @@ export abstract class ExpressionPrinter {
     );
     const field = name === 'extract' && node.funcformat === 'COERCE_SQL_SYNTAX' && literalText(node.args?.[0]);
     if (field && /^\w+$/.test(field)) return `EXTRACT(${field} FROM ${args[1]})`;
+    const syntax = node.funcformat === 'COERCE_SQL_SYNTAX' && ownEntry(SQL_SYNTAX, name)?.(args);
+    if (syntax) return syntax;
     const order = this.order(node.agg_order);
     const inside = words(
       node.agg_distinct && 'DISTINCT',
@@ -165,14 +208,15 @@ export abstract class ExpressionPrinter {
     return `(${this.expression(testexpr, SUM)} ${test} ${query})`;
   }
 
-  #case({ arg, args, defresult }: NonNullable<ReturnType<typeof as<'CaseExpr'>>>): string {
+  #case({ arg, args, defresult }: NonNullable<ReturnType<typeof as<'CaseExpr'>>>, type?: TypeId): string {
     const outer = this.indent;
     const line = `\n${outer}        `;
     this.indent += '    ';
     const whens = allAs(args, 'CaseWhen').map(
       ({ expr, result }) => `${line}    WHEN ${this.expression(expr)} THEN ${this.expression(result)}`,
     );
-    const text = `${line}${words('CASE', arg && this.expression(arg))}${whens.join('')}${defresult ? `${line}    ELSE ${this.expression(defresult)}` : ''}${line}END`;
+    const otherwise = defresult ? this.expression(defresult) : type && deparse(this.env, constant(type, null));
+    const text = `${line}${words('CASE', arg && this.expression(arg))}${whens.join('')}${otherwise ? `${line}    ELSE ${otherwise}` : ''}${line}END`;
     this.indent = outer;
     return text;
   }
@@ -180,10 +224,10 @@ export abstract class ExpressionPrinter {
   #print(node: Ast): Printed {
     if ('ColumnRef' in node) return this.column(node.ColumnRef);
     if ('A_Const' in node) return this.#literal(node.A_Const);
-    if ('A_Expr' in node) return this.#operator(node.A_Expr);
+    if ('A_Expr' in node) return this.#operator(node.A_Expr, notesOn(node).type);
     if ('FuncCall' in node) return this.#call(node.FuncCall);
     if ('SubLink' in node) return this.#sublink(node.SubLink);
-    if ('CaseExpr' in node) return this.#case(node.CaseExpr);
+    if ('CaseExpr' in node) return this.#case(node.CaseExpr, notesOn(node).type);
     if ('ParamRef' in node) return `$${node.ParamRef.number}`;
     if ('SetToDefault' in node) return 'DEFAULT';
     if ('NamedArgExpr' in node)

@@ -19,7 +19,7 @@ import {
 } from '../../catalog/schema/objects.ts';
 import { REG_TYPES } from '../../catalog/types/reg.ts';
 import type { TypeId, Value } from '../../catalog/types/type.ts';
-import type { ColumnRef as BoundColumn, Constant } from '../algebra/expression.ts';
+import type { ColumnRef as BoundColumn, Constant, Expr } from '../algebra/expression.ts';
 import { columnsIn, somePlan } from '../algebra/walk.ts';
 import { type Ast, as, itemsOf, qualifiedName, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder, type Observer, type Variables } from '../sql/binder.ts';
@@ -27,6 +27,7 @@ import { columnNameOf } from '../sql/column-names.ts';
 import type { NamedColumn, Range, Scope } from '../sql/scope.ts';
 import { type BoundStatement, bindStatement } from '../sql/statement.ts';
 import { findType } from '../sql/type-names.ts';
+import { noteTypes } from './implied-types.ts';
 
 /** What a column reference, or one column of a `*`, found. `relation` and `number` are set if it is read straight from one. */
 export interface FoundColumn {
@@ -46,7 +47,7 @@ type Tree = Record<string, unknown>;
 
 /** Calls `visit` on every object in a tree, with the key that holds it, outermost first. */
 export function eachNode(tree: unknown, visit: (node: Tree, key: string) => void, key = ''): void {
-  if (typeof tree !== 'object' || tree === null || key === 'pin') return;
+  if (typeof tree !== 'object' || tree === null || key === 'pin' || key === 'noted') return;
   if (!Array.isArray(tree)) visit(tree as Tree, key);
   for (const [name, child] of Object.entries(tree)) eachNode(child, visit, Array.isArray(tree) ? key : name);
 }
@@ -120,6 +121,10 @@ class Recorder implements Observer {
     this.functions.set(location, definition);
   }
 
+  expression(node: Ast, bound: Expr): void {
+    noteTypes(node, bound);
+  }
+
   literal(location: number, value: Constant): void {
     this.literals.set(location, value);
   }
@@ -132,7 +137,8 @@ class Recorder implements Observer {
 
 function pinNames(env: Env, tree: Ast, { functions, literals, used }: Recorder): void {
   const userType = (names: Ast[] | undefined) => {
-    const { oid = 0 } = findType(env, qualifiedName(stringsOf(names))) ?? {};
+    const type = findType(env, qualifiedName(stringsOf(names)));
+    const { oid = 0 } = extensionNamed(env, (type?.element ?? type)?.extension) ?? type ?? {};
     if (oid < FIRST_USER_OID) return undefined;
     used.push({ oid: definerOf(oid) });
     return definerOf(oid) === oid ? oid : undefined;
@@ -146,9 +152,11 @@ function pinNames(env: Env, tree: Ast, { functions, literals, used }: Recorder):
       node.pin = owner || called?.schema || userType((node as FuncCall).funcname);
       if (owner) used.push({ oid: owner });
     } else if (key === 'A_Expr' && functions.has(location)) {
-      const extension = extensionNamed(env, functions.get(location)?.extension)?.oid;
-      node.pin = extension;
-      if (extension) used.push({ oid: extension });
+      const { routine, extension } = must(functions.get(location));
+      const owner = routine ?? extensionNamed(env, extension)?.oid ?? 0;
+      // The other forms have no place for a schema.
+      if (/^AEXPR_(OP|I?LIKE)/.test(String(node.kind))) node.pin = owner;
+      used.push({ oid: owner });
     } else if (key === 'A_Const' && literals.has(location)) {
       const { type, value } = must(literals.get(location));
       node.pin = { type, value };
@@ -223,7 +231,7 @@ export function currentTree({ catalog }: Env, query: StoredQuery): Ast {
     const pin = node.pin as Oid | string | undefined;
     if (key === 'FuncCall' && pin) node.funcname = nameOf(pin, must(stringsOf((node as FuncCall).funcname).at(-1)));
     else if (key === 'A_Expr' && pin) node.name = nameOf(pin, must(stringsOf((node as A_Expr).name).at(-1)));
-    else if (isTypeName(key) && pin) node.names = nameOf(pin, '');
+    else if (isTypeName(key) && pin) node.names = nameOf(pin, must(stringsOf((node as TypeName).names).at(-1)));
     else if (key === 'ResTarget' && node.implied) node.name = node.implied;
     else if (key === 'String' && pin) {
       const { oid, column = 0 } = node.pin as Dependency;

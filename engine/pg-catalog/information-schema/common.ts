@@ -1,14 +1,16 @@
 // What the views of the information schema share: who sees a row, and how names and types are described.
+
 import type { Env } from '../../../catalog/env.ts';
 import { fn } from '../../../catalog/functions/function.ts';
 import { PRIVILEGES, type Privilege } from '../../../catalog/schema/access.ts';
 import type { SystemRow } from '../../../catalog/schema/builtins.ts';
 import { ARRAY_OID_OFFSET } from '../../../catalog/schema/definitions.ts';
 import { definerOf } from '../../../catalog/schema/dependencies.ts';
+import { extensionNamed } from '../../../catalog/schema/names.ts';
 import type { CatalogObject, Column, Oid } from '../../../catalog/schema/objects.ts';
 import { hasOnAnyColumn, hasPrivilege, hasRightsOf } from '../../../catalog/schema/privileges.ts';
 import { int4, oid } from '../../../catalog/types/integer.ts';
-import { builtinTypes, describeType } from '../../../catalog/types/type.ts';
+import { builtinTypes, describeType, extensionOfType } from '../../../catalog/types/type.ts';
 import { isTemporary, nameOf } from '../inventory.ts';
 
 export const yesNo = (value: boolean | undefined): string => (value ? 'YES' : 'NO');
@@ -39,7 +41,8 @@ export const named = (
 /** A type as something that `named` takes. */
 export function typeName(env: Env, type: Oid): Pick<CatalogObject, 'parent' | 'name'> {
   const object = builtinTypes().has(type) ? undefined : env.catalog.find(definerOf(type));
-  if (!object) return { parent: 11, name: env.catalog.type(type).name };
+  if (!object)
+    return { parent: extensionNamed(env, extensionOfType(type))?.schema ?? 11, name: env.catalog.type(type).name };
   return { parent: object.parent, name: type >= ARRAY_OID_OFFSET ? `_${object.name}` : object.name };
 }
 
@@ -67,7 +70,7 @@ function measuresOf(name: string, typmod: number) {
 /** `data_type`, and the columns that go with it. */
 export function typeFacts(env: Env, id: Oid, typmod = -1): SystemRow {
   const type = env.catalog.type(id);
-  const builtin = builtinTypes().has(id);
+  const builtin = builtinTypes().has(id) && !extensionOfType(id);
   const fields =
     type.name === 'interval' &&
     describeType(type, typmod)

@@ -1,8 +1,9 @@
 // A PostgreSQL schema's tables and views, with the statistics that its last ANALYZE left.
+
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
 import { REFERENTIAL_ACTIONS } from '../../../catalog/schema/objects.ts';
 import { quoteLiteral } from '../../../catalog/schema/quote.ts';
-import { builtinTypes } from '../../../catalog/types/type.ts';
+import { builtinTypes, extensionOfType } from '../../../catalog/types/type.ts';
 import { type ColumnDescription, type TableDescription, UNKNOWN_ROWS } from '../description.ts';
 import { TYPE } from '../types.ts';
 import type { PostgresSession } from './connection.ts';
@@ -71,7 +72,8 @@ function describeColumn(column: RemoteColumn, rows: number, inUtf8: boolean): Co
   const { name, notNull, declared, collation, deterministic, bytewise, distinct } = column;
   const known = builtinTypes().get(column.type);
   // An OID means nothing on another server, so the reg* types come as text too.
-  const isKnown = known && !/^_?reg|^_?aclitem/.test(known.name) && known.category !== 'P';
+  const isKnown =
+    known && !extensionOfType(known.oid) && !/^_?reg|^_?aclitem/.test(known.name) && known.category !== 'P';
   const collates = !isKnown || deterministic !== undefined;
   const compares = !isKnown || deterministic === false ? 'until cast' : collates && !bytewise ? 'equality' : undefined;
   return {

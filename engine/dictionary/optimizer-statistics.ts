@@ -19,7 +19,8 @@ export const timestampAt = (wallMs: number): number => Math.round((wallMs - EPOC
 const names = { schema_name: text, table_name: text };
 const statisticsOf = (env: Env) => (env as Statement).node.service(Statistics);
 
-function* analyzedColumns(env: Env) {
+/** Those that the reader may select. */
+export function* analyzedColumns(env: Env) {
   for (const table of inThisDatabase(env, env.catalog.all('table'))) {
     const all = statisticsOf(env).of(table.oid);
     for (const column of liveColumns(table)) {

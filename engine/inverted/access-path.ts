@@ -1,9 +1,11 @@
 // Finds the conjuncts of a table's read that its inverted indexes can serve.
+
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import { splitDerivedId } from '../../catalog/functions/derived.ts';
 import { EVERY_ROW } from '../../catalog/inverted/terms.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { StorageId } from '../../catalog/schema/placement.ts';
 import { text, varchar } from '../../catalog/types/text.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
 import { and, type Expr, sameExpr } from '../algebra/expression.ts';
@@ -85,7 +87,7 @@ export function searchPathOf({ env, estimates }: Planner, read: TableRead, total
   const keys = read.conjuncts.length > 0 ? usableKeys(env, read) : [];
   if (keys.length === 0) return undefined;
   const own = idsOf(outputOf(read.scan));
-  const used: { name: string; operand: Expr; isPattern: boolean }[] = [];
+  const used: { name: string; index: StorageId; operand: Expr; isPattern: boolean }[] = [];
 
   const testOf = (side: Expr, operator: string | undefined, operand: Expr, any: boolean) => {
     const value = withoutRelabelling(catalog, side);
@@ -93,7 +95,12 @@ export function searchPathOf({ env, estimates }: Planner, read: TableRead, total
     if (!key || !operator || readsAny(operand, own)) return undefined;
     const test = { ...key.test, operator, any, operand: used.length };
     if (operand.kind === 'const' && queryFor(env, test, operand.value) === EVERY_ROW) return undefined;
-    used.push({ name: key.name, operand, isPattern: value.kind === 'column' && /^[~=]/.test(operator) });
+    used.push({
+      name: key.name,
+      index: test.index,
+      operand,
+      isPattern: value.kind === 'column' && /^[~=]/.test(operator),
+    });
     return test;
   };
   const conditionOf = (expr: Expr): SearchCondition | undefined => {
@@ -119,7 +126,12 @@ export function searchPathOf({ env, estimates }: Planner, read: TableRead, total
   const share = SHARE_TO_FETCH[used.every(({ isPattern }) => isPattern) ? 'pattern' : 'other'];
   return {
     name: [...new Set(used.map(({ name }) => name))].join(' and '),
-    search: { condition, operands: used.map(({ operand }) => operand), share },
+    search: {
+      indexes: [...new Set(used.map(({ index }) => index))],
+      condition,
+      operands: used.map(({ operand }) => operand),
+      share,
+    },
     fetched: Math.max(1, total * Math.min(LIKELY_SHARE, estimates.selectivity(read.conjuncts, own))),
     opening: PAGES * COST.keyLookup,
   };

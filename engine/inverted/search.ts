@@ -33,6 +33,7 @@ export type SearchTest = Readonly<{
 export type SearchCondition = SearchTest | Readonly<{ needs: 'all' | 'any'; parts: readonly SearchCondition[] }>;
 
 export interface IndexSearch {
+  readonly indexes: readonly StorageId[];
   readonly condition: SearchCondition;
   /** They are known before the scan starts. */
   readonly operands: readonly Expr[];

@@ -96,16 +96,17 @@ type Scan<Item> = (frame: Frame, examined?: Examined) => Items<Item>;
 
 /** The same scan, counted and timed. The time that its reader takes is left out. */
 export function countedScan<Item>(
-  { storage, index = storage, intersect = [] }: PlanOf<'fragmentScan'>,
+  { storage, search, index = search?.indexes[0] ?? storage, intersect = [] }: PlanOf<'fragmentScan'>,
   rowsIn: (item: Item) => number,
   scan: Scan<Item>,
 ): (frame: Frame) => Items<Item> {
+  const others = [...intersect.map((other) => other.index), ...(search?.indexes.slice(1) ?? [])];
   function* counted(frame: Frame, counts: AccessCounts): Items<Item> {
     const { clock } = frame.node.host;
     const examined = { rows: 0 };
     const items = scan(frame, examined);
     counts.scans++;
-    for (const other of intersect) (countsFor(frame, other.index) as AccessCounts).scans++;
+    for (const other of others) (countsFor(frame, other) as AccessCounts).scans++;
     try {
       for (;;) {
         const start = clock.monotonicMs();

@@ -144,9 +144,9 @@ pg_stat_activity: datid:oid datname pid:int4 leader_pid:int4 usesysid:oid usenam
   client_addr:inet client_hostname:text client_port:int4 backend_start:timestamptz xact_start:timestamptz
   query_start:timestamptz state_change:timestamptz wait_event_type:text wait_event:text state:text backend_xid:xid
   backend_xmin:xid query_id:int8 query:text backend_type:text
-pg_stat_all_indexes: relid:oid indexrelid:oid schemaname relname indexrelname idx_scan:int8 idx_tup_read:int8
+pg_stat_*_indexes: relid:oid indexrelid:oid schemaname relname indexrelname idx_scan:int8 idx_tup_read:int8
   idx_tup_fetch:int8
-pg_stat_all_tables: relid:oid schemaname relname seq_scan:int8 seq_tup_read:int8 idx_scan:int8 idx_tup_fetch:int8
+pg_stat_*_tables: relid:oid schemaname relname seq_scan:int8 seq_tup_read:int8 idx_scan:int8 idx_tup_fetch:int8
   n_tup_ins:int8 n_tup_upd:int8 n_tup_del:int8 n_tup_hot_upd:int8 n_live_tup:int8 n_dead_tup:int8
   n_mod_since_analyze:int8 n_ins_since_vacuum:int8 last_vacuum:timestamptz last_autovacuum:timestamptz
   last_analyze:timestamptz last_autoanalyze:timestamptz vacuum_count:int8 autovacuum_count:int8 analyze_count:int8
@@ -168,20 +168,9 @@ pg_stat_ssl: pid:int4 ssl:bool version:text cipher:text bits:int4 client_dn:text
 pg_stat_subscription: subid:oid subname pid:int4 relid:oid received_lsn:pg_lsn last_msg_send_time:timestamptz
   last_msg_receipt_time:timestamptz latest_end_lsn:pg_lsn latest_end_time:timestamptz
 pg_stat_user_functions: funcid:oid schemaname funcname calls:int8 total_time:float8 self_time:float8
-pg_stat_user_indexes: relid:oid indexrelid:oid schemaname relname indexrelname idx_scan:int8 idx_tup_read:int8
-  idx_tup_fetch:int8
-pg_stat_user_tables: relid:oid schemaname relname seq_scan:int8 seq_tup_read:int8 idx_scan:int8 idx_tup_fetch:int8
-  n_tup_ins:int8 n_tup_upd:int8 n_tup_del:int8 n_tup_hot_upd:int8 n_live_tup:int8 n_dead_tup:int8
-  n_mod_since_analyze:int8 n_ins_since_vacuum:int8 last_vacuum:timestamptz last_autovacuum:timestamptz
-  last_analyze:timestamptz last_autoanalyze:timestamptz vacuum_count:int8 autovacuum_count:int8 analyze_count:int8
-  autoanalyze_count:int8
-pg_statio_all_indexes: relid:oid indexrelid:oid schemaname relname indexrelname idx_blks_read:int8 idx_blks_hit:int8
-pg_statio_all_sequences: relid:oid schemaname relname blks_read:int8 blks_hit:int8
-pg_statio_all_tables: relid:oid schemaname relname heap_blks_read:int8 heap_blks_hit:int8 idx_blks_read:int8
-  idx_blks_hit:int8 toast_blks_read:int8 toast_blks_hit:int8 tidx_blks_read:int8 tidx_blks_hit:int8
-pg_statio_user_indexes: relid:oid indexrelid:oid schemaname relname indexrelname idx_blks_read:int8 idx_blks_hit:int8
-pg_statio_user_sequences: relid:oid schemaname relname blks_read:int8 blks_hit:int8
-pg_statio_user_tables: relid:oid schemaname relname heap_blks_read:int8 heap_blks_hit:int8 idx_blks_read:int8
+pg_statio_*_indexes: relid:oid indexrelid:oid schemaname relname indexrelname idx_blks_read:int8 idx_blks_hit:int8
+pg_statio_*_sequences: relid:oid schemaname relname blks_read:int8 blks_hit:int8
+pg_statio_*_tables: relid:oid schemaname relname heap_blks_read:int8 heap_blks_hit:int8 idx_blks_read:int8
   idx_blks_hit:int8 toast_blks_read:int8 toast_blks_hit:int8 tidx_blks_read:int8 tidx_blks_hit:int8
 pg_stats: schemaname tablename attname inherited:bool null_frac:float4 avg_width:int4 n_distinct:float4
   most_common_vals:_text most_common_freqs:_float4 histogram_bounds:_text correlation:float4 most_common_elems:_text
@@ -224,4 +213,21 @@ pg_stats_ext_exprs: schemaname tablename statistics_schemaname statistics_name s
   inherited:bool null_frac:float4 avg_width:int4 n_distinct:float4 most_common_vals:_text most_common_freqs:_float4
   histogram_bounds:_text correlation:float4 most_common_elems:_text most_common_elem_freqs:_float4
   elem_count_histogram:_float4
+pg_config: name:text setting:text
+pg_stat_database_conflicts: datid:oid datname confl_tablespace:int8 confl_lock:int8 confl_snapshot:int8
+  confl_bufferpin:int8 confl_deadlock:int8
+pg_stat_progress_copy: pid:int4 datid:oid datname relid:oid command:text type:text bytes_processed:int8
+  bytes_total:int8 tuples_processed:int8 tuples_excluded:int8
+pg_stat_progress_create_index: pid:int4 datid:oid datname relid:oid index_relid:oid command:text phase:text
+  lockers_total:int8 lockers_done:int8 current_locker_pid:int8 blocks_total:int8 blocks_done:int8 tuples_total:int8
+  tuples_done:int8 partitions_total:int8 partitions_done:int8
+pg_stat_recovery_prefetch: stats_reset:timestamptz prefetch:int8 hit:int8 skip_init:int8 skip_new:int8 skip_fpw:int8
+  skip_rep:int8 wal_distance:int4 block_distance:int4 io_depth:int4
+pg_stat_slru: name:text blks_zeroed:int8 blks_hit:int8 blks_read:int8 blks_written:int8 blks_exists:int8 flushes:int8
+  truncates:int8 stats_reset:timestamptz
+pg_stat_wal: wal_records:int8 wal_fpi:int8 wal_bytes:numeric wal_buffers_full:int8 wal_write:int8 wal_sync:int8
+  wal_write_time:float8 wal_sync_time:float8 stats_reset:timestamptz
+pg_stat_xact_*_tables: relid:oid schemaname relname seq_scan:int8 seq_tup_read:int8 idx_scan:int8 idx_tup_fetch:int8
+  n_tup_ins:int8 n_tup_upd:int8 n_tup_del:int8 n_tup_hot_upd:int8
+pg_stat_xact_user_functions: funcid:oid schemaname funcname calls:int8 total_time:float8 self_time:float8
 `;

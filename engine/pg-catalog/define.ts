@@ -2,6 +2,7 @@
 // is empty, since it belongs to a feature that Skerry lacks.
 //
 // In a list, `name=OID:` starts a table and `name:` a view. A column is `name:type`, or just `name` for type name.
+// A `*` in a view's name stands for each of the scopes.
 import type { Env, MaybePromise } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import { defineSystemTable, type SystemRow } from '../../catalog/schema/builtins.ts';
@@ -31,8 +32,15 @@ const ZEROS: Readonly<Record<string, Datum>> = {
   char: '',
 };
 
+export const SCOPES = ['all', 'user', 'sys'];
+
+const inEachScope = (entry: string) => (entry.includes('*') ? SCOPES.map((scope) => entry.replace('*', scope)) : entry);
+
 function defineAll(schema: 'pg_catalog' | 'information_schema', lists: string): void {
-  for (const entry of lists.trim().split(/\n(?=\S)/)) {
+  for (const entry of lists
+    .trim()
+    .split(/\n(?=\S)/)
+    .flatMap(inEachScope)) {
     const [head = '', ...specs] = entry.split(/\s+/);
     const [name = '', oid] = head.slice(0, -1).split('=');
     const columns: Record<string, SqlType> = {};

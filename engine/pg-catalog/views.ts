@@ -8,8 +8,8 @@ import type { Statement } from '../session/statement.ts';
 import { viewDefinition } from '../views/definition.ts';
 import { catalogRows, liveRows, type Rows } from './define.ts';
 import { indexDefinition } from './definitions.ts';
-import { allHere, type ClassObject, classesHere, indexesOf, isUsers, nameOf, relkindOf } from './inventory.ts';
-import { estimatedRows, hasTriggers } from './relations.ts';
+import { allHere, type ClassObject, classesHere, indexesOf, nameOf, relkindOf } from './inventory.ts';
+import { hasTriggers } from './relations.ts';
 
 const ofKinds = (env: Env, kinds: string) => classesHere(env).filter((object) => kinds.includes(relkindOf(object)));
 
@@ -84,28 +84,3 @@ function* sequenceRows(statement: Statement): Task<Rows> {
 }
 
 liveRows('pg_sequences', (statement) => runTask(sequenceRows(statement)));
-
-// Of their counters, only the number of rows is kept. Schema `skerry` has Skerry's own statistics.
-for (const scope of ['all', 'user']) {
-  const listed = (env: Env, kinds: string) =>
-    ofKinds(env, kinds)
-      .filter((object) => scope === 'all' || isUsers(env, object))
-      .map((object) => ({
-        object,
-        row: { relid: object.oid, schemaname: nameOf(env, object.parent), relname: object.name },
-      }));
-  for (const family of ['stat', 'statio']) {
-    catalogRows(`pg_${family}_${scope}_tables`, (env) =>
-      listed(env, 'rmp').map(({ object, row }) => ({
-        ...row,
-        n_live_tup: (reader: Env) => Math.max(estimatedRows(reader, object), 0),
-      })),
-    );
-    catalogRows(`pg_${family}_${scope}_indexes`, (env) =>
-      listed(env, 'rm').flatMap(({ object, row }) =>
-        indexesOf(object).map(({ oid, name }) => ({ ...row, indexrelid: oid, indexrelname: name })),
-      ),
-    );
-  }
-  catalogRows(`pg_statio_${scope}_sequences`, (env) => listed(env, 'S').map(({ row }) => row));
-}

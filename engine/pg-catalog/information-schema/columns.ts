@@ -124,4 +124,23 @@ view_table_usage: view_catalog view_schema view_name table_catalog table_schema 
 views: table_catalog table_schema table_name view_definition:varchar check_option:varchar is_updatable:varchar
   is_insertable_into:varchar is_trigger_updatable:varchar is_trigger_deletable:varchar
   is_trigger_insertable_into:varchar
+check_constraint_routine_usage: constraint_catalog constraint_schema constraint_name specific_catalog specific_schema
+  specific_name
+routine_column_usage: specific_catalog specific_schema specific_name routine_catalog routine_schema routine_name
+  table_catalog table_schema table_name column_name
+routine_routine_usage: specific_catalog specific_schema specific_name routine_catalog routine_schema routine_name
+routine_sequence_usage: specific_catalog specific_schema specific_name routine_catalog routine_schema routine_name
+  sequence_catalog sequence_schema sequence_name
+routine_table_usage: specific_catalog specific_schema specific_name routine_catalog routine_schema routine_name
+  table_catalog table_schema table_name
+transforms: udt_catalog udt_schema udt_name specific_catalog specific_schema specific_name group_name
+  transform_type:varchar
+user_defined_types: user_defined_type_catalog user_defined_type_schema user_defined_type_name
+  user_defined_type_category:varchar is_instantiable:varchar is_final:varchar ordering_form:varchar
+  ordering_category:varchar ordering_routine_catalog ordering_routine_schema ordering_routine_name
+  reference_type:varchar data_type:varchar character_maximum_length:int4 character_octet_length:int4
+  character_set_catalog character_set_schema character_set_name collation_catalog collation_schema collation_name
+  numeric_precision:int4 numeric_precision_radix:int4 numeric_scale:int4 datetime_precision:int4 interval_type:varchar
+  interval_precision:int4 source_dtd_identifier ref_dtd_identifier
+view_routine_usage: table_catalog table_schema table_name specific_catalog specific_schema specific_name
 `;

@@ -11,3 +11,4 @@ import './text-search.ts';
 import './time-zones.ts';
 import './utility-functions.ts';
 import './workload.ts';
+import './passwords.ts';

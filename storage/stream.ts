@@ -22,14 +22,27 @@ export type Task<T> = Generator<Wait, T, void>;
 
 export const BATCH_ROWS = 1024;
 
+/** The method that lets go of a result, if the task that waited for it was stopped and so never got it. */
+export const whenUnclaimed = Symbol('whenUnclaimed');
+
 /** The generator's `await`. */
 export function* wait<T>(value: MaybePromise<T>): Task<T> {
   if (!(value instanceof Promise)) return value;
   let outcome: { value: T } | { error: unknown } | undefined;
-  yield value.then(
-    (result) => (outcome = { value: result }),
-    (error) => (outcome = { error }),
-  );
+  let resumed = false;
+  try {
+    yield value.then(
+      (result) => (outcome = { value: result }),
+      (error) => (outcome = { error }),
+    );
+    resumed = true;
+  } finally {
+    if (!resumed)
+      value.then(
+        (result) => (result as { [whenUnclaimed]?(): void } | undefined)?.[whenUnclaimed]?.(),
+        () => {},
+      );
+  }
   if (!outcome) throw new Error('a task was resumed before its wait was over');
   if ('error' in outcome) throw outcome.error;
   return outcome.value;

@@ -5,7 +5,7 @@ import type { Table } from '../../catalog/schema/objects.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { nextTurn } from '../../storage/host.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
-import { runTask } from '../../storage/stream.ts';
+import { runTask, whenUnclaimed } from '../../storage/stream.ts';
 import type { Authority, Moment } from './authority.ts';
 import { CatalogLease, type LeasedMoment, leasedMoment } from './catalog-leases.ts';
 import { Deposed } from './channel.ts';
@@ -58,6 +58,10 @@ export class Snapshot {
   retain(): this {
     this.#holders++;
     return this;
+  }
+
+  [whenUnclaimed](): void {
+    this.release();
   }
 
   release(): void {

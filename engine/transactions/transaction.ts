@@ -66,6 +66,7 @@ export class Transaction {
   #onEnd: (() => void)[] | undefined;
   #statements = 0;
   #snapshot: Snapshot | undefined;
+  #hasEnded = false;
   #changes: { readonly statement: number; readonly change: CatalogChange }[] = [];
   #overlay: { readonly committed: Catalog; readonly result: Catalog } | undefined;
   /** Set if a store could not be rolled back to a savepoint, so that nothing may commit. */
@@ -136,8 +137,11 @@ export class Transaction {
     if (this.isolation === 'read committed') return this.node.snapshots.take(byImage);
     if (this.#snapshot) return this.#snapshot.retain();
     return andThen(this.node.snapshots.take(), (snapshot) => {
-      this.#snapshot = snapshot;
-      return snapshot.retain();
+      // The statement that asked may have been cancelled since.
+      if (this.#hasEnded) return snapshot;
+      if (this.#snapshot) snapshot.release();
+      this.#snapshot ??= snapshot;
+      return this.#snapshot.retain();
     });
   }
 
@@ -263,6 +267,7 @@ export class Transaction {
   }
 
   #end(): void {
+    this.#hasEnded = true;
     this.#snapshot?.release();
     this.#snapshot = undefined;
     if (this.#onEnd) for (const work of this.#onEnd.splice(0)) work();

@@ -2,6 +2,7 @@
 import '../catalog/index.ts';
 import './commands/index.ts';
 import './cluster/backup.ts';
+import './cluster/parity/index.ts';
 import './growth/check.ts';
 import './growth/moves.ts';
 import './growth/splits.ts';

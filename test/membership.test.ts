@@ -58,7 +58,7 @@ test.runIf(has('openssl'))(
     const { ca, cert, key } = makeCertificates(folder);
     const lab = await startLab({ args: ['--peer-ca', ca, '--peer-cert', cert, '--peer-key', key] });
     onTestFinished(() => lab.remove());
-    const drill = new Drill(lab, 0);
+    const drill = new Drill(lab, { pauseMs: 0 });
     await drill.start();
     const client = await connect(lab.nodes[1].port);
     await client.query('CREATE SEQUENCE ticket');

@@ -8,7 +8,10 @@ export class Backoff {
   #notBefore = -Infinity;
   #pauseMs = FIRST_PAUSE_MS;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly maxPauseMs = MAX_PAUSE_MS,
+  ) {}
 
   get isDue(): boolean {
     return this.clock.monotonicMs() >= this.#notBefore;
@@ -16,6 +19,6 @@ export class Backoff {
 
   postpone(): void {
     this.#notBefore = this.clock.monotonicMs() + this.#pauseMs;
-    this.#pauseMs = Math.min(2 * this.#pauseMs, MAX_PAUSE_MS);
+    this.#pauseMs = Math.min(2 * this.#pauseMs, this.maxPauseMs);
   }
 }

@@ -1,6 +1,7 @@
 import type { NodeName, StoreId } from '../../catalog/schema/placement.ts';
 import type { Clock } from '../../storage/host.ts';
 import type { Coordinator } from './coordinator.ts';
+import type { GroupRecord } from './parity/group.ts';
 import { parseStoreId, type StoreRecord } from './replication/store-record.ts';
 import { Signal } from './signal.ts';
 
@@ -11,10 +12,11 @@ export interface NodeRecord {
   readonly draining?: boolean;
 }
 
-/** This node's mirror of the coordinator's `nodes/`, `alive/` and `stores/` keys. */
+/** This node's mirror of the coordinator's `nodes/`, `alive/`, `stores/` and `groups/` keys. */
 export class ClusterMap {
   readonly nodes = new Map<NodeName, NodeRecord>();
   readonly stores = new Map<StoreId, StoreRecord>();
+  readonly groups = new Map<string, GroupRecord>();
   /** The lease term of each node that holds one. */
   readonly terms = new Map<NodeName, string>();
   /** Only their names. */
@@ -35,6 +37,7 @@ export class ClusterMap {
       if (kind === 'alive') this.#noteTerm(name, value);
       if (kind === 'counters') this.counters.add(name);
       if (kind === 'nodes' && value) this.nodes.set(name, JSON.parse(value));
+      if (kind === 'groups' && value) this.groups.set(name, JSON.parse(value));
       if (kind === 'stores' && value) this.noteStore(name, JSON.parse(value));
       this.changed.notify();
     });

@@ -64,6 +64,8 @@ export class Node {
   stopped = false;
   /** Last writes, made while the stores are still open. */
   readonly beforeStop: (() => Promise<void>)[] = [];
+  /** For features that have files of their own to close. */
+  readonly afterStop: (() => Promise<unknown>)[] = [];
   readonly #services = new Map<unknown, unknown>();
   #listener: Listener | undefined;
 
@@ -159,6 +161,7 @@ export class Node {
     this.#listener?.close();
     this.peers.close();
     await this.copies.close(this.lease ? this.snapshots.horizon : this.snapshots.oldest);
+    for (const work of this.afterStop) await work();
     this.options.coordinator.close();
   }
 

@@ -4,6 +4,7 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { NodeName, StoreId } from '../../catalog/schema/placement.ts';
 import { type Channel, Deposed, NotServing, Unreachable } from './channel.ts';
 import type { Node } from './node.ts';
+import { canRebuild } from './parity/group.ts';
 import { defineProcedure, type Procedure, procedureNamed } from './procedure.ts';
 
 const RETRY_MS = 25;
@@ -30,13 +31,13 @@ const callPrimary = defineProcedure(
 
 /** Decides, after each failure of one request, whether it is worth sending again. */
 export class Retries {
-  readonly #deadline: number;
+  #deadline = 0;
 
   constructor(
     private readonly node: Node,
     private readonly store: StoreId,
   ) {
-    this.#deadline = node.host.clock.monotonicMs() + FAILOVER_LEASES * (node.lease?.ms ?? 0);
+    this.#restart();
   }
 
   /** Whether the copy on `target` failed, as opposed to the work that was asked of it. */
@@ -47,12 +48,19 @@ export class Retries {
   /** Resolves when it is time for another try, or throws what the client should see. */
   after(error: Unreachable): Promise<void> {
     const { host, map, lease, name, stopped } = this.node;
-    const inSync = map.stores.get(this.store)?.inSync;
+    const { inSync, rebuilding, primary = name } = map.stores.get(this.store) ?? {};
+    // A rebuild takes as long as the store is large.
+    if (rebuilding && map.isAlive(primary) && lease?.held) this.#restart();
     const answered = error instanceof NotServing ? !error.final : error instanceof Deposed;
     const mayReturn = answered || !inSync || inSync.some((node) => node !== error.peer && map.isAlive(node));
-    if (mayReturn && !stopped && host.clock.monotonicMs() < this.#deadline) return map.changed.next(RETRY_MS);
+    if ((mayReturn || canRebuild(map, this.store)) && !stopped && host.clock.monotonicMs() < this.#deadline)
+      return map.changed.next(RETRY_MS);
     const cause = lease?.held === false ? `node ${name} cannot reach the coordinator` : error.message;
     throw new Unreachable(error.peer, cause);
+  }
+
+  #restart(): void {
+    this.#deadline = this.node.host.clock.monotonicMs() + FAILOVER_LEASES * (this.node.lease?.ms ?? 0);
   }
 }
 

@@ -1,7 +1,6 @@
 // From a table's storage options (the DSDL) to its placement.
 
-import { invalidParameter, must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import { ownEntry } from '../../catalog/own-entry.ts';
+import { invalidParameter, must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { findInSchemas, splitIdentifiers } from '../../catalog/schema/names.ts';
 import { columnAt, type Index, keyColumns, primaryKeyOf, type TableShape } from '../../catalog/schema/objects.ts';
 import {
@@ -16,6 +15,8 @@ import { parseBoolean } from '../../catalog/settings.ts';
 import { type Datum, orderOf } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
+import { groupOfStore } from '../cluster/parity/group.ts';
+import { parseParity, spreadWithParity } from '../cluster/parity/option.ts';
 import { chainAt, ensureStores } from '../cluster/replication/placement.ts';
 import { storeIdOf } from '../cluster/replication/store-record.ts';
 import type { Statement } from '../session/statement.ts';
@@ -32,6 +33,7 @@ const BUILT = [
   'fragments',
   'bounds',
   'copies',
+  'parity',
   'split_rows',
   'incomplete',
   'nodes',
@@ -39,10 +41,6 @@ const BUILT = [
   'cluster_by',
   'layout',
 ];
-/** Accepted only with a value that asks for nothing. */
-const NOT_BUILT: Readonly<Record<string, RegExp>> = {
-  parity: /^$/,
-};
 /** PostgreSQL's own tuning options, which dumps and tools set, and which mean nothing here. */
 const IGNORED = /^(fillfactor|autovacuum_\w+|toast_tuple_target|parallel_workers|vacuum_\w+|user_catalog_table)$/;
 
@@ -54,9 +52,8 @@ export function checkStorageOptions(options: Options): void {
       throw invalidParameter('split_rows must be a whole number');
     if (name === 'incomplete' && parseBoolean(value) === undefined)
       throw invalidParameter('incomplete must be true or false');
-    if (ownEntry(NOT_BUILT, name)?.test(value) === false) throw unsupported(`${name} = ${value}`);
-    if (!BUILT.includes(name) && !ownEntry(NOT_BUILT, name) && !IGNORED.test(name))
-      throw invalidParameter(`unrecognized parameter "${name}"`);
+    if (name === 'parity' && value !== '') parseParity(value);
+    if (!BUILT.includes(name) && !IGNORED.test(name)) throw invalidParameter(`unrecognized parameter "${name}"`);
   }
 }
 
@@ -103,10 +100,12 @@ export const nodesNamed = ({ nodes }: Options): NodeName[] | undefined => nodes?
 /** The nodes that a table may use, and the store of a fragment whose primary is at each. */
 export interface Spread {
   readonly nodes: readonly NodeName[];
+  /** How many fragments a table needs to begin with, unless it says otherwise. */
+  readonly fragments: number;
   storeAt(position: number): StoreId;
 }
 
-/** The number of copies gives way where there are too few nodes, unless the table asks for it and `check` is set. */
+/** Copies and parity give way where there are too few nodes, unless the table asks for them and `check` is set. */
 export function spreadOf({ map, options: { tableDefaults } }: Node, own: Options, check = false): Spread {
   const options = { ...tableDefaults, ...own };
   const named = nodesNamed(options);
@@ -114,12 +113,23 @@ export function spreadOf({ map, options: { tableDefaults } }: Node, own: Options
   if (unfit !== undefined)
     throw invalidParameter(map.nodes.has(unfit) ? `node "${unfit}" has been drained` : `there is no node "${unfit}"`);
   const nodes = [...new Set(named ?? map.workingNodes())];
-  const copies = Number(options.copies ?? DEFAULT_COPIES);
+  const isReplicated = /^\s*replicated\s*$/i.test(options.distribution ?? '');
+  if (own.parity && (own.copies !== undefined || isReplicated))
+    throw invalidParameter(`a table with parity cannot also ${isReplicated ? 'be replicated' : 'set copies'}`, {
+      hint: 'Parity takes the place of copies.',
+    });
+  const parity = options.parity && own.copies === undefined && !isReplicated ? parseParity(options.parity) : undefined;
+  if (parity && parity.nodes <= nodes.length) return spreadWithParity(parity, nodes, !!named);
+  if (check && parity && own.parity)
+    throw invalidParameter(
+      `parity ${own.parity} needs ${parity.nodes} nodes, and this table can use only ${nodes.length}`,
+    );
+  const copies = parity ? 1 + parity.nodes - parity.k : Number(options.copies ?? DEFAULT_COPIES);
   if (!Number.isInteger(copies) || copies < 1) throw invalidParameter('copies must be a whole number from 1 up');
   if (check && copies > nodes.length && own.copies !== undefined)
     throw invalidParameter(`${copies} copies need as many nodes, and this table can use only ${nodes.length}`);
   const chain = (position: number) => chainAt(nodes, position, Math.min(copies, nodes.length));
-  return { nodes, storeAt: (position) => storeIdOf(chain(position), named && nodes) };
+  return { nodes, fragments: 1, storeAt: (position) => storeIdOf(chain(position), named && nodes) };
 }
 
 type Layout = Pick<Placement, 'distribution' | 'fragments' | 'colocation'>;
@@ -137,10 +147,10 @@ function layoutOf(
   distribution: Distribution,
   grownTo?: number,
 ): Layout {
-  const { nodes, storeAt } = spreadOf(statement.node, table.options, true);
+  const { nodes, storeAt, fragments: fewest } = spreadOf(statement.node, table.options, true);
   if (options.bounds !== undefined && !('bounds' in distribution))
     throw invalidParameter('bounds apply only to range and list distributions');
-  let count = grownTo ?? Number(options.fragments ?? 1);
+  let count = options.fragments === undefined ? Math.max(grownTo ?? 1, fewest) : (grownTo ?? Number(options.fragments));
   if (!Number.isInteger(count) || count < 1 || count > MAX_FRAGMENTS)
     throw invalidParameter(`fragments must be a whole number from 1 to ${MAX_FRAGMENTS}`);
   if ('bounds' in distribution) count = distribution.bounds.length + 1;
@@ -161,6 +171,8 @@ function layoutOf(
         `a table colocated with "${other.name}" needs the same kind of distribution and the same fragments`,
       );
     }
+    if (table.options.parity && !fragments.every(({ store }) => groupOfStore(store)))
+      throw invalidParameter(`a table colocated with "${other.name}" has parity only if that table does`);
     return { distribution, fragments, colocation: colocation === table.oid ? undefined : colocation };
   }
   return { distribution, fragments: Array.from({ length: count }, (_, id) => ({ id, store: storeAt(id) })) };

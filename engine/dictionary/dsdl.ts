@@ -10,6 +10,8 @@ import type { ReadView } from '../../storage/store/tree.ts';
 import { runTask, type Task } from '../../storage/stream.ts';
 import { Unreachable } from '../cluster/channel.ts';
 import type { Node } from '../cluster/node.ts';
+import { tryCall } from '../cluster/parity/blocks.ts';
+import { parityBytes, parityNodesOf } from '../cluster/parity/inspect.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { Control } from '../executor/control.ts';
 import type { Statement } from '../session/statement.ts';
@@ -43,14 +45,24 @@ defineSystemTable({
 defineSystemTable({
   schema: 'skerry',
   name: 'stores',
-  columns: { name: text, primary_node: text, epoch: int8, in_sync: text, wanted: text },
+  columns: {
+    name: text,
+    primary_node: text,
+    epoch: int8,
+    in_sync: text,
+    wanted: text,
+    parity_in_sync: text,
+    parity_wanted: text,
+  },
   rows: (env) =>
-    [...nodeOf(env).map.stores].map(([name, { primary, epoch, inSync, wanted }]) => ({
+    [...nodeOf(env).map.stores].map(([name, { primary, epoch, inSync, wanted, parity }]) => ({
       name,
       primary_node: primary,
       epoch,
       in_sync: inSync.join(),
       wanted: wanted.join(),
+      parity_in_sync: parity?.inSync.join(),
+      parity_wanted: parity?.wanted.join(),
     })),
 });
 
@@ -143,17 +155,14 @@ defineSystemTable({
           if (!(error instanceof Unreachable)) throw error;
         });
         const primary = node.map.primaryOf(store);
+        const fragment = { ...namesOf(env, table), fragment: number, store };
         for (const holder of new Set([primary, ...(node.map.stores.get(store)?.inSync ?? [])])) {
           const role = holder === primary ? 'primary' : 'backup';
-          rows.push({
-            ...namesOf(env, table),
-            fragment: number,
-            node: holder,
-            role,
-            store,
-            sqlite_table: tree,
-            ...size,
-          });
+          rows.push({ ...fragment, node: holder, role, sqlite_table: tree, ...size });
+        }
+        for (const holder of parityNodesOf(node, store)) {
+          const bytes = await tryCall(node, holder, parityBytes, [store, tree]);
+          rows.push({ ...fragment, node: holder, role: 'parity', bytes });
         }
       }
     }

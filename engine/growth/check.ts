@@ -20,6 +20,8 @@ import { skerryProcedure } from '../routines/builtin-procedures.ts';
 import type { Statement } from '../session/statement.ts';
 import { projectionOf, TableLayout } from '../tables/layout.ts';
 import { asOwnerOf, computeIndexed } from '../tables/row-checks.ts';
+import { checkBlocks, checkStripes } from './check-parity.ts';
+import { type Damage, MAX_FINDINGS } from './damage.ts';
 import { requireTable } from './moves.ts';
 import { eachEntry, wholeRowsOf } from './pages.ts';
 import { putAll, type Write } from './relocate.ts';
@@ -38,18 +40,6 @@ import {
 
 /** How many buckets' entries are held at once while damage is located. */
 const BUCKETS_AT_ONCE = 8;
-const MAX_FINDINGS = 10_000;
-
-export interface Damage {
-  readonly fragment: Fragment;
-  readonly node: NodeName;
-  /** `rows`, `column copy`, or an index's name. */
-  readonly part: string;
-  readonly key?: string;
-  readonly problem: string;
-  /** Absent when it cannot be told which side is right. */
-  readonly mend?: () => Task<void>;
-}
 
 const differing = (all: readonly (readonly number[])[]): number[] =>
   [...Array(BUCKETS).keys()].filter((bucket) => all.some((sums) => sums[bucket] !== all[0]?.[bucket]));
@@ -75,11 +65,15 @@ class Checker {
   /** While rows are in doubt, there is nothing to compare the rest with. */
   *run(): Task<Damage[]> {
     const positions = [...this.table.placement.fragments.keys()];
+    const { node } = this.statement;
+    this.found.push(...(yield* checkBlocks(node, this.#layout, (row) => this.#describe(row), this.trusted)));
+    if (this.found.some(({ mend }) => mend)) return this.found;
     for (const position of positions) yield* this.#checkRows(position);
     if (this.found.length > 0) return this.found;
     if (this.#layout.hasEntries) yield* this.#checkIndexes();
     this.found.push(...(yield* checkInvertedIndexes(this.statement, this.table)));
     for (const position of positions) yield* this.#checkColumns(position);
+    this.found.push(...(yield* checkStripes(node, this.table)));
     return this.found;
   }
 
@@ -262,7 +256,7 @@ function* repairTable(oid: number, statement: Statement, trusted?: NodeName): Ta
     const doubt = found.find(({ mend }) => !mend);
     if (doubt) {
       throw new SqlError(SqlState.dataCorrupted, `cannot tell which copy of table "${table.name}" is right`, {
-        detail: `In fragment ${fragmentNumber(doubt.fragment)}, the row with ${doubt.key} ${doubt.problem} on node ${doubt.node}.`,
+        detail: `In fragment ${fragmentNumber(doubt.fragment)}, ${doubt.key ? `the row with ${doubt.key}` : 'the table'} ${doubt.problem} on node ${doubt.node}.`,
         hint: 'Name the node to believe: skerry.repair_table(table_name, node).',
       });
     }

@@ -8,7 +8,9 @@ import { text } from '../../catalog/types/text.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { NodeRecord } from '../cluster/cluster-map.ts';
 import { update } from '../cluster/coordinator.ts';
+import { parseParity } from '../cluster/parity/option.ts';
 import { awaitStoresInPlace } from '../cluster/replication/placement.ts';
+import { parityOf } from '../cluster/replication/store-record.ts';
 import { replaceObject } from '../commands/catalog-changes.ts';
 import { checkStorageOptions, nodesNamed, placementOf, spreadOf } from '../commands/storage-options.ts';
 import { skerryProcedure } from '../routines/builtin-procedures.ts';
@@ -166,9 +168,15 @@ skerryProcedure('drain', [text], function* (name, statement) {
         `table "${table.name}" has ${table.options.copies} copies, and ${rest.length} nodes would be left`,
         { hint },
       );
+    const { parity } = table.options;
+    if (parity && parseParity(parity).nodes > rest.length)
+      throw invalidParameter(`table "${table.name}" has parity ${parity}, and ${rest.length} nodes would be left`, {
+        hint,
+      });
   }
   yield* setDraining(statement, name, true);
-  const [stuck] = [...map.stores].find(([, { inSync }]) => inSync.includes(name)) ?? [];
+  const [stuck] =
+    [...map.stores].find(([, record]) => [...record.inSync, ...parityOf(record).inSync].includes(name)) ?? [];
   if (stuck !== undefined)
     throw new SqlError(
       SqlState.systemError,
@@ -212,7 +220,7 @@ function* placeAfresh(statement: Statement, [old, ...others]: Group, options: Op
   yield* relocate(statement, relocations, 'alter');
 }
 
-const PLACING = ['distribution', 'fragments', 'bounds', 'copies', 'nodes', 'colocate_with', 'cluster_by'];
+const PLACING = ['distribution', 'fragments', 'bounds', 'copies', 'parity', 'nodes', 'colocate_with', 'cluster_by'];
 
 export function* setStorageOptions(statement: Statement, table: Table, options: Options): Task<void> {
   checkStorageOptions(options);
@@ -221,7 +229,7 @@ export function* setStorageOptions(statement: Statement, table: Table, options: 
   spreadOf(statement.node, options, true);
   const group = groupOf(statement.catalog, table);
   if (group[0].oid === table.oid) return yield* placeAfresh(statement, group, options, table.options);
-  if (options.colocate_with !== undefined && changed.some((name) => name === 'copies' || name === 'nodes'))
+  if (options.colocate_with !== undefined && changed.some((name) => ['copies', 'parity', 'nodes'].includes(name)))
     throw invalidParameter(`table "${table.name}" is colocated with "${group[0].name}"`, {
       hint: 'Alter that table instead.',
     });

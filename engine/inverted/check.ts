@@ -7,7 +7,7 @@ import type { IndexReader } from '../../storage/inverted/search.ts';
 import type { Key } from '../../storage/store/tree.ts';
 import { runTask, type Task, wait } from '../../storage/stream.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
-import type { Damage } from '../growth/check.ts';
+import type { Damage } from '../growth/damage.ts';
 import { holdersOf, surveyTree } from '../growth/survey.ts';
 import type { Statement } from '../session/statement.ts';
 import { invertedIndexesOf } from './definition.ts';

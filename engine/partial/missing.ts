@@ -7,6 +7,7 @@ import type { StoreId } from '../../catalog/schema/placement.ts';
 import { Unavailable } from '../../storage/sources/unavailable.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
+import { canRebuild } from '../cluster/parity/group.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import type { Statement } from '../session/statement.ts';
 import { poolFor, SourceAccess, type SourceFile } from '../sources/access.ts';
@@ -23,6 +24,9 @@ const isInDoubt = defineProcedure('store.isInDoubt', (node, store: StoreId) =>
 
 const copiesOf = (node: Node, store: StoreId): readonly string[] =>
   node.map.stores.get(store)?.inSync ?? [node.map.primaryOf(store)];
+
+const mayBeServed = (node: Node, store: StoreId): boolean =>
+  copiesOf(node, store).some((name) => isReachable(node, name)) || canRebuild(node.map, store);
 
 function unreachable(node: Node, store: StoreId): string {
   const copies = copiesOf(node, store);
@@ -57,7 +61,7 @@ export class Missing {
     for (const table of tables) {
       if (table.kind === 'table') {
         for (const { store } of table.placement.fragments)
-          if (!node.serves(store) && !copiesOf(node, store).some((name) => isReachable(node, name)))
+          if (!node.serves(store) && !mayBeServed(node, store))
             this.pieces.set(storePiece(store), unreachable(node, store));
         continue;
       }

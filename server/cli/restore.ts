@@ -6,7 +6,7 @@ import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { type Extent, MANIFEST_FILE, type Manifest } from '../../engine/cluster/backup.ts';
 import { EmbeddedCoordinator } from '../../engine/cluster/embedded-coordinator.ts';
 import type { Host } from '../../engine/cluster/host.ts';
-import { writeReign } from '../../engine/cluster/replication/copy.ts';
+import { writeReign } from '../../engine/cluster/replication/replica.ts';
 import { newRecord, parseStoreId, type StoreRecord } from '../../engine/cluster/replication/store-record.ts';
 import { storeFolder } from '../../storage/store/base-image.ts';
 import { Log } from '../../storage/store/log.ts';
@@ -32,7 +32,7 @@ async function fill(folder: DataFolder, backup: string, node: string): Promise<M
   const host = realHost(folder.path, node, 'error');
   const keys = Object.entries(manifest.counters).map(([name, end]): [string, unknown] => [`counters/${name}`, end]);
   for (const [store, extent] of Object.entries(manifest.stores)) {
-    if (!/^[\w+@-]+$/.test(store)) throw new UsageError(`the backup is damaged: "${store}" cannot be a store's name`);
+    if (!/^[\w+@~-]+$/.test(store)) throw new UsageError(`the backup is damaged: "${store}" cannot be a store's name`);
     const files = storeFolder(store);
     try {
       fs.cpSync(path.join(backup, files), path.join(folder.path, files), { recursive: true });
@@ -44,7 +44,7 @@ async function fill(folder: DataFolder, backup: string, node: string): Promise<M
       const file = host.disk.openFile(`${files}/${name}`);
       await file.sync().finally(() => file.close());
     }
-    await writeReign(host.disk, store, 1);
+    await writeReign(host.disk, files, 1);
     const fresh = newRecord(store === SYSTEM_STORE ? [node] : parseStoreId(store).home);
     const record: StoreRecord = { ...fresh, epoch: 1, primary: node, inSync: [node], reigns: [{ epoch: 1, start: 0 }] };
     keys.push([`stores/${store}`, record]);

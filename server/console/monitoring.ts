@@ -1,6 +1,7 @@
 // For load balancers and Prometheus. These need no login, so they give only counts, and never ask another node for any.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Node } from '../../engine/cluster/node.ts';
+import { parityOf } from '../../engine/cluster/replication/store-record.ts';
 import { describeMachine } from '../../engine/resources/running.ts';
 import { Sessions } from '../../engine/session/sessions.ts';
 import { json, type Routes } from './http.ts';
@@ -20,14 +21,16 @@ async function metrics(node: Node): Promise<string> {
   const [machine] = [await node.call(node.name, describeMachine, null)].flat();
   const { map, peers } = node;
   const isUp = (name: string) => peers.isUp(name);
-  const short = [...map.stores.values()].filter(({ inSync, wanted }) => inSync.filter(isUp).length < wanted.length);
+  const short = [...map.stores.values()].filter((record) =>
+    [record, parityOf(record)].some(({ inSync, wanted }) => inSync.filter(isUp).length < wanted.length),
+  );
   const clients = [...node.service(Sessions).values()].filter(({ client }) => client);
   const { user, system } = process.cpuUsage();
   const all: [name: string, help: string, value: unknown][] = [
     ['skerry_nodes', 'Nodes in the cluster.', map.nodeNames().length],
     ['skerry_nodes_up', 'Nodes that this one takes to be up.', map.nodeNames().filter(isUp).length],
     ['skerry_stores', 'Stores in the cluster.', map.stores.size],
-    ['skerry_stores_short_of_copies', 'Stores with fewer live copies than are wanted.', short.length],
+    ['skerry_stores_short_of_copies', 'Stores with fewer live copies or parity nodes than are wanted.', short.length],
     ['skerry_connections', 'Clients of this node.', clients.length],
     ['skerry_busy_connections', 'Clients with a request under way.', clients.filter((s) => s.client?.isBusy).length],
     ['skerry_active_statements', 'Statements that admission control has let in.', machine?.active_statements],

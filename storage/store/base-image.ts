@@ -10,7 +10,7 @@ export type ImagePart = Readonly<{ schema: string }> | Readonly<{ table: string;
 const PART_BYTES = 256 * 1024;
 
 export const storeFolder = (store: string): string => `stores/${store}`;
-const baseFile = (store: string): string => `${storeFolder(store)}/base.sqlite`;
+export const baseFile = (store: string): string => `${storeFolder(store)}/base.sqlite`;
 
 /** The base as of its last checkpoint. A second connection sees only that, whatever the store does meanwhile. */
 export class BaseImage {

@@ -1,6 +1,5 @@
 import type { Database, Statement } from 'better-sqlite3';
 import type { Row, StorageClass, Value } from '../../catalog/types/type.ts';
-import type { ColumnCopies } from '../columns/copies.ts';
 import { sealOf, WIDTH_MASK } from './checksum.ts';
 import { formDeclaredAs, STORED_FORMS, type StoredForm, toStored } from './stored-values.ts';
 import type { ColumnFilter, Key, KeyRange, Projection, TreeSpec } from './tree.ts';
@@ -9,6 +8,9 @@ const WIDTH: StoredForm = { ...STORED_FORMS.integer, select: (column) => `${colu
 const SEALS_AT_ONCE = 1024;
 const MAX_BOUND_VALUES = 2000;
 const MAX_CACHED_STATEMENTS = 200;
+
+/** Told of every row before it is written. Without `rows`, the keys are deleted. */
+export type NoteChanges = (tree: string, keys: readonly Key[], rows?: readonly Row[]) => void;
 
 interface Reader {
   /** The projection's columns, and then `width` if it has missing values. */
@@ -35,18 +37,23 @@ export class BaseTable {
     private readonly db: Database,
     /** Made by Skerry from numbers, never by a user. */
     readonly name: string,
-    private readonly copies: ColumnCopies,
+    private readonly noteChanges: NoteChanges,
   ) {
     const [key, , ...columns] = db.prepare('SELECT type FROM pragma_table_info(?)').pluck().all(name) as string[];
     this.#key = key === 'INTEGER' ? STORED_FORMS.bigint : STORED_FORMS.text;
     this.#forms = columns.map(formDeclaredAs);
+    this.findHighest();
+  }
+
+  /** Must follow any rows that were added other than by `put`. */
+  findHighest(): void {
     this.#highest = this.keyAt({}, 0, true);
   }
 
-  static create(db: Database, { name, integerKey }: TreeSpec, copies: ColumnCopies): BaseTable {
+  static create(db: Database, { name, integerKey }: TreeSpec, noteChanges: NoteChanges): BaseTable {
     const columns = `(key ${integerKey ? 'INTEGER' : 'TEXT'} PRIMARY KEY, width INTEGER)`;
     db.exec(`CREATE TABLE ${name} ${columns}${integerKey ? '' : ' WITHOUT ROWID'}`);
-    return new BaseTable(db, name, copies);
+    return new BaseTable(db, name, noteChanges);
   }
 
   has(key: Key): boolean {
@@ -130,7 +137,7 @@ export class BaseTable {
   }
 
   put(spec: TreeSpec, keys: readonly Key[], rows: readonly Row[]): void {
-    this.copies.noteChanges(this.name, keys, rows);
+    this.noteChanges(this.name, keys, rows);
     for (const row of rows) if (row.length > this.#forms.length) this.#widen(spec, row.length);
     const forms = this.#forms;
     // Few distinct group sizes keep the number of prepared statements small.
@@ -171,7 +178,7 @@ export class BaseTable {
   }
 
   remove(keys: readonly Key[]): void {
-    this.copies.noteChanges(this.name, keys);
+    this.noteChanges(this.name, keys);
     const statement = this.#prepare(`DELETE FROM ${this.name} WHERE key = ?`);
     for (const key of keys) statement.run(key);
   }

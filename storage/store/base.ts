@@ -1,9 +1,9 @@
 import type { Database } from 'better-sqlite3';
 import { ColumnCopies } from '../columns/copies.ts';
 import type { Disk } from '../host.ts';
-import { BaseTable } from './base-table.ts';
+import { BaseTable, type NoteChanges } from './base-table.ts';
 import type { LogPosition } from './log.ts';
-import type { Timestamp, TreeSpec } from './tree.ts';
+import type { Key, Timestamp, TreeSpec } from './tree.ts';
 
 export interface BaseState {
   /** Nothing that committed after it is in the base, so any snapshot from here on can be read. */
@@ -14,6 +14,14 @@ export interface BaseState {
   readonly latestCommit: Timestamp;
 }
 
+/** Parity's hold on a base. It must hear of every change to the rows, and it decides whether the base may commit. */
+export interface BaseGuard {
+  noteChanges(tree: string, keys: readonly Key[]): void;
+  noteDrop(tree: string): void;
+  checkpoint(state: BaseState, commit: () => Promise<boolean>): Promise<boolean>;
+  close(): void;
+}
+
 const CACHE_KIB = 128 * 1024;
 
 /**
@@ -21,7 +29,7 @@ const CACHE_KIB = 128 * 1024;
  * durable, and a read then pays for no file lock.
  */
 export class Base {
-  readonly #db: Database;
+  readonly db: Database;
   readonly #tables = new Map<string, BaseTable>();
   /** By tree name. The counts are for costing, and may drift a little across a crash. */
   readonly rowCounts: Map<string, number>;
@@ -29,13 +37,18 @@ export class Base {
   seals = false;
   readonly recovered: BaseState;
   readonly columns: ColumnCopies;
+  guard: BaseGuard | undefined;
+  readonly #noteChanges: NoteChanges = (tree, keys, rows) => {
+    this.columns.noteChanges(tree, keys, rows);
+    this.guard?.noteChanges(tree, keys);
+  };
 
   constructor(
     private readonly disk: Disk,
     private readonly fileName: string,
   ) {
-    this.#db = disk.openDatabase(fileName);
-    this.#db.exec(`
+    this.db = disk.openDatabase(fileName);
+    this.db.exec(`
       PRAGMA journal_mode = WAL;
       PRAGMA synchronous = NORMAL;
       PRAGMA wal_autocheckpoint = 0;
@@ -45,18 +58,18 @@ export class Base {
       CREATE TABLE IF NOT EXISTS skerry_state (
         id INTEGER PRIMARY KEY, timestamp INTEGER, replayFrom INTEGER, latestCommit INTEGER);
       CREATE TABLE IF NOT EXISTS skerry_trees (name TEXT PRIMARY KEY, row_count INTEGER)`);
-    this.columns = new ColumnCopies(this.#db);
-    const state = this.#db.prepare('SELECT * FROM skerry_state').get() as BaseState | undefined;
+    this.columns = new ColumnCopies(this.db);
+    const state = this.db.prepare('SELECT * FROM skerry_state').get() as BaseState | undefined;
     this.recovered = state ?? { timestamp: 0, replayFrom: 0, latestCommit: 0 };
     this.rowCounts = new Map(
-      this.#db.prepare('SELECT name, row_count FROM skerry_trees').raw().all() as [string, number][],
+      this.db.prepare('SELECT name, row_count FROM skerry_trees').raw().all() as [string, number][],
     );
   }
 
   table(name: string): BaseTable | undefined {
     let table = this.#tables.get(name);
     if (!table && this.rowCounts.has(name)) {
-      table = new BaseTable(this.#db, name, this.columns);
+      table = new BaseTable(this.db, name, this.#noteChanges);
       this.#tables.set(name, table);
     }
     return table;
@@ -65,7 +78,7 @@ export class Base {
   tableFor(spec: TreeSpec): BaseTable {
     let table = this.table(spec.name);
     if (!table) {
-      table = BaseTable.create(this.#db, spec, this.columns);
+      table = BaseTable.create(this.db, spec, this.#noteChanges);
       this.#tables.set(spec.name, table);
       this.rowCounts.set(spec.name, 0);
     }
@@ -77,36 +90,42 @@ export class Base {
     if (!this.rowCounts.delete(name)) return;
     this.#tables.delete(name);
     this.columns.forget(name);
-    this.#db.exec(`DROP TABLE ${name}`);
-    this.#db.prepare('DELETE FROM skerry_trees WHERE name = ?').run(name);
+    this.guard?.noteDrop(name);
+    this.db.exec(`DROP TABLE ${name}`);
+    this.db.prepare('DELETE FROM skerry_trees WHERE name = ?').run(name);
   }
 
   bytesOf(name: string): number {
-    const size = this.#db.prepare('SELECT pgsize FROM dbstat WHERE name = ? AND aggregate = 1').pluck().get(name);
+    const size = this.db.prepare('SELECT pgsize FROM dbstat WHERE name = ? AND aggregate = 1').pluck().get(name);
     return Number(size ?? 0);
   }
 
   /** Resolves to true once all changes so far are durable. Nothing may change the base until then. */
-  async checkpoint(state: BaseState): Promise<boolean> {
+  checkpoint(state: BaseState): Promise<boolean> {
+    return this.guard?.checkpoint(state, () => this.#checkpoint(state)) ?? this.#checkpoint(state);
+  }
+
+  /** Without a state, or with a guard, changes since the last checkpoint are dropped, and the log restores them. */
+  close(state?: BaseState): void {
+    if (state && !this.guard) this.#commit(state);
+    this.guard?.close();
+    this.db.close();
+  }
+
+  async #checkpoint(state: BaseState): Promise<boolean> {
     this.#commit(state);
-    this.#db.exec('BEGIN');
+    this.db.exec('BEGIN');
     const complete = await this.disk.checkpoint(this.fileName);
     // A transaction that begins after a whole checkpoint lets SQLite reuse its write-ahead file from the start.
-    this.#db.exec('COMMIT; BEGIN');
+    this.db.exec('COMMIT; BEGIN');
     return complete;
   }
 
-  /** Without a state, changes since the last checkpoint are dropped, and the log restores them. */
-  close(state?: BaseState): void {
-    if (state) this.#commit(state);
-    this.#db.close();
-  }
-
   #commit({ timestamp, replayFrom, latestCommit }: BaseState): void {
-    this.#db.prepare('REPLACE INTO skerry_state VALUES (1, ?, ?, ?)').run(timestamp, replayFrom, latestCommit);
-    const saveCount = this.#db.prepare('REPLACE INTO skerry_trees VALUES (?, ?)');
+    this.db.prepare('REPLACE INTO skerry_state VALUES (1, ?, ?, ?)').run(timestamp, replayFrom, latestCommit);
+    const saveCount = this.db.prepare('REPLACE INTO skerry_trees VALUES (?, ?)');
     for (const name of this.#tables.keys()) saveCount.run(name, this.rowCounts.get(name));
     this.columns.save();
-    this.#db.exec('COMMIT');
+    this.db.exec('COMMIT');
   }
 }

@@ -34,7 +34,7 @@ const damaged = (folder: string, how: string) =>
 
 const segmentName = (folder: string, start: LogPosition): string => `${folder}/${String(start).padStart(16, '0')}.log`;
 
-const segmentsIn = (disk: Disk, folder: string): LogPosition[] =>
+export const segmentsIn = (disk: Disk, folder: string): LogPosition[] =>
   disk
     .list(folder)
     .flatMap((name) => (/^\d+\.log$/.test(name) ? Number.parseInt(name, 10) : []))
@@ -78,6 +78,7 @@ export class Log<Entry> {
   #nextSync: Deferred<void> | undefined;
   #flushing: Promise<void> | undefined;
   #failure: unknown;
+  #rolls = false;
 
   /** Hands `replay` every record from `from` on, and cuts off a torn tail. */
   constructor(
@@ -85,7 +86,7 @@ export class Log<Entry> {
     private readonly clock: Clock,
     private readonly folder: string,
     from: LogPosition,
-    replay: (entry: Entry, position: LogPosition) => void,
+    replay?: (entry: Entry, position: LogPosition) => void,
   ) {
     const starts = segmentsIn(disk, folder);
     this.#segments = starts;
@@ -95,7 +96,7 @@ export class Log<Entry> {
       if (start !== this.end) throw damaged(folder, `records ${this.end} to ${start - 1} are missing`);
       this.#offset = 0;
       for (const payload of recordsIn(disk.read(this.#nameOf(start)))) {
-        if (this.end >= from) replay(decode(payload), this.end);
+        if (this.end >= from) replay?.(decode(payload), this.end);
         this.end++;
         this.#offset += HEADER_BYTES + payload.length;
       }
@@ -126,7 +127,7 @@ export class Log<Entry> {
   }
 
   /** Appends another copy's records, skipping those that are already here, and hands each new one to `replay`. */
-  appendBatch({ from, bytes }: LogBatch, replay: (entry: Entry, position: LogPosition) => void): void {
+  appendBatch({ from, bytes }: LogBatch, replay?: (entry: Entry, position: LogPosition) => void): void {
     let [position, offset] = [from, 0];
     for (const payload of recordsIn(bytes)) {
       const start = offset;
@@ -134,7 +135,8 @@ export class Log<Entry> {
       if (position++ !== this.end) continue;
       this.#unwritten.push(bytes.subarray(start, offset));
       this.bytesAppended += offset - start;
-      replay(decode(payload), this.end++);
+      this.end++;
+      replay?.(decode(payload), position - 1);
     }
   }
 
@@ -162,6 +164,12 @@ export class Log<Entry> {
       if (!this.#flushing) this.clock.soon(() => this.#flush());
     }
     return this.#nextSync.promise;
+  }
+
+  /** Syncs, and begins a new segment, so that `trim` can remove all that is here now. */
+  roll(): Promise<void> {
+    this.#rolls = true;
+    return this.sync();
   }
 
   /** Removes the segments that lie wholly before `position`. */
@@ -196,7 +204,8 @@ export class Log<Entry> {
 
   async #writeAndSync(): Promise<void> {
     if (this.#failure) throw this.#failure;
-    const end = this.end;
+    const [end, rolls] = [this.end, this.#rolls];
+    this.#rolls = false;
     const bytes = Buffer.concat(this.#unwritten);
     this.#unwritten = [];
     this.#file.write(bytes, this.#offset);
@@ -210,7 +219,7 @@ export class Log<Entry> {
     if (end > from) this.onWrite?.({ from, end, bytes });
     await this.#file.sync();
     this.durable = end;
-    if (this.#offset < SEGMENT_BYTES) return;
+    if (this.#offset < (rolls ? 1 : SEGMENT_BYTES)) return;
     this.#file.close();
     this.#file = this.disk.openFile(this.#nameOf(end));
     this.#segments.push(end);

@@ -19,8 +19,8 @@ export const LAB_FAULTS = {
 };
 
 export class Drill {
-  constructor(lab, pauseMs = 20) {
-    this.lab = lab;
+  constructor(lab, { storage = 'fragments = 6, copies = 2', pauseMs = 20 } = {}) {
+    Object.assign(this, { lab, storage });
     const anyNode = () => connect(lab.nodes[Math.floor(Math.random() * lab.nodes.length)].port);
     this.bank = new Bank({ connect: anyNode, sleep, pauseMs });
   }
@@ -28,14 +28,14 @@ export class Drill {
   command = (...args) => skerry(['lab', ...args, '--data', this.lab.data]);
 
   async start() {
-    await this.bank.create('fragments = 6, copies = 2');
-    await this.run('CREATE TABLE probe (id int) WITH (fragments = 6, copies = 2)');
+    await this.bank.create(this.storage);
+    await this.run(`CREATE TABLE probe (id int) WITH (${this.storage})`);
     this.bank.start({ writers: 3 });
   }
 
-  /** Tries until it works, on any node but `avoid`. */
-  run(sql, avoid) {
-    const { port } = this.lab.nodes.findLast(({ name }) => name !== avoid);
+  /** Tries until it works, on any node but those to `avoid`. */
+  run(sql, ...avoid) {
+    const { port } = this.lab.nodes.findLast(({ name }) => !avoid.includes(name));
     return eventually(async () => {
       const client = await connect(port);
       return client.rows(sql).finally(() => client.end());
@@ -43,9 +43,9 @@ export class Drill {
   }
 
   /** The milliseconds until a transaction that writes to every store has committed. */
-  async timeToCommit(avoid) {
+  async timeToCommit(...avoid) {
     const start = performance.now();
-    await this.run('INSERT INTO probe SELECT generate_series(1, 100)', avoid);
+    await this.run('INSERT INTO probe SELECT generate_series(1, 100)', ...avoid);
     return performance.now() - start;
   }
 
@@ -62,12 +62,11 @@ export class Drill {
 
   /** Returns once every store has all its copies, and its first node as its primary. */
   whole() {
-    const isWhole = ([primary, inSync, wanted]) =>
-      wanted.split(',')[0] === primary && String(inSync.split(',').sort()) === String(wanted.split(',').sort());
-    return eventually(
-      async () => (await this.run('SELECT primary_node, in_sync, wanted FROM skerry.stores')).every(isWhole),
-      60_000,
-    );
+    const isSame = (a, b) => String(a?.split(',').sort()) === String(b?.split(',').sort());
+    const isWhole = ([primary, inSync, wanted, ...parity]) =>
+      wanted.split(',')[0] === primary && isSame(inSync, wanted) && isSame(...parity);
+    const sql = 'SELECT primary_node, in_sync, wanted, parity_in_sync, parity_wanted FROM skerry.stores';
+    return eventually(async () => (await this.run(sql)).every(isWhole), 60_000);
   }
 
   async verify() {

@@ -4,13 +4,18 @@ import type { Store } from '../../../storage/store/store.ts';
 import { NotServing } from '../channel.ts';
 import type { Node } from '../node.ts';
 import { Copy } from './copy.ts';
-import { ROUND_MS } from './primary.ts';
-import { reignOf, type StoreRecord } from './store-record.ts';
+import { ROUND_MS } from './crew.ts';
+import { parityOf, reignOf, type StoreRecord } from './store-record.ts';
 
 /** How long a node leaves a vacant store to each node that comes before it. */
-const TURN_MS = 400;
+export const TURN_MS = 400;
 /** How long a copy that is no longer wanted is kept for the reads that it may still be serving. */
-const SURPLUS_MS = 30_000;
+export const SURPLUS_MS = 30_000;
+
+const belongsTo = (name: NodeName, record: StoreRecord): boolean =>
+  record.wanted.includes(name) ||
+  record.inSync.includes(name) ||
+  (record.rebuilding ? record.primary === name : record.reigns.length === 0 && parityOf(record).wanted.includes(name));
 
 /** All of this node's copies. It takes over vacant stores, and gives up those that others have taken. */
 export class Copies {
@@ -71,7 +76,13 @@ export class Copies {
   refusalFor(id: StoreId): NotServing {
     const { name, map } = this.node;
     const copy = this.#copies.get(id);
-    const lost = String(map.stores.get(id)?.inSync) === name && copy && !copy.store && !copy.isChanging;
+    const record = map.stores.get(id);
+    const lost =
+      record &&
+      String([...record.inSync, ...parityOf(record).inSync]) === name &&
+      copy &&
+      !copy.store &&
+      !copy.isChanging;
     return new NotServing(name, id, lost);
   }
 
@@ -104,7 +115,7 @@ export class Copies {
 
   #review(id: StoreId, record: StoreRecord): Promise<void> | undefined {
     const { name, host, lease } = this.node;
-    const belongs = record.wanted.includes(name) || record.inSync.includes(name);
+    const belongs = belongsTo(name, record);
     if (!belongs && !this.#copies.has(id) && !host.disk.list('stores').includes(id)) return undefined;
     const copy = this.of(id);
     if (copy.isChanging) return undefined;
@@ -114,35 +125,39 @@ export class Copies {
     }
     if (lease?.held === false) return undefined;
     if (!belongs)
-      return copy.store && this.#waited(id, record) >= SURPLUS_MS ? copy.erase(() => this.#isSurplus(id)) : undefined;
+      return this.waited(id, record) >= SURPLUS_MS && host.disk.list('stores').includes(id)
+        ? copy.erase(() => this.#isSurplus(id))
+        : undefined;
     const place = this.#successors(record).indexOf(name);
     if (place < 0 || !this.#isVacant(record, this.node.map.terms.get(record.primary))) return undefined;
     if (!this.#isFit(copy, record)) return void this.#reportMissing(id, record);
-    if (this.#waited(id, record) < place * TURN_MS) return undefined;
+    if (this.waited(id, record) < place * TURN_MS) return undefined;
     return copy.promote(async (latest) => {
       const term = lease && (await this.node.options.coordinator.get(`alive/${latest.primary}`))?.value;
       return this.#successors(latest).includes(name) && this.#isFit(copy, latest) && this.#isVacant(latest, term);
     });
   }
 
-  /** A record that names this node, which is not serving it, is left over from an earlier reign. */
+  /** A record that names this node, which is not serving it, is left over. A whole copy is quicker than a rebuild. */
   #isVacant(record: StoreRecord, termOfPrimary: string | undefined): boolean {
-    return record.primary === this.node.name || termOfPrimary !== record.term;
+    return record.primary === this.node.name || termOfPrimary !== record.term || !!record.rebuilding;
   }
 
-  #isFit({ store }: Copy, record: StoreRecord): boolean {
-    return record.reigns.length === 0 || (store !== undefined && !store.trees.failure);
+  #isFit(copy: Copy, record: StoreRecord): boolean {
+    return record.reigns.length === 0 || copy.isFit;
   }
 
   /** The live nodes that may take a store, in turn. A store that was never served has nothing to lose. */
-  #successors({ primary, wanted, inSync, reigns }: StoreRecord): NodeName[] {
+  #successors(record: StoreRecord): NodeName[] {
+    const { primary, wanted, inSync, reigns } = record;
     const { map, name } = this.node;
-    return [...new Set([primary, ...wanted, ...inSync])].filter(
+    return [...new Set([primary, ...wanted, ...inSync, ...parityOf(record).wanted])].filter(
       (node) => (reigns.length === 0 || inSync.includes(node)) && (node === name || map.isAlive(node)),
     );
   }
 
-  #waited(id: StoreId, { epoch }: StoreRecord): number {
+  /** For how long this node has seen the store's record as it is. */
+  waited(id: StoreId, { epoch }: StoreRecord): number {
     const now = this.node.host.clock.monotonicMs();
     if (this.#noticed.get(id)?.epoch !== epoch) this.#noticed.set(id, { epoch, at: now });
     return now - must(this.#noticed.get(id)).at;
@@ -150,13 +165,13 @@ export class Copies {
 
   async #isSurplus(id: StoreId): Promise<boolean> {
     const found = must(await this.node.options.coordinator.get(`stores/${id}`));
-    const { wanted, inSync } = JSON.parse(found.value) as StoreRecord;
-    return ![...wanted, ...inSync].includes(this.node.name);
+    return !belongsTo(this.node.name, JSON.parse(found.value));
   }
 
   /** Serving it as empty would give shorter answers. */
-  #reportMissing(id: StoreId, { inSync }: StoreRecord): void {
-    if (inSync.length > 1 || this.#reportedMissing.has(id) || this.find(id)) return;
+  #reportMissing(id: StoreId, record: StoreRecord): void {
+    if (record.inSync.length + parityOf(record).inSync.length > 1 || this.#reportedMissing.has(id) || this.find(id))
+      return;
     this.#reportedMissing.add(id);
     this.node.host.log.error(`the files of store ${id} are missing from the data folder, so its tables cannot be read`);
   }

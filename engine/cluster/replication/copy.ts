@@ -1,80 +1,47 @@
 import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
 import type { StoreId } from '../../../catalog/schema/placement.ts';
-import type { Disk } from '../../../storage/host.ts';
+import { CodedBase } from '../../../storage/parity/coded-base.ts';
 import { BaseLoader, type ImagePart, storeFolder } from '../../../storage/store/base-image.ts';
-import { cutLog, type LogBatch, type LogPosition } from '../../../storage/store/log.ts';
+import type { Log, LogPosition } from '../../../storage/store/log.ts';
 import { RecentCommits } from '../../../storage/store/recent-commits.ts';
 import { Store } from '../../../storage/store/store.ts';
 import { Deposed, NotServing } from '../channel.ts';
 import type { Node } from '../node.ts';
+import { groupOfStore } from '../parity/group.ts';
 import { Signal } from '../signal.ts';
 import { keepUp } from '../upkeep.ts';
 import { Primary } from './primary.ts';
-import { commonEnd, REIGNS_KEPT, type Reign, reignOf, type StoreRecord } from './store-record.ts';
+import { type FromPrimary, Replica, type Shipment } from './replica.ts';
+import { REIGNS_KEPT, type Reign, type StoreRecord } from './store-record.ts';
 import { Watermark } from './watermark.ts';
 
-/** Heads every message from a primary to a backup. */
-export interface FromPrimary {
-  readonly store: StoreId;
-  readonly epoch: number;
-  readonly reign: number;
-}
-
-export interface Shipment extends FromPrimary, LogBatch {
-  /** Every in-sync copy has the records before this. */
-  readonly confirmed: LogPosition;
-  /** The decisions logged before this have reached all their participants. */
-  readonly announced: LogPosition;
-}
-
-/** The file that says whose log a copy's is a prefix of. It is written last, so a copy without it is not whole. */
-const reignFile = (store: StoreId): string => `${storeFolder(store)}/reign`;
-
-export async function writeReign(disk: Disk, store: StoreId, reign: number): Promise<void> {
-  const file = disk.openFile(reignFile(store));
-  file.write(Buffer.from(`${String(reign).padStart(15, '0')}\n`), 0);
-  await file.sync().finally(() => file.close());
-}
-
-function readReign(disk: Disk, store: StoreId): number | undefined {
-  const files = disk.list(storeFolder(store));
-  const text = files.includes('reign') && files.includes('base.sqlite') ? disk.read(reignFile(store)).toString() : '';
-  return /^\d+\n$/.test(text) ? Number(text) : undefined;
-}
-
 /** This node's copy of one store, as a backup or as its primary. */
-export class Copy {
+export class Copy extends Replica {
   /** Absent while there is no whole copy on this disk. */
   store: Store | undefined;
+  /** Set with `store`, if that has parity. */
+  coded: CodedBase | undefined;
   primary: Primary | undefined;
-  reign = 0;
   /** The records before this can no longer be undone by a failover. */
   confirmed = new Watermark(0);
   readonly grew: Signal;
-  /** The newest epoch that this node has heard of, or has tried to begin. */
-  #fence = 0;
   /** The epoch in which it was last copied afresh. */
   #loadedAt = 0;
   #loader: BaseLoader | undefined;
-  #changing: Promise<unknown> = Promise.resolve();
-  #changes = 0;
 
-  constructor(
-    readonly node: Node,
-    readonly id: StoreId,
-  ) {
+  constructor(node: Node, id: StoreId) {
+    super(node, id, storeFolder(id));
     this.grew = new Signal(node.host.clock);
-    try {
-      const reign = readReign(node.host.disk, id);
-      if (reign !== undefined) this.#open(reign);
-    } catch (error) {
-      if (!node.lease) throw error;
-      node.host.log.error({ err: error }, `this node's copy of store ${id} cannot be opened`);
-    }
+    this.reopen(/^base\.sqlite$/);
   }
 
-  get isChanging(): boolean {
-    return this.#changes > 0;
+  get log(): Log<unknown> | undefined {
+    return this.store?.log;
+  }
+
+  /** It has all that it has acknowledged, and can serve that. */
+  get isFit(): boolean {
+    return this.store !== undefined && !this.store.trees.failure;
   }
 
   /** A read that was admitted to an earlier copy must not go on at a fresh one that has yet to catch up. */
@@ -83,38 +50,23 @@ export class Copy {
     return !this.#loadedAt || (!!record && record.epoch > this.#loadedAt && record.inSync.includes(this.node.name));
   }
 
-  /** What fences a primary that was frozen or cut off: it can no longer get a commit acknowledged. */
-  checkEpoch({ epoch, reign }: FromPrimary): void {
-    const record = this.node.map.stores.get(this.id);
-    if (epoch < this.#fence || reign < Math.max(this.reign, record ? reignOf(record) : 0))
-      throw new SqlError(SqlState.systemError, `store ${this.id} has had a newer primary since epoch ${epoch}`);
-  }
-
-  /** Cuts off what the primary's log lacks. Gives where to go on from, or null if only a fresh copy will do. */
-  align(from: FromPrimary, reigns: readonly Reign[]): Promise<LogPosition | null> {
-    return this.#change(async () => {
+  /**
+   * Gives where in the log to go on from, or null if only a fresh copy will do. With parity, a base of another
+   * generation will not: it could serve, but parity would not fit it.
+   */
+  align(from: FromPrimary, reigns: readonly Reign[], generation: string | null): Promise<LogPosition | null> {
+    return this.change(async () => {
       this.checkEpoch(from);
       await this.#stepDown();
-      if (!this.store || this.store.trees.failure) return null;
-      const end = commonEnd(reigns, this.reign, this.store.log.end);
-      if (end === undefined || end < this.confirmed.position) return null;
-      if (end < this.store.log.end) {
-        await this.#close();
-        await cutLog(this.node.host.disk, storeFolder(this.id), end);
-        this.#open(this.reign);
-      }
-      await this.store.log.sync();
-      await this.#adopt(from.reign);
-      return end;
+      if (!this.isFit || (this.coded?.generation.id ?? null) !== generation) return null;
+      return this.cutToAgree(from, reigns, this.confirmed.position);
     });
   }
 
   /** Resolves once the records are durable here. */
   receive(shipment: Shipment): Promise<void> {
-    this.checkEpoch(shipment);
-    const { store } = this;
-    if (!store || this.isChanging || shipment.reign > this.reign || shipment.from > store.log.end)
-      throw new SqlError(SqlState.systemError, `the copy of store ${this.id} on node ${this.node.name} is out of step`);
+    this.admit(shipment);
+    const store = must(this.store);
     const synced = shipment.end > store.log.durable ? store.follow(shipment) : Promise.resolve();
     this.confirmed.raise(Math.min(shipment.confirmed, store.log.end));
     for (const [id, { logged }] of store.decisions) if (logged < shipment.announced) store.decisions.delete(id);
@@ -124,7 +76,7 @@ export class Copy {
 
   /** One step of taking a fresh copy. The primary sends one only to a node that is not in sync. */
   load(from: FromPrimary, step: 'begin' | ImagePart | 'end'): Promise<void> {
-    return this.#change(async () => {
+    return this.change(async () => {
       this.checkEpoch(from);
       if (step === 'begin') {
         await this.#erase();
@@ -138,14 +90,29 @@ export class Copy {
       if (step !== 'end') return this.#loader.add(step);
       await this.#loader.finish();
       this.#loader = undefined;
-      await writeReign(this.node.host.disk, this.id, from.reign);
-      this.#open(from.reign);
+      await this.complete(from.reign);
+      this.open();
+    });
+  }
+
+  /** Replaces the files with those that `fill` writes, in `epoch`. It gives the reign that their log follows. */
+  restore(epoch: number, fill: () => Promise<number>): Promise<void> {
+    return this.change(async () => {
+      await this.#erase();
+      this.#loadedAt = epoch;
+      try {
+        await this.complete(await fill());
+        this.open();
+      } catch (error) {
+        await this.#erase();
+        throw error;
+      }
     });
   }
 
   /** Becomes the primary, if `mayTake` still holds of the coordinator's own record and no other node is quicker. */
   promote(mayTake: (record: StoreRecord) => Promise<boolean>): Promise<void> {
-    return this.#change(async () => {
+    return this.change(async () => {
       const { node, id } = this;
       const { coordinator } = node.options;
       const { term } = node;
@@ -155,25 +122,28 @@ export class Copy {
       if (term === undefined || this.primary || !(await mayTake(old))) return;
       if (old.reigns.length === 0) {
         await this.#erase();
-        this.#open(0);
-        await writeReign(node.host.disk, id, 0);
+        this.open();
+        await this.complete(0);
       }
       const store = must(this.store);
       const epoch = old.epoch + 1;
       // The swap may take effect without our hearing of it, so the log must not grow under the old epoch again.
-      this.#fence = epoch;
+      this.fence = epoch;
       await store.log.sync();
+      const isAlive = (other: string) => other === node.name || node.map.isAlive(other);
       const record: StoreRecord = {
         ...old,
         epoch,
         primary: node.name,
         term,
-        inSync: [node.name, ...old.inSync.filter((other) => other !== node.name && node.map.isAlive(other))],
+        inSync: [...new Set([node.name, ...old.inSync.filter(isAlive)])],
+        parity: old.parity && { ...old.parity, inSync: old.parity.inSync.filter(isAlive) },
+        rebuilding: undefined,
         reigns: [...old.reigns, { epoch, start: store.log.end }].slice(-REIGNS_KEPT),
       };
       if (!(await coordinator.compareAndSwap(`stores/${id}`, found.revision, JSON.stringify(record)))) return;
       node.map.noteStore(id, record);
-      await this.#adopt(epoch);
+      await this.adopt(epoch);
       if (node.term !== term || node.stopped) return;
       this.primary = new Primary(this, store, record);
       store.dropUnprepared();
@@ -183,46 +153,30 @@ export class Copy {
   /** Stops serving in this very step. */
   stepDown(): Promise<void> {
     this.primary?.stop();
-    return this.#change(() => this.#stepDown());
+    return this.change(() => this.#stepDown());
   }
 
   /** Deletes the files, if `isSurplus` holds once nothing else is under way. */
   erase(isSurplus: () => Promise<boolean>): Promise<void> {
-    return this.#change(async () => ((await isSurplus()) ? this.#erase() : undefined));
+    return this.change(async () => ((await isSurplus()) ? this.#erase() : undefined));
   }
 
   /** Settles what it can first, so that the next start has little to replay. */
   close(horizon: number): Promise<void> {
     this.primary?.stop();
-    return this.#change(async () => {
+    return this.change(async () => {
       const { store } = this;
       this.#loader?.close();
-      if (!store || !this.#isConfirmed(store)) return this.#close();
+      if (!store || !this.#isConfirmed(store)) return this.shut();
       await store.checkpoint();
       store.settle(horizon, Infinity);
-      this.store = undefined;
+      this.store = this.coded = undefined;
       await store.close();
     });
   }
 
   #isConfirmed(store: Store): boolean {
     return !store.confirm || this.confirmed.position >= store.log.end;
-  }
-
-  #change<T>(change: () => Promise<T>): Promise<T> {
-    this.#changes++;
-    const explain = (error: NodeJS.ErrnoException) => {
-      if (error instanceof SqlError || !/^(E[A-Z]+|SQLITE_\w+)$/.test(error.code ?? '')) throw error;
-      const message = `could not write this node's copy of store ${this.id}: ${error.message}`;
-      this.node.host.log.error(message);
-      throw new SqlError(SqlState.ioError, message);
-    };
-    const done = this.#changing
-      .then(change)
-      .catch(explain)
-      .finally(() => this.#changes--);
-    this.#changing = done.catch(() => {});
-    return done;
   }
 
   /** A store with nothing under way stays open, so that the reads that it is serving go on. */
@@ -232,16 +186,11 @@ export class Copy {
     primary.stop();
     this.primary = undefined;
     if (store.transactions.size === 0 && this.#isConfirmed(store)) return;
-    await this.#close();
-    this.#open(this.reign);
+    await this.shut();
+    this.open();
   }
 
-  async #adopt(reign: number): Promise<void> {
-    if (reign !== this.reign) await writeReign(this.node.host.disk, this.id, reign);
-    this.reign = reign;
-  }
-
-  #open(reign: number): void {
+  protected open(): void {
     const { node } = this;
     if (node.stopped) throw new NotServing(node.name, this.id);
     const store = new Store(this.id, node.host.disk, node.host.clock);
@@ -255,14 +204,15 @@ export class Copy {
         return confirmed.reach(end);
       };
     }
-    Object.assign(this, { store, confirmed, reign });
+    const coded = groupOfStore(this.id) && new CodedBase(node.host.disk, this.id, store.trees.base);
+    Object.assign(this, { store, coded, confirmed });
     keepUp(node, store, () => this.store === store);
   }
 
-  async #close(): Promise<void> {
+  protected async shut(): Promise<void> {
     const { store } = this;
     const reason = new Deposed(this.node.name, this.id);
-    this.store = undefined;
+    this.store = this.coded = undefined;
     const closed = store?.abandon(reason);
     this.confirmed.fail(reason);
     await closed;
@@ -273,8 +223,6 @@ export class Copy {
     this.primary = undefined;
     this.#loader?.close();
     this.#loader = undefined;
-    await this.#close();
-    this.node.host.disk.remove(reignFile(this.id));
-    this.node.host.disk.remove(storeFolder(this.id));
+    await this.removeFiles();
   }
 }

@@ -1,56 +1,59 @@
-import { SqlError } from '../../../catalog/errors.ts';
+import { SqlError, SqlState } from '../../../catalog/errors.ts';
 import type { NodeName } from '../../../catalog/schema/placement.ts';
-import { BaseImage, type ImagePart } from '../../../storage/store/base-image.ts';
 import type { LogBatch, LogPosition } from '../../../storage/store/log.ts';
 import type { Node } from '../node.ts';
-import { defineProcedure } from '../procedure.ts';
+import type { Procedure } from '../procedure.ts';
 import { Signal } from '../signal.ts';
-import type { FromPrimary, Shipment } from './copy.ts';
 import type { Primary } from './primary.ts';
-import type { Reign } from './store-record.ts';
+import type { Shipment } from './replica.ts';
 
 const BATCH_BYTES = 256 * 1024;
 /** With more than this unanswered, records wait in the log's files, and not in memory. */
 const WINDOW_BYTES = 8 * 2 ** 20;
 const NO_BYTES = Buffer.alloc(0);
 
-const align = defineProcedure('copy.align', (node, [from, reigns]: [FromPrimary, readonly Reign[]]) =>
-  node.copies.of(from.store).align(from, reigns),
-);
-const load = defineProcedure('copy.load', (node, [from, step]: [FromPrimary, 'begin' | ImagePart | 'end']) =>
-  node.copies.of(from.store).load(from, step),
-);
-const receive = defineProcedure('copy.receive', (node, shipment: Shipment) =>
-  node.copies.of(shipment.store).receive(shipment),
-);
+const calledOff = () => new SqlError(SqlState.systemError, 'it has stopped following');
 
-/** A backup, as its primary sees it. It lasts until its first failure. */
-export class Follower {
+/** A node that takes a store's log, as the primary sees it. It lasts until its first failure. */
+export abstract class Follower {
   /** It has synced the records before this. Negative until its log is known to agree with the primary's. */
   acked: LogPosition = -1;
   failed = false;
   /** How many of the primary's rounds have passed with a message unanswered. A stall of the primary's own adds none. */
   silentRounds = 0;
-  readonly #node: Node;
+  protected readonly node: Node;
+  protected abstract readonly receive: Procedure<Shipment, void>;
+  readonly #calls = new Set<(reason: Error) => void>();
   readonly #progress: Signal;
   #next: LogPosition = -1;
   #unansweredBytes = 0;
   #told = '';
 
   constructor(
-    private readonly primary: Primary,
+    protected readonly primary: Primary,
     readonly name: NodeName,
     /** Commits wait for it. */
     public required: boolean,
   ) {
-    this.#node = primary.copy.node;
-    this.#progress = new Signal(this.#node.host.clock);
-    this.#run().catch((error) => this.#fail(error));
+    this.node = primary.copy.node;
+    this.#progress = new Signal(this.node.host.clock);
+  }
+
+  /** Makes its files ready for the log, and gives where in that to go on from. */
+  protected abstract join(): Promise<LogPosition>;
+
+  start(): void {
+    this.#run().catch((error) => this.fail(error));
   }
 
   /** It gets each batch as it is written. */
   get isLive(): boolean {
     return this.acked >= 0 && this.#next === this.primary.store.log.written;
+  }
+
+  /** Commits may begin to wait for it. */
+  get isReady(): boolean {
+    return this.isLive;
   }
 
   offer(batch: LogBatch): void {
@@ -71,17 +74,12 @@ export class Follower {
   stop(): void {
     this.failed = true;
     this.#progress.notify();
+    for (const reject of this.#calls) reject(calledOff());
   }
 
   async #run(): Promise<void> {
-    const { primary } = this;
-    const { log } = primary.store;
-    let start = await this.#node.call(this.name, align, [primary.heading, primary.record.reigns]);
-    if (start === null || start < log.start) {
-      // Its files are about to be replaced, so it must first lose the right to become primary.
-      if (this.required || this.failed) return this.#fail(new SqlError('58000', 'it needs a fresh copy'));
-      start = await this.#sendBase();
-    }
+    const { log } = this.primary.store;
+    const start = await this.join();
     this.#next = start;
     this.#acknowledge(start);
     while (!this.failed) {
@@ -97,21 +95,14 @@ export class Follower {
     }
   }
 
-  async #sendBase(): Promise<LogPosition> {
-    const { host } = this.#node;
-    const send = async (step: 'begin' | ImagePart | 'end') => {
-      if (this.failed) throw new SqlError('58000', 'the copy was called off');
-      await this.#node.call(this.name, load, [this.primary.heading, step]);
-    };
-    const image = new BaseImage(host.disk, this.primary.store.id);
-    try {
-      await send('begin');
-      for (const part of image.parts()) await send(part);
-      await send('end');
-      return image.replayFrom;
-    } finally {
-      image.close();
-    }
+  /** Fails as soon as the follower does, however silent its node is. */
+  protected call<Args, Result>(procedure: Procedure<Args, Result>, args: Args): Promise<Result> {
+    return new Promise<Result>((resolve, reject) => {
+      if (this.failed) throw calledOff();
+      const answer = Promise.resolve(this.node.call(this.name, procedure, args));
+      this.#calls.add(reject);
+      answer.then(resolve, reject).finally(() => this.#calls.delete(reject));
+    });
   }
 
   #send({ from, end, bytes }: LogBatch): void {
@@ -120,13 +111,13 @@ export class Follower {
     const shipment = { store, epoch, reign, from, end, bytes, confirmed: copy.confirmed.position, announced };
     this.#next = end;
     this.#unansweredBytes += bytes.length;
-    (this.#node.call(this.name, receive, shipment) as Promise<void>).then(
+    (this.node.call(this.name, this.receive, shipment) as Promise<void>).then(
       () => {
         this.#unansweredBytes -= bytes.length;
         this.#acknowledge(end);
         if (!this.isLive) this.#progress.notify();
       },
-      (error) => this.#fail(error),
+      (error) => this.fail(error),
     );
   }
 
@@ -135,15 +126,15 @@ export class Follower {
     this.acked = Math.max(this.acked, end);
     this.silentRounds = 0;
     this.primary.confirm();
-    if (!this.required && this.isLive) this.primary.changed.notify();
+    if (!this.required && this.isReady) this.primary.changed.notify();
   }
 
-  #fail(error: Error): void {
+  fail(error: Error): void {
     if (this.failed) return;
     this.stop();
     const what = `the copy of store ${this.primary.store.id} on node ${this.name} has fallen behind`;
-    if (!(error instanceof SqlError)) this.#node.host.log.error({ err: error }, what);
-    else this.#node.host.log[this.required ? 'warn' : 'debug'](`${what}: ${error.message}`);
+    if (!(error instanceof SqlError)) this.node.host.log.error({ err: error }, what);
+    else this.node.host.log[this.required ? 'warn' : 'debug'](`${what}: ${error.message}`);
     if (this.required) this.primary.changed.notify();
   }
 }

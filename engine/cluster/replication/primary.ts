@@ -7,12 +7,16 @@ import { Authority } from '../authority.ts';
 import { Backoff } from '../backoff.ts';
 import { NotServing } from '../channel.ts';
 import type { Node } from '../node.ts';
+import { Encoder } from '../parity/encoder.ts';
+import { seatsOf } from '../parity/group.ts';
 import { Signal } from '../signal.ts';
-import type { Copy, FromPrimary } from './copy.ts';
-import { Follower } from './follower.ts';
-import { reignOf, type StoreRecord, wantedNodes } from './store-record.ts';
+import { BackupFollower } from './backup-follower.ts';
+import type { Copy } from './copy.ts';
+import { Crew, ROUND_MS } from './crew.ts';
+import type { Follower } from './follower.ts';
+import type { FromPrimary } from './replica.ts';
+import { isFull, parityOf, reignOf, type StoreRecord, wantedNodes } from './store-record.ts';
 
-export const ROUND_MS = 250;
 /** The log that is kept for a copy that is away, in segments of 16 MB. One that needs more takes a fresh copy. */
 const SPARE_SEGMENTS = 16;
 /** How long new transactions are held back, so that the open ones can end before a handover. */
@@ -27,10 +31,11 @@ export class Primary {
   readonly started: Promise<void>;
   stopped = false;
   announced: LogPosition = 0;
+  readonly backups: Crew<BackupFollower>;
+  /** Set for a store that has parity. */
+  readonly encoder: Encoder | undefined;
   readonly #node: Node;
-  readonly #followers = new Map<NodeName, Follower>();
-  /** By lease term, so that a node that has restarted is tried at once. */
-  readonly #recruiting = new Map<string | undefined, Backoff>();
+  readonly #crews: Crew<Follower>[];
   readonly #handover: Backoff;
 
   constructor(
@@ -43,12 +48,19 @@ export class Primary {
     this.reign = reignOf(record);
     this.changed = new Signal(node.host.clock);
     this.#handover = new Backoff(node.host.clock);
+    this.backups = new Crew(this, {
+      rosterIn: (record) => record,
+      withInSync: (_, inSync) => ({ inSync }),
+      isWhole: () => isFull(this.record),
+      follow: (name, required) => (name === node.name ? undefined : new BackupFollower(this, name, required)),
+    });
+    this.encoder = copy.coded && new Encoder(this, copy.coded);
+    this.#crews = this.encoder ? [this.backups, this.encoder.crew] : [this.backups];
     if (node.lease) {
       store.log.onWrite = (batch) => {
-        for (const follower of this.#followers.values()) follower.offer(batch);
+        for (const { followers } of this.#crews) for (const follower of followers.values()) follower.offer(batch);
       };
-      for (const name of record.inSync)
-        if (name !== node.name) this.#followers.set(name, new Follower(this, name, true));
+      for (const crew of this.#crews) crew.start();
       this.#tend();
       this.#govern().catch((error) => this.#giveUp(error));
     }
@@ -63,7 +75,8 @@ export class Primary {
   confirm(): void {
     if (this.stopped) return;
     let end = this.store.log.durable;
-    for (const { required, acked } of this.#followers.values()) if (required) end = Math.min(end, acked);
+    for (const { followers } of this.#crews)
+      for (const { required, acked } of followers.values()) if (required) end = Math.min(end, acked);
     this.copy.confirmed.raise(end);
   }
 
@@ -73,8 +86,12 @@ export class Primary {
     this.#stopServing();
     this.store.log.onWrite = undefined;
     this.store.log.spareSegments = 0;
-    for (const follower of this.#followers.values()) follower.stop();
+    for (const follower of this.#followers) follower.stop();
     this.changed.notify();
+  }
+
+  get #followers(): Follower[] {
+    return this.#crews.flatMap(({ followers }) => [...followers.values()]);
   }
 
   /** The log may end in records that some backups lack. None may be seen until all have them. */
@@ -115,80 +132,35 @@ export class Primary {
     this.announced = this.copy.confirmed.position;
     for (const { logged } of [...store.transactions.values(), ...store.decisions.values()])
       this.announced = Math.min(this.announced, logged ?? Infinity);
-    for (const [name, follower] of this.#followers) {
-      follower.tick();
-      if (follower.required || (!follower.failed && record.wanted.includes(name))) continue;
-      follower.stop();
-      this.#followers.delete(name);
-    }
-    this.#recruit();
-    const catchingUp = [...this.#followers.values()].some(({ isLive }) => !isLive);
+    for (const crew of this.#crews) crew.tend();
+    this.encoder?.tick();
+    const catchingUp = this.#followers.some(({ isLive }) => !isLive);
     const away = record.wanted.some((name) => name !== self && !record.inSync.includes(name) && map.nodes.has(name));
     store.log.spareSegments = catchingUp ? Infinity : away ? SPARE_SEGMENTS : 0;
     this.changed.notify();
     host.clock.after(ROUND_MS, () => this.#tend());
   }
 
-  #recruit(): void {
-    const { map, host, name: self } = this.#node;
-    for (const name of this.record.wanted) {
-      if (name === self || this.#followers.has(name) || !map.isAlive(name)) continue;
-      const attempts = this.#recruiting.get(map.terms.get(name)) ?? new Backoff(host.clock);
-      this.#recruiting.set(map.terms.get(name), attempts);
-      if (!attempts.isDue) continue;
-      attempts.postpone();
-      this.#followers.set(name, new Follower(this, name, false));
-      this.store.log.spareSegments = Infinity;
-    }
-  }
-
   /** Makes one change of the record at a time. */
   async #govern(): Promise<void> {
     while (!this.stopped) {
-      const step = this.#dropLost() ?? this.#admitLive() ?? this.#replan() ?? this.#handOver();
-      await (step ?? this.changed.next());
+      let step: Promise<void> | undefined;
+      for (const crew of this.#crews) step ??= crew.dropLost();
+      for (const crew of this.#crews) step ??= crew.admitReady();
+      await (step ?? this.#replan() ?? this.#handOver() ?? this.changed.next());
     }
-  }
-
-  #dropLost(): Promise<void> | undefined {
-    const { map, lease } = this.#node;
-    const { wanted, inSync } = this.record;
-    const whole = wanted.every((name) => inSync.includes(name));
-    const lost = [...this.#followers.values()].filter(
-      ({ name, required, failed, silentRounds }) =>
-        required &&
-        (failed ||
-          !map.isAlive(name) ||
-          silentRounds * ROUND_MS > must(lease).ms + ROUND_MS ||
-          (whole && !wanted.includes(name))),
-    );
-    if (lost.length === 0) return undefined;
-    for (const follower of lost) follower.stop();
-    return this.#amend(({ inSync }) => ({
-      inSync: inSync.filter((name) => !lost.some((follower) => follower.name === name)),
-    })).then(() => {
-      for (const follower of lost) follower.required = false;
-      this.confirm();
-    });
-  }
-
-  /** Commits wait for a newcomer first. It joins the set once it also has all that was acknowledged without it. */
-  #admitLive(): Promise<void> | undefined {
-    for (const follower of this.#followers.values()) {
-      const { name } = follower;
-      if (follower.failed || this.record.inSync.includes(name)) continue;
-      if (!follower.required && follower.isLive) Object.assign(follower, { required: true, silentRounds: 0 });
-      if (!follower.required || follower.acked < this.copy.confirmed.position) continue;
-      this.#recruiting.delete(this.#node.map.terms.get(name));
-      return this.#amend(({ inSync }) => ({ inSync: [...new Set([...inSync, name])] }));
-    }
-    return undefined;
   }
 
   #replan(): Promise<void> | undefined {
-    const wanted = wantedNodes(this.#node.map, this.store.id, this.record, this.#node.rebuildAfterMs);
-    if (String(wanted) === String(this.record.wanted)) return undefined;
-    return this.#amend(() => ({ wanted })).then(() => this.#recruit());
+    const { map, rebuildAfterMs } = this.#node;
+    const { record, store } = this;
+    const seats = this.encoder ? seatsOf(map, store.id) : { own: wantedNodes(map, store.id, record, rebuildAfterMs) };
+    if (!seats) return undefined;
+    const { own: wanted, parity } = { parity: undefined, ...seats };
+    if (String(wanted) === String(record.wanted) && String(parity) === String(record.parity?.wanted)) return undefined;
+    return this.amend((old) => ({ wanted, parity: parity && { ...parityOf(old), wanted: parity } })).then(() => {
+      for (const crew of this.#crews) crew.recruit();
+    });
   }
 
   /** Gives the store to a node that is preferred, or to any other if this one's disk has failed. */
@@ -196,7 +168,9 @@ export class Primary {
     const { name: self, map } = this.#node;
     const { wanted, inSync } = this.record;
     const broken = this.store.trees.failure !== undefined;
-    const heir = wanted.find((name) => inSync.includes(name) && map.isAlive(name) && !(broken && name === self));
+    const heirs = wanted.filter((name) => inSync.includes(name));
+    if (broken) heirs.push(...parityOf(this.record).inSync);
+    const heir = heirs.find((name) => map.isAlive(name) && !(broken && name === self));
     if (heir === undefined || heir === self) return undefined;
     if (broken) return this.#abdicate(heir);
     if (!this.#node.serves(this.store.id) || !this.#handover.isDue) return undefined;
@@ -231,12 +205,12 @@ export class Primary {
 
   async #abdicate(heir: NodeName): Promise<void> {
     this.#stopServing();
-    await this.#amend(() => ({ primary: heir, term: '' }));
+    await this.amend(() => ({ primary: heir, term: '' }));
     await this.copy.stepDown();
   }
 
   /** Tries until the change is made, or until it learns that its reign is over, in which case it throws. */
-  async #amend(change: (record: StoreRecord) => Partial<StoreRecord>): Promise<void> {
+  async amend(change: (record: StoreRecord) => Partial<StoreRecord>): Promise<void> {
     const { options, map, host, name } = this.#node;
     const key = `stores/${this.store.id}`;
     const ignoreOutage = (error: unknown) => (error instanceof SqlError ? undefined : Promise.reject(error));

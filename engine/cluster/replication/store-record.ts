@@ -9,16 +9,24 @@ export interface Reign {
   readonly start: LogPosition;
 }
 
-export interface StoreRecord {
+export interface Roster {
+  /** The nodes that have every acknowledged commit. Only they may become primary. */
+  readonly inSync: readonly NodeName[];
+  /** The nodes that should, the preferred primary first. */
+  readonly wanted: readonly NodeName[];
+}
+
+/** Its own roster is of whole copies. */
+export interface StoreRecord extends Roster {
   /** Rises with every change of this record. */
   readonly epoch: number;
   readonly primary: NodeName;
   /** The primary's lease term. The store is vacant once that has ended. */
   readonly term: string;
-  /** The nodes that have every acknowledged commit. Only they may become primary. */
-  readonly inSync: readonly NodeName[];
-  /** The nodes that should have a copy, the preferred primary first. */
-  readonly wanted: readonly NodeName[];
+  /** Its parity nodes. One that is in sync has parity of a checkpoint, and the log from there on. */
+  readonly parity?: Roster;
+  /** The primary is a parity node that is still making its copy. */
+  readonly rebuilding?: true;
   /** The latest ones, oldest first. Empty until the store is first served. */
   readonly reigns: readonly Reign[];
 }
@@ -36,14 +44,24 @@ export const newRecord = (wanted: readonly NodeName[]): StoreRecord => ({
   reigns: [],
 });
 
+const NOBODY: Roster = { inSync: [], wanted: [] };
+
+export const parityOf = (record: StoreRecord): Roster => record.parity ?? NOBODY;
+
+export const isFull = ({ wanted, inSync }: Roster): boolean => wanted.every((name) => inSync.includes(name));
+
+export const isServed = (map: ClusterMap, { primary, term, rebuilding }: StoreRecord): boolean =>
+  map.terms.get(primary) === term && !rebuilding;
+
 export const reignOf = (record: StoreRecord): number => record.reigns.at(-1)?.epoch ?? 0;
 
 /** `n1+n2` has copies on n1 and n2. `n1+n2@n1+n2+n4` may also be rebuilt on n4, and on no other node. */
 export const storeIdOf = (home: readonly NodeName[], allowed?: readonly NodeName[]): StoreId =>
   home.join('+') + (allowed && home.length > 1 ? `@${allowed.join('+')}` : '');
 
+/** The name of a store that has parity goes on to name its group, after `~`. */
 export function parseStoreId(store: StoreId): { home: NodeName[]; allowed?: NodeName[] } {
-  const [home = [], allowed] = store.split('@').map((names) => names.split('+'));
+  const [home = [], allowed] = store.split('@').map((names) => names.replace(/~.*/, '').split('+'));
   return { home, allowed };
 }
 
@@ -53,7 +71,13 @@ export function commonEnd(reigns: readonly Reign[], reign: number, end: LogPosit
   return Math.min(end, ...reigns.filter(({ epoch }) => epoch > reign).map(({ start }) => start));
 }
 
-/** A store's home nodes, with a stand-in for each that is draining or has been gone for `rebuildAfterMs`. */
+/** The nodes in turn, from the one after the last of `home`. */
+export function ringAfter(nodes: readonly NodeName[], home: readonly NodeName[]): NodeName[] {
+  const after = nodes.indexOf(home.at(-1) as NodeName) + 1;
+  return [...nodes.slice(after), ...nodes.slice(0, after)];
+}
+
+/** For a store without parity: its home nodes, with a stand-in for each that is draining or has been gone for `rebuildAfterMs`. */
 export function wantedNodes(map: ClusterMap, store: StoreId, record: StoreRecord, rebuildAfterMs: number): NodeName[] {
   const working = map.workingNodes();
   if (store === SYSTEM_STORE)
@@ -63,9 +87,7 @@ export function wantedNodes(map: ClusterMap, store: StoreId, record: StoreRecord
     !map.nodes.get(node)?.draining &&
     (map.isAlive(node) || (record.wanted.includes(node) && map.absentMs(node) < patienceFor(node)));
   const { home, allowed } = parseStoreId(store);
-  const after = working.indexOf(home.at(-1) as NodeName) + 1;
-  const ring = [...working.slice(after), ...working.slice(0, after)];
-  const standIns = [...new Set([...record.wanted, ...ring])].filter(
+  const standIns = [...new Set([...record.wanted, ...ringAfter(working, home)])].filter(
     (node) => !home.includes(node) && isFit(node) && (allowed?.includes(node) ?? true),
   );
   const wanted = home.flatMap((node) =>

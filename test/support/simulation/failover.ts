@@ -1,3 +1,4 @@
+import { isFull, parityOf } from '../../../engine/cluster/replication/store-record.ts';
 import { simulate } from './cluster.ts';
 import { FAULTS } from './faults.ts';
 import { History } from './history.ts';
@@ -9,8 +10,7 @@ export const awaitPlacement = (cluster) => cluster.eventually((client) => client
 /** Returns once every node is back in every in-sync set that it belongs to. */
 export async function awaitWhole(cluster) {
   const isWhole = (node) =>
-    node.lease.held &&
-    [...node.map.stores.values()].every(({ wanted, inSync }) => wanted.every((name) => inSync.includes(name)));
+    node.lease.held && [...node.map.stores.values()].every((record) => isFull(record) && isFull(parityOf(record)));
   await cluster.eventually(() => {
     if (!cluster.names.every((name) => isWhole(cluster.node(name)))) throw new Error('a copy is still missing');
   });

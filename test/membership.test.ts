@@ -3,7 +3,7 @@ import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Channel } from '../engine/cluster/channel.ts';
 import { realHost } from '../server/host/index.ts';
-import { networkWith } from '../server/host/network.ts';
+import { byCertificates, bySecret, networkWith } from '../server/host/network.ts';
 import { Drill, skerry } from './support/drill.mjs';
 import { makeCertificates } from './support/etcd.mjs';
 import { connect, eventually, has, scratchFolder, startLab, startServer } from './support/servers.mjs';
@@ -18,8 +18,11 @@ const host = realHost('', 'test', 'silent');
 const identity = { name: 'n1', secret: 'secret', cluster: 'one' };
 
 /** Calls a listener that has `identity`, over networks of the caller's choosing. */
-async function greet(caller, { listening = networkWith(), dialing = listening, alter = (link) => link } = {}) {
-  const listener = await listening.listen('127.0.0.1:0', (link) =>
+async function greet(
+  caller,
+  { listening = networkWith(), dialing = listening, alter = (link) => link, at = '127.0.0.1:0' } = {},
+) {
+  const listener = await listening.listen(at, (link) =>
     Channel.open(host, alter(link), 'listener', identity, () => 'hello').catch(() => {}),
   );
   onTestFinished(() => listener.close());
@@ -38,15 +41,41 @@ test('a node refuses a peer with another secret, cluster or protocol version', a
   await expect(greet(identity, { alter: fromTheFuture })).rejects.toThrow('another version of the node protocol');
 });
 
+test('without certificates, a link that could leave the machine is encrypted with the secret', async () => {
+  const [listening, at] = [networkWith(bySecret('secret')), 'localhost:0'];
+  expect(await greet(identity, { listening, at })).toBe('hello');
+  for (const dialing of [networkWith(), networkWith(bySecret('other'))])
+    await expect(greet(identity, { listening, dialing, at })).rejects.toThrow();
+  expect(await greet(identity, { listening, dialing: networkWith() })).toBe('hello');
+});
+
+test('a node refuses to start on an older image of its folder, and starts on an empty one', async () => {
+  const logged = [];
+  const lab = await startLab({ args: ['--nodes', '2'], onLog: (line) => logged.push(line) });
+  onTestFinished(() => lab.remove());
+  const [{ dir }, image] = [lab.nodes[1], scratch()];
+  const order = (command) => skerry(['lab', command, 'n2', '--data', lab.data]);
+  await order('kill');
+  fs.cpSync(dir, image, { recursive: true });
+  await order('start');
+  await order('kill');
+  fs.rmSync(dir, { recursive: true });
+  fs.cpSync(image, dir, { recursive: true });
+  await expect(order('start')).rejects.toThrow('did not start');
+  await eventually(() => logged.some((line) => line.includes('is an older image of node n2')));
+  fs.rmSync(dir, { recursive: true });
+  await order('start');
+});
+
 test.runIf(has('openssl'))('with TLS, each end must have a certificate from the same authority', async () => {
   const pem = () =>
     Object.fromEntries(
       Object.entries(makeCertificates(scratch())).map(([name, file]) => [name, fs.readFileSync(file, 'utf8')]),
     );
   const [own, other] = [pem(), pem()];
-  const listening = networkWith(own);
+  const listening = networkWith(byCertificates(own));
   expect(await greet(identity, { listening })).toBe('hello');
-  for (const dialing of [networkWith(), networkWith(other), networkWith({ ...other, ca: own.ca })])
+  for (const dialing of [undefined, byCertificates(other), byCertificates({ ...other, ca: own.ca })].map(networkWith))
     await expect(greet(identity, { listening, dialing })).rejects.toThrow();
 });
 

@@ -9,9 +9,10 @@ import { sleep } from '../../storage/host.ts';
 import type { EtcdOptions } from '../coordinator/etcd.ts';
 import { ThreadedCoordinator } from '../coordinator/threaded.ts';
 import { realHost } from '../host/index.ts';
-import { networkWith, type PeerTls } from '../host/network.ts';
+import { byCertificates, bySecret, networkWith, type Protection } from '../host/network.ts';
 import { type Conditions, ShapedNetwork } from '../lab/shaped-network.ts';
 import { type DataFolder, UsageError } from './data-folder.ts';
+import { keepStamped } from './stamp.ts';
 
 export interface EtcdFlags {
   readonly etcd?: string;
@@ -64,12 +65,12 @@ function etcdOptions(urls: string, { etcdPrefix, etcdCa, etcdCert, etcdKey, etcd
   };
 }
 
-function peerTls({ peerCa, peerCert, peerKey }: MemberFlags): PeerTls | undefined {
+function protection({ peerCa, peerCert, peerKey, advertise }: MemberFlags, secret: string): Protection {
   const [ca, cert, key] = [peerCa, peerCert, peerKey].map(textOf);
-  if (ca && cert && key) return { ca, cert, key };
+  if (ca && cert && key) return byCertificates({ ca, cert, key });
   if (peerCa || peerCert || peerKey)
     throw new UsageError('TLS between nodes needs all of --peer-ca, --peer-cert and --peer-key');
-  return undefined;
+  return bySecret(secret, advertise);
 }
 
 /** A folder that ran alone, or was restored, brings its stores and counters to a coordinator that has none. */
@@ -142,10 +143,11 @@ export async function membershipOf(folder: DataFolder, flags: MemberFlags): Prom
     throw new UsageError('--advertise and --peer-listen take HOST:PORT');
   if (flags.lease < 2) throw new UsageError('--lease must be at least 2 seconds');
   const target = flags.etcd ? { etcd: etcdOptions(flags.etcd, flags) } : { address: String(flags.coordinator), secret };
-  const networked = { ...alone, network: networkWith(peerTls(flags)) };
+  const networked = { ...alone, network: networkWith(protection(flags, secret)) };
   const coordinator = new ThreadedCoordinator({ name, logLevel, target });
   const host = process.env.SKERRY_IN_LAB ? underLabControl(networked, coordinator) : networked;
   const id = await persist(host, () => clusterIdOf(folder, host, coordinator));
+  await keepStamped(folder, name, host, coordinator);
   const times = { leaseMs: 1000 * flags.lease, rebuildAfterMs: 1000 * flags.rebuildAfter };
   return {
     name,

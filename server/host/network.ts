@@ -1,3 +1,4 @@
+import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import net from 'node:net';
 import tls from 'node:tls';
@@ -61,8 +62,33 @@ export interface PeerTls {
   readonly key: string;
 }
 
-export const networkWith = (secure?: PeerTls): Network => ({
+/** What a link is encrypted with, by the address that its listener is known by. Undefined leaves it plain. */
+export type Protection = (
+  side: 'dialer' | 'listener',
+  address: string,
+) => tls.ConnectionOptions | tls.TlsOptions | undefined;
+
+export const byCertificates =
+  (pem: PeerTls): Protection =>
+  (side) => ({ ...pem, requestCert: side === 'listener' });
+
+/** TLS with a key that comes from the cluster's secret, for all but links that never leave the machine. */
+export function bySecret(secret: string, advertised?: string): Protection {
+  const psk = createHmac('sha256', secret).update('links between nodes').digest();
+  // Version 1.3 would let a listener with a certificate stand in for one with the key.
+  const suite = { ciphers: 'ECDHE-PSK-CHACHA20-POLY1305', maxVersion: 'TLSv1.2' } as const;
+  return (side, address) => {
+    const { host } = splitAddress(side === 'listener' ? (advertised ?? address) : address);
+    if (host === '127.0.0.1' || host === '::1') return undefined;
+    return side === 'listener'
+      ? { ...suite, pskCallback: () => psk }
+      : { ...suite, pskCallback: () => ({ psk, identity: 'skerry' }), checkServerIdentity: () => undefined };
+  };
+}
+
+export const networkWith = (protect?: Protection): Network => ({
   async connect(address) {
+    const secure = protect?.('dialer', address) as tls.ConnectionOptions | undefined;
     const socket = secure ? tls.connect({ ...splitAddress(address), ...secure }) : net.connect(splitAddress(address));
     const signal = AbortSignal.timeout(CONNECT_MS);
     await once(socket, secure ? 'secureConnect' : 'connect', { signal }).catch((error) => {
@@ -73,8 +99,9 @@ export const networkWith = (secure?: PeerTls): Network => ({
   },
 
   async listen(address, accept) {
+    const secure = protect?.('listener', address) as tls.TlsOptions | undefined;
     const onSocket = (socket: net.Socket) => accept(linkOver(socket));
-    const server = secure ? tls.createServer({ ...secure, requestCert: true }, onSocket) : net.createServer(onSocket);
+    const server = secure ? tls.createServer(secure, onSocket) : net.createServer(onSocket);
     await once(server.listen(splitAddress(address)), 'listening');
     const { port } = server.address() as net.AddressInfo;
     return { address: address.replace(/\d+$/, String(port)), close: () => void server.close() };

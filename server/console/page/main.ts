@@ -45,5 +45,9 @@ form.onsubmit = (event) => {
     .catch(showLogin);
 };
 
-if (isLoggedIn()) openConsole().catch(showLogin);
+if (!isSecureContext) {
+  // The password would cross the network as it is.
+  showLogin(new Error('Logging in needs HTTPS or a loopback address. Start the node with --tls-cert and --tls-key.'));
+  form.inert = true;
+} else if (isLoggedIn()) openConsole().catch(showLogin);
 else showLogin();

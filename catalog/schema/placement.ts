@@ -41,10 +41,16 @@ export interface IndexStorage {
   readonly guard?: StorageId;
 }
 
-export interface Placement {
+/** All of a table's rows, in one order. */
+export interface OrderedRows {
   readonly rows: StorageId;
   /** The columns that order and identify rows in a fragment. */
   readonly rowKey: readonly number[];
+}
+
+export interface Placement extends OrderedRows {
+  /** Conformal copies: each fragment's rows again, in the further orders of `cluster_by`. Locks are on the first. */
+  readonly otherOrders?: readonly OrderedRows[];
   readonly distribution: Distribution;
   readonly fragments: readonly Fragment[];
   /** The table that heads those that it is colocated with. */
@@ -52,6 +58,11 @@ export interface Placement {
   /** By index OID. */
   readonly indexes: Readonly<Record<number, IndexStorage>>;
 }
+
+export const rowStorages = ({ rows, otherOrders = [] }: Placement): StorageId[] => [
+  rows,
+  ...otherOrders.map((order) => order.rows),
+];
 
 /** FNV-1a with a final mix, over a value's key. It decides where stored rows are, so it never changes. */
 export function hashKey(key: string): number {

@@ -1,6 +1,6 @@
 import { SqlError } from '../../catalog/errors.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
-import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
+import { rowStorages, type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { buildSegment, nextRangeToBuild } from '../../storage/columns/build.ts';
 import { sleep } from '../../storage/host.ts';
 import type { Store } from '../../storage/store/store.ts';
@@ -40,7 +40,8 @@ export class ColumnBuilder {
       const unused = new Set(await runTask(unusedTrees(trees, catalog, Infinity)));
       for (const tree of trees.names()) {
         const table = unused.has(tree) ? undefined : catalog.derive(tablesByStorage).get(storageOfTree(tree));
-        if (!table || tree !== treeName(table.placement.rows, fragmentOfTree(tree))) continue;
+        const holdsRows = (rows: number) => tree === treeName(rows, fragmentOfTree(tree));
+        if (!table || !rowStorages(table.placement).some(holdsRows)) continue;
         if (layoutOf(node, table) !== 'rows' && trees.estimatedRows(tree) >= this.#minRows(table))
           this.want(store, tree);
       }

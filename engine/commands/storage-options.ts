@@ -7,6 +7,7 @@ import {
   type Distribution,
   type IndexStorage,
   type NodeName,
+  type OrderedRows,
   type Placement,
   ROW_ID,
   type StoreId,
@@ -28,6 +29,7 @@ type Options = Readonly<Record<string, string>>;
 
 const DEFAULT_COPIES = 2;
 export const MAX_FRAGMENTS = 4096;
+const MAX_ORDERS = 4;
 const BUILT = [
   'distribution',
   'fragments',
@@ -61,6 +63,17 @@ function columnsNamed(statement: Statement, table: TableShape, list: string): nu
   const columns = splitIdentifiers(list).map((name) => requireColumn(table, name));
   for (const { type } of columns) orderOf(statement.catalog.type(type));
   return columns.map(({ number }) => number);
+}
+
+function ordersNamed(statement: Statement, table: TableShape, lists: string | undefined): number[][] {
+  const orders = lists?.split(';').map((list) => columnsNamed(statement, table, list)) ?? [];
+  if (orders.length > MAX_ORDERS) throw invalidParameter(`cluster_by may give at most ${MAX_ORDERS} orders`);
+  if (
+    orders.length > 1 &&
+    (orders.some(({ length }) => length === 0) || new Set(orders.map(String)).size < orders.length)
+  )
+    throw invalidParameter('each order of cluster_by must name a column, and differ from the others');
+  return orders;
 }
 
 function boundsOf(statement: Statement, table: TableShape, column: number, text = '{}'): Datum[] {
@@ -192,26 +205,24 @@ export function* placementOf(
   checkStorageOptions(table.options);
   const options = { ...statement.node.options.tableDefaults, ...table.options };
   const key = primaryKeyOf(table);
-  const order =
-    options.cluster_by === undefined
-      ? undefined
-      : columnsNamed(statement, table, must(options.cluster_by.split(';')[0]));
-  if (!previous && table.options.cluster_by?.includes(';'))
-    statement.notice('every copy is kept in the first order of cluster_by', {
-      hint: 'An index serves reads in another order.',
-    });
+  const [order, ...others] = ordersNamed(statement, table, options.cluster_by);
   const byKey = key && !key.constraint?.deferrable && (!order || String(order) === String(keyColumns(key)));
   const rowKey = byKey ? keyColumns(key) : [...(order ?? []), ROW_ID];
+  const otherKeys = others.map((columns) => [...columns, ROW_ID]);
   const wanted = grown?.distribution ?? distributionOf(statement, table, options);
   const keeps =
     previous &&
-    String(previous.rowKey) === String(rowKey) &&
+    [previous, ...(previous.otherOrders ?? [])].map((kept) => kept.rowKey).join(';') ===
+      [rowKey, ...otherKeys].join(';') &&
     String(previous.distribution.columns) === String(wanted.columns);
+  const otherOrders: OrderedRows[] = [];
+  for (const columns of keeps ? [] : otherKeys) otherOrders.push({ rows: yield* newOid(statement), rowKey: columns });
   const base = keeps
     ? previous
     : {
         rows: yield* newOid(statement),
         rowKey,
+        ...(otherOrders.length > 0 && { otherOrders }),
         ...(beside ?? layoutOf(statement, table, options, wanted, grown?.count)),
       };
 

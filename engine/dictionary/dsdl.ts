@@ -90,10 +90,10 @@ defineSystemTable({
   },
   rows: (env) =>
     inThisDatabase(env, env.catalog.all('table')).map((table) => {
-      const { distribution, fragments, rowKey } = table.placement;
+      const { distribution, fragments, otherOrders = [] } = table.placement;
       const [distribution_key, cluster_by] = [
         columnsText(table, distribution.columns) || null,
-        columnsText(table, rowKey) || null,
+        [table.placement, ...otherOrders].map(({ rowKey }) => columnsText(table, rowKey)).join(';') || null,
       ];
       return {
         ...namesOf(env, table),

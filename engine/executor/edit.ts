@@ -74,6 +74,7 @@ function standsAlone(catalog: Catalog, table: Table, sets: readonly number[] | u
   return (
     expressions.length + invertedIndexesOf(catalog, table).length === 0 &&
     !hasExclusions &&
+    !table.placement.otherOrders &&
     !watched.some((number) => sets.includes(number))
   );
 }

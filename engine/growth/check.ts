@@ -3,7 +3,7 @@
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { type Body, defineFunction } from '../../catalog/functions/function.ts';
 import { columnAt, type Index, liveColumns, type Table } from '../../catalog/schema/objects.ts';
-import { type Fragment, fragmentNumber, type NodeName, ROW_ID } from '../../catalog/schema/placement.ts';
+import { type Fragment, fragmentNumber, type NodeName, ROW_ID, rowStorages } from '../../catalog/schema/placement.ts';
 import { requireSuperuser } from '../../catalog/schema/privileges.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4 } from '../../catalog/types/integer.ts';
@@ -18,7 +18,7 @@ import { type Task, wait } from '../../storage/stream.ts';
 import { checkInvertedIndexes } from '../inverted/check.ts';
 import { skerryProcedure } from '../routines/builtin-procedures.ts';
 import type { Statement } from '../session/statement.ts';
-import { projectionOf, TableLayout } from '../tables/layout.ts';
+import { projectionOf, storageOfTree, TableLayout } from '../tables/layout.ts';
 import { asOwnerOf, computeIndexed } from '../tables/row-checks.ts';
 import { checkBlocks, checkStripes } from './check-parity.ts';
 import { type Damage, MAX_FINDINGS } from './damage.ts';
@@ -154,7 +154,10 @@ class Checker {
     });
     for (const [position, fragment] of this.table.placement.fragments.entries()) {
       for (const { spec, index } of this.#layout.treesAt(position).slice(1)) {
-        const subject = { store: fragment.store, spec, projection: { columns: [...spec.columns.keys()] }, view };
+        const columns = [...spec.columns.keys()];
+        const isWhole = rowStorages(this.table.placement).includes(storageOfTree(spec.name));
+        const projection = isWhole ? projectionOf(this.table, columns) : { columns };
+        const subject = { store: fragment.store, spec, projection, view };
         for (const name of holdersOf(node, fragment.store)) {
           const { sums } = yield* wait(node.call(name, surveyTree, subject));
           for (const group of inGroups(differing([sums, (expected.get(spec.name) ?? new Sums()).values])))

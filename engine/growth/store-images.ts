@@ -4,7 +4,7 @@ import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { generationOf, type Image } from '../../catalog/schema/image.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
-import type { StorageId } from '../../catalog/schema/placement.ts';
+import { rowStorages, type StorageId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { lookUp } from '../../storage/store/read.ts';
 import type { Store, WriteRequest, WriteResult } from '../../storage/store/store.ts';
@@ -81,8 +81,8 @@ export function* writeByImage(store: Store, request: WriteRequest, rows: Storage
 export function tablesByStorage(catalog: Catalog): Map<StorageId, Table> {
   const tables = new Map<StorageId, Table>();
   for (const table of catalog.all('table')) {
-    const { rows, indexes } = table.placement;
-    for (const storage of [rows, ...Object.values(indexes).flatMap(({ entries, guard }) => [entries, guard])])
+    const ofIndexes = Object.values(table.placement.indexes).flatMap(({ entries, guard }) => [entries, guard]);
+    for (const storage of [...rowStorages(table.placement), ...ofIndexes])
       if (storage !== undefined) tables.set(storage, table);
   }
   return tables;

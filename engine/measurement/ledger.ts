@@ -1,7 +1,7 @@
 // A node's measurements as a whole: brought up to date, kept in a file, and told to whichever node asks.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Index, Oid, Table } from '../../catalog/schema/objects.ts';
-import type { StorageId } from '../../catalog/schema/placement.ts';
+import { rowStorages, type StorageId } from '../../catalog/schema/placement.ts';
 import { decode, encode } from '../../storage/codec.ts';
 import { wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
@@ -49,7 +49,7 @@ type Totals = ReturnType<Ledger['totals']>;
 export const ownersOfStorage = (catalog: Catalog): Map<StorageId, { table: Table; index?: Index }> =>
   new Map(
     catalog.all('table').flatMap((table) => [
-      [table.placement.rows, { table }],
+      ...rowStorages(table.placement).map((id) => [id, { table }] as const),
       ...table.indexes.flatMap((index) => {
         const { entries, guard } = table.placement.indexes[index.oid] ?? {};
         return [entries, guard].flatMap((id) => (id === undefined ? [] : [[id, { table, index }] as const]));

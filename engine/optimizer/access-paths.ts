@@ -12,7 +12,7 @@ import { readsVectors, scansColumns } from '../columns/policy.ts';
 import { type SearchPath, searchPathOf } from '../inverted/access-path.ts';
 import { fragmentRows } from '../statistics/row-counts.ts';
 import { Statistics } from '../statistics/statistics.ts';
-import { projectionOf } from '../tables/layout.ts';
+import { orderName, projectionOf } from '../tables/layout.ts';
 import { byOrder, type Choices, COST, type Costed, canShip, cheapestOf, costed, isEnabled } from './cost.ts';
 import { implies, overScan } from './index-terms.ts';
 import { boundsOn, pruning, type Restriction, restrictionsOf } from './key-bounds.ts';
@@ -32,6 +32,8 @@ interface Path {
   readonly columns: readonly number[];
   readonly unique: boolean;
   readonly entries?: StorageId;
+  /** For a conformal copy. */
+  readonly rows?: StorageId;
   /** For an index on expressions: those, by the numbers that stand for them in `columns`. */
   readonly computed?: ReadonlyMap<number, Expr>;
   /** A partial index's condition, which the query's conjuncts imply. */
@@ -46,9 +48,19 @@ interface Candidate extends ReturnType<typeof boundsOn> {
   readonly search?: SearchPath;
 }
 
-function pathsOf({ indexes, placement }: Table): Path[] {
+function pathsOf(table: Table): Path[] {
+  const { indexes, placement } = table;
+  const { otherOrders = [] } = placement;
   const clustering = indexes.find(({ oid }) => placement.indexes[oid]?.entries === undefined);
-  const paths: Path[] = [{ name: clustering?.name, columns: placement.rowKey, unique: true }];
+  const paths: Path[] = [
+    {
+      name: clustering?.name ?? (otherOrders.length > 0 ? orderName(table, placement, 0) : undefined),
+      columns: placement.rowKey,
+      unique: true,
+    },
+  ];
+  for (const [i, order] of otherOrders.entries())
+    paths.push({ name: orderName(table, order, i + 1), columns: order.rowKey, unique: false, rows: order.rows });
   for (const index of indexes) {
     if (index === clustering || !isPlainIndex(index)) continue;
     const { name, unique, oid } = index;
@@ -183,7 +195,7 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
     const reverse = directionFor(read, path, bounds, order);
     const byIndex = path.entries !== undefined;
     const isIndexScan = used.length + order.length > 0 || path.condition !== undefined || search !== undefined;
-    if (reverse === undefined || (byIndex && !isIndexScan)) return undefined;
+    if (reverse === undefined || ((byIndex || path.rows) && !isIndexScan)) return undefined;
     const intersects = byIndex && used.length > 0 && candidates.length > 2 && isEnabled(env, 'bitmapscan');
     const { others = [], fetched } = intersects ? intersecting(candidate) : { fetched: candidate.fetched };
     const lookUps = candidate.onUniqueKey && !byIndex;
@@ -191,7 +203,7 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
     const fragmentScan: PlanOf<'fragmentScan'> = {
       kind: 'fragmentScan',
       label: { table: table.name, alias: scan.alias, index: isIndexScan ? (search ?? path).name : undefined },
-      storage: table.placement.rows,
+      storage: path.rows ?? table.placement.rows,
       columns: outputOf(scan),
       projection: projectionOf(table, numbers),
       index: path.entries,

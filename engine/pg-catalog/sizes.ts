@@ -2,6 +2,7 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid, Table } from '../../catalog/schema/objects.ts';
 import type { StorageId, StoreId } from '../../catalog/schema/placement.ts';
+import { rowStorages } from '../../catalog/schema/placement.ts';
 import { int8, oid } from '../../catalog/types/integer.ts';
 import { regclass } from '../../catalog/types/reg.ts';
 import { name, text } from '../../catalog/types/text.ts';
@@ -21,7 +22,7 @@ const indexStorage = ({ placement }: Table, only?: Oid): StorageId[] =>
     .filter(([index]) => (only ?? Number(index)) === Number(index))
     .flatMap(([, { entries, guard }]) => [entries ?? [], guard ?? []].flat());
 
-const allStorage = (table: Table) => [table.placement.rows, ...indexStorage(table)];
+const allStorage = (table: Table) => [...rowStorages(table.placement), ...indexStorage(table)];
 
 function* bytesOf({ node, session }: Statement, table: Table, storage: readonly StorageId[]): Task<number> {
   let sum = 0;
@@ -40,7 +41,7 @@ function* relationSize(statement: Statement, id: Oid, storageOf: (table: Table) 
   return storageOf === indexStorage ? 0 : yield* bytesOf(statement, object, indexStorage(object, id));
 }
 
-const rowStorage = (table: Table) => [table.placement.rows];
+const rowStorage = (table: Table) => rowStorages(table.placement);
 
 statementFn('pg_table_size', [regclass], int8, (id, statement) => relationSize(statement, id, rowStorage));
 statementFn('pg_indexes_size', [regclass], int8, (id, statement) => relationSize(statement, id, indexStorage));

@@ -6,6 +6,7 @@ import {
   type Fragment,
   fragmentNumber,
   hashKey,
+  type OrderedRows,
   ROW_ID,
   type StorageId,
 } from '../../catalog/schema/placement.ts';
@@ -35,6 +36,12 @@ export function projectionOf(table: Table, columns: readonly number[]): Projecti
 export const pick = (row: Row, positions: readonly number[]): Value[] =>
   positions.map((position) => row[position] ?? null);
 
+/** What plans and findings call the copy of a table's rows at this position among its orders. */
+export function orderName(table: Table, { rowKey }: OrderedRows, position: number): string {
+  const names = rowKey.flatMap((number) => (number === ROW_ID ? [] : columnAt(table, number).name));
+  return `copy ${position + 1} (${names.join(', ')})`;
+}
+
 /** A key in one fragment's tree. */
 export interface Address {
   readonly fragment: Fragment;
@@ -49,6 +56,8 @@ export interface IndexEntry extends Address {
   readonly index: Index;
   readonly unique: boolean;
   readonly row: Row;
+  /** It belongs to a conformal copy, and holds the whole row. */
+  readonly isWhole?: boolean;
 }
 
 /** Where each row of a table goes, and which index entries it has. All of it follows from the row alone. */
@@ -69,6 +78,8 @@ export class TableLayout {
   readonly #readdressed = new Map<StorageId, TreeSpec[]>();
   /** By fragment number. The split of a range shifts positions, and must not shift guards. */
   readonly #positions: number[] = [];
+  /** Each is kept as an index is, whose entries are whole rows. */
+  readonly #otherOrders: { index: Index; trees: TreeSpec[]; keyOf(row: Row): string }[];
   readonly #rowKey: (row: Row) => Key;
   readonly #route: (row: Row) => number;
   readonly #indexes: {
@@ -103,6 +114,14 @@ export class TableLayout {
       column.dropped ? 'packed' : catalog.type(column.type).storage,
     );
     this.#rowTrees = trees(rows, integer, ['integer', ...storageClasses]);
+    this.#otherOrders = (table.placement.otherOrders ?? []).map((order, i) => {
+      const orders = ordersOf(catalog, typesOf(order.rowKey));
+      return {
+        index: { oid: order.rows, name: orderName(table, order, i + 1), keys: [], unique: false },
+        trees: trees(order.rows, false, ['integer', ...storageClasses]),
+        keyOf: (row) => textKeyOf(orders, pick(row, order.rowKey)),
+      };
+    });
     this.#rowKey = integer
       ? (row) => row[rowKey[0] as number] as Key
       : (row) => textKeyOf(rowOrders, pick(row, rowKey));
@@ -138,7 +157,7 @@ export class TableLayout {
     this.hasExclusions = table.indexes.some(({ excludes }) => excludes);
     this.hasGenerated = table.columns.some(({ generated }) => generated);
     this.clusteringIndex = this.#indexes.find(({ entries }) => !entries)?.index;
-    this.hasEntries = this.#indexes.some(({ entries, guards }) => entries || guards);
+    this.hasEntries = this.#otherOrders.length > 0 || this.#indexes.some(({ entries, guards }) => entries || guards);
   }
 
   addressOf(row: Row): Address {
@@ -167,6 +186,10 @@ export class TableLayout {
         const guard = this.#guardAddress(guards, key);
         found.push({ fragment: guard.fragment, tree: guard.tree, key, index, unique, row: [] });
       }
+    }
+    for (const { index, trees, keyOf } of only ? [] : this.#otherOrders) {
+      const tree = trees[position] as TreeSpec;
+      found.push({ fragment, tree, key: keyOf(row), by: row, index, unique: false, row, isWhole: true });
     }
     return found;
   }
@@ -210,7 +233,8 @@ export class TableLayout {
     const ofIndexes = this.#indexes.flatMap(({ index, entries, guards }) =>
       [entries, guards].flatMap((trees) => (trees ? { spec: must(trees[position]), index } : [])),
     );
-    return [{ spec: must(this.#rowTrees[position]) }, ...ofIndexes];
+    const ofOrders = this.#otherOrders.map(({ index, trees }) => ({ spec: must(trees[position]), index }));
+    return [{ spec: must(this.#rowTrees[position]) }, ...ofIndexes, ...ofOrders];
   }
 
   /** For a replicated table: the same key in each fragment, given its address in the first. */

@@ -117,7 +117,7 @@ export class TableWriter {
     const writes = new WriteSet<C>(table);
     const moved: C[] = [];
     const { rowKey, distribution } = table.placement;
-    let touchesEntries = layout.expressions.length + this.#inverted.length > 0;
+    let touchesEntries = layout.expressions.length + this.#inverted.length > 0 || !!table.placement.otherOrders;
     if (layout.hasGenerated)
       yield* computeGenerated(
         statement,
@@ -205,7 +205,10 @@ export class TableWriter {
       const after = now ? this.layout.entriesOf(now) : [];
       for (const entry of before)
         if (!isAmong(after, entry)) writes.add([entry.index, old], entry, entry.unique ? 'put' : 'add', RowLock.update);
-      for (const entry of after) if (!isAmong(before, entry)) additions.push([entry, now as Row]);
+      for (const entry of after) {
+        if (!isAmong(before, entry)) additions.push([entry, now as Row]);
+        else if (entry.isWhole) writes.add([entry.index, entry.row], entry, 'replace', RowLock.update, entry.row);
+      }
     }
     for (const change of changes) if (moved.has(change)) this.#addRow(writes, change.now as Row);
     for (const [entry, row] of additions) this.#addEntry(writes, entry, row);

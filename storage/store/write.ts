@@ -23,8 +23,9 @@ export interface TreeWrite {
    * - `reserve` locks a key, whether or not it has a row.
    * - `put` sets or removes a row unchecked: for entries that follow a row that the transaction holds.
    * - `add` is a `put` at a key that no one else can want, since it has a new row's id or a held row's key in it.
+   * - `replace` is a `put` at a key that is known to have a row.
    */
-  readonly action: 'insert' | 'change' | 'lock' | 'reserve' | 'put' | 'add';
+  readonly action: 'insert' | 'change' | 'lock' | 'reserve' | 'put' | 'add' | 'replace';
   readonly mode: RowLock;
   readonly keys: readonly Key[];
   /** Beside `keys`. Null deletes. */
@@ -192,7 +193,7 @@ function applyOne(
   }
   const row = write.rows?.[index] ?? null;
   const movedTo = write.movedTo?.[index] ?? undefined;
-  const growth = row === null ? -1 : action === 'change' || latest?.row ? 0 : 1;
+  const growth = row === null ? -1 : action === 'change' || action === 'replace' || latest?.row ? 0 : 1;
   const held = row === null ? RowLock.update : mode;
   // Of one transaction's versions of a key, those in memory must be the newest.
   if (bypass && !(entry && delta.find(key)?.newest?.owner === transaction))

@@ -1,17 +1,24 @@
-// TPC-B at scale 10 on three nodes, with one copy of each row. Skerry commits on all nodes or none; postgres_fdw does not.
+// TPC-B on three nodes, with one copy of each row. Skerry commits on all nodes or none; postgres_fdw does not.
 import { startLab } from '../test/support/servers.mjs';
 import { alternate, median, pgbench, report } from './measure.mjs';
 import { startShardedPostgres } from './peers.mjs';
+
+const { SCALE = 10, SECONDS = 4, ROUNDS = 3 } = process.env;
 
 const TABLES = {
   pgbench_accounts: [
     'aid',
     'aid int NOT NULL, bid int, abalance int, filler char(84)',
     "n, (n - 1) / 100000 + 1, 0, ''",
-    1e6,
+    1e5 * SCALE,
   ],
-  pgbench_tellers: ['tid', 'tid int NOT NULL, bid int, tbalance int, filler char(84)', 'n, (n - 1) / 10 + 1, 0', 100],
-  pgbench_branches: ['bid', 'bid int NOT NULL, bbalance int, filler char(88)', 'n, 0', 10],
+  pgbench_tellers: [
+    'tid',
+    'tid int NOT NULL, bid int, tbalance int, filler char(84)',
+    'n, (n - 1) / 10 + 1, 0',
+    10 * SCALE,
+  ],
+  pgbench_branches: ['bid', 'bid int NOT NULL, bbalance int, filler char(88)', 'n, 0', SCALE],
   pgbench_history: ['aid', 'tid int, bid int, aid int, delta int, mtime timestamp, filler char(22)'],
 };
 
@@ -26,6 +33,8 @@ for (const [table, [key, columns, values, rows]] of Object.entries(TABLES)) {
 }
 for (const client of servers[1].clients) await client.query('VACUUM ANALYZE');
 // postgres_fdw runs its remote transactions under REPEATABLE READ, so a conflict there has to be tried again.
-const runs = await alternate(servers, 3, (server) => pgbench(server, ['-c', '16', '-T', '4', '--max-tries=0']));
+const runs = await alternate(servers, Number(ROUNDS), (server) =>
+  pgbench(server, ['-c', '16', '-T', `${SECONDS}`, '--max-tries=0']),
+);
 report('TPC-B, three nodes, 16 clients', 'tps', runs.map(median));
 for (const server of servers) await server.remove();

@@ -2,7 +2,8 @@
 import { deserialize, serialize } from 'node:v8';
 import { Packr } from 'msgpackr';
 
-const packr = new Packr({ useRecords: true, useBigIntExtension: true, copyBuffers: true });
+const OPTIONS = { useRecords: true, useBigIntExtension: true, copyBuffers: true };
+const packr = new Packr(OPTIONS);
 
 /** The first byte of V8's format. As MessagePack it is the whole of the number -1, and so one byte long. */
 const V8_HEADER = 0xff;
@@ -18,7 +19,30 @@ function hasNegativeZero(value: unknown): boolean {
 }
 
 /** msgpackr writes -0 as 0, and a float's sign is part of its value, so such data takes V8's slower format. */
-export const encode = (value: unknown): Buffer => (hasNegativeZero(value) ? serialize(value) : packr.pack(value));
+export const encode = (value: unknown, using = packr): Buffer =>
+  hasNegativeZero(value) ? serialize(value) : using.pack(value);
 
-export const decode = <T>(bytes: Buffer): T =>
-  bytes[0] === V8_HEADER && bytes.length > 1 ? deserialize(bytes) : packr.unpack(bytes);
+export const decode = <T>(bytes: Buffer, using = packr): T =>
+  bytes[0] === V8_HEADER && bytes.length > 1 ? deserialize(bytes) : using.unpack(bytes);
+
+const sequentialPackr = () => new Packr({ ...OPTIONS, sequential: true });
+
+/** For one end of a link that keeps messages in order. An object's keys are sent only when its shape is new. */
+export class LinkCodec {
+  #out = sequentialPackr();
+  readonly #in = sequentialPackr();
+
+  encode(value: unknown): Buffer {
+    try {
+      return encode(value, this.#out);
+    } catch (error) {
+      // It may have noted shapes that the other end will now never see.
+      this.#out = sequentialPackr();
+      throw error;
+    }
+  }
+
+  decode<T>(bytes: Buffer): T {
+    return decode(bytes, this.#in);
+  }
+}

@@ -3,7 +3,7 @@ import type { MaybePromise } from '../../catalog/env.ts';
 import { type ErrorFields, SqlError, SqlState } from '../../catalog/errors.ts';
 import { outOfMemory } from '../../catalog/memory.ts';
 import type { Image } from '../../catalog/schema/image.ts';
-import { decode, encode } from '../../storage/codec.ts';
+import { LinkCodec } from '../../storage/codec.ts';
 import { type Deferred, deferred } from '../../storage/host.ts';
 import type { Host, Link } from './host.ts';
 
@@ -75,6 +75,7 @@ export class Channel {
   /** Counted up by its owner, and reset by each frame that arrives. */
   silentRounds = 0;
   readonly #calls = new Map<number, Deferred<unknown>>();
+  readonly #codec = new LinkCodec();
   #nextId = 0;
   #open = true;
 
@@ -145,14 +146,14 @@ export class Channel {
   }
 
   #send(message: Message): void {
-    if (this.#open) this.link.send(encode(message));
+    if (this.#open) this.link.send(this.#codec.encode(message));
   }
 
   #receive(frame: Buffer): void {
     if (!this.#open) return;
     this.silentRounds = 0;
     try {
-      const message = decode<Message>(frame);
+      const message = this.#codec.decode<Message>(frame);
       const [kind, id] = message;
       if (kind === 'call') return void this.#serve(id, message[2], message[3]);
       const call = this.#calls.get(id);

@@ -2,7 +2,7 @@ import type { MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
-import type { Clock, Disk } from '../host.ts';
+import { type Clock, type Disk, sleep } from '../host.ts';
 import { type Task, wait } from '../stream.ts';
 import { Base, type BaseState } from './base.ts';
 import type { TableLock } from './lock-modes.ts';
@@ -39,6 +39,7 @@ export interface WriteRequest {
 /** `stale` means that the table's definition has changed since the caller read it, and `busy` that its lock is taken. */
 export type WriteResult = readonly RefusedKey[] | 'stale' | 'busy';
 
+const FINISH_DELAY_MS = 10;
 const STAGED_BYTES_PER_SYNC = 4 * 2 ** 20;
 /** The base's write-ahead file grows by about three times this between checkpoints. */
 const SWEPT_BYTES_PER_CHECKPOINT = 48 * 2 ** 20;
@@ -83,6 +84,7 @@ export class Store {
   readonly #countedUpTo: Timestamp;
   #staging: { readonly bytes: number; readonly synced?: Promise<void> } = { bytes: 0 };
   #compaction: Steps | undefined;
+  #lull: Promise<void> | undefined;
 
   constructor(
     readonly id: StoreId,
@@ -218,12 +220,19 @@ export class Store {
   }
 
   /** Ends a prepared transaction at once, and resolves when that is durable here. Repeating it is harmless. */
-  finish(id: TransactionId, timestamp: Timestamp | null): Promise<void> {
+  async finish(id: TransactionId, timestamp: Timestamp | null): Promise<void> {
     if (this.transactions.get(id)?.decider !== undefined) {
       const record = { kind: 'finish', id, timestamp } as const;
       this.#replay(record, this.log.append(record));
     } else if (timestamp === null) this.abort(id);
-    return this.#sync();
+    if (timestamp === null) return this.#sync();
+    // No client waits for this, since the decision is durable. So it does not take a sync from those who do.
+    const { end } = this.log;
+    this.#lull ??= sleep(this.clock, FINISH_DELAY_MS).then(() => {
+      this.#lull = undefined;
+    });
+    await this.#lull;
+    return this.log.durable >= end ? this.confirm?.(end) : this.#sync();
   }
 
   /** As the decider: when a transaction committed, or null once it is certain that it never will. */

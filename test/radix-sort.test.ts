@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import '../engine/index.ts';
 import { Catalog } from '../catalog/schema/catalog.ts';
-import { rowSorter } from '../engine/executor/radix-sort.ts';
+import { sortPositions } from '../engine/executor/radix-sort.ts';
 import { rowComparator } from '../engine/executor/row-order.ts';
 import { runTask } from '../storage/stream.ts';
 
@@ -24,8 +24,17 @@ test('dealing rows by digits gives the order of a stable sort by comparison', ()
   const key = fc.record({ column: fc.constantFrom(...columns), descending: fc.boolean(), nullsFirst: fc.boolean() });
   const property = fc.property(fc.array(key, { minLength: 1, maxLength: 3 }), (keys) => {
     const expected = rows.toSorted(rowComparator(Catalog.empty, columns, keys));
-    const sorted = runTask(rowSorter(Catalog.empty, columns, keys).sort([...rows]));
-    expect(sorted.findIndex((row, i) => row !== expected[i])).toBe(-1);
+    const sorted = runTask(
+      sortPositions(
+        keys.map((key) => ({
+          ...key,
+          values: rows.map((row) => row[key.column.id]),
+          order: Catalog.empty.type(key.column.type).order,
+        })),
+        rows.length,
+      ),
+    );
+    expect(sorted.findIndex((position, i) => rows[position] !== expected[i])).toBe(-1);
   });
   fc.assert(property, { seed: 3, numRuns: 150 });
 });

@@ -105,8 +105,19 @@ export type Plan =
       'aggregate',
       { input: Plan; groups: readonly Assignment[]; aggregates: readonly AggregateCall[]; step?: 'partial' | 'final' }
     >
-  /** Reads its whole input before it emits the first row. `keep` says that only so many rows will be read. */
-  | Operator<'sort', { input: Plan; keys: readonly SortKey[]; keep?: number }>
+  /**
+   * Reads its whole input before it emits the first row. `keep` says that only so many rows will be read, and
+   * `keepEach` only the first `rows` of each run that agrees on so many leading `keys`. It may drop the others.
+   */
+  | Operator<
+      'sort',
+      {
+        input: Plan;
+        keys: readonly SortKey[];
+        keep?: number;
+        keepEach?: Readonly<{ keys: number; rows: number; withTies: boolean }>;
+      }
+    >
   /** NULL for either means that there is none. */
   | Operator<'limit', { input: Plan; count?: Expr; offset?: Expr }>
   /** Each input's `columns` become the output's by position. A union is always ALL. */

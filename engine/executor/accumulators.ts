@@ -1,12 +1,14 @@
 import type { Env } from '../../catalog/env.ts';
 import type { Accumulator } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import type { Row, Value } from '../../catalog/types/type.ts';
+import { orderOf, type Value } from '../../catalog/types/type.ts';
 import { runTask } from '../../storage/stream.ts';
-import type { ColumnRef } from '../algebra/expression.ts';
-import { type AggregateCall, ascending } from '../algebra/plan.ts';
+import { sameExpr } from '../algebra/expression.ts';
+import type { AggregateCall } from '../algebra/plan.ts';
+import { isVolatile } from '../algebra/walk.ts';
 import { callSite } from './expression-code.ts';
-import { rowSorter } from './radix-sort.ts';
+import { instantiate } from './program.ts';
+import { type Positions, positionComparator, sortPositions } from './radix-sort.ts';
 
 export function accumulatorOf(catalog: Catalog, call: AggregateCall): Accumulator {
   const definition = catalog.function(call.fn);
@@ -15,32 +17,55 @@ export function accumulatorOf(catalog: Catalog, call: AggregateCall): Accumulato
   return call.distinct || call.order.length > 0 ? sorting(catalog, call, plain) : plain;
 }
 
-/** For DISTINCT and ORDER BY: keeps each row's arguments and sort values, and runs the aggregate at the end. */
-function sorting(catalog: Catalog, { args, order, distinct }: AggregateCall, plain: Accumulator): Accumulator<Row[]> {
-  const columns = [...args, ...order.map(({ value }) => value)].map(
-    ({ type }, id): ColumnRef => ({ kind: 'column', id, type }),
+type Columns = Value[][];
+
+/** For DISTINCT and ORDER BY: keeps the arguments and sort values as columns, and runs the aggregate at the end. */
+function sorting(catalog: Catalog, { args, order, distinct }: AggregateCall, plain: Accumulator): Accumulator<Columns> {
+  const values = [...args, ...order.map(({ value }) => value)];
+  const sources = values.map((value, i) =>
+    isVolatile(catalog, value) ? i : values.findIndex((other) => sameExpr(other, value)),
   );
-  const orderKeys = order.map((key, i) => ({ ...key, column: columns[args.length + i] as ColumnRef }));
-  const keys = [...orderKeys, ...(distinct ? columns.slice(0, args.length).map(ascending) : [])];
-  const { compare, sort } = rowSorter(catalog, columns, keys);
+  const keys = [
+    ...order.map((key, i) => ({ ...key, source: sources[args.length + i] as number })),
+    ...(distinct ? args : []).map((value, i) => ({
+      value,
+      descending: false,
+      nullsFirst: false,
+      source: sources[i] as number,
+    })),
+  ].map((key) => ({ ...key, order: orderOf(catalog.type(key.value.type)) }));
+  // A constant, such as a percentile's fraction, is held once.
+  const isKept = (i: number) => values[i]?.kind !== 'const' || keys.some(({ source }) => source === i);
+  const pushes = [...new Set(sources)].map((i) => `columns[${i}]${isKept(i) ? `.push(a${i})` : `[0] = a${i}`};`);
+  const given = sources.slice(0, args.length).map((i) => `columns[${i}][${isKept(i) ? 'at' : 0}]`);
+  const { step, replay } = instantiate<{
+    step: Accumulator<Columns>['step'];
+    replay(columns: Columns, positions: Positions): unknown;
+  }>(
+    `const [plain] = refs; return {
+      step(${['columns', ...values.map((_, i) => `a${i}`)]}) { ${pushes.join(' ')} return columns; },
+      replay(columns, positions) {
+        let state = plain.init();
+        for (let i = 0; i < positions.length; i++) { const at = positions[i]; state = plain.step(${['state', ...given]}); }
+        return state;
+      },
+    };`,
+    [plain],
+  );
   return {
-    init: () => [],
-    step(rows, ...values: Value[]) {
-      rows.push(values);
-      return rows;
-    },
-    final(rows, env: Env) {
-      let state = plain.init();
-      let previous: Row | undefined;
-      for (const row of runTask(sort(rows)) as Row[]) {
-        if (distinct && previous && compare(row, previous) === 0) continue;
-        state =
-          args.length === 1
-            ? plain.step(state, row[0] as never)
-            : plain.step(state, ...(row.slice(0, args.length) as never[]));
-        previous = row;
-      }
-      return plain.final(state, env);
+    init: () => values.map(() => []),
+    step,
+    final(columns, env: Env) {
+      const keyColumns = keys.map(({ source, order, descending, nullsFirst }) => ({
+        values: columns[source] as Value[],
+        order,
+        descending,
+        nullsFirst,
+      }));
+      const all = runTask(sortPositions(keyColumns, keyColumns[0]?.values.length ?? 0)) as readonly number[];
+      const compare = positionComparator(keyColumns);
+      const rows = distinct ? all.filter((row, i) => i === 0 || compare(all[i - 1] as number, row) !== 0) : all;
+      return plain.final(replay(columns, rows), env);
     },
   };
 }

@@ -22,18 +22,20 @@ import { isLocal, lowerGather } from './local-gather.ts';
 import { beginCount, endCount } from './measure.ts';
 import { type Code, Program } from './program.ts';
 import { bindKept, scaleOf, unitsCode } from './scaled.ts';
+import { sortCode } from './sort-code.ts';
 import { compileSource, isSource } from './sources.ts';
 import { vectorScanCode } from './vector-scan.ts';
 
 /** The code for one row, whose columns are in scope when it is called. It must not `break` or `continue` a loop. */
 export type Consume = () => Code;
 
+const sameColumns = (a: readonly ColumnRef[], b: readonly ColumnRef[]): boolean =>
+  a.length === b.length && a.every(({ id }, i) => id === b[i]?.id);
+
 export function compilePlan(catalog: Catalog, plan: Plan, output: readonly ColumnRef[] = outputOf(plan)): Runner {
-  const sameColumns = (columns: readonly ColumnRef[]) =>
-    columns.length === output.length && columns.every(({ id }, i) => id === output[i]?.id);
   const lowered = plan.kind === 'gather' ? lowerGather(plan) : undefined;
   if (lowered) return compilePlan(catalog, lowered, output);
-  if (isSource(plan) && !vectorScanIn(plan) && sameColumns(outputOf(plan))) return compileSource(catalog, plan);
+  if (isSource(plan) && !vectorScanIn(plan) && sameColumns(outputOf(plan), output)) return compileSource(catalog, plan);
   if (plan.kind === 'project' && plan.columns.every(passesThrough)) return compilePlan(catalog, plan.input, output);
   if (!somePlan(plan, (part) => part.kind === 'join' && part.method === 'hash'))
     return generate(new Program(catalog), plan, output);
@@ -63,6 +65,8 @@ export function compilePlan(catalog: Catalog, plan: Plan, output: readonly Colum
 const WRITES: readonly string[] = ['modify', 'lock'];
 
 function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): Runner {
+  if (plan.kind === 'sort' && sameColumns(outputOf(plan), output))
+    return program.build('function*', 'frame', sortCode(program, plan));
   const emit = () => `if (out.push(${program.row(output)}) === ${BATCH_ROWS}) { yield out; out = []; }`;
   const loops = plan.kind === 'join' ? joinCode(program, plan, emit) : produce(program, plan, emit);
   return program.build('function*', 'frame', `let out = []; ${loops} if (out.length > 0) yield out;`);

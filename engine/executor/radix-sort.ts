@@ -1,166 +1,216 @@
 // Sorts rows without comparing them. Each key becomes a whole number for each row, and the rows are dealt out by its
 // digits, from the last key's lowest to the first key's highest. That is stable, and has no branch to mispredict.
-import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Decimal } from '../../catalog/types/decimal.ts';
 import { floatOrder } from '../../catalog/types/float.ts';
 import { numeric } from '../../catalog/types/numeric.ts';
-import { type Datum, type Ordering, orderOf, type Row, type Value } from '../../catalog/types/type.ts';
+import type { Datum, Ordering, Value } from '../../catalog/types/type.ts';
 import type { Pace } from '../../storage/store/read.ts';
 import type { Task } from '../../storage/stream.ts';
-import type { ColumnRef } from '../algebra/expression.ts';
-import type { SortKey } from '../algebra/plan.ts';
-import { positionsOf, type RowComparator, rowComparator } from './row-order.ts';
+import { inSteps } from './steps.ts';
 
-export interface RowSorter {
-  readonly compare: RowComparator;
-  /** Gives the rows in order, in the same array or a new one. */
-  sort(rows: Row[], pace?: Pace): Task<Row[]>;
+/** One sort key's value in each row. */
+export interface KeyColumn {
+  readonly values: readonly Value[];
+  readonly order: Ordering<Datum>;
+  readonly descending: boolean;
+  readonly nullsFirst: boolean;
 }
+
+/** Rows by their positions. */
+export type Positions = Int32Array | readonly number[];
+type Comparator = (a: number, b: number) => number;
 
 /** Fewer rows are compared sooner than they are dealt. */
-const MIN_ROWS = 600;
-const PIECE_ROWS = 8192;
+const MIN_ROWS = 400;
+const PIECE_ROWS = 2048;
 const DIGIT_BITS = 11;
 const DIGIT_MASK = 2 ** DIGIT_BITS - 1;
+const SAMPLE_ROWS = 4096;
 
-/** Each value's place among the distinct ones. */
-function ranksOf(values: readonly Value[], order: Ordering<Datum>): Float64Array {
+export function positionComparator(keys: readonly KeyColumn[]): Comparator {
+  return (a, b) => {
+    for (let k = 0; k < keys.length; k++) {
+      const { values, order, descending, nullsFirst } = keys[k] as KeyColumn;
+      const x = values[a] as Value;
+      const y = values[b] as Value;
+      if (x === y) continue;
+      if (x === null || y === null) return (x === null) === nullsFirst ? -1 : 1;
+      const sign = order.compare(x, y);
+      if (sign !== 0) return descending ? -sign : sign;
+    }
+    return 0;
+  };
+}
+
+/** A merge sort of the positions from `start` up to `end`. */
+function* byComparison(start: number, end: number, compare: Comparator, pace?: Pace): Task<number[]> {
+  const sorted: number[] = [];
+  if (end - start <= PIECE_ROWS) {
+    for (let position = start; position < end; position++) sorted.push(position);
+    return sorted.sort(compare);
+  }
+  const middle = (start + end) >> 1;
+  const left = yield* byComparison(start, middle, compare, pace);
+  const right = yield* byComparison(middle, end, compare, pace);
+  if (compare(left.at(-1) as number, right[0] as number) <= 0) return left.concat(right);
+  let [i, j] = [0, 0];
+  yield* inSteps(end - start, pace, (from, to) => {
+    for (let at = from; at < to; at++) {
+      const takesLeft = j === right.length || (i < left.length && compare(left[i] as number, right[j] as number) <= 0);
+      sorted.push((takesLeft ? left[i++] : right[j++]) as number);
+    }
+  });
+  return sorted;
+}
+
+/** Fills `ranks` with each value's place among the distinct ones. */
+function* rank({ values, order }: KeyColumn, ranks: Float64Array, pace?: Pace): Task<void> {
   const ids = new Map<unknown, number>();
   const distinct: Datum[] = [];
-  const ranks = new Float64Array(values.length);
-  for (let i = 0; i < values.length; i++) {
-    const value = values[i] as Value;
-    if (value === null) continue;
-    const identity = order.identity ? order.identity(value) : value;
-    let id = ids.get(identity);
-    if (id === undefined) {
-      id = distinct.push(value) - 1;
-      ids.set(identity, id);
+  yield* inSteps(ranks.length, pace, (from, to) => {
+    for (let i = from; i < to; i++) {
+      const value = values[i] as Value;
+      const identity = order.identity && value !== null ? order.identity(value) : value;
+      let id = value === null ? 0 : ids.get(identity);
+      if (id === undefined) {
+        id = distinct.push(value as Datum) - 1;
+        ids.set(identity, id);
+      }
+      ranks[i] = id;
     }
-    ranks[i] = id;
-  }
-  const places = new Int32Array(distinct.length);
-  const sorted = distinct.map((_, id) => id).sort((a, b) => order.compare(distinct[a] as Datum, distinct[b] as Datum));
+  });
+  const compare: Comparator = (a, b) => order.compare(distinct[a] as Datum, distinct[b] as Datum);
+  const sorted = yield* byComparison(0, distinct.length, compare, pace);
+  const places = new Int32Array(distinct.length + 1);
   for (let place = 0; place < sorted.length; place++) places[sorted[place] as number] = place;
-  return ranks.map((id) => places[id] ?? 0);
+  for (let i = 0; i < ranks.length; i++) ranks[i] = places[ranks[i] as number] as number;
 }
 
-/** Doubles that sort as the values do, if the values are such already. NULL's entry means nothing. */
-function plainNumbers(values: readonly Value[], isDecimal: boolean): Float64Array | undefined {
-  const numbers = new Float64Array(values.length);
-  const scale = isDecimal ? (values.find((value) => value !== null) as Decimal | undefined)?.scale : undefined;
-  for (let i = 0; i < values.length; i++) {
-    const value = values[i] as Value;
-    if (value === null) continue;
-    const number = isDecimal ? ((value as Decimal).scale === scale ? (value as Decimal).units : undefined) : value;
-    if (typeof number !== 'number' || Number.isNaN(number)) return undefined;
-    numbers[i] = number + 0;
-  }
-  return numbers;
-}
+const isNumeric = (order: Ordering<Datum>) => order.native || order === floatOrder || order === numeric.order;
 
-/** The same order as 32-bit words, least significant first. */
-function wordsOf(numbers: Float64Array, descending: boolean): Uint32Array[] {
-  const [low, high] = [new Uint32Array(numbers.length), new Uint32Array(numbers.length)];
-  let [least, greatest, whole] = [Infinity, -Infinity, true];
-  for (let i = 0; i < numbers.length; i++) {
-    const number = numbers[i] as number;
-    whole &&= Number.isInteger(number);
-    if (number < least) least = number;
-    if (number > greatest) greatest = number;
-  }
-  if (whole && greatest - least <= Number.MAX_SAFE_INTEGER) {
-    for (let i = 0; i < numbers.length; i++) {
-      const distance = descending ? greatest - (numbers[i] as number) : (numbers[i] as number) - least;
-      low[i] = distance;
-      high[i] = distance / 2 ** 32;
+/** Fills `numbers` with doubles that sort as the values do, if they are such already. NULL stands as the first. */
+function* copyNumbers({ values, order }: KeyColumn, numbers: Float64Array, pace?: Pace): Task<boolean> {
+  const first = values.find((value) => value !== null) ?? 0;
+  const scale = typeof first === 'object' ? (first as Decimal).scale : undefined;
+  let arePlain = isNumeric(order);
+  yield* inSteps(numbers.length, pace, (from, to) => {
+    for (let i = from; i < to && arePlain; i++) {
+      const value = values[i] ?? first;
+      const number = scale === undefined ? value : (value as Decimal).scale === scale && (value as Decimal).units;
+      if (typeof number !== 'number' || Number.isNaN(number)) arePlain = false;
+      else numbers[i] = number + 0;
     }
-    return [low, high];
-  }
-  // A double's bits sort as it does, once a negative one's are flipped and a positive one's sign is set.
-  const bits = new DataView(new ArrayBuffer(8));
-  for (let i = 0; i < numbers.length; i++) {
-    bits.setFloat64(0, descending ? 0 - (numbers[i] as number) : (numbers[i] as number));
-    const flip = bits.getInt32(0) >> 31;
-    low[i] = bits.getInt32(4) ^ flip;
-    high[i] = bits.getInt32(0) ^ (flip | 0x80000000);
-  }
-  return [low, high];
+  });
+  return arePlain;
 }
 
-/** Deals `order` into `next` by one digit. */
-function deal(words: Uint32Array, shift: number, order: Uint32Array, next: Uint32Array): void {
-  const starts = new Uint32Array(DIGIT_MASK + 2);
-  for (let i = 0; i < words.length; i++) (starts[(((words[i] as number) >>> shift) & DIGIT_MASK) + 1] as number)++;
-  for (let digit = 1; digit <= DIGIT_MASK; digit++) (starts[digit] as number) += starts[digit - 1] as number;
-  for (let i = 0; i < order.length; i++) {
-    const row = order[i] as number;
-    next[(starts[((words[row] as number) >>> shift) & DIGIT_MASK] as number)++] = row;
-  }
+/** The same order as two unsigned 32-bit words, the less significant first. None if the rows have that order. */
+function* wordsOf(numbers: Float64Array, descending: boolean, isFirst: boolean, pace?: Pace): Task<Int32Array[]> {
+  const { length } = numbers;
+  const span = new Float64Array([Infinity, -Infinity]);
+  let [whole, ordered] = [true, isFirst];
+  yield* inSteps(length, pace, (from, to) => {
+    for (let i = from; i < to; i++) {
+      const number = descending ? 0 - (numbers[i] as number) : (numbers[i] as number);
+      numbers[i] = number;
+      if (number !== Math.floor(number)) whole = false;
+      if (number < (span[0] as number)) span[0] = number;
+      if (number >= (span[1] as number)) span[1] = number;
+      else ordered = false;
+    }
+  });
+  if (ordered) return [];
+  const [least, greatest] = span as unknown as [number, number];
+  const areNear = whole && greatest - least <= Number.MAX_SAFE_INTEGER;
+  const [low, high] = [new Int32Array(length), new Int32Array(length)];
+  const bits = new DataView(numbers.buffer);
+  yield* inSteps(length, pace, (from, to) => {
+    for (let i = from; i < to; i++) {
+      if (areNear) {
+        const distance = (numbers[i] as number) - least;
+        low[i] = distance;
+        high[i] = distance / 2 ** 32;
+        continue;
+      }
+      // A double's bits sort as it does, once a negative one's are flipped and a positive one's sign is set.
+      const top = bits.getInt32(8 * i + 4, true);
+      low[i] = bits.getInt32(8 * i, true) ^ (top >> 31);
+      high[i] = top ^ ((top >> 31) | 0x80000000);
+    }
+  });
+  return areNear && greatest - least < 2 ** 32 ? [low] : [low, high];
 }
 
-function differingBits(words: Uint32Array): number {
+/** Rows in the order so far, each beside the word that it is being dealt by. */
+type Hand = Readonly<{ rows: Int32Array; words: Int32Array }>;
+
+/** Gives the bits in which the words differ from the first. */
+function pickUp(source: Int32Array, { rows, words }: Hand, from: number, to: number): number {
   let differing = 0;
-  for (let i = 1; i < words.length; i++) differing |= (words[i] as number) ^ (words[0] as number);
+  for (let i = from; i < to; i++) {
+    const word = source[rows[i] as number] as number;
+    words[i] = word;
+    differing |= word ^ (source[0] as number);
+  }
   return differing;
 }
 
-/** The last sort finds the pieces already in order, and only merges them. */
-function* sortInPieces(rows: Row[], compare: RowComparator, pace?: Pace): Task<Row[]> {
-  if (rows.length <= PIECE_ROWS) return rows.sort(compare);
-  const first = yield* sortInPieces(rows.splice(0, rows.length >> 1), compare, pace);
-  const second = yield* sortInPieces(rows, compare, pace);
-  const pause = pace?.();
-  if (pause) yield pause;
-  return first.concat(second).sort(compare);
+function countDigits({ words }: Hand, shift: number, counts: Int32Array, from: number, to: number): void {
+  for (let i = from; i < to; i++) (counts[(((words[i] as number) >>> shift) & DIGIT_MASK) + 1] as number)++;
 }
 
-export function rowSorter(catalog: Catalog, columns: readonly ColumnRef[], keys: readonly SortKey[]): RowSorter {
-  const compare = rowComparator(catalog, columns, keys);
-  const positions = positionsOf(
-    columns,
-    keys.map(({ column }) => column),
-  );
-  const parts = keys
-    .map((key, i) => ({ ...key, position: positions[i] as number, order: orderOf(catalog.type(key.column.type)) }))
-    .reverse();
-  const isDecimal = (order: Ordering<Datum>) => order === numeric.order;
-  const isNumeric = (order: Ordering<Datum>) => order.native || order === floatOrder || isDecimal(order);
+function deal({ rows, words }: Hand, next: Hand, shift: number, starts: Int32Array, from: number, to: number): void {
+  const { rows: nextRows, words: nextWords } = next;
+  for (let i = from; i < to; i++) {
+    const word = words[i] as number;
+    const place = (starts[(word >>> shift) & DIGIT_MASK] as number)++;
+    nextRows[place] = rows[i] as number;
+    nextWords[place] = word;
+  }
+}
 
-  /** Ranking values that are nearly all distinct is itself a sort by comparison, so there would be nothing to gain. */
-  const startsDistinct = (rows: readonly Row[]) => {
-    const { position = 0, order } = parts.at(-1) ?? {};
-    return (
-      !order ||
-      (!isNumeric(order) &&
-        new Set(rows.slice(0, 4096).map((row) => row[position])).size > Math.min(rows.length, 4096) * 0.9)
-    );
-  };
-
-  function* sort(rows: Row[], pace?: Pace): Task<Row[]> {
-    if (rows.length < MIN_ROWS) return rows.sort(compare);
-    if (startsDistinct(rows)) return yield* sortInPieces(rows, compare, pace);
-    let order = new Uint32Array(rows.length).map((_, i) => i);
-    let spare = new Uint32Array(rows.length);
-    for (const { position, order: valueOrder, descending, nullsFirst } of parts) {
-      const values = rows.map((row) => row[position] as Value);
-      const numbers =
-        (isNumeric(valueOrder) && plainNumbers(values, isDecimal(valueOrder))) || ranksOf(values, valueOrder);
-      const words = wordsOf(numbers, descending);
-      if (values.includes(null))
-        words.push(Uint32Array.from(values, (value) => Number((value === null) !== nullsFirst)));
-      for (const word of words) {
-        const differing = differingBits(word);
-        for (let shift = 0; shift < 32; shift += DIGIT_BITS) {
-          if (((differing >>> shift) & DIGIT_MASK) === 0) continue;
-          deal(word, shift, order, spare);
-          [order, spare] = [spare, order];
-        }
-        const pause = pace?.();
-        if (pause) yield pause;
+function* byDigits(keys: readonly KeyColumn[], count: number, pace?: Pace): Task<Int32Array> {
+  const newHand = (): Hand => ({ rows: new Int32Array(count), words: new Int32Array(count) });
+  let [hand, spare] = [newHand(), newHand()];
+  for (let i = 0; i < count; i++) hand.rows[i] = i;
+  const numbers = new Float64Array(count);
+  let isFirst = true;
+  for (const key of keys.toReversed()) {
+    if (!(yield* copyNumbers(key, numbers, pace))) yield* rank(key, numbers, pace);
+    const words: Int32Array[] = yield* wordsOf(numbers, key.descending, isFirst, pace);
+    if (key.values.includes(null)) {
+      const flags = new Int32Array(count);
+      for (let i = 0; i < count; i++) flags[i] = (key.values[i] === null) === key.nullsFirst ? 0 : 1;
+      words.push(flags);
+    }
+    isFirst &&= words.length === 0;
+    for (const word of words) {
+      let differing = 0;
+      yield* inSteps(count, pace, (from, to) => {
+        differing |= pickUp(word, hand, from, to);
+      });
+      while (differing !== 0) {
+        const shift = 31 - Math.clz32(differing & -differing);
+        const starts = new Int32Array(DIGIT_MASK + 2);
+        yield* inSteps(count, pace, (from, to) => countDigits(hand, shift, starts, from, to));
+        for (let digit = 1; digit <= DIGIT_MASK; digit++) (starts[digit] as number) += starts[digit - 1] as number;
+        yield* inSteps(count, pace, (from, to) => deal(hand, spare, shift, starts, from, to));
+        [hand, spare] = [spare, hand];
+        differing &= ~(DIGIT_MASK << shift);
       }
     }
-    return rows.map((_, i) => rows[order[i] as number] as Row);
   }
-  return { compare, sort };
+  return hand.rows;
+}
+
+/** Ranking values that are nearly all distinct is itself a sort by comparison, so there would be nothing to gain. */
+function isNearlyDistinct({ values, order }: KeyColumn): boolean {
+  return !isNumeric(order) && new Set(values.slice(0, SAMPLE_ROWS)).size > Math.min(values.length, SAMPLE_ROWS) * 0.9;
+}
+
+/** The positions of `count` rows in the order of their keys. Stable. */
+export function sortPositions(keys: readonly KeyColumn[], count: number, pace?: Pace): Task<Positions> {
+  return count < MIN_ROWS || !keys[0] || isNearlyDistinct(keys[0])
+    ? byComparison(0, count, positionComparator(keys), pace)
+    : byDigits(keys, count, pace);
 }

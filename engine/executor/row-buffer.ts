@@ -32,6 +32,7 @@ export class RowBuffer {
   }
 
   at(position: number): Row {
+    if (this.#pages.length === 0) return this.#open[position] as Row;
     return this.#page(Math.floor(position / BATCH_ROWS))[position % BATCH_ROWS] as Row;
   }
 

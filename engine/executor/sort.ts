@@ -1,78 +1,7 @@
 import type { Row } from '../../catalog/types/type.ts';
-import { batchBytes } from '../../storage/footprint.ts';
-import { BATCH_ROWS, type Batch, inBatches, nextBatch, type Stream, type Task } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Batch, nextBatch, type Stream } from '../../storage/stream.ts';
 import type { Control } from './control.ts';
-import type { Frame } from './frame.ts';
-import type { RowSorter } from './radix-sort.ts';
 import type { RowComparator } from './row-order.ts';
-import { SpillFile, type SpillRun } from './spill.ts';
-
-/** Few enough rows that a pass over them does not hold up other clients for long. */
-const RUN_ROWS = 131_072;
-/** How many runs on disk are merged at once. Each has one block in memory. */
-const FAN_IN = 64;
-
-/** Stable. With `keep`, rows past that many may be dropped. Past `work_mem`, sorted runs go to disk. */
-export function* sortStream(input: Stream, { compare, sort }: RowSorter, frame: Frame, keep = Infinity): Stream {
-  const { control } = frame;
-  const budget = frame.env.settings.number('work_mem') * 1024;
-  let file: SpillFile | undefined;
-  let spilled: SpillRun[] = [];
-  let runs: Row[][] = [];
-  let rows: Row[] = [];
-  let cutoff: Row | undefined;
-  let [bytes, blockRows] = [0, BATCH_ROWS];
-  try {
-    for (const item of input) {
-      if (item instanceof Promise) {
-        yield item;
-        continue;
-      }
-      const passing = cutoff ? item.filter((row) => compare(row, cutoff as Row) < 0) : item;
-      for (const row of passing) rows.push(row);
-      bytes += batchBytes(passing);
-      if (bytes <= budget && rows.length < Math.min(RUN_ROWS, 2 * keep)) continue;
-      rows = yield* sort(rows, control.pace);
-      if (rows.length >= keep && runs.length === 0) {
-        rows.length = keep;
-        cutoff = rows.at(-1);
-        bytes = batchBytes(rows);
-      }
-      if (bytes > budget || rows.length > RUN_ROWS / 2) runs.push(rows.splice(0));
-      if (bytes > budget) {
-        const count = runs.reduce((sum, run) => sum + run.length, 0);
-        blockRows = Math.min(BATCH_ROWS, Math.ceil((count * budget) / bytes / FAN_IN));
-        file ??= new SpillFile(frame.node.host.disk, control);
-        spilled.push(yield* written(mergeSorted(runs.map(inBatches), compare, control), file.newRun(blockRows)));
-        [runs, bytes] = [[], 0];
-      }
-      const pause = control.pace();
-      if (pause) yield pause;
-    }
-    rows = yield* sort(rows, control.pace);
-    while (file && spilled.length > FAN_IN) {
-      const longer: SpillRun[] = [];
-      while (spilled.length > 0) {
-        const streams = spilled.splice(0, FAN_IN).map((run) => run.read());
-        longer.push(yield* written(mergeSorted(streams, compare, control), file.newRun(blockRows)));
-      }
-      spilled = longer;
-    }
-    if (spilled.length + runs.length === 0) yield* inBatches(rows);
-    else yield* mergeSorted([...spilled.map((run) => run.read()), ...[...runs, rows].map(inBatches)], compare, control);
-  } finally {
-    file?.close();
-  }
-}
-
-function* written(rows: Stream, run: SpillRun): Task<SpillRun> {
-  for (const item of rows) {
-    if (item instanceof Promise) yield item;
-    else for (const row of item) run.add(row);
-  }
-  run.flush();
-  return run;
-}
 
 interface Head {
   readonly source: number;

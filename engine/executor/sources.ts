@@ -3,10 +3,8 @@
 import { unreachable } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Plan } from '../algebra/plan.ts';
-import { outputOf } from '../algebra/walk.ts';
 import { compileForeign } from '../sources/execute.ts';
 import { compileBitVector } from './bit-vector.ts';
-import { compilePlan } from './compile.ts';
 import { compileCteScan, compileRecursive, compileWith } from './cte.ts';
 import { compileExchange } from './exchange.ts';
 import { isFeed, runFeed } from './feed.ts';
@@ -16,15 +14,13 @@ import { compileFunctionScan } from './function-scan.ts';
 import { compileGather } from './gather.ts';
 import { compileMeasure } from './measure.ts';
 import { compileLock } from './modify.ts';
-import { rowSorter } from './radix-sort.ts';
 import { compileRelationScan } from './relation-scan.ts';
 import { compileSetOperation } from './set-operation.ts';
-import { sortStream } from './sort.ts';
 import { compileWrite } from './triggers.ts';
 import { compileValues } from './values.ts';
 import { compileWindow } from './window.ts';
 
-const FUSED = ['filter', 'project', 'limit', 'aggregate', 'join'] as const;
+const FUSED = ['filter', 'project', 'limit', 'aggregate', 'join', 'sort'] as const;
 type Source = Exclude<Plan, { kind: (typeof FUSED)[number] }>;
 
 export const isSource = (plan: Plan): plan is Source => !(FUSED as readonly string[]).includes(plan.kind);
@@ -39,11 +35,6 @@ export function compileSource(catalog: Catalog, plan: Source): Runner {
       return compileValues(catalog, plan);
     case 'functionScan':
       return isFeed(plan) ? runFeed : compileFunctionScan(catalog, plan);
-    case 'sort': {
-      const input = compilePlan(catalog, plan.input);
-      const sorter = rowSorter(catalog, outputOf(plan), plan.keys);
-      return (frame) => sortStream(input(frame), sorter, frame, plan.keep);
-    }
     case 'window':
       return compileWindow(catalog, plan);
     case 'with':

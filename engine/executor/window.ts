@@ -133,10 +133,12 @@ function* emitPartition(
   const walk = new PartitionWalk(rows, rules);
   const calls = factories.map((make) => make(frame, rows, walk));
   while (walk.advance()) {
-    const row = rows.at(walk.position).slice(0, width);
+    const source = rows.at(walk.position);
+    const row = Array<Value>(width + calls.length);
+    for (let i = 0; i < width; i++) row[i] = source[i] as Value;
     for (let i = 0; i < calls.length; ) {
       const value = (calls[i] as () => Value | undefined)();
-      if (value !== undefined) i = row.push(value) - width;
+      if (value !== undefined) row[width + i++] = value;
       const pause = value === undefined || walk.position % 64 === 63 ? frame.control.pace() : undefined;
       if (pause) yield pause;
     }

@@ -207,7 +207,8 @@ class Describer {
       }
       case 'sort': {
         const keys = this.#keys(plan.keys);
-        const title = `Sort${plan.keep === undefined ? '' : ` (top ${plan.keep})`}: ${keys.join(', ')}`;
+        const top = plan.keepEach ? `${plan.keepEach.rows} of each` : plan.keep;
+        const title = `Sort${top === undefined ? '' : ` (top ${top})`}: ${keys.join(', ')}`;
         return { type: 'Sort', title, properties: { 'Sort Key': keys } };
       }
       case 'window':

@@ -40,6 +40,8 @@ const RECURSION_ROWS = 10;
 /** A join's input other than a table is planned again, as a lookup, only if it costs this much and lies no deeper. */
 const REPLANNED = { cost: 200, depth: 2 };
 
+type Kept = Pick<PlanOf<'sort'>, 'keep' | 'keepEach'>;
+
 /** Turns one statement's logical plan into a physical one: rewrite, then cost and place. */
 export class Planner {
   readonly estimates: Estimates;
@@ -129,7 +131,7 @@ export class Planner {
       case 'aggregate':
         return aggregateChoices(this, plan, this.choices(plan.input));
       case 'sort':
-        return unordered(this.inOrder(this.choices(plan.input), plan.keys, plan.keep));
+        return unordered(this.inOrder(this.choices(plan.input), plan.keys, plan));
       case 'limit':
         return unordered(this.#limit(plan));
       case 'with':
@@ -230,7 +232,7 @@ export class Planner {
   }
 
   /** The cheapest of reading in order, sorting here, and merging sorts at the sites, when only `keep` rows will be read. */
-  inOrder(choices: Choices, keys: readonly SortKey[], keep?: number, share = HERE): Costed {
+  inOrder(choices: Choices, keys: readonly SortKey[], { keep, keepEach }: Kept = {}, share = HERE): Costed {
     const sort = (input: Costed, { count, scale }: Share) => {
       const { rows, cost } = input.estimate;
       const kept = Math.min(rows, (keep ?? rows) * count);
@@ -238,7 +240,7 @@ export class Planner {
       const spilling = bytes / count > this.workMem ? bytes * COST.spillByte : 0;
       const sorting = rows * COST.makeRow + (rows + kept * Math.log2(2 + kept / count)) * COST.compare;
       const total = cost + (sorting + spilling) * scale + this.penalty('sort');
-      return costed({ kind: 'sort', input, keys, keep }, kept, total, total);
+      return costed({ kind: 'sort', input, keys, keep, keepEach }, kept, total, total);
     };
     const atSites = ({ sites, local }: Spread) => this.topology.collect(sites, sort(local.cheapest, sites), keys);
     const spreads = choices.spreads?.filter(({ sites }) => this.topology.awayFrom(sites, this.node.name) > 0) ?? [];

@@ -20,6 +20,7 @@ import { simplifyOuterJoin } from './rules/simplify-outer-join.ts';
 import { subqueryToGroupedJoin } from './rules/subquery-to-grouped-join.ts';
 import { subqueryToSemiJoin } from './rules/subquery-to-semi-join.ts';
 import { topN } from './rules/top-n.ts';
+import { topNOfEach } from './rules/top-n-of-each.ts';
 
 /** Looks at one operator, and returns the same object when it does not apply. */
 export type Rule = (plan: Plan, env: Env) => Plan;
@@ -48,6 +49,7 @@ const RULES: readonly Rule[] = [
   projectAboveJoin,
   mergeProjects,
   topN,
+  topNOfEach,
 ];
 
 /** Applies rules from the top down, and to an operator again when its inputs have changed, until none fires. */

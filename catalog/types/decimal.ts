@@ -27,6 +27,11 @@ export const decimalOverflow = () => outOfRange('value overflows numeric format'
 
 export const decimal = (units: Exact, scale = 0): Decimal => ({ units, scale });
 
+// V8 would first take `units` for a small integer and later change its mind, after which code that still makes
+// decimals of the old shape has to convert each one. Showing it both kinds now settles the shape for good.
+decimal(0n);
+decimal(0);
+
 export const isSpecial = ({ units }: Decimal): boolean => typeof units === 'number' && !Number.isFinite(units);
 
 /** Stands in for a value in float arithmetic with NaN or an infinity, where only its sign matters. */

@@ -4,17 +4,19 @@ import { must } from '../../catalog/errors.ts';
 import { addFloat } from '../../catalog/functions/float.ts';
 import { float8 } from '../../catalog/types/float.ts';
 import { isIntegerType } from '../../catalog/types/integer.ts';
+import { numeric } from '../../catalog/types/numeric.ts';
 import { type ColumnRef, sameExpr } from '../algebra/expression.ts';
 import type { AggregateCall, PlanOf } from '../algebra/plan.ts';
 import { columnsIn, isVolatile, outputOf, partsOf } from '../algebra/walk.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { accumulatorOf } from './accumulators.ts';
 import { assignCode, type Consume, rowsCode } from './compile.ts';
-import { expressionCode } from './expression-code.ts';
+import { comparisonCode, expressionCode } from './expression-code.ts';
 import { GroupTable, SpilledGroups } from './group-table.ts';
-import { hashCode, keyNumberCode } from './key-numbers.ts';
+import { hashCode, isWhole, keyNumberCode } from './key-numbers.ts';
 import type { Code, Program } from './program.ts';
-import { bindKept, decimalOf, keptForm, scaleOf, unitsCode } from './scaled.ts';
+import { rangeCode } from './range-code.ts';
+import { bindKept, decimalOf, keptForm, scaleOf, UNIT_COMPARISONS, unitsCode } from './scaled.ts';
 
 /** How one aggregate is kept. All the code is for the current group. */
 interface State {
@@ -23,7 +25,12 @@ interface State {
   readonly step: Code;
   /** Its state, as its accumulator has it. */
   readonly state: Code;
+  /** Its result in the form for `bindKept`, if that needs no accumulator. */
+  readonly result?: { readonly code: Code; readonly scale?: number };
 }
+
+/** The doubles that an inline aggregate takes: a count, a total, and for a numeric the total's scale. */
+const slotsFor = ({ args: [arg] }: AggregateCall): number => (!arg ? 1 : arg.type === numeric.oid ? 3 : 2);
 
 /** Stands for the current call's first argument, once that has been evaluated. */
 const ARGUMENT = -1;
@@ -34,8 +41,14 @@ class GroupingCode {
   readonly #group: Code;
   /** Tables of the (group, value) pairs seen, for DISTINCT. */
   readonly #seen: Code[] = [];
-  readonly #width: number;
+  /** The table's `numbers`, and where the current group's begin. */
+  readonly #numbers: Code;
+  readonly #base: Code;
+  readonly #keys: readonly ColumnRef[];
+  #width = 0;
   #states: State[] = [];
+  /** The group columns that are kept in `objects`. A whole number is read back from its key. */
+  #held: { id: number; code: Code; scale?: number }[] = [];
 
   constructor(
     private readonly program: Program,
@@ -43,7 +56,10 @@ class GroupingCode {
   ) {
     this.table = program.name('groups');
     this.#group = program.name('g');
-    this.#width = plan.groups.length + 2 * plan.aggregates.filter((call) => this.#mayInline(call)).length;
+    this.#numbers = program.name('numbers');
+    this.#base = program.name('base');
+    // A key that follows from the others is only carried along.
+    this.#keys = plan.groups.flatMap(({ column, dependent }) => (dependent ? [] : column));
   }
 
   /** Call it after `add`, which decides how each aggregate is kept. */
@@ -61,7 +77,8 @@ class GroupingCode {
   add(overflow: Code): Code {
     const { program, plan, table } = this;
     const group = this.#group;
-    let numbers = plan.groups.length;
+    // After the keys comes the number of the group's rows.
+    let numbers = this.#keys.length + 1;
     const totals: { call: AggregateCall; offset: number }[] = [];
     const inline = plan.aggregates.map((call) => {
       if (!this.#mayInline(call)) return undefined;
@@ -71,47 +88,67 @@ class GroupingCode {
       );
       const shares = first && !call.args.some((arg) => isVolatile(program.catalog, arg)) && !call.filter;
       const offset = shares ? first.offset : numbers;
-      numbers += 2;
+      if (!shares) numbers += slotsFor(call);
       const state = this.#inline(call, offset);
       if (state && !this.#isCount(call)) totals.push({ call, offset });
       return state && shares ? { ...state, step: '' } : state;
     });
-    const objects = plan.groups.length + inline.filter((state) => !state).length;
-    let next = plan.groups.length;
+    this.#width = numbers;
+    this.#held = plan.groups
+      .filter(({ column, dependent }) => dependent || !isWhole(program, column.type))
+      .map(({ column: { id } }) => ({ id, ...keptForm(program, id) }));
+    const objects = this.#held.length + inline.filter((state) => !state).length;
+    let next = this.#held.length;
     this.#states = plan.aggregates.map(
       (call, i) => inline[i] ?? this.#general(call, `${table}.objects[${group} * ${objects} + ${next++}]`),
     );
-    const steps = this.#states.map(({ step }) => step).join('\n');
+    const counting = inline.some(Boolean) ? `${this.#rows}++;` : '';
+    const steps = `${this.#locate()} ${counting} ${this.#states.map(({ step }) => step).join('\n')}`;
     if (plan.groups.length === 0) return `{ const ${group} = 0; ${steps} }`;
-    // A key that follows from the others is only carried along.
-    const keys = plan.groups
-      .filter(({ dependent }) => !dependent)
-      .map(({ column }) => keyNumberCode(program, `${table}.interner`, column, true));
+    const keys = this.#keys.map((column) => keyNumberCode(program, `${table}.interner`, column, true));
     return `{ ${this.#find(table, this.#width, group, keys, this.#initialize())} if (${group} < 0) { ${overflow} } else { ${steps} } }`;
   }
 
   emit(consume: Consume): Code {
     const { program, plan, table } = this;
+    return rangeCode(program, plan, this.#group, `${table}.size`, () => `${this.#declareResults()} ${consume()}`);
+  }
+
+  #declareResults(): Code {
+    const { program, plan, table } = this;
     const group = this.#group;
-    const objects = plan.groups.length + this.#states.filter(({ initial }) => initial).length;
-    const results = plan.aggregates.map((call, i) => {
-      const state = this.#states[i]?.state as Code;
-      return plan.step === 'partial'
-        ? state
-        : `${program.ref(accumulatorOf(program.catalog, this.#asRun(call)))}.final(${state}, env)`;
+    const objects = this.#held.length + this.#states.filter(({ initial }) => initial).length;
+    const keys = plan.groups.map(({ column }) => {
+      const held = this.#held.findIndex(({ id }) => id === column.id);
+      if (held >= 0)
+        return { code: `${table}.objects[${group} * ${objects} + ${held}]`, scale: this.#held[held]?.scale };
+      return { code: `${table}.whole(${this.#base} + ${this.#keys.indexOf(column)})`, scale: undefined };
     });
-    const columns = program.declare(
-      outputOf(plan),
-      (i) => results[i - plan.groups.length] ?? `${table}.objects[${group} * ${objects} + ${i}]`,
-    );
-    return `for (let ${group} = 0; ${group} < ${table}.size; ${group}++) { ${program.pace()} ${columns} ${consume()} }`;
+    const results = plan.aggregates.map((call, i): NonNullable<State['result']> => {
+      const { state, result } = this.#states[i] as State;
+      if (plan.step === 'partial') return { code: state };
+      return (
+        result ?? { code: `${program.ref(accumulatorOf(program.catalog, this.#asRun(call)))}.final(${state}, env)` }
+      );
+    });
+    const declarations = [...keys, ...results].map(({ code, scale }, i) => {
+      const name = program.name('c');
+      bindKept(program, must(outputOf(plan)[i]).id, name, scale);
+      return `const ${name} = ${code};`;
+    });
+    return `${this.#locate()} ${declarations.join(' ')}`;
+  }
+
+  get #rows(): Code {
+    return `${this.#numbers}[${this.#base} + ${this.#keys.length}]`;
+  }
+
+  #locate(): Code {
+    return `const ${this.#numbers} = ${this.table}.numbers, ${this.#base} = ${this.#group} * ${this.#width};`;
   }
 
   #initialize(): Code {
-    const values = [
-      ...this.plan.groups.map(({ column }) => this.program.column(column.id)),
-      ...this.#states.flatMap(({ initial }) => initial ?? []),
-    ];
+    const values = [...this.#held.map(({ code }) => code), ...this.#states.flatMap(({ initial }) => initial ?? [])];
     return values.map((value) => `${this.table}.objects.push(${value});`).join(' ');
   }
 
@@ -167,28 +204,71 @@ class GroupingCode {
   #inline(call: AggregateCall, offset: number): State | undefined {
     const { program, table } = this;
     const [arg] = call.args;
-    const position = `${this.#group} * ${this.#width} + ${offset + 1}`;
-    const [count, total] = [`${table}.numbers[${position} - 1]`, `${table}.numbers[${position}]`];
+    const position = `${this.#base} + ${offset + 1}`;
+    const [counter, total] = [`${this.#numbers}[${this.#base} + ${offset}]`, `${this.#numbers}[${position}]`];
+    // Most calls take in nearly every row, so it is less work to count those that they miss.
+    const countsMisses = !call.filter && !call.distinct;
+    const count = countsMisses ? `(${this.#rows} - ${counter})` : counter;
     const [value, sum] = [program.name('a'), program.variable()];
     const make = (argument: Code, add: Code, result: Code): State => ({
-      step: this.#guarded(call, `const ${value} = ${argument};`, `${value} !== null`, `${add} ${count}++;`),
+      step: countsMisses
+        ? `const ${value} = ${argument}; if (${value} === null) ${counter}++; else { ${add} }`
+        : this.#guarded(call, `const ${value} = ${argument};`, `${value} !== null`, `${add} ${counter}++;`),
       state: `${program.ref(accumulatorOf(program.catalog, this.#asRun(call)))}.fromTotal(${result}, ${count})`,
     });
     const scale = arg && scaleOf(program, arg);
     bindKept(program, ARGUMENT, value, scale);
     const argument = () => (!arg ? '0' : scale === undefined ? expressionCode(program, arg) : unitsCode(program, arg));
-    if (!arg || this.#isCount(call)) return make(argument(), '', '0');
+    if (!arg || this.#isCount(call)) return { ...make(argument(), '', '0'), result: { code: count } };
     if (arg.type === float8.oid)
       return make(
         argument(),
-        `${total} = ${count} === 0 ? ${value} : ${program.ref(addFloat)}(${total}, ${value});`,
+        `${total} = ${count} === ${countsMisses ? 1 : 0} ? ${value} : ${program.ref(addFloat)}(${total}, ${value});`,
         total,
+      );
+    if (scale === undefined && arg.type === numeric.oid)
+      return make(
+        argument(),
+        `${table}.addDecimal(${position}, ${value}.units, ${value}.scale);`,
+        `${table}.decimal(${position})`,
       );
     if (scale === undefined && !isIntegerType(arg.type)) return undefined;
     const add = `if (typeof ${value} === 'number' && Math.abs(${sum} = ${total} + ${value}) <= ${Number.MAX_SAFE_INTEGER}) ${total} = ${sum};
       else ${table}.carry(${position}, ${value});`;
     const units = `${table}.total(${position})`;
-    return make(argument(), add, scale === undefined ? units : `${program.ref(decimalOf)}(${units}, ${scale})`);
+    const state = make(argument(), add, scale === undefined ? units : `${program.ref(decimalOf)}(${units}, ${scale})`);
+    const isNumericSum = call.column.type === numeric.oid && program.catalog.function(call.fn).name === 'sum';
+    return isNumericSum ? { ...state, result: { code: `${count} === 0 ? null : ${units}`, scale: scale ?? 0 } } : state;
+  }
+
+  /** `min` and `max`, with the comparison written into the loop. */
+  #extreme(call: AggregateCall, state: Code): State | undefined {
+    const { program } = this;
+    const { schema, name } = program.catalog.function(call.fn);
+    const [arg] = call.args;
+    if (schema !== 'pg_catalog' || (name !== 'min' && name !== 'max') || call.distinct || call.order.length > 0 || !arg)
+      return undefined;
+    const scale = scaleOf(program, arg);
+    const [value, best, beats] = [program.name('a'), program.name('best'), name === 'min' ? '<' : '>'] as const;
+    const argument = scale === undefined ? expressionCode(program, arg) : unitsCode(program, arg);
+    // Where equal values can look different, the later one wins, as in PostgreSQL.
+    const wins =
+      scale === undefined
+        ? comparisonCode(
+            program,
+            arg.type,
+            program.catalog.type(arg.type).order?.identity ? `${beats}=` : beats,
+            value,
+            best,
+          )
+        : UNIT_COMPARISONS[beats](value, best);
+    const step = `const ${best} = ${state}; if (${best} === null || ${wins}) ${state} = ${value};`;
+    return {
+      initial: 'null',
+      step: this.#guarded(call, `const ${value} = ${argument};`, `${value} !== null`, step),
+      state: scale === undefined ? state : `${program.ref(decimalOf)}(${state}, ${scale})`,
+      result: { code: state, scale },
+    };
   }
 
   #general(call: AggregateCall, state: Code): State {
@@ -197,6 +277,8 @@ class GroupingCode {
     const kept = { initial: `${accumulator}.init()`, state };
     if (this.plan.step === 'final')
       return { ...kept, step: `${state} = ${accumulator}.merge(${state}, ${program.column(call.column.id)});` };
+    const extreme = this.#extreme(call, state);
+    if (extreme) return extreme;
     const values = [...call.args, ...call.order.map(({ value }) => value)];
     const names = values.map(() => program.name('a'));
     const declarations = values.map((value, i) => `const ${names[i]} = ${expressionCode(program, value)};`).join(' ');

@@ -62,6 +62,8 @@ export function compilePlan(catalog: Catalog, plan: Plan, output: readonly Colum
   };
 }
 
+const doubled = new WeakSet<Program>();
+
 const WRITES: readonly string[] = ['modify', 'lock'];
 
 function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): Runner {
@@ -106,7 +108,8 @@ export function assignCode(program: Program, assignments: readonly Assignment[])
   return declarations.join(' ');
 }
 
-export function produce(program: Program, plan: Plan, consume: Consume): Code {
+/** `conjuncts` are a hint from a filter directly above: rows that fail them need not be produced. */
+export function produce(program: Program, plan: Plan, consume: Consume, conjuncts?: readonly Expr[]): Code {
   const { catalog } = program;
   switch (plan.kind) {
     case 'filter':
@@ -124,9 +127,11 @@ export function produce(program: Program, plan: Plan, consume: Consume): Code {
       return aggregateCode(program, { ...plan, input: split.plan, groups, step: 'final' }, partials, consume);
     }
     case 'join':
-      // A join that emits from two places would double the code above it.
       if (plan.type !== 'full' && !(plan.type === 'left' && plan.buildsLeft)) return joinCode(program, plan, consume);
-      break;
+      // A join that emits from two places doubles the code above it, so only one such is fused.
+      if (plan.method !== 'hash' || !program.fuses(plan) || doubled.has(program)) break;
+      doubled.add(program);
+      return joinCode(program, plan, consume);
     case 'functionScan': {
       const loop = loneSetCode(program, plan, consume);
       if (loop) return loop;
@@ -137,7 +142,7 @@ export function produce(program: Program, plan: Plan, consume: Consume): Code {
       const lowered = plan.kind === 'gather' ? lowerGather(plan) : undefined;
       if (lowered) return produce(program, lowered, consume);
       const scan = vectorScanIn(plan);
-      if (scan) return vectorScanCode(program, plan, scan, consume);
+      if (scan) return vectorScanCode(program, plan, scan, consume, conjuncts);
     }
   }
   return readCode(program, plan, compilePlan(catalog, plan), consume);
@@ -157,7 +162,7 @@ function filterCode(program: Program, plan: PlanOf<'filter'>, consume: Consume):
           compileDictionaryScan(program.catalog, input, conjuncts),
           (row) => `${program.declare(outputOf(input), (i) => `${row}[${i}]`)} ${each()}`,
         )
-      : produce(program, input, each);
+      : produce(program, input, each, conjuncts);
   const loop = (count: Code) => source(() => `if (${conditionCode(program, conjuncts)}) { ${count} ${consume()} }`);
   // A thread that shares a scan sees only some of its rows.
   if (watch === undefined || (input.kind === 'fragmentScan' && input.fed)) return loop('');

@@ -9,10 +9,10 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Datum, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Call, Expr } from '../algebra/expression.ts';
-import { columnsIn, isVolatile } from '../algebra/walk.ts';
 import type { Control } from './control.ts';
 import { inlineArithmetic } from './inline-arithmetic.ts';
 import { beforeLongValues } from './long-values.ts';
+import { perWord } from './per-word.ts';
 import type { Code, Program } from './program.ts';
 import { scaledCode } from './scaled.ts';
 import { subqueryCode } from './subquery.ts';
@@ -132,27 +132,6 @@ function inCode(program: Program, value: Expr, list: readonly Expr[]): Code {
     ? program.hoist(`${program.ref(toSet)}(frame.params)`)
     : program.ref(toSet([]));
   return `((${assign}) === null ? null : ${set}.has(${program.identity(value.type, name)}) || (${set}.has(null) ? null : false))`;
-}
-
-/** Results by code, for each dictionary that one site of one execution has met. */
-function resultsFor(known: WeakMap<object, unknown[]>, words: readonly unknown[] | null): unknown[] | null {
-  if (words && !known.has(words)) known.set(words, Array(words.length).fill(undefined));
-  return words && (known.get(words) as unknown[]);
-}
-
-/** For code that reads only what `expr` does: if that is one dictionary column, it runs once for each word. */
-export function perWord(program: Program, expr: Expr, compute: () => Code): Code {
-  const [id, another] = program.isInKernel ? columnsIn(expr) : [];
-  const coded = id !== undefined && another === undefined ? program.codedBinding(id) : undefined;
-  if (!coded || id === undefined || isVolatile(program.catalog, expr)) return compute();
-  const binding = program.binding(id);
-  program.rebind(id, { code: binding.code });
-  const code = compute();
-  program.rebind(id, binding);
-  const results = program.inKernel(`${program.ref(resultsFor)}(${program.hoist('new WeakMap()')}, ${coded.words})`);
-  const value = program.variable();
-  return `(${results} !== null && (${value} = ${results}[${coded.code}]) !== undefined ? ${value}
-    : (${value} = ${code}, ${results} !== null && (${results}[${coded.code}] = ${value}), ${value}))`;
 }
 
 export function expressionCode(program: Program, expr: Expr): Code {

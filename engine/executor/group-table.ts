@@ -1,12 +1,14 @@
 import type { Env } from '../../catalog/env.ts';
 import { hashKey } from '../../catalog/schema/placement.ts';
 import { defineSetting } from '../../catalog/settings.ts';
+import { addDecimal, type Decimal } from '../../catalog/types/decimal.ts';
 import type { Exact } from '../../catalog/types/exact.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { rowBytes } from '../../storage/footprint.ts';
 import type { Stream } from '../../storage/stream.ts';
 import type { Frame } from './frame.ts';
-import { grown, Interner } from './key-numbers.ts';
+import { Interner } from './interner.ts';
+import { grown } from './key-numbers.ts';
 import { addUnits } from './scaled.ts';
 import { SpillFile, type SpillRun } from './spill.ts';
 
@@ -22,6 +24,7 @@ export const hashBudget = ({ settings }: Env): number =>
   settings.number('work_mem') * 1024 * settings.number('hash_mem_multiplier');
 
 const PARTITIONS = 32;
+const POWERS_OF_TEN = Array.from({ length: 16 }, (_, exponent) => Number(`1e${exponent}`));
 const FIRST_CAPACITY = 4;
 
 /**
@@ -39,6 +42,7 @@ export class GroupTable {
   interner = new Interner();
   /** By position in `numbers`: what has been taken out of a sum to keep it exact. */
   #carries: Map<number, Exact> | undefined;
+  #decimals: Map<number, Decimal> | undefined;
 
   constructor(
     private readonly width: number,
@@ -65,7 +69,7 @@ export class GroupTable {
     this.heads.fill(0);
     this.numbers.fill(0);
     this.interner = new Interner();
-    this.#carries = undefined;
+    this.#carries = this.#decimals = undefined;
   }
 
   carry(position: number, value: Exact): void {
@@ -75,7 +79,39 @@ export class GroupTable {
   }
 
   total(position: number): Exact {
-    return addUnits(this.numbers[position] as number, this.#carries?.get(position) ?? 0);
+    const own = this.numbers[position] as number;
+    return this.#carries ? addUnits(own, this.#carries.get(position) ?? 0) : own;
+  }
+
+  /** For a sum of numerics whose scales may differ. The total's scale follows it in `numbers`. */
+  addDecimal(position: number, units: Exact, scale: number): void {
+    const { numbers } = this;
+    const own = numbers[position + 1] as number;
+    const factor = POWERS_OF_TEN[Math.abs(own - scale)];
+    if (typeof units === 'number' && factor !== undefined) {
+      const total = (numbers[position] as number) * (scale > own ? factor : 1);
+      const added = scale < own ? units * factor : units;
+      if (Math.abs(total) + Math.abs(added) <= Number.MAX_SAFE_INTEGER) {
+        numbers[position] = total + added;
+        if (scale > own) numbers[position + 1] = scale;
+        return;
+      }
+    }
+    this.#decimals ??= new Map();
+    this.#decimals.set(position, addDecimal(this.decimal(position), { units, scale }));
+    numbers[position] = 0;
+  }
+
+  decimal(position: number): Decimal {
+    const own = { units: this.numbers[position] as number, scale: (this.numbers[position + 1] as number) | 0 };
+    const carried = this.#decimals?.get(position);
+    return !carried ? own : own.units === 0 && own.scale <= carried.scale ? carried : addDecimal(carried, own);
+  }
+
+  /** The value of a key that is a whole number, or NULL. */
+  whole(position: number): unknown {
+    const key = this.numbers[position] as number;
+    return Math.floor(key) === key ? key : this.interner.behind(key);
   }
 
   #bytes(): number {

@@ -1,14 +1,17 @@
 // The hash join that is fused into the loop over its left input. If its table outgrows `work_mem`, the plan is
 // compiled again with `spilling-join.ts` in its place.
+import { isCoded } from '../../storage/columns/vector.ts';
 import type { Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { type Consume, produce } from './compile.ts';
 import { conditionCode } from './expression-code.ts';
 import { hashBudget } from './group-table.ts';
+import { NO_KEY } from './interner.ts';
 import { JoinTable } from './join-table.ts';
-import { hashCode, isWhole, keyNumberCode, NO_KEY } from './key-numbers.ts';
+import { hashCode, isWhole, keyNumberCode } from './key-numbers.ts';
 import type { Code, Program } from './program.ts';
+import { rangeCode } from './range-code.ts';
 import { bindKept, keptForm } from './scaled.ts';
 import { addSieve, sievableColumns } from './sieves.ts';
 
@@ -37,14 +40,16 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
     Code,
   ];
   const keyArrays = keys.map(() => program.name('keys'));
-  const right = outputOf(plan.right).map(({ id }) => ({
+  const right = outputOf(plan.right).map(({ id, type }) => ({
     id,
+    isCoded: isCoded(program.catalog.type(type).storage),
     array: program.name('kept'),
     scale: undefined as number | undefined,
   }));
   const emitsLonelyRight = type === 'full' || type === 'right' || type === 'rightAnti';
   const marksRight = emitsLonelyRight || type === 'rightSemi';
   const extendsLeft = type === 'left' || type === 'full';
+  const reusesEntries = !extendsLeft && (join.estimate?.rows ?? 0) > 3 * (plan.right.estimate?.rows ?? Infinity);
 
   const evaluateKeys = (values: readonly Expr[]) => {
     const names = values.map(() => program.name('k'));
@@ -69,11 +74,18 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
     }`;
   });
 
+  // The code above may be made twice, and must find each column in the same form both times.
+  const leftScales = new Map<number, number | undefined>();
   const probe = produce(program, plan.left, () => {
+    for (const { id } of outputOf(plan.left)) leftScales.set(id, keptForm(program, id).scale);
     const { names, code, present } = evaluateKeys(keys.map((key) => key.left));
     const first = `(${present} ? ${table}.heads[${hashCode(program, names)} & ${table}.mask] - 1 : -1)`;
     const next = `${table}.next[${entry} + 1] - 1`;
     bindRight((array) => (extendsLeft ? `(${entry} < 0 ? null : ${array}[${entry}])` : `${array}[${entry}]`));
+    for (const { id, array, isCoded } of reusesEntries && program.isInKernel ? right : []) {
+      const coded = { dictionary: array, size: `${array}.length`, uses: 'Infinity', code: entry };
+      if (isCoded) program.rebind(id, { code: program.column(id), coded });
+    }
     const matches = `${names.map((name, i) => `${keyArrays[i]}[${entry}] === ${name}`).join(' && ')} && ${conditionCode(program, conjuncts)}`;
     const mark = marksRight ? `${marks}[${entry}] = 1;` : '';
     const chain = (body: Code) =>
@@ -95,10 +107,9 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
 
   const afterwards = () => {
     bindRight((array) => `${array}[${entry}]`);
-    for (const column of outputOf(plan.left)) program.bind(column, 'null');
-    return `for (let ${entry} = 0; ${entry} < ${table}.size; ${entry}++) {
-      ${program.pace()} if (${marks}[${entry}] === ${type === 'rightSemi' ? 1 : 0}) { ${consume()} }
-    }`;
+    for (const [id, scale] of leftScales) bindKept(program, id, 'null', scale);
+    const isWanted = `${marks}[${entry}] === ${type === 'rightSemi' ? 1 : 0}`;
+    return rangeCode(program, plan.right, entry, `${table}.size`, () => `if (${isWanted}) { ${consume()} }`);
   };
   const dropsUnmatched = !extendsLeft && type !== 'anti';
   const sifted = [...keys].reduce<Code>((code, { left }, i) => {
@@ -108,14 +119,14 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
         : [];
     if (columns.length === 0) return code;
     const remove = program.name('remove');
-    return `const ${remove} = ${program.ref(addSieve)}(frame, ${program.ref(columns)}, ${table}.sieve(${i})); try { ${code} } finally { ${remove}(); }`;
+    return `const ${remove} = ${program.ref(addSieve)}(frame, ${program.ref(columns)}, yield* ${table}.sieve(${i}, frame.control.pace)); try { ${code} } finally { ${remove}(); }`;
   }, probe);
   const columnArrays = right.map(({ array }) => array);
   const budget = `${program.ref(hashBudget)}(env)`;
   return `const ${[...keyArrays, ...columnArrays].map((array) => `${array} = []`)};
     const ${table} = new ${program.ref(JoinTable)}([${keyArrays}], [${columnArrays}], ${budget}, ${program.ref(join)});
     ${build}
-    ${table}.finish();
+    yield* ${table}.finish(frame.control.pace);
     ${marksRight ? `const ${marks} = new Uint8Array(${table}.size);` : ''}
     ${sifted}
     ${marksRight ? afterwards() : ''}`;

@@ -1,6 +1,10 @@
 import type { Sieve } from '../../storage/columns/select.ts';
 import { rowBytes } from '../../storage/footprint.ts';
-import { hashNumber, Interner } from './key-numbers.ts';
+import type { Pace } from '../../storage/store/read.ts';
+import type { Task } from '../../storage/stream.ts';
+import { Interner } from './interner.ts';
+import { hashNumber } from './key-numbers.ts';
+import { inSteps } from './steps.ts';
 
 /** Thrown out of a generated loop whose hash table has outgrown `work_mem`, before that loop has emitted a row. */
 export class Overflow {
@@ -38,39 +42,45 @@ export class JoinTable extends Interner {
     if (this.bytes > this.budget) throw new Overflow(this.join);
   }
 
-  finish(): void {
+  *finish(pace: Pace): Task<void> {
     this.frozen = true;
     const { size, keys } = this;
     if (size === 0) return;
     this.mask = 2 ** (32 - Math.clz32(size + (size >> 1))) - 1;
-    const [heads, next] = [new Int32Array(this.mask + 1), new Int32Array(size + 1)];
-    // Backwards, so that each chain gives its rows in the order they came.
-    for (let entry = size - 1; entry >= 0; entry--) {
-      let hash = 0;
-      for (let k = 0; k < keys.length; k++) hash = hashNumber(hash, (keys[k] as number[])[entry] as number);
-      next[entry + 1] = heads[hash & this.mask] as number;
-      heads[hash & this.mask] = entry + 1;
-    }
-    [this.heads, this.next] = [heads, next];
+    [this.heads, this.next] = [new Int32Array(this.mask + 1), new Int32Array(size + 1)];
+    yield* inSteps(size, pace, (from, to) => {
+      const { heads, next, mask } = this;
+      // Backwards, so that each chain gives its rows in the order they came.
+      for (let entry = size - from - 1; entry >= size - to; entry--) {
+        let hash = 0;
+        for (let k = 0; k < keys.length; k++) hash = hashNumber(hash, (keys[k] as number[])[entry] as number);
+        next[entry + 1] = heads[hash & mask] as number;
+        heads[hash & mask] = entry + 1;
+      }
+    });
   }
 
   /** The values of one key, if they are integers that lie close enough together. */
-  sieve(key: number): Sieve | undefined {
+  *sieve(key: number, pace: Pace): Task<Sieve | undefined> {
     const keys = this.keys[key] as number[];
-    let [lowest, highest] = [keys[0] ?? 0, keys[0] ?? -1];
-    for (let i = 0; i < keys.length; i++) {
-      const value = keys[i] as number;
-      if (!Number.isInteger(value)) return undefined;
-      if (value < lowest) lowest = value;
-      if (value > highest) highest = value;
-    }
-    const span = highest - lowest + 1;
-    if (span > MAX_BITMAP_BITS) return undefined;
-    const bits = new Int32Array((span >> 5) + 1);
-    for (let i = 0; i < keys.length; i++) {
-      const offset = (keys[i] as number) - lowest;
-      bits[offset >> 5] = (bits[offset >> 5] as number) | (1 << offset);
-    }
-    return { bits, lowest, span };
+    let [least, greatest, areSmall] = [keys[0] ?? 0, keys[0] ?? 0, true];
+    yield* inSteps(keys.length, pace, (from, to) => {
+      for (let i = from; i < to && areSmall; i++) {
+        const value = keys[i] as number;
+        if ((value | 0) !== value) areSmall = false;
+        if (value < least) least = value;
+        if (value > greatest) greatest = value;
+      }
+    });
+    if (!areSmall || greatest - least > MAX_BITMAP_BITS) return undefined;
+    const lowest = least & ~31;
+    const bits = new Int32Array(((greatest - lowest) >> 5) + 1);
+    yield* inSteps(keys.length, pace, (from, to) => {
+      for (let i = from; i < to; i++) {
+        const offset = (keys[i] as number) - lowest;
+        (bits[offset >> 5] as number) |= 1 << offset;
+      }
+    });
+    return { bits, lowest };
   }
 }

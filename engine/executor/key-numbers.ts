@@ -1,49 +1,34 @@
 // Hash tables hold their keys as doubles in typed arrays. An integer stands for itself, and any other value for the
 // number that an `Interner` gave it.
 import { integerOrder } from '../../catalog/types/integer.ts';
-import { orderOf, type TypeId } from '../../catalog/types/type.ts';
+import { numeric } from '../../catalog/types/numeric.ts';
+import type { TypeId } from '../../catalog/types/type.ts';
 import type { Expr } from '../algebra/expression.ts';
-import { expressionCode, perWord } from './expression-code.ts';
+import { expressionCode } from './expression-code.ts';
+import { NO_KEY } from './interner.ts';
+import { perWord } from './per-word.ts';
 import type { Code, Program } from './program.ts';
-
-/** Stands for no value at all. It is no integer, and so no key. */
-export const NO_KEY = -0.5;
-
-export class Interner {
-  /** Once set, a new value gets NO_KEY. */
-  frozen = false;
-  bytes = 0;
-  #numbers: Map<unknown, number> | undefined;
-
-  number(identity: unknown): number {
-    this.#numbers ??= new Map();
-    const known = this.#numbers.get(identity);
-    if (known !== undefined || this.frozen) return known ?? NO_KEY;
-    const number = this.#numbers.size;
-    this.#numbers.set(identity, number);
-    this.bytes += 64 + (typeof identity === 'string' ? identity.length : 0);
-    return number;
-  }
-
-  /** For NULL or a bigint among keys that stand for themselves. */
-  fraction(value: unknown): number {
-    const number = this.number(value);
-    return number === NO_KEY ? NO_KEY : number + 0.5;
-  }
-}
+import { scaleOf, unitsCode } from './scaled.ts';
 
 export const isWhole = (program: Program, type: TypeId): boolean =>
-  orderOf(program.catalog.type(type), 'equality').key === integerOrder.key;
+  program.catalog.type(type).order?.key === integerOrder.key;
 
-/** The number for an expression's value. With `nullIsKey` false, as in a join, NULL gives NO_KEY. */
-export function keyNumberCode(program: Program, interner: Code, expr: Expr, nullIsKey: boolean): Code {
+/**
+ * The number for an expression's value. In a join NULL gives NO_KEY. In a group it is a key like any other, and a
+ * numeric of known scale goes by its units.
+ */
+export function keyNumberCode(program: Program, interner: Code, expr: Expr, isGroup: boolean): Code {
   return perWord(program, expr, () => {
     const value = program.variable();
-    const assign = `${value} = ${expressionCode(program, expr)}`;
-    const interned = `${nullIsKey ? '' : `${value} === null ? ${NO_KEY} : `}${interner}.${isWhole(program, expr.type) ? 'fraction' : 'number'}(${program.identity(expr.type, value)})`;
-    return isWhole(program, expr.type)
-      ? `(typeof (${assign}) === 'number' ? ${value} : ${interned})`
-      : `(${assign}, ${interned})`;
+    const interned = (method: Code) =>
+      `${isGroup ? '' : `${value} === null ? ${NO_KEY} : `}${interner}.${method}(${value})`;
+    const unlessWhole = (code: Code) => `(Number.isInteger(${value} = ${code}) ? ${value} : ${interned('fraction')})`;
+    if (isGroup && scaleOf(program, expr) !== undefined) return unlessWhole(unitsCode(program, expr));
+    const code = expressionCode(program, expr);
+    if (isWhole(program, expr.type))
+      return `(typeof (${value} = ${code}) === 'number' ? ${value} : ${interned('fraction')})`;
+    const identity = `(${value} = ${code}, ${program.identity(expr.type, value)})`;
+    return expr.type === numeric.oid ? unlessWhole(identity) : `(${value} = ${identity}, ${interned('number')})`;
   });
 }
 

@@ -5,6 +5,7 @@ import { orderOf, type TypeId } from '../../catalog/types/type.ts';
 import type { ColumnId, ColumnRef } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { outerColumnsOf } from '../algebra/walk.ts';
+import type { Coded } from './per-word.ts';
 
 /** JavaScript source. It is made only of fixed text and numbered names: users' values and names go through `ref`. */
 export type Code = string;
@@ -31,8 +32,8 @@ export interface Binding {
   readonly code: Code;
   /** For a numeric whose scale is known: see `scaled.ts`. */
   readonly scaled?: { readonly units: Code; readonly scale: number };
-  /** For a column that is read through a dictionary: its words, or null if they are many, and this row's code. */
-  readonly coded?: { readonly words: Code; readonly code: Code };
+  /** For a column whose values are numbered: see `per-word.ts`. */
+  readonly coded?: Coded;
 }
 
 interface Locals {

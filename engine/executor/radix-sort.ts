@@ -6,6 +6,7 @@ import { numeric } from '../../catalog/types/numeric.ts';
 import type { Datum, Ordering, Value } from '../../catalog/types/type.ts';
 import type { Pace } from '../../storage/store/read.ts';
 import type { Task } from '../../storage/stream.ts';
+import { Interner } from './interner.ts';
 import { inSteps } from './steps.ts';
 
 /** One sort key's value in each row. */
@@ -65,17 +66,13 @@ function* byComparison(start: number, end: number, compare: Comparator, pace?: P
 
 /** Fills `ranks` with each value's place among the distinct ones. */
 function* rank({ values, order }: KeyColumn, ranks: Float64Array, pace?: Pace): Task<void> {
-  const ids = new Map<unknown, number>();
+  const ids = new Interner();
   const distinct: Datum[] = [];
   yield* inSteps(ranks.length, pace, (from, to) => {
     for (let i = from; i < to; i++) {
       const value = values[i] as Value;
-      const identity = order.identity && value !== null ? order.identity(value) : value;
-      let id = value === null ? 0 : ids.get(identity);
-      if (id === undefined) {
-        id = distinct.push(value as Datum) - 1;
-        ids.set(identity, id);
-      }
+      const id = value === null ? 0 : ids.number(order.identity ? order.identity(value) : value);
+      if (id === distinct.length && value !== null) distinct.push(value);
       ranks[i] = id;
     }
   });

@@ -83,13 +83,13 @@ export function unitsCode(program: Program, expr: Expr): Code {
 }
 
 /** NaN equals itself and is above every number. */
-const COMPARISONS: Record<Comparison, (a: Code, b: Code) => Code> = {
+export const UNIT_COMPARISONS: Record<Comparison, (a: Code, b: Code) => Code> = {
   '=': (a, b) => `(${a} === ${b} || (${a} !== ${a} && ${b} !== ${b}))`,
-  '<>': (a, b) => `!${COMPARISONS['='](a, b)}`,
-  '<': (a, b) => `!${COMPARISONS['<='](b, a)}`,
+  '<>': (a, b) => `!${UNIT_COMPARISONS['='](a, b)}`,
+  '<': (a, b) => `!${UNIT_COMPARISONS['<='](b, a)}`,
   '<=': (a, b) => `(${a} <= ${b} || ${b} !== ${b})`,
-  '>': (a, b) => `!${COMPARISONS['<='](a, b)}`,
-  '>=': (a, b) => COMPARISONS['<='](b, a),
+  '>': (a, b) => `!${UNIT_COMPARISONS['<='](a, b)}`,
+  '>=': (a, b) => UNIT_COMPARISONS['<='](b, a),
 };
 
 /** Code for an arithmetic step or a comparison that can be done in units, and otherwise undefined. */
@@ -101,7 +101,7 @@ export function scaledCode(program: Program, expr: Expr): Code | undefined {
   if (expr.kind !== 'compare') return undefined;
   const [a, b] = expr.args.map((arg) => scaleOf(program, arg));
   if (a === undefined || b === undefined) return undefined;
-  return withUnits(program, expr.args, Math.max(a, b), COMPARISONS[expr.op]);
+  return withUnits(program, expr.args, Math.max(a, b), UNIT_COMPARISONS[expr.op]);
 }
 
 /** A column's value in its cheapest form, for an operator that keeps it and later gives it to `bindKept`. */

@@ -37,7 +37,7 @@ export function sortCode(program: Program, plan: PlanOf<'sort'>): Code {
     forms = output.map(({ id }) => keptForm(program, id));
     return `if (${beatsCutoff()}) {
       ${forms.map(({ code }, i) => `${arrays[i]}.push(${code});`).join(' ')}
-      if (++${sorter}.size % ${MEASURED_ROWS} === 0 && ${sorter}.isFull()) yield* ${sorter}.relieve();
+      if (${keep === undefined ? '' : `!${sorter}.dropIfLate() && `}++${sorter}.size % ${MEASURED_ROWS} === 0 && ${sorter}.isFull()) yield* ${sorter}.relieve();
     }`;
   });
 

@@ -33,6 +33,8 @@ export class Sorter {
   cutoff: Value = null;
   readonly #keys: readonly KeyColumn[];
   readonly #budget: number;
+  readonly #compare: (a: number, b: number) => number;
+  #lastKept = -1;
   #bytes = 0;
   #blockRows = BATCH_ROWS;
   #file: SpillFile | undefined;
@@ -50,6 +52,7 @@ export class Sorter {
       descending,
       nullsFirst,
     }));
+    this.#compare = positionComparator(this.#keys);
     this.#budget = frame.env.settings.number('work_mem') * 1024;
   }
 
@@ -59,6 +62,13 @@ export class Sorter {
     for (const column of this.columns) bytes += 8 + valueBytes(column[this.size - 1]);
     this.#bytes += MEASURED_ROWS * bytes;
     return this.#bytes > this.#budget || this.size >= Math.max(MIN_TOP_ROWS, 2 * (this.rules.keep ?? Infinity));
+  }
+
+  /** Takes the latest row back, if it does not come before the last of the rows that were kept. */
+  dropIfLate(): boolean {
+    if (this.#lastKept < 0 || this.#compare(this.size, this.#lastKept) < 0) return false;
+    for (const column of this.columns) column.pop();
+    return true;
   }
 
   /** Drops the rows that will not be read, and if that leaves too many, writes them out as a run. */
@@ -73,6 +83,7 @@ export class Sorter {
       this.#blockRows = Math.min(BATCH_ROWS, Math.ceil(length / FAN_IN));
       this.#runs.push(yield* this.#written(this.#rows(positions)));
     }
+    this.#lastKept = length === this.rules.keep && !spills ? length - 1 : -1;
     [this.size, this.#bytes] = spills ? [0, 0] : [length, bytes];
     for (const column of this.columns) {
       const kept: Value[] = [];

@@ -5,17 +5,20 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { numericScale } from '../../catalog/types/numeric.ts';
 import type { SegmentStream } from '../../storage/columns/scan.ts';
 import { Selector, type VectorRun } from '../../storage/columns/select.ts';
-import { isCoded, wordAt } from '../../storage/columns/vector.ts';
+import { isCoded, type Vector, wordAt } from '../../storage/columns/vector.ts';
 import type { Wait } from '../../storage/stream.ts';
-import type { ColumnRef } from '../algebra/expression.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import type { Consume } from './compile.ts';
 import { compileFilters } from './fragment-scan.ts';
 import { Frame } from './frame.ts';
+import { isWhole } from './key-numbers.ts';
 import { compileSegmentSource } from './local-gather.ts';
 import type { Code, Program } from './program.ts';
+import { steppedCode } from './range-code.ts';
 import { bindKept } from './scaled.ts';
 import { sievesOf } from './sieves.ts';
+import { compileTrial } from './trials.ts';
 
 export type SegmentSource = (frame: Frame) => SegmentStream;
 
@@ -31,15 +34,21 @@ export function feedScans(
   return frame;
 }
 
-function compileRuns(catalog: Catalog, plan: PlanOf<'fragmentScan' | 'gather'>, scan: PlanOf<'fragmentScan'>) {
+function compileRuns(
+  catalog: Catalog,
+  plan: PlanOf<'fragmentScan' | 'gather'>,
+  scan: PlanOf<'fragmentScan'>,
+  conjuncts: readonly Expr[],
+) {
   const source: SegmentSource = scan.fed
     ? (frame) => must(feeds.get(frame))(scan.storage)
     : compileSegmentSource(catalog, plan);
   const [filters, classes] = [compileFilters(catalog, scan), classesOf(catalog, scan.columns)];
+  const trials = scan.columns.map((column) => compileTrial(catalog, column, conjuncts));
   return function* (frame: Frame): Generator<VectorRun | Wait> {
     const known = sievesOf(frame);
-    const sieves = scan.columns.map(({ id }) => known.get(id) ?? []);
-    const selector = new Selector(scan.projection.columns, classes, filters(frame), sieves);
+    const wanted = scan.columns.map(({ id }, i) => ({ sieves: known.get(id) ?? [], passes: trials[i]?.(frame) }));
+    const selector = new Selector(scan.projection.columns, classes, filters(frame), wanted);
     for (const item of source(frame)) {
       if (item instanceof Promise) yield item;
       else for (const stretch of item) yield selector.narrow(stretch);
@@ -47,11 +56,11 @@ function compileRuns(catalog: Catalog, plan: PlanOf<'fragmentScan' | 'gather'>, 
   };
 }
 
-/** The rows between two offers to give up the thread. */
-const STEP_ROWS = 4096;
-
 export const classesOf = (catalog: Catalog, columns: readonly ColumnRef[]) =>
   columns.map(({ type }) => catalog.type(type).storage);
+
+const spanOf = ({ values, nulls, least, greatest }: Vector): number =>
+  values instanceof Int32Array && nulls === null ? greatest - least + 1 : Infinity;
 
 function bindVector(program: Program, column: ColumnRef, vector: Code, i: Code): void {
   const field = (name: string) => program.inKernel(`${vector}.${name}`);
@@ -60,7 +69,11 @@ function bindVector(program: Program, column: ColumnRef, vector: Code, i: Code):
   if (isCoded(storage)) {
     const words = field('words');
     const code = `(${words} !== null ? ${words}[${stored}] : ${program.ref(wordAt)}(${vector}, ${stored}))`;
-    program.rebind(column.id, { code, coded: { words, code: stored } });
+    const size = `${words} === null ? ${vector}.offsets.length : ${words}.length`;
+    program.rebind(column.id, {
+      code,
+      coded: { dictionary: vector, size, uses: `${vector}.values.length`, code: stored },
+    });
     return;
   }
   const nulls = field('nulls');
@@ -69,7 +82,18 @@ function bindVector(program: Program, column: ColumnRef, vector: Code, i: Code):
     storage === 'decimal' && (column.typmod ?? -1) >= 0
       ? Math.max(0, numericScale(column.typmod as number))
       : undefined;
-  if (storage !== 'decimal' || scale !== undefined) bindKept(program, column.id, orNull(stored), scale);
+  if (isWhole(program, column.type)) {
+    // Dates and other integers that lie close together serve as their own codes.
+    const size = `${program.ref(spanOf)}(${vector})`;
+    const coded = {
+      dictionary: vector,
+      size,
+      uses: `${vector}.values.length`,
+      code: `${stored} - ${field('least')}`,
+      isCheap: true,
+    };
+    program.rebind(column.id, { code: orNull(stored), coded });
+  } else if (storage !== 'decimal' || scale !== undefined) bindKept(program, column.id, orNull(stored), scale);
   else {
     const scales = field('scales');
     program.bind(
@@ -79,14 +103,16 @@ function bindVector(program: Program, column: ColumnRef, vector: Code, i: Code):
   }
 }
 
+/** `conjuncts` are those of a filter directly above. The scan may drop rows that fail them. */
 export function vectorScanCode(
   program: Program,
   plan: PlanOf<'fragmentScan' | 'gather'>,
   scan: PlanOf<'fragmentScan'>,
   consume: Consume,
+  conjuncts: readonly Expr[] = [],
 ): Code {
-  const [run, start, i] = [program.name('run'), program.name('start'), program.name('i')];
-  const open = program.withOuter(plan, `${program.ref(compileRuns(program.catalog, plan, scan))}(frame)`);
+  const [run, i] = [program.name('run'), program.name('i')];
+  const open = program.withOuter(plan, `${program.ref(compileRuns(program.catalog, plan, scan, conjuncts))}(frame)`);
   const { definition, call } = program.kernel('vectors, rows, from, to', () => {
     for (const [position, column] of scan.columns.entries())
       bindVector(program, column, program.inKernel(`vectors[${position}]`), i);
@@ -95,9 +121,6 @@ export function vectorScanCode(
   return `${definition}
     for (const ${run} of ${open}) {
       if (${run} instanceof Promise) yield ${run};
-      else for (let ${start} = ${run}.start; ${start} < ${run}.end; ${start} += ${STEP_ROWS}) {
-        ${call(`${run}.vectors, ${run}.rows, ${start}, Math.min(${run}.end, ${start} + ${STEP_ROWS})`)}
-        const pause = frame.control.pace(); if (pause) yield pause;
-      }
+      else ${steppedCode(program, `${run}.start`, `${run}.end`, (range) => call(`${run}.vectors, ${run}.rows, ${range}`))}
     }`;
 }

@@ -1,8 +1,8 @@
-// Picks a run's rows by its simple filters, a column at a time. The loops have no branch that depends on the data:
-// a mispredicted one would cost more than all the rest of the work on a row.
+// Picks a run's rows by its simple filters, a column at a time. It may keep rows that fail, so a filter checks again.
 import type { Decimal } from '../../catalog/types/decimal.ts';
-import type { StorageClass } from '../../catalog/types/type.ts';
+import type { StorageClass, Value } from '../../catalog/types/type.ts';
 import type { ColumnFilter } from '../store/tree.ts';
+import { keepCodes, keepMembers, keepRange } from './keep.ts';
 import { MAX_VECTOR_ROWS, type Vector } from './vector.ts';
 
 const EVERY_ROW = Uint16Array.from({ length: MAX_VECTOR_ROWS }, (_, row) => row);
@@ -13,44 +13,6 @@ export interface VectorRun {
   readonly rows: Uint16Array;
   readonly start: number;
   readonly end: number;
-}
-
-/** Keeps the rows whose value is from `low` to `low + span`, and gives how many there are. */
-function keepIntegers(
-  values: Int32Array,
-  low: number,
-  span: number,
-  rows: Uint16Array,
-  start: number,
-  end: number,
-  kept: Uint16Array,
-): number {
-  let count = 0;
-  for (let i = start; i < end; i++) {
-    const row = rows[i] as number;
-    const offset = ((values[row] as number) - low) | 0;
-    kept[count] = row;
-    count += ~(offset | ((span - offset) | 0)) >>> 31;
-  }
-  return count;
-}
-
-/** Apart from `keepIntegers`, so that each is compiled for one kind of array. */
-function keepCode(
-  codes: Uint16Array,
-  code: number,
-  rows: Uint16Array,
-  start: number,
-  end: number,
-  kept: Uint16Array,
-): number {
-  let count = 0;
-  for (let i = start; i < end; i++) {
-    const row = rows[i] as number;
-    kept[count] = row;
-    count += (((codes[row] as number) ^ code) - 1) >>> 31;
-  }
-  return count;
 }
 
 /** Whole numbers that no passing value lies outside. */
@@ -67,33 +29,16 @@ function limitsOf(filters: readonly ColumnFilter[], storage: StorageClass, scale
   return [low, high];
 }
 
-/** A set of integers, as a bitmap from `lowest` on. The bit at `span`, just past the last, is clear. */
+/** A set of integers, as a bitmap from `lowest` on, which is a multiple of 32. */
 export interface Sieve {
   readonly bits: Int32Array;
   readonly lowest: number;
-  readonly span: number;
 }
 
-/** The caller has made sure that no value's distance from `lowest` overflows. */
-function keepMembers(
-  values: Int32Array,
-  { bits, lowest, span }: Sieve,
-  rows: Uint16Array,
-  start: number,
-  end: number,
-  kept: Uint16Array,
-): number {
-  const [from, limit] = [lowest | 0, span | 0];
-  let count = 0;
-  for (let i = start; i < end; i++) {
-    const row = rows[i] as number;
-    const offset = ((values[row] as number) - from) | 0;
-    const outside = (offset | ((limit - offset) | 0)) >> 31;
-    const bit = (offset & ~outside) | (limit & outside);
-    kept[count] = row;
-    count += ((bits[bit >> 5] as number) >>> bit) & 1;
-  }
-  return count;
+/** What the reader of a scan knows of one column's wanted values, beside the scan's own filters. */
+export interface Wanted {
+  readonly sieves: readonly Sieve[];
+  readonly passes?: (value: Value) => boolean;
 }
 
 /** Gives how many rows it kept, or -1 if it cannot judge this vector. */
@@ -103,29 +48,56 @@ const isNarrow = (vector: Vector): vector is Vector & { values: Int32Array } =>
   vector.values instanceof Int32Array && vector.scales === null && vector.greatest - vector.least < 2 ** 31;
 
 function byFilters(storage: StorageClass, filters: readonly ColumnFilter[]): Keep {
-  const equal =
-    storage === 'text' || storage === 'boolean' ? filters.find(({ comparison }) => comparison === '=') : undefined;
   return (vector, rows, start, end, kept) => {
-    if (vector.words && equal) {
-      const code = vector.words.indexOf(equal.value);
-      return code < 0 ? 0 : keepCode(vector.values as Uint16Array, code, rows, start, end, kept);
-    }
     if (!isNarrow(vector)) return -1;
     const [low, high] = limitsOf(filters, storage, vector.scale);
     const [from, to] = [Math.max(low, vector.least), Math.min(high, vector.greatest)];
     if (from === vector.least && to === vector.greatest) return -1;
-    return from > to ? 0 : keepIntegers(vector.values, from, to - from, rows, start, end, kept);
+    return from > to ? 0 : keepRange(vector.values, from, to - from, rows, start, end, kept);
   };
 }
 
+/** The rows that repay trying a condition on one value. */
+const ROWS_PER_TRIAL = 16;
+
+/** Tries a condition on each word of a dictionary, or on each of a few integers. */
+function byTrial(storage: StorageClass, passes: (value: Value) => boolean): Keep {
+  const known = new Map<Value, number>();
+  const verdictOn = (value: Value) => {
+    if (known.size > MAX_VECTOR_ROWS) known.clear();
+    if (!known.has(value)) known.set(value, Number(passes(value)));
+    return known.get(value) as number;
+  };
+  return (vector, rows, start, end, kept) => {
+    const { words, least, greatest } = vector;
+    const trials = (end - start) / ROWS_PER_TRIAL;
+    if (words && words.length <= trials)
+      return keepCodes(vector.values as Uint16Array, Uint8Array.from(words.map(verdictOn)), rows, start, end, kept);
+    if (storage === 'decimal' || !isNarrow(vector) || vector.nulls || greatest - least > trials) return -1;
+    const bits = new Int32Array(((greatest - least) >> 5) + 1);
+    for (let bit = 0; bit <= greatest - least; bit++) (bits[bit >> 5] as number) |= verdictOn(least + bit) << bit;
+    return keepMembers(vector.values, bits, least, rows === EVERY_ROW ? undefined : rows, start, end, kept);
+  };
+}
+
+/** A sieve is widened no further than this to cover a vector's values. */
+const MAX_WIDENED_BITS = 2 ** 27;
+
 function bySieve(sieve: Sieve): Keep {
-  const { lowest, span } = sieve;
+  let { bits, lowest } = sieve;
   return (vector, rows, start, end, kept) => {
     if (!isNarrow(vector)) return -1;
     const { least, greatest } = vector;
-    if (greatest < lowest || least >= lowest + span) return 0;
-    const fits = (lowest | 0) === lowest && Math.max(greatest, lowest + span) - Math.min(least, lowest) < 2 ** 31;
-    return fits ? keepMembers(vector.values, sieve, rows, start, end, kept) : -1;
+    if (greatest < sieve.lowest || least >= sieve.lowest + 32 * sieve.bits.length) return 0;
+    const from = Math.min(lowest, least & ~31);
+    const span = Math.max(lowest + 32 * bits.length, greatest + 1) - from;
+    if (span > MAX_WIDENED_BITS) return -1;
+    if (span > 32 * bits.length) {
+      const wider = new Int32Array(Math.ceil(span / 32));
+      wider.set(bits, (lowest - from) / 32);
+      [bits, lowest] = [wider, from];
+    }
+    return keepMembers(vector.values, bits, lowest, rows === EVERY_ROW ? undefined : rows, start, end, kept);
   };
 }
 
@@ -140,31 +112,36 @@ export class Selector {
   #kept: Uint16Array | undefined;
   #runs = 0;
 
-  /** `sieves` is beside `columns`. */
+  /** `wanted` is beside `columns`. */
   constructor(
     columns: readonly number[],
     classes: readonly StorageClass[],
     filters: readonly ColumnFilter[],
-    sieves: readonly (readonly Sieve[])[],
+    wanted: readonly Wanted[],
   ) {
     for (const [position, storage] of classes.entries()) {
       const own = filters.filter(({ column }) => column === columns[position]);
-      const keeps = [...(own.length > 0 ? [byFilters(storage, own)] : []), ...(sieves[position] ?? []).map(bySieve)];
+      const { sieves, passes } = wanted[position] as Wanted;
+      const keeps = sieves.map(bySieve);
+      if (passes) keeps.unshift(byTrial(storage, passes));
+      if (own.length > 0) keeps.unshift(byFilters(storage, own));
       for (const keep of keeps) this.#tests.push({ position, keep, passing: 0 });
     }
   }
 
   narrow({ vectors, start, end }: Omit<VectorRun, 'rows'>): VectorRun {
     let rows: Uint16Array = EVERY_ROW;
-    if (end - start < 64) return { vectors, rows, start, end };
+    if (end - start < 16) return { vectors, rows, start, end };
     const triesAll = this.#runs++ % RETRY_RUNS === 0;
     if (this.#runs % RETRY_RUNS === 2) this.#tests.sort((a, b) => a.passing - b.passing);
     for (const test of this.#tests) {
-      if (start === end || (test.passing > MAX_PASSING && !triesAll)) continue;
+      if (end - start < 4 || (test.passing > MAX_PASSING && !triesAll)) continue;
       this.#kept ??= new Uint16Array(MAX_VECTOR_ROWS);
-      const count = test.keep(vectors[test.position] as Vector, rows, start, end, this.#kept);
+      const tested = end - ((end - start) % 4);
+      let count = test.keep(vectors[test.position] as Vector, rows, start, tested, this.#kept);
       if (count < 0) continue;
-      test.passing = count / (end - start);
+      test.passing = count / (tested - start);
+      for (let i = tested; i < end; i++) this.#kept[count++] = rows[i] as number;
       [rows, start, end] = [this.#kept, 0, count];
     }
     return { vectors, rows, start, end };

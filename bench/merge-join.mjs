@@ -1,11 +1,11 @@
-// Two tables of two million rows, on different nodes, joined through a third.
+// Two tables of two million rows (or ROWS, a multiple of 50,000), on different nodes, joined through a third.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import pg from 'pg';
 import { peakMegabytes, startLab } from '../test/support/servers.mjs';
 import { alternate, median, startTunedPostgres } from './measure.mjs';
 
-const ROWS = 2e6;
+const ROWS = Number(process.env.ROWS ?? 2e6);
 const servers = [await startLab(), await startTunedPostgres()];
 const clients = await Promise.all(servers.map((server) => server.connect()));
 for (const client of clients) {

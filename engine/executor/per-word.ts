@@ -1,6 +1,7 @@
 // Where a column's values are numbered, as by a dictionary, code that reads only that column runs once for each number.
 import { type Expr, someExpr } from '../algebra/expression.ts';
 import { columnsIn, isVolatile } from '../algebra/walk.ts';
+import { returnsSet } from './function-scan.ts';
 import type { Code, Program } from './program.ts';
 
 /** All but `code` stay the same throughout one call of a kernel. */
@@ -40,6 +41,8 @@ export function perWord(program: Program, expr: Expr, compute: () => Code): Code
   const [id, another] = program.isInKernel ? columnsIn(expr) : [];
   const coded = id !== undefined && another === undefined ? program.codedBinding(id) : undefined;
   if (!coded || id === undefined || isVolatile(catalog, expr)) return compute();
+  // A set can be read only once.
+  if (returnsSet(catalog, expr)) return compute();
   const isCostly = (part: Expr) => part.kind === 'call' && catalog.function(part.fn).kind === 'function';
   if (coded.isCheap && !someExpr(expr, isCostly)) return compute();
   const binding = program.binding(id);

@@ -83,7 +83,8 @@ function* rank({ values, order }: KeyColumn, ranks: Float64Array, pace?: Pace): 
   for (let i = 0; i < ranks.length; i++) ranks[i] = places[ranks[i] as number] as number;
 }
 
-const isNumeric = (order: Ordering<Datum>) => order.native || order === floatOrder || order === numeric.order;
+const isNumeric = (order: Ordering<Datum>) =>
+  order.native || order.compare === floatOrder.compare || order === numeric.order;
 
 /** Fills `numbers` with doubles that sort as the values do, if they are such already. NULL stands as the first. */
 function* copyNumbers({ values, order }: KeyColumn, numbers: Float64Array, pace?: Pace): Task<boolean> {

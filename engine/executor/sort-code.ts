@@ -9,6 +9,9 @@ import { positionsOf, rowComparator } from './row-order.ts';
 import { bindKept, keptForm } from './scaled.ts';
 import { MEASURED_ROWS, Sorter, type SortRules } from './sorter.ts';
 
+/** A numeric's units sort as floats do, NaN included, but may be bigints. */
+const UNITS_ORDER = { ...floatOrder, identity: undefined };
+
 /** The whole body of a sort's function: the loop that fills a `Sorter`, and then its batches. */
 export function sortCode(program: Program, plan: PlanOf<'sort'>): Code {
   const { keys, keep, keepEach } = plan;
@@ -47,8 +50,7 @@ export function sortCode(program: Program, plan: PlanOf<'sort'>): Code {
     compare: rowComparator(program.catalog, output, keys),
     keys: keys.map(({ column, descending, nullsFirst }, i) => {
       const position = positions[i] as number;
-      // A numeric's units sort as floats do, NaN included.
-      const order = forms[position]?.scale === undefined ? orderOf(program.catalog.type(column.type)) : floatOrder;
+      const order = forms[position]?.scale === undefined ? orderOf(program.catalog.type(column.type)) : UNITS_ORDER;
       return { position, order, descending, nullsFirst };
     }),
   };

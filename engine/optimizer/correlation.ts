@@ -43,7 +43,7 @@ export function uncorrelate(catalog: Catalog, plan: Plan, outer: ReadonlySet<Col
     case 'join': {
       const [left, right] = [plan.left, plan.right].map((input) => uncorrelate(catalog, input, outer));
       if (!left || !right || plan.type === 'full' || outerColumnsOf(right.plan).size > 0) return undefined;
-      const lift = (expr: Expr) => right.lift(left.lift(expr));
+      const lift = (expr: Expr) => left.lift(right.lift(expr));
       const on = plan.conjuncts.flatMap(conjunctsOf).map(lift);
       const [tied, free] = plan.type === 'inner' ? split(on) : [[], on];
       if (plan.type !== 'inner' && (right.plan !== plan.right || on.some((c) => readsAny(c, outer)))) return undefined;
@@ -56,4 +56,11 @@ export function uncorrelate(catalog: Catalog, plan: Plan, outer: ReadonlySet<Col
     default:
       return undefined;
   }
+}
+
+/** Without what cannot change whether there is a row. */
+export function existenceOf(plan: Plan): Plan {
+  const keepsOne =
+    plan.kind === 'limit' && !plan.offset && plan.count?.kind === 'const' && Number(plan.count.value) > 0;
+  return keepsOne || plan.kind === 'project' || plan.kind === 'sort' ? existenceOf(plan.input) : plan;
 }

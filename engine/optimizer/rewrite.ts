@@ -10,6 +10,7 @@ import { filterIntoJoin } from './rules/filter-into-join.ts';
 import { filterIntoSetOperation } from './rules/filter-into-set-operation.ts';
 import { findContradictions } from './rules/find-contradictions.ts';
 import { foldConstants } from './rules/fold-constants.ts';
+import { lateralToJoin } from './rules/lateral-to-join.ts';
 import { mergeFilters } from './rules/merge-filters.ts';
 import { mergeProjects } from './rules/merge-projects.ts';
 import { narrowComparison } from './rules/narrow-comparison.ts';
@@ -45,6 +46,7 @@ const RULES: readonly Rule[] = [
   outerJoinToAntiJoin,
   subqueryToSemiJoin,
   subqueryToGroupedJoin,
+  lateralToJoin,
   ...PUSH_DOWN,
   projectAboveJoin,
   mergeProjects,

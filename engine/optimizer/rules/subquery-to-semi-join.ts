@@ -3,7 +3,7 @@ import type { Catalog } from '../../../catalog/schema/catalog.ts';
 import { conjunctsOf, type Expr, not } from '../../algebra/expression.ts';
 import { filter, type Plan } from '../../algebra/plan.ts';
 import { idsOf, isVolatile, outputOf, readsAny } from '../../algebra/walk.ts';
-import { readsOuter, uncorrelate } from '../correlation.ts';
+import { existenceOf, readsOuter, uncorrelate } from '../correlation.ts';
 import { hasEffects, inlineAssignments, isNeverNull, isRepeatable } from '../facts.ts';
 
 /**
@@ -19,13 +19,6 @@ export function subqueryToSemiJoin(plan: Plan, { catalog }: Env): Plan {
     return filter(join, others);
   }
   return plan;
-}
-
-/** What cannot change whether there is a row. */
-function existenceOf(plan: Plan): Plan {
-  const keepsOne =
-    plan.kind === 'limit' && !plan.offset && plan.count?.kind === 'const' && Number(plan.count.value) > 0;
-  return keepsOne || plan.kind === 'project' || plan.kind === 'sort' ? existenceOf(plan.input) : plan;
 }
 
 function asJoin(catalog: Catalog, left: Plan, conjunct: Expr): Plan | undefined {

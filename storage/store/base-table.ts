@@ -1,10 +1,12 @@
 import type { Database, Statement } from 'better-sqlite3';
 import type { Row, StorageClass, Value } from '../../catalog/types/type.ts';
 import { sealOf, WIDTH_MASK } from './checksum.ts';
+import { ColumnReader, type Condition, type StoredColumn, selectOf } from './column-reader.ts';
 import { formDeclaredAs, STORED_FORMS, type StoredForm, toStored } from './stored-values.ts';
 import type { ColumnFilter, Key, KeyRange, Projection, TreeSpec } from './tree.ts';
 
 const WIDTH: StoredForm = { ...STORED_FORMS.integer, select: (column) => `${column} & ${WIDTH_MASK}` };
+const NO_COLUMNS: Projection = { columns: [] };
 const SEALS_AT_ONCE = 1024;
 const MAX_BOUND_VALUES = 2000;
 const MAX_CACHED_STATEMENTS = 200;
@@ -12,11 +14,22 @@ const MAX_CACHED_STATEMENTS = 200;
 /** Told of every row before it is written. Without `rows`, the keys are deleted. */
 export type NoteChanges = (tree: string, keys: readonly Key[], rows?: readonly Row[]) => void;
 
+/** How to read one projection. Each reads its columns, and then `width` if it has missing values. */
 interface Reader {
-  /** The projection's columns, and then `width` if it has missing values. */
-  readonly selectList: string;
-  readonly byKey: Statement;
-  decode(stored: unknown[]): Value[];
+  byKey(key: Key): Value[] | undefined;
+  readonly plain: ColumnReader;
+  /** With the key after the rest. */
+  readonly keyed: ColumnReader;
+}
+
+/** By a range's low and high ends, each absent, closed or open. Maps find these faster than text that is built afresh. */
+const RANGE_CONDITIONS = ['true', 'key >= ?', 'key > ?'].map((low) =>
+  ['', ' AND key <= ?', ' AND key < ?'].map((high) => `WHERE ${low}${high}`),
+);
+
+function fillMissing(row: Value[], width: Value | undefined, { columns, missing }: Projection): void {
+  for (const [i, position] of columns.entries())
+    if (position >= (width as number)) row[i] = missing?.[position] ?? null;
 }
 
 /**
@@ -27,6 +40,8 @@ export class BaseTable {
   /** Whether rows are written with a seal. */
   seals = false;
   readonly #statements = new Map<string, Statement>();
+  /** Forwards and backwards, by condition. */
+  readonly #keyFinders = [new Map<string, Statement>(), new Map<string, Statement>()];
   #readers = new WeakMap<Projection, Reader>();
   readonly #forms: StoredForm[];
   readonly #key: StoredForm;
@@ -57,27 +72,30 @@ export class BaseTable {
   }
 
   has(key: Key): boolean {
-    return this.#mayHave(key) && this.#prepare(`SELECT 1 FROM ${this.name} WHERE key = ?`).get(key) !== undefined;
+    return this.get(key, NO_COLUMNS) !== undefined;
   }
 
   get(key: Key, projection: Projection): Value[] | undefined {
-    if (!this.#mayHave(key)) return undefined;
-    const reader = this.#reader(projection);
-    const stored = reader.byKey.get(key) as unknown[] | undefined;
-    return stored && reader.decode(stored);
+    return this.#mayHave(key) ? this.#reader(projection).byKey(key) : undefined;
   }
 
   /** The key `offset` rows into the range. */
   keyAt(range: KeyRange, offset: number, reverse: boolean): Key | undefined {
     const [where, bound] = this.#where(range, []);
-    const sql = `SELECT ${this.#keySql} FROM ${this.name} ${where} ${orderBy(reverse)} LIMIT 1 OFFSET ?`;
-    const found = this.#prepare(sql).get(...bound, offset) as [unknown] | undefined;
+    const known = this.#keyFinders[Number(reverse)] as Map<string, Statement>;
+    let statement = known.get(where);
+    if (!statement) {
+      const order = reverse ? 'ORDER BY key DESC' : 'ORDER BY key';
+      statement = this.#prepare(`SELECT ${this.#keySql} FROM ${this.name} ${where} ${order} LIMIT 1 OFFSET ?`);
+      known.set(where, statement);
+    }
+    const found = statement.get(bound, offset) as [unknown] | undefined;
     return found && this.#decodeKey(found[0]);
   }
 
   count(range: KeyRange): number {
     const [where, bound] = this.#where(range, []);
-    return Number((this.#prepare(`SELECT count(*) FROM ${this.name} ${where}`).get(...bound) as [unknown])[0]);
+    return Number((this.#prepare(`SELECT count(*) FROM ${this.name} ${where}`).get(bound) as [unknown])[0]);
   }
 
   /** All rows in a range, which the caller has bounded. With `keys`, each row's key is added to it. */
@@ -92,14 +110,19 @@ export class BaseTable {
     const usable = filters.filter(
       ({ column }) => this.#forms[column]?.comparable && projection.missing?.[column] === undefined,
     );
-    const [where, bound] = this.#where(range, usable);
-    const sql = `SELECT ${reader.selectList}${keys ? `, ${this.#keySql}` : ''} FROM ${this.name} ${where} ${orderBy(reverse)}`;
-    const rows = this.#prepare(sql).all(bound) as unknown[][];
-    for (const row of rows) {
-      keys?.push(this.#decodeKey(row.pop()));
-      reader.decode(row);
+    const columns = (keys ? reader.keyed : reader.plain).read(this.#where(range, usable));
+    if (reverse) for (const column of columns) column.reverse();
+    if (keys) for (const key of columns.at(-1) as Key[]) keys.push(key);
+    const width = projection.columns.length;
+    const blank: Value[] = projection.columns.map(() => null);
+    const rows: Value[][] = [];
+    for (let i = 0, count = (columns[0] as Value[]).length; i < count; i++) {
+      const row = blank.slice();
+      for (let position = 0; position < width; position++) row[position] = (columns[position] as Value[])[i] as Value;
+      if (projection.missing) fillMissing(row, columns[width]?.[i], projection);
+      rows.push(row);
     }
-    return rows as Value[][];
+    return rows;
   }
 
   /** The storage class of each column. */
@@ -116,24 +139,9 @@ export class BaseTable {
 
   /** The keys, the widths and then each column, of a range that the caller has bounded. */
   readColumns(range: KeyRange): { columns: Value[][]; bytes: number } {
-    const [where, bound] = this.#where(range, []);
-    const forms = [this.#key, WIDTH, ...this.#forms];
-    const names = forms.map((_, i) => ['key', 'width'][i] ?? `c${i - 2}`);
-    const from = `FROM (SELECT * FROM ${this.name} ${where} ORDER BY key)`;
-    // One string for a whole column crosses into JavaScript far faster than its values do. JSON would round floats.
-    const asJson = forms.map(({ declared, select }, i) =>
-      declared.endsWith('BLOB') ? 'NULL' : `json_group_array(${select?.(names[i] as string) ?? names[i]})`,
-    );
-    const texts = this.#prepare(`SELECT ${asJson} ${from}`).get(bound) as (string | null)[];
-    let bytes = 0;
-    const columns = texts.map((json, i) => {
-      const stored: unknown[] =
-        json === null ? this.#prepare(`SELECT ${names[i]} ${from}`).all(bound).flat() : JSON.parse(json);
-      bytes += json?.length ?? stored.reduce<number>((sum, item) => sum + (Buffer.isBuffer(item) ? item.length : 8), 0);
-      const decode = forms[i]?.decode;
-      return (decode ? stored.map((item) => (item === null ? null : decode(item))) : stored) as Value[];
-    });
-    return { columns, bytes };
+    const stored = this.#forms.map((form, i): StoredColumn => [`c${i}`, form]);
+    const reader = this.#columnReader([['key', this.#key], ['width', WIDTH], ...stored]);
+    return { columns: reader.read(this.#where(range, [])), bytes: reader.bytes };
   }
 
   put(spec: TreeSpec, keys: readonly Key[], rows: readonly Row[]): void {
@@ -203,19 +211,16 @@ export class BaseTable {
     this.#readers = new WeakMap();
   }
 
-  #where(range: KeyRange, filters: readonly ColumnFilter[]): [sql: string, bound: unknown[]] {
-    const terms: string[] = [];
-    const bound: unknown[] = [];
-    const add = (term: string, value: unknown) => {
-      terms.push(term);
-      bound.push(value);
-    };
-    if (range.low !== undefined) add(range.lowOpen ? 'key > ?' : 'key >= ?', range.low);
-    if (range.high !== undefined) add(range.highOpen ? 'key < ?' : 'key <= ?', range.high);
+  #where({ low, lowOpen, high, highOpen }: KeyRange, filters: readonly ColumnFilter[]): Condition {
+    const ends = RANGE_CONDITIONS[low === undefined ? 0 : lowOpen ? 2 : 1] as string[];
+    let sql = ends[high === undefined ? 0 : highOpen ? 2 : 1] as string;
+    const bound: unknown[] = low === undefined ? [] : [low];
+    if (high !== undefined) bound.push(high);
     for (const { column, comparison, value } of filters) {
-      add(`c${column} ${comparison} ?`, toStored(this.#forms[column] as StoredForm, value));
+      sql += ` AND c${column} ${comparison} ?`;
+      bound.push(toStored(this.#forms[column] as StoredForm, value));
     }
-    return [terms.length > 0 ? `WHERE ${terms.join(' AND ')}` : '', bound];
+    return [sql, bound];
   }
 
   #reader(projection: Projection): Reader {
@@ -227,26 +232,28 @@ export class BaseTable {
     return reader;
   }
 
-  #buildReader({ columns, missing }: Projection): Reader {
-    const forms = columns.map((position) => this.#forms[position]);
-    const selected = columns.map((position, i) =>
-      forms[i] ? (forms[i].select?.(`c${position}`) ?? `c${position}`) : 'NULL',
-    );
-    const readsWidth = missing !== undefined || columns.length === 0;
-    const selectList = (readsWidth ? [...selected, 'width'] : selected).join(', ');
-    const decoders = forms.flatMap((form, i) => (form?.decode ? [{ i, decode: form.decode }] : []));
+  #buildReader(projection: Projection): Reader {
+    const columns = projection.columns.map((position): StoredColumn => [`c${position}`, this.#forms[position]]);
+    const readsWidth = projection.missing !== undefined || columns.length === 0;
+    if (readsWidth) columns.push(['width', WIDTH]);
+    const decoders = columns.flatMap(([, form], i) => (form?.decode ? [{ i, decode: form.decode }] : []));
+    let statement: Statement | undefined;
     return {
-      selectList,
-      byKey: this.#prepare(`SELECT ${selectList} FROM ${this.name} WHERE key = ?`),
-      decode(row) {
+      plain: this.#columnReader(columns),
+      keyed: this.#columnReader([...columns, ['key', this.#key]]),
+      byKey: (key) => {
+        statement ??= this.#prepare(`SELECT ${columns.map(selectOf)} FROM ${this.name} WHERE key = ?`);
+        const row = statement.get(key) as Value[] | undefined;
+        if (!row) return undefined;
         for (const { i, decode } of decoders) if (row[i] !== null) row[i] = decode(row[i]);
-        if (readsWidth) {
-          const width = (row.pop() as number) & WIDTH_MASK;
-          for (const [i, position] of columns.entries()) if (position >= width) row[i] = missing?.[position] ?? null;
-        }
-        return row as Value[];
+        if (readsWidth) fillMissing(row, row.pop(), projection);
+        return row;
       },
     };
+  }
+
+  #columnReader(columns: readonly StoredColumn[]): ColumnReader {
+    return new ColumnReader(this.name, columns, (sql) => this.#prepare(sql));
   }
 
   #prepare(sql: string): Statement {
@@ -259,5 +266,3 @@ export class BaseTable {
     return statement;
   }
 }
-
-const orderBy = (reverse: boolean): string => (reverse ? 'ORDER BY key DESC' : 'ORDER BY key');

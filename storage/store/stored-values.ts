@@ -8,6 +8,8 @@ export interface StoredForm {
   readonly declared: string;
   /** SQLite's comparisons agree with those of every type in the class, or at least never lose a row. */
   readonly comparable: boolean;
+  /** `opaque` is what JSON cannot carry: blobs, and floats, whose zero has a sign. */
+  readonly holds: 'integer' | 'text' | 'opaque';
   /** Wraps the column where reading it bare would lose something. */
   select?(column: string): string;
   encode?(value: Datum): unknown;
@@ -17,10 +19,17 @@ export interface StoredForm {
 const SAFE = Number.MAX_SAFE_INTEGER;
 
 export const STORED_FORMS: Record<StorageClass, StoredForm> = {
-  boolean: { declared: 'BOOLEAN', comparable: true, encode: Number, decode: (stored) => stored !== 0 },
-  integer: { declared: 'INTEGER', comparable: true },
+  boolean: {
+    declared: 'BOOLEAN',
+    holds: 'integer',
+    comparable: true,
+    encode: Number,
+    decode: (stored) => stored !== 0,
+  },
+  integer: { declared: 'INTEGER', holds: 'integer', comparable: true },
   bigint: {
     declared: 'BIGINT',
+    holds: 'integer',
     comparable: true,
     // The driver gives all integers as doubles or all as BigInts. Passing the rare large one as text keeps both cheap.
     select: (column) =>
@@ -30,19 +39,27 @@ export const STORED_FORMS: Record<StorageClass, StoredForm> = {
   // REAL affinity would turn -0 into 0, and NaN binds as NULL. As text, NaN sorts last, as it does in PostgreSQL.
   float: {
     declared: 'FLOAT_BLOB',
+    holds: 'opaque',
     comparable: true,
     encode: (value) => (Number.isNaN(value) ? 'NaN' : value),
     decode: Number,
   },
   decimal: {
     declared: 'DECIMAL_TEXT',
+    holds: 'text',
     comparable: false,
     encode: (value) => formatDecimal(value as Decimal),
     decode: (stored) => parseDecimal(stored as string),
   },
-  text: { declared: 'TEXT', comparable: true },
-  blob: { declared: 'BLOB', comparable: true },
-  packed: { declared: 'PACKED_BLOB', comparable: false, encode, decode: (stored) => decode(stored as Buffer) },
+  text: { declared: 'TEXT', holds: 'text', comparable: true },
+  blob: { declared: 'BLOB', holds: 'opaque', comparable: true },
+  packed: {
+    declared: 'PACKED_BLOB',
+    holds: 'opaque',
+    comparable: false,
+    encode,
+    decode: (stored) => decode(stored as Buffer),
+  },
 };
 
 export const toStored = (form: StoredForm, value: Value): unknown =>

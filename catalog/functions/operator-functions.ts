@@ -11,8 +11,8 @@ function nameOperators(prefix: string, suffixes: Readonly<Record<string, string>
   for (const [symbol, suffix] of Object.entries(suffixes)) {
     const operator = builtinsNamed(symbol).find((candidate) => String(candidate.args) === args);
     if (operator?.kind !== 'operator') continue;
-    const { args: types, returns, volatility, implement } = operator;
-    defineFunction({ kind: 'function', name: prefix + suffix, args: types, returns, volatility, implement });
+    const { args: types, returns, volatility, implement, steps } = operator;
+    defineFunction({ kind: 'function', name: prefix + suffix, args: types, returns, volatility, implement, steps });
   }
 }
 
@@ -46,6 +46,12 @@ for (const type of [
   'record',
 ])
   nameOperators(`${type}_`, COMPARISONS, type, type);
+for (const type of ['int2', 'int4', 'int8']) nameOperators(type, { '&': 'and', '|': 'or', '#': 'xor' }, type, type);
+nameOperators('interval_', { '+': 'pl', '-': 'mi' }, 'interval', 'interval');
+nameOperators('text', { '~~': 'like', '!~~': 'nlike', '~~*': 'iclike', '!~~*': 'icnlike' }, 'text', 'text');
+nameOperators('text', { '~': 'regexeq', '!~': 'regexne', '~*': 'icregexeq', '!~*': 'icregexne' }, 'text', 'text');
+nameOperators('', { '~~': 'like', '!~~': 'notlike' }, 'text', 'text');
+nameOperators('bytea', { '||': 'cat' }, 'bytea', 'bytea');
 nameOperators('array_', COMPARISONS, 'anyarray', 'anyarray');
 nameOperators('numeric_', { '+': 'add', '-': 'sub', '*': 'mul', '/': 'div', '%': 'mod' }, 'numeric', 'numeric');
 nameOperators(

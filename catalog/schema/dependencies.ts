@@ -26,7 +26,7 @@ export interface Edge {
 export const whole = (object: CatalogObject): Part => ({ object, kind: 'object', id: object.oid });
 export const partKey = ({ object, kind, id }: Part): string => `${object.oid}:${kind}:${id}`;
 
-type Member = { readonly oid: Oid; readonly name: string };
+type Member = { readonly oid: Oid; readonly name: string; readonly inheritedFrom?: Oid };
 
 export const membersOf = (object: CatalogObject, list: PartList): readonly Member[] =>
   (object as Partial<Record<PartList, readonly Member[]>>)[list] ?? [];

@@ -10,6 +10,7 @@ import type { CatalogObject, NameSpace, Oid, Schema } from './objects.ts';
 import { hasPrivilege } from './privileges.ts';
 
 export interface QualifiedName {
+  readonly database?: string;
   readonly schema?: string;
   readonly name: string;
 }
@@ -58,7 +59,17 @@ export function effectiveSearchPath(env: Env): readonly Oid[] {
   return path;
 }
 
-export function findInSchemas(env: Env, space: NameSpace, { schema, name }: QualifiedName): CatalogObject | undefined {
+export function checkDatabase(env: Env, { database, schema, name }: QualifiedName): void {
+  if (database !== undefined && database !== env.catalog.find(env.database)?.name)
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      `cross-database references are not implemented: "${database}.${schema}.${name}"`,
+    );
+}
+
+export function findInSchemas(env: Env, space: NameSpace, written: QualifiedName): CatalogObject | undefined {
+  const { schema, name } = written;
+  checkDatabase(env, written);
   const schemas = schema === undefined ? effectiveSearchPath(env) : [findSchema(env, schema)?.oid ?? []].flat();
   for (const parent of schemas) {
     const object = env.catalog.named(space, parent, name);
@@ -68,7 +79,9 @@ export function findInSchemas(env: Env, space: NameSpace, { schema, name }: Qual
 }
 
 /** Where a new object of this name goes. */
-export function creationSchema(env: Env, { schema, name }: QualifiedName, location?: number): Schema {
+export function creationSchema(env: Env, written: QualifiedName, location?: number): Schema {
+  const { schema, name } = written;
+  checkDatabase(env, written);
   const target = schema === undefined ? searchPath(env)[0] : requireSchema(env, schema, location);
   if (!target) throw new SqlError(SqlState.invalidSchemaName, 'no schema has been selected to create in', { location });
   if (target.parent === 0) {

@@ -1,13 +1,13 @@
 // Which partition takes which values.
+
 import { must } from '../errors.ts';
-import { NULL_KEY } from '../types/key.ts';
-import { type Datum, type Ordering, orderOf, type Row } from '../types/type.ts';
+import { hashValue } from '../types/hash.ts';
+import { type Datum, type Ordering, orderOf, type Row, type SqlType } from '../types/type.ts';
 import { type Catalog, groupBy } from './catalog.ts';
 import type { PartitionBound, RangeBound } from './definitions.ts';
 import type { Oid, Table } from './objects.ts';
-import { hashKey } from './placement.ts';
 
-type Orders = readonly Ordering<Datum>[];
+type Orders = readonly (Ordering<Datum> & { readonly type: SqlType })[];
 
 const byParent = (catalog: Catalog) =>
   groupBy(
@@ -23,7 +23,7 @@ export const leavesOf = (catalog: Catalog, table: Table): Table[] =>
   table.partitioning ? partitionsOf(catalog, table.oid).flatMap((partition) => leavesOf(catalog, partition)) : [table];
 
 export const keyOrders = (catalog: Catalog, table: Table): Orders =>
-  must(table.partitioning).keys.map(({ type }) => orderOf(catalog.type(type)));
+  must(table.partitioning).keys.map(({ type }) => ({ ...orderOf(catalog.type(type)), type: catalog.type(type) }));
 
 export function compareBounds(orders: Orders, a: RangeBound, b: RangeBound): number {
   const rank = (part: RangeBound[number]) => (part === 'minvalue' ? -1 : part === 'maxvalue' ? 1 : 0);
@@ -35,6 +35,22 @@ export function compareBounds(orders: Orders, a: RangeBound, b: RangeBound): num
     if (order !== 0) return order;
   }
   return 0;
+}
+
+const HASH_SEED = 0x7a5b22367996dcfdn;
+let hashed: { values: Row; hash: bigint } | undefined;
+
+/** As PostgreSQL's, so that a dump of each partition restores into the same one. One key is tried against many bounds. */
+function hashOf(orders: Orders, values: Row): bigint {
+  if (hashed?.values === values) return hashed.hash;
+  let hash = 0n;
+  for (const [i, value] of values.entries()) {
+    if (value === null) continue;
+    const part = hashValue(must(orders[i]).type, value, HASH_SEED);
+    hash = BigInt.asUintN(64, hash ^ (part + 0x49a0f4dd15e5a8e3n + (hash << 54n) + (hash >> 7n)));
+  }
+  hashed = { values, hash };
+  return hash;
 }
 
 /** False for the default partition, which takes what no other does. */
@@ -53,10 +69,8 @@ export function boundAccepts(orders: Orders, bound: PartitionBound, values: Row)
       const point = values.map((value) => ({ value }));
       return compareBounds(orders, bound.from, point) <= 0 && compareBounds(orders, point, bound.to) < 0;
     }
-    case 'hash': {
-      const key = values.map((value, i) => (value === null ? NULL_KEY : must(orders[i]).key(value))).join('');
-      return hashKey(key) % bound.modulus === bound.remainder;
-    }
+    case 'hash':
+      return hashOf(orders, values) % BigInt(bound.modulus) === BigInt(bound.remainder);
   }
 }
 

@@ -191,7 +191,11 @@ defineColumnChange<Table | View>(
   },
 );
 
-defineColumnChange('AT_SetNotNull', { pass: 'column' }, () => ({ notNull: true }));
+defineColumnChange('AT_SetNotNull', { pass: 'column' }, (statement, table, { name }, { recurse }) => {
+  if (!recurse && followersOf(statement, table, true).some((partition) => !findColumn(partition, name)?.notNull))
+    throw new SqlError(SqlState.invalidTableDefinition, 'constraint must be added to child tables too');
+  return { notNull: true };
+});
 
 defineColumnChange('AT_DropNotNull', { pass: 'drop' }, ({ catalog }, table, { name, number, identity }) => {
   if (identity) throw syntaxError(`column "${name}" of relation "${table.name}" is an identity column`);

@@ -11,6 +11,7 @@ import {
   type Oid,
   type Table,
 } from '../../catalog/schema/objects.ts';
+import { partitionsOf } from '../../catalog/schema/partitions.ts';
 import type { Task } from '../../storage/stream.ts';
 import { setStorageOptions } from '../growth/moves.ts';
 import type { Statement } from '../session/statement.ts';
@@ -39,6 +40,12 @@ import { checkViewOptions } from './views.ts';
 
 const tagOf = ({ objtype = 'OBJECT_TABLE' }: AlterTableStmt) => `ALTER ${typeWords(objtype)}`;
 
+/** Whether ONLY would leave a partitioned table at odds with its partitions. */
+function mustRecurse({ subtype = 'AT_AddColumn', def }: AlterTableCmd): boolean {
+  if (subtype === 'AT_AddConstraint') return as(def, 'Constraint')?.contype === 'CONSTR_CHECK';
+  return ['AT_AddColumn', 'AT_DropColumn', 'AT_AlterColumnType', 'AT_DropNotNull'].includes(subtype);
+}
+
 defineDdl('AlterTableStmt', tagOf, function* (statement, { relation, cmds, objtype = 'OBJECT_TABLE', missing_ok }) {
   const part = unlessMissing(statement, missing_ok, () => findRelation(statement, nameOfRange(must(relation))));
   if (!part) return;
@@ -53,6 +60,11 @@ defineDdl('AlterTableStmt', tagOf, function* (statement, { relation, cmds, objty
     if (!action) throw unsupported(`ALTER TABLE ${words}`);
     if (!(action.on ?? ['table']).includes(kind))
       throw new SqlError(SqlState.wrongObjectType, `ALTER action ${words} cannot be performed on relation "${name}"`);
+    if (!relation?.inh && partitionsOf(statement.catalog, oid).length > 0 && mustRecurse(command))
+      throw new SqlError(
+        SqlState.invalidTableDefinition,
+        `ALTER action ${words} must be applied to the partitions of "${name}" too`,
+      );
     // DROP DEFAULT is a drop, though SET DEFAULT has the same form.
     let pass = command.subtype === 'AT_ColumnDefault' && !command.def ? 'drop' : (action.pass ?? 'other');
     // A USING may read a column that the same statement drops.

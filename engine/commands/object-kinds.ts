@@ -1,9 +1,16 @@
 // How DROP, COMMENT, RENAME and SET SCHEMA find each kind of object from the name that a statement gives.
+
 import type { ObjectType, RangeVar } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { columnsOf, kindName, membersOf, type Part, type PartList, whole } from '../../catalog/schema/dependencies.ts';
-import { displayName, findInSchemas, type QualifiedName, requireSchema } from '../../catalog/schema/names.ts';
+import {
+  checkDatabase,
+  displayName,
+  findInSchemas,
+  type QualifiedName,
+  requireSchema,
+} from '../../catalog/schema/names.ts';
 import {
   type CatalogObject,
   type Column,
@@ -61,7 +68,7 @@ export function findPart(statement: Statement, type: ObjectType, name: Ast): Par
 /** The dotted parts of a name, however the grammar wraps them. */
 export function namesIn(name: Ast): string[] {
   const range = as(name, 'RangeVar');
-  if (range) return [range.schemaname ?? [], must(range.relname)].flat();
+  if (range) return [range.catalogname ?? [], range.schemaname ?? [], must(range.relname)].flat();
   return stringsOf(as(name, 'TypeName')?.names ?? ('List' in name ? itemsOf(name) : [name]));
 }
 
@@ -70,6 +77,7 @@ export const wrongKind = (name: string, kind: string): SqlError =>
 
 /** Anything that has a row in `pg_class`. `kind` is only for the message. */
 export function findRelation(env: Env, name: QualifiedName, kind = 'relation'): Part {
+  checkDatabase(env, name);
   if (name.schema !== undefined && name.schema !== 'pg_temp') requireSchema(env, name.schema);
   const object = findInSchemas(env, 'relation', name);
   if (!object) {

@@ -245,6 +245,20 @@ defineAlterAction('AT_AttachPartition', {
         SqlState.objectNotInPrerequisiteState,
         `"${name?.relname}" is not an index on a partition of "${object.name}"`,
       );
+    const own = must(child.object.indexes.find(({ oid }) => oid === child.id));
+    if (
+      (own.inheritedFrom ?? index) !== index ||
+      child.object.indexes.some((other) => other !== own && other.inheritedFrom === index)
+    )
+      throw new SqlError(
+        SqlState.objectNotInPrerequisiteState,
+        `cannot attach index "${own.name}", since it or another is attached already`,
+      );
+    if (
+      indexOutline(own) !==
+      indexOutline(copiedIndex(object, child.object, must(object.indexes.find(({ oid }) => oid === index))))
+    )
+      throw invalid(`cannot attach index "${own.name}", since the index definitions do not match`);
     return replaceObject(statement, withMember(child.object, 'indexes', child.id, { inheritedFrom: index }));
   },
 });

@@ -1,9 +1,11 @@
 // RENAME, SET SCHEMA and COMMENT, for every kind of object.
+
 import type { AlterObjectSchemaStmt, ObjectType, RenameStmt } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import { columnsOf, type Part } from '../../catalog/schema/dependencies.ts';
+import { columnsOf, membersOf, type Part, type PartList } from '../../catalog/schema/dependencies.ts';
 import { isTemporary, requireSchema, splitIdentifiers } from '../../catalog/schema/names.ts';
-import { type CatalogObject, findColumn } from '../../catalog/schema/objects.ts';
+import { type CatalogObject, findColumn, type Oid } from '../../catalog/schema/objects.ts';
+import { partitionsOf } from '../../catalog/schema/partitions.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
@@ -73,6 +75,14 @@ function* renameColumn(
     yield* renameColumn(statement, statement.catalog.get(oid, 'table'), old, name, cascade);
 }
 
+/** A partition's copy of a check or a trigger has the same name as the original. */
+function* renameMember(statement: Statement, object: CatalogObject, list: PartList, id: Oid, name: string): Task<void> {
+  yield* replaceObject(statement, withMember(object, list, id, { name }));
+  for (const partition of list === 'checks' || list === 'triggers' ? partitionsOf(statement.catalog, object.oid) : [])
+    for (const { oid, inheritedFrom } of membersOf(partition, list))
+      if (inheritedFrom === id) yield* renameMember(statement, partition, list, oid, name);
+}
+
 /** What a statement names. ALTER TABLE and ALTER INDEX may name any kind of relation. */
 function subjectOf(statement: Statement, type: ObjectType, node: RenameStmt | AlterObjectSchemaStmt): Part {
   const { relation, object } = node;
@@ -115,7 +125,16 @@ defineDdl('RenameStmt', renameTag, function* (statement, node) {
   if (kind === 'triggers' && 'triggers' in object && object.triggers?.some((trigger) => trigger.name === name))
     throw new SqlError(SqlState.duplicateObject, `trigger "${name}" for relation "${object.name}" already exists`);
   if (renameType.endsWith('CONSTRAINT')) checkConstraintName(object, name);
-  yield* replaceObject(statement, withMember(object, kind, id, { name }));
+  if (
+    kind !== 'indexes' &&
+    kind !== 'foreignKeys' &&
+    membersOf(object, kind).find(({ oid }) => oid === id)?.inheritedFrom
+  )
+    throw new SqlError(
+      SqlState.invalidTableDefinition,
+      `cannot rename "${subname}", which comes from a partitioned table`,
+    );
+  yield* renameMember(statement, object, kind, id, name);
 });
 
 const schemaTag = ({ objectType = 'OBJECT_TABLE' }: AlterObjectSchemaStmt) => `ALTER ${typeWords(objectType)}`;

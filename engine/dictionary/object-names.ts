@@ -58,7 +58,7 @@ defineNaming(regclass, {
 
 export function parseTypeName(env: Env, written: string): { type: Oid; typmod: number } {
   try {
-    const { arg, typeName } = as(parseExpression(`NULL::${written}`), 'TypeCast') ?? {};
+    const { arg, typeName } = as(parseExpression(`CAST(NULL AS ${written}\n)`), 'TypeCast') ?? {};
     if (!typeName || !as(arg, 'A_Const')) throw syntaxError(`invalid type name "${written}"`);
     return resolveTypeName(env, typeName);
   } catch (error) {

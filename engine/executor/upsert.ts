@@ -2,7 +2,7 @@
 // that has written them. If it gets them all it is inserted. Otherwise the row that holds one is found and updated,
 // and if that has changed in the meantime, it all starts again.
 
-import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Index, Table } from '../../catalog/schema/objects.ts';
 import type { SqlRecord } from '../../catalog/types/record.ts';
@@ -15,7 +15,7 @@ import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { isExcluded } from '../tables/exclusion.ts';
 import type { Address } from '../tables/layout.ts';
-import { sameLayout } from '../tables/partition-routing.ts';
+import { rowIn } from '../tables/partition-routing.ts';
 import { PartitionWriter } from '../tables/partition-writer.ts';
 import type { StoringWriter, Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
@@ -152,6 +152,10 @@ class Upsert {
   }
 }
 
+function* mapped(rows: Task<Batch>, change: (row: Row) => Value[]): Task<Value[][]> {
+  return (yield* rows).map(change);
+}
+
 export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
   const table = catalog.get(plan.table, 'table');
   const { excluded, arbiters } = must(plan.conflict);
@@ -174,16 +178,32 @@ export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
   // A row that loses one key must not keep another from a later row, and triggers can see the order of rows.
   const inTurn = arbiters.length > 1 || rules.exclusions.length > 0 || !!table.triggers?.length;
 
-  /** A partition's own indexes arbitrate for it. */
+  /** A partition's own indexes arbitrate for it, and its columns may be in another order. */
   const rulesIn = (leaf: Table): Rules => {
     const own = (index: Index, holder: Table): Index => {
       if (holder.oid === table.oid) return index;
       const above = own(index, catalog.get(must(holder.partitionOf).table, 'table'));
       return must(holder.indexes.find(({ inheritedFrom }) => inheritedFrom === above.oid));
     };
-    if (!sameLayout(table, leaf))
-      throw unsupported("ON CONFLICT on a partition whose columns are not in its parent's order");
-    return { ...rules, arbiters: rules.arbiters.map((arbiter) => ({ ...arbiter, index: own(arbiter.index, leaf) })) };
+    const up = (row: Row) => rowIn(leaf, table, row);
+    const down = (row: Row) => rowIn(table, leaf, row);
+    const width = leaf.columns.length + 1;
+    const bothUp = (rows: Batch) => rows.map((row) => up(row.slice(0, width)).concat(up(row.slice(width))));
+    const { update } = rules;
+    return {
+      ...rules,
+      arbiters: rules.arbiters.map(({ index, findRival }) => ({
+        index: own(index, leaf),
+        findRival: (frame, rows) =>
+          mapped(findRival(frame, rows.map(up)), ([rival = null]) => [
+            rival && { values: down((rival as SqlRecord).values) },
+          ]),
+      })),
+      update: update && {
+        applies: (frame, rows) => update.applies(frame, bothUp(rows)),
+        evaluate: (frame, rows) => mapped(update.evaluate(frame, bothUp(rows)), down),
+      },
+    };
   };
 
   function* handle(frame: Frame, writer: Writer, rows: Batch): Task<Batch> {
@@ -192,10 +212,16 @@ export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
     const routes = writer instanceof PartitionWriter ? yield* writer.route(proposed) : [[table] as const];
     for (const [leaf, positions] of routes) {
       const target = (writer instanceof PartitionWriter ? writer.writerOf(leaf) : writer) as StoringWriter;
-      const upsert = new Upsert(frame, target, leaf === table ? rules : rulesIn(leaf), results);
-      const own = positions?.map((i) => must(proposed[i])) ?? proposed;
-      for (const group of inTurn ? own.map((row): Value[][] => [row]) : [own])
+      const stored = leaf === table ? results : new Map<Row, Row>();
+      const upsert = new Upsert(frame, target, leaf === table ? rules : rulesIn(leaf), stored);
+      const given = positions?.map((i) => must(proposed[i])) ?? proposed;
+      const own = given.map((row) => rowIn(table, leaf, row));
+      for (const group of inTurn || leaf.triggers?.length ? own.map((row): Value[][] => [row]) : [own])
         yield* upsert.run(yield* target.prepare(group));
+      for (const [i, row] of stored === results ? [] : own.entries()) {
+        const result = stored.get(row);
+        if (result) results.set(must(given[i]), [...rowIn(leaf, table, result.slice(0, -1)), result.at(-1) ?? null]);
+      }
     }
     return rows.flatMap((row, i) => {
       const result = results.get(proposed[i] as Row);

@@ -32,10 +32,11 @@ export const syntaxError = (message: string, location?: number): SqlError =>
 
 export function qualifiedName(parts: readonly string[]): QualifiedName {
   if (parts.length > 3) throw syntaxError(`improper qualified name (too many dotted names): ${parts.join('.')}`);
-  return { schema: parts.at(-2), name: parts.at(-1) ?? '' };
+  return { database: parts.at(-3), schema: parts.at(-2), name: parts.at(-1) ?? '' };
 }
 
-export const nameOfRange = ({ schemaname, relname = '' }: RangeVar): QualifiedName => ({
+export const nameOfRange = ({ catalogname, schemaname, relname = '' }: RangeVar): QualifiedName => ({
+  database: catalogname,
   schema: schemaname,
   name: relname,
 });

@@ -8,6 +8,7 @@ import { routineId, routinesNamed } from '../../catalog/functions/routines.ts';
 import { rangeConstructorsNamed } from '../../catalog/functions/user-ranges.ts';
 import type { Extension } from '../../catalog/schema/definitions.ts';
 import {
+  checkDatabase,
   displayName,
   effectiveSearchPath,
   isTemporary,
@@ -38,7 +39,9 @@ import { bindWindowCall } from './windows.ts';
 const MAX_ARGUMENTS = 100;
 
 /** The functions that a name may mean, in the order of the search path. */
-export function functionsNamed({ env, catalog }: Binder, { schema, name }: QualifiedName): SqlFunction[] {
+export function functionsNamed({ env, catalog }: Binder, written: QualifiedName): SqlFunction[] {
+  const { schema, name } = written;
+  checkDatabase(env, written);
   // As in PostgreSQL, a temporary function must be named with its schema.
   const schemas =
     schema === undefined

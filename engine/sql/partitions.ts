@@ -1,16 +1,47 @@
 // A partitioned table is bound as one scan, so that it locks and is updated like any table, and is then expanded.
-import type { Table } from '../../catalog/schema/objects.ts';
+
+import { FORM_SCHEMA } from '../../catalog/functions/forms.ts';
+import { defineFunction } from '../../catalog/functions/function.ts';
+import type { Oid, Table } from '../../catalog/schema/objects.ts';
 import { leavesOf } from '../../catalog/schema/partitions.ts';
 import { oid } from '../../catalog/types/integer.ts';
-import { constant, type Expr, mapArgs } from '../algebra/expression.ts';
+import { any } from '../../catalog/types/pseudo.ts';
+import type { Row } from '../../catalog/types/type.ts';
+import type { Task } from '../../storage/stream.ts';
+import { type ColumnRef, constant, type Expr, mapArgs } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, outputOf } from '../algebra/walk.ts';
-import { columnsIn } from '../tables/partition-routing.ts';
+import type { Statement } from '../session/statement.ts';
+import { columnsIn, leavesFor } from '../tables/partition-routing.ts';
 import type { Binder } from './binder.ts';
 import { rangeOver, scanOf } from './from.ts';
 
 /** The number under which a scan of a partitioned table gives `tableoid`. */
 export const PARTITION_OID = -1;
+
+const PARTITION_OF = defineFunction({
+  kind: 'function',
+  schema: FORM_SCHEMA,
+  name: '<tableoid>',
+  args: [oid.oid, any.oid],
+  variadic: true,
+  returns: oid.oid,
+  strict: false,
+  volatility: 'stable',
+  needsSession: true,
+  waits: true,
+  implement: () => leafOid,
+}).id;
+
+function* leafOid(table: Oid, row: Row, statement: Statement): Task<Oid | null> {
+  const [leaf] = yield* leavesFor(statement, statement.catalog.get(table, 'table'), [row]);
+  return leaf?.oid ?? null;
+}
+
+/** The `tableoid` of a row that is being written, which its values decide. */
+export function partitionOf({ oid: table }: Table, row: readonly ColumnRef[]): Expr {
+  return { kind: 'call', fn: PARTITION_OF, type: oid.oid, args: [constant(oid.oid, table), ...row] };
+}
 
 function unionOfPartitions(binder: Binder, table: Table, scan: PlanOf<'scan'>): Plan {
   const inputs = leavesOf(binder.catalog, table).map((leaf) => {

@@ -172,16 +172,26 @@ class Children {
   }
 }
 
+/** A row that moves to another partition is deleted from its own, and `movesTo` is what it becomes. */
+export type Departure = RowChange & { readonly movesTo?: Row };
+
 /** Queues a foreign key's action for parent rows whose keys were changed, or that were deleted. */
 export function followParentChanges(
   statement: Statement,
   parent: Table,
   reference: Reference,
-  changes: readonly RowChange[],
+  changes: readonly Departure[],
 ): void {
   const { from, key } = reference;
   const [first] = changes;
   if (!first || from.partitioning) return;
+  // To a key into the partitioned table, a move is an update.
+  if (changes.some(({ movesTo }) => movesTo) && !statement.catalog.referencesTo(parent.oid).includes(reference)) {
+    const asUpdates = changes.map(({ old, movesTo }) => ({ old, now: movesTo ?? null }));
+    for (const alike of groupBy(asUpdates, ({ now }) => now === null).values())
+      followParentChanges(statement, parent, reference, alike);
+    return;
+  }
   const { deferred } = statement.transaction;
   const action = first.now ? key.onUpdate : key.onDelete;
   const parked = deferred.park(

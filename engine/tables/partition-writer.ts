@@ -8,7 +8,7 @@ import type { Batch, Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { columnsIn, leavesFor, rowIn, sameLayout } from './partition-routing.ts';
 import type { RowChange, Writer } from './table-writer.ts';
-import { hasTransitions, noteTransition } from './triggered-writer.ts';
+import { hasTransitions, noteTransition, TriggeredWriter } from './triggered-writer.ts';
 import { writerFor } from './writers.ts';
 
 /** Writes a partitioned table, by giving each row to the writer of its partition. */
@@ -82,28 +82,21 @@ export class PartitionWriter implements Writer {
   *change<C extends RowChange>(changes: readonly C[], snapshot?: Timestamp): Task<Map<C, Refusal>> {
     const { statement, table } = this;
     const refused = new Map<C, Refusal>();
-    const arrivals = yield* leavesFor(
-      statement,
-      table,
-      changes.map(({ old, now }) => now ?? old),
-    );
     const moved: Value[][] = [];
     for (const [leaf, positions] of yield* this.route(changes.map(({ old }) => old))) {
-      const own = positions.map((i) => {
-        const change = must(changes[i]);
-        const now = change.now && arrivals[i] === leaf ? rowIn(table, leaf, change.now) : null;
-        return { change, old: rowIn(table, leaf, change.old), now, leaves: change.now !== null && !now };
-      });
-      for (const alike of groupBy(own, ({ now }) => now === null).values()) {
-        const outcome = yield* this.writerOf(leaf).change(alike, snapshot);
-        for (const item of alike) {
-          const { change, now } = item;
-          const refusal = outcome.get(item);
-          if (refusal?.kind === 'changed' && refusal.row)
-            refused.set(change, { ...refusal, row: rowIn(leaf, table, refusal.row) });
-          else if (refusal) refused.set(change, refusal);
-          else if (now) this.#copyBack(leaf, now, change.now as Value[]);
-          else if (change.now) moved.push(change.now as Value[]);
+      const writer = this.writerOf(leaf);
+      const own = positions.map((i) => must(changes[i]));
+      const inTurn = writer instanceof TriggeredWriter && writer.isInTurn('update');
+      for (const group of inTurn ? own.map((change) => [change]) : [own]) {
+        for (const [change, outcome] of yield* this.#changeIn(leaf, group, snapshot)) {
+          if (outcome === 'moves') moved.push(change.now as Value[]);
+          else
+            refused.set(
+              change,
+              outcome.kind === 'changed' && outcome.row
+                ? { ...outcome, row: rowIn(leaf, table, outcome.row) }
+                : outcome,
+            );
         }
       }
     }
@@ -111,6 +104,51 @@ export class PartitionWriter implements Writer {
     for (const { old, now } of hasTransitions(table) ? changes.filter((change) => !refused.has(change)) : [])
       noteTransition(statement, table, { event: now ? 'update' : 'delete', old, now: now ?? undefined });
     return refused;
+  }
+
+  /** Gives the changes that were refused, and those whose rows have left `leaf` and have yet to arrive in another. */
+  *#changeIn<C extends RowChange>(
+    leaf: Table,
+    changes: readonly C[],
+    snapshot?: Timestamp,
+  ): Task<Map<C, Refusal | 'moves'>> {
+    const { table } = this;
+    const writer = this.writerOf(leaf);
+    const outcomes = new Map<C, Refusal | 'moves'>();
+    const all = changes.map((change) => ({
+      change,
+      old: rowIn(table, leaf, change.old),
+      now: change.now && rowIn(table, leaf, change.now),
+    }));
+    const copyBack = ({ change, now }: (typeof all)[number]) => now && this.#copyBack(leaf, now, change.now as Value[]);
+    if (writer instanceof TriggeredWriter) {
+      for (const [{ change }, refusal] of yield* writer.beforeUpdate(
+        all.filter(({ now }) => now),
+        snapshot,
+      ))
+        outcomes.set(change, refusal);
+      all.forEach(copyBack);
+    }
+    const pending = all.filter(({ change }) => !outcomes.has(change));
+    const arrivals = yield* leavesFor(
+      this.statement,
+      table,
+      pending.map(({ change }) => change.now ?? change.old),
+    );
+    const routed = pending.map((item, i) =>
+      item.now && arrivals[i] !== leaf
+        ? { ...item, now: null, leaves: true, movesTo: item.now }
+        : { ...item, leaves: false },
+    );
+    for (const alike of groupBy(routed, ({ now }) => now === null).values()) {
+      const refused = yield* writer.change(alike, snapshot);
+      for (const item of alike) {
+        const outcome = refused.get(item) ?? (item.leaves ? 'moves' : undefined);
+        if (outcome) outcomes.set(item.change, outcome);
+        else copyBack(item);
+      }
+    }
+    return outcomes;
   }
 
   *#addPrepared(rows: Batch): Task<void> {

@@ -47,6 +47,8 @@ export function noteTransition(statement: Statement, table: Table, { event, old,
 /** Writes a table that has triggers. If a BEFORE trigger could see the rows before its own, they go one at a time. */
 export class TriggeredWriter implements StoringWriter {
   readonly #changed: Set<Value>;
+  /** New rows that have passed the BEFORE UPDATE triggers ahead of their `change`. */
+  readonly #passed = new WeakSet<Row>();
 
   constructor(
     private readonly statement: Statement,
@@ -72,7 +74,7 @@ export class TriggeredWriter implements StoringWriter {
 
   *insert(rows: readonly Value[][]): Task<Batch> {
     const kept: Row[] = [];
-    for (const group of this.#isInTurn('insert') ? rows.map((row) => [row]) : [rows]) {
+    for (const group of this.isInTurn('insert') ? rows.map((row) => [row]) : [rows]) {
       const prepared = yield* this.prepare(group);
       if (prepared.length > 0) yield* this.add(prepared);
       for (const row of prepared) kept.push(row);
@@ -97,7 +99,7 @@ export class TriggeredWriter implements StoringWriter {
   *change<C extends RowChange>(changes: readonly C[], snapshot?: Timestamp): Task<Map<C, Refusal>> {
     const refused = new Map<C, Refusal>();
     const event = changes[0]?.now ? 'update' : 'delete';
-    const inTurn = this.#isInTurn(event);
+    const inTurn = this.isInTurn(event);
     for (const group of inTurn ? changes.map((change) => [change]) : [changes]) {
       const early = yield* this.#beforeChanges(event, group, snapshot);
       const rest = early.size > 0 ? group.filter((change) => !early.has(change)) : group;
@@ -121,11 +123,18 @@ export class TriggeredWriter implements StoringWriter {
     return refused;
   }
 
+  /** For a partition, where the triggers have their say before it is known whether a row stays. */
+  *beforeUpdate<C extends RowChange>(changes: readonly C[], snapshot?: Timestamp): Task<Map<C, Refusal>> {
+    const refused = yield* this.#beforeChanges('update', changes, snapshot);
+    for (const { now } of changes) if (now) this.#passed.add(now);
+    return refused;
+  }
+
   #before(event: TriggerEvent) {
     return triggersFor(this.statement, this.table, 'before', event, true, this.sets);
   }
 
-  #isInTurn(event: TriggerEvent): boolean {
+  isInTurn(event: TriggerEvent): boolean {
     return this.#before(event).some((trigger) => seesTables(this.statement, trigger));
   }
 
@@ -141,7 +150,7 @@ export class TriggeredWriter implements StoringWriter {
   ): Task<Map<C, Refusal>> {
     const { statement, table } = this;
     const triggers = this.#before(event);
-    if (triggers.length === 0) return new Map();
+    if (triggers.length === 0 || changes.every(({ now }) => now && this.#passed.has(now))) return new Map();
     const locks = new WriteSet<C>(table);
     for (const change of changes)
       locks.add(

@@ -18,6 +18,7 @@ import { orText } from '../sql/coerce.ts';
 import { rangeOver, renamed } from '../sql/from.ts';
 import { caseOf } from '../sql/operators.ts';
 import { COMPUTES_ANYTHING } from '../sql/order.ts';
+import { partitionOf } from '../sql/partitions.ts';
 import { type Range, Scope } from '../sql/scope.ts';
 import { bindWhere } from '../sql/select.ts';
 import { bindTargets } from '../sql/targets.ts';
@@ -177,8 +178,10 @@ function targetOf(binder: Binder, named: Relation, event: TriggerEvent): WriteTa
     stored: relation.columns,
     open(alias) {
       const range = { ...rangeOver(binder, relation, alias), relation };
-      // Which partition a row is in is known only to a read.
-      const hidden = relation.kind === 'table' && relation.partitioning ? range.hidden?.slice(0, 1) : range.hidden;
+      const isPartitioned = relation.kind === 'table' && relation.partitioning;
+      const hidden = isPartitioned
+        ? range.hidden?.with(1, { name: 'tableoid', value: partitionOf(relation, range.row) })
+        : range.hidden;
       return { range: { ...range, hidden }, conditions: [], checks: [] };
     },
   };

@@ -262,3 +262,20 @@ for (const policy of ['block', 'restart', 'optimistic']) {
     expect(outcomes.filter((code) => !code.startsWith('40'))).toEqual(['23503', '23505', 'ok']);
   });
 }
+
+test("an update that waits for a lock survives the settling of another row's commit", () =>
+  simulate({ seed: 1, nodes: 1 }, async (cluster) => {
+    const [holder, other, waiter] = await Promise.all([1, 2, 3].map(() => cluster.connect()));
+    await holder.rows('CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0), (2, 0)');
+    const add = (id) => `UPDATE t SET n = n + 1 WHERE id = ${id}`;
+    // One of these begins while the other commit has its timestamp, and is not yet shown.
+    for (const delay of [0.02, 0.1, 0.2, 0.5, 1]) {
+      await holder.rows(`BEGIN; ${add(1)}`);
+      await Promise.all([
+        other.rows(add(2)),
+        cluster.sleep(delay).then(() => waiter.rows(`BEGIN; ${add(1)}; COMMIT`)),
+        cluster.sleep(500).then(() => holder.rows('COMMIT')),
+      ]);
+    }
+    expect(await holder.rows('SELECT n FROM t ORDER BY id')).toEqual([['10'], ['5']]);
+  }));

@@ -109,7 +109,8 @@ export function* editRow(node: Node, store: Store, request: StoreRequest, edit: 
       joined: true,
       statement,
       // Whatever commits from now on is later, unless it was pending, which the read would have found.
-      snapshot: Math.max(store.latestCommit, store.trees.timestamp),
+      // The statement holds `asOf`, so the base cannot pass this during a wait for the lock.
+      snapshot: Math.max(store.latestCommit, store.trees.timestamp, asOf),
       lock: request.lock,
       patience,
       writes: [{ tree, action, mode, keys, rows: [row], noWait }],

@@ -9,6 +9,7 @@ import { Meter } from '../measurement/shapes.ts';
 import { startWithCare } from '../partial/read.ts';
 import { Admission } from '../resources/admission.ts';
 import { supervise } from '../resources/supervise.ts';
+import { mustQueue, Writers } from '../resources/writers.ts';
 import { beginEvenIfCutOff, canWorkCutOff } from '../sources/cut-off.ts';
 import { hasGainedName } from '../sources/follow.ts';
 import { declareReads } from '../transactions/serializable.ts';
@@ -60,6 +61,7 @@ export function* runPlan(statement: Statement, given: QueryPlan, params: Row): T
   if (statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
   if (typeof statement.origin === 'object') statement.session.control.running = { statement, plan, params };
   const meter = Meter.start(statement, plan, params);
+  if (plan.writes && mustQueue(statement)) yield* statement.node.service(Writers).enter(statement);
   const ticket = plan.isSupervised ? yield* supervise(statement, plan) : undefined;
   const started =
     plan.needsCare || statement.session.isWary

@@ -5,6 +5,8 @@ const ALL = [
   'functions',
   'transactions',
   'cluster-transactions',
+  'advice',
+  'measurement',
   'bulk',
   'load',
   'shapes',

@@ -67,6 +67,28 @@ test('indexes are advised for sorts, expressions, routines and foreign keys, und
     ]);
   }, 1));
 
+test('selective searches inside values get inverted indexes, whose use is then counted', () =>
+  onCluster(async (client) => {
+    await client.rows(`CREATE TABLE note (id int PRIMARY KEY, title text, body text, tags jsonb) WITH (layout = 'rows');
+      INSERT INTO note SELECT n, 'always ' || n, md5(n::text), jsonb_build_object('n', n) FROM generate_series(1, 1500) n`);
+    const workload = async () => [
+      await repeat(client, 9, (i) => `SELECT id FROM note WHERE body LIKE '%abc${i}%'`),
+      await repeat(client, 6, (i) => `SELECT id FROM note WHERE tags @> '{"n": ${i}}'`),
+      await repeat(client, 6, () => "SELECT count(*) FROM note WHERE title LIKE '%always%'"),
+    ];
+    await expectAdvice(client, workload, [
+      [
+        'add index',
+        'CREATE EXTENSION IF NOT EXISTS pg_trgm; CREATE INDEX ON public.note USING gin (body gin_trgm_ops)',
+      ],
+      ['add index', 'CREATE INDEX ON public.note USING gin (tags)'],
+    ]);
+    expect(await client.rows("SELECT scans FROM skerry.index_statistics WHERE index_name ~ 'idx'")).toEqual([
+      ['9'],
+      ['6'],
+    ]);
+  }, 1));
+
 test('an index is not advised where it would cost writers more than it saves, or for a few calls', () =>
   onCluster(async (client) => {
     await client.rows(EVENTS());

@@ -6,7 +6,7 @@ import { groupsOf } from '../growth/groups.ts';
 import { type Advice, counted } from './advice.ts';
 import { rewritePrice } from './layouts.ts';
 import { alterOptions } from './proposal.ts';
-import { copiesOf, type Design, type WhatIf } from './what-if.ts';
+import { copiesOf, type Design, hasParity, type WhatIf } from './what-if.ts';
 import type { Workload } from './workload.ts';
 
 /** The share of the time for which a table may be out of reach. */
@@ -43,7 +43,7 @@ export function* moreCopies(whatIf: WhatIf, design: Design): Task<Advice[]> {
   for (const group of env.catalog.derive(groupsOf)) {
     const [table] = group;
     const { fragments, distribution } = table.placement;
-    if (!workload.tables.includes(table) || table.options.parity || distribution.kind === 'replicated') continue;
+    if (!workload.tables.includes(table) || hasParity(table) || distribution.kind === 'replicated') continue;
     const stores = new Set(fragments.map(({ store }) => store)).size;
     const lostWith = (copies: number) => 1 - (1 - share ** copies) ** stores;
     const now = copiesOf(table);

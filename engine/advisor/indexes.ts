@@ -1,4 +1,6 @@
 // Indexes that the workload's conditions, joins and sorts suggest, and those that it does without.
+
+import { classFor } from '../../catalog/inverted/operator-classes.ts';
 import {
   columnAt,
   type Index,
@@ -10,18 +12,22 @@ import {
 import { sqlNameOf } from '../../catalog/schema/quote.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { type Expr, ownVolatility, someExpr } from '../algebra/expression.ts';
-import { idsOf, outputOf, readsAny, readsOnly } from '../algebra/walk.ts';
+import { columnsIn, idsOf, outputOf, readsAny, readsOnly } from '../algebra/walk.ts';
 import type { Usage } from '../measurement/usage.ts';
+import { Estimates } from '../optimizer/estimates.ts';
 import { restrictionsOf } from '../optimizer/key-bounds.ts';
 import { Statistics } from '../statistics/statistics.ts';
 import { counted, WRITE_COST } from './advice.ts';
 import { columnList, type Proposal } from './proposal.ts';
-import { copiesOf, type WhatIf } from './what-if.ts';
+import { copiesOf, entriesForRow, type WhatIf } from './what-if.ts';
 import type { Workload } from './workload.ts';
 
 const MAX_KEYS = 4;
 /** For one table. Those of the costliest statements come first. */
 const MAX_CANDIDATES = 24;
+
+/** This is also the estimate for a pattern about which nothing is known. */
+const MAX_SEARCHED_SHARE = 0.05;
 
 type Read = Usage['reads'][number];
 
@@ -84,25 +90,49 @@ function comparedExpressions({ env }: Workload, { scan, conjuncts }: Read): Expr
 
 const ASCENDING = { descending: false, nullsFirst: false };
 
-function indexProposal(whatIf: WhatIf, table: Table, keys: IndexKey[], list: string): Proposal {
-  const index: Index = { oid: whatIf.newId(), name: 'proposed', keys, unique: false };
+function indexProposal(whatIf: WhatIf, table: Table, keys: IndexKey[], list: string, method?: 'gin'): Proposal {
+  const { env } = whatIf.workload;
+  const index: Index = { oid: whatIf.newId(), name: 'proposed', keys, unique: false, method };
   const rows = whatIf.rowsOf(table);
+  const operatorClass = keys[0]?.operatorClass;
+  const lacksExtension = operatorClass && !env.catalog.named('extension', env.database, 'pg_trgm');
+  const how = `${method ? `USING ${method} ` : ''}(${list}${operatorClass ? ` ${operatorClass}` : ''})`;
   return {
     kind: 'add index',
     tables: [table],
-    steps: [`CREATE INDEX ON ${sqlNameOf(whatIf.workload.env, table)} (${list})`],
-    price: rows * WRITE_COST * copiesOf(table),
+    steps: [
+      ...(lacksExtension ? ['CREATE EXTENSION IF NOT EXISTS pg_trgm'] : []),
+      `CREATE INDEX ON ${sqlNameOf(env, table)} ${how}`,
+    ],
+    price: rows * entriesForRow(index) * WRITE_COST * copiesOf(table),
     least: { share: 0.2, perCall: 50 },
     // An expression that raises an error for some row would make that row's write fail.
-    isAutomatic: keys.every(({ expression }) => !expression),
+    isAutomatic: !lacksExtension && keys.every(({ expression }) => !expression),
     apply(design) {
       const { indexes, placement, ...rest } = whatIf.tableIn(design, table.oid);
       const stored = { ...placement.indexes, [index.oid]: { entries: index.oid } };
       return [{ ...rest, indexes: [...indexes, index], placement: { ...placement, indexes: stored } }];
     },
     reason: ({ calls }) =>
-      `${counted(calls, 'call')} searched or sorted ${table.name} (${counted(rows, 'row')}) by ${list}, which no index serves.`,
+      `${counted(calls, 'call')} searched ${method ? '' : 'or sorted '}${table.name} (${counted(rows, 'row')}) by ${method ? 'what is in ' : ''}${list}, which no index serves.`,
   };
+}
+
+/** Keys of inverted indexes, for the columns that a selective pattern, containment or text search looks inside. */
+function searchedKeys({ env, node }: Workload, { table, scan, conjuncts }: Read): IndexKey[] {
+  const estimates = new Estimates(env, node);
+  estimates.scanRows(table, scan);
+  return conjuncts.flatMap((conjunct) => {
+    // The planner takes any such search to be selective, since it finds out for itself as it runs.
+    if (conjunct.kind === 'compare' || estimates.selectivity([conjunct], idsOf(outputOf(scan))) > MAX_SEARCHED_SHARE)
+      return [];
+    return scan.columns.flatMap(({ column, number }) => {
+      const type = env.catalog.type(column.type);
+      const operatorClass = type.name === 'text' || type.name === 'varchar' ? 'gin_trgm_ops' : undefined;
+      const isSearched = number > 0 && columnsIn(conjunct).has(column.id) && classFor(type, operatorClass);
+      return isSearched ? { column: number, operatorClass, ...ASCENDING } : [];
+    });
+  });
 }
 
 const startsWith = (whole: readonly number[], start: readonly number[]): boolean =>
@@ -117,9 +147,13 @@ export function newIndexes(whatIf: WhatIf, table: Table): Proposal[] {
       const keys = columns.map((column) => ({ column, ...ASCENDING }));
       return indexProposal(whatIf, table, keys, columnList(table, columns));
     });
-  const computed = new Map<string, Proposal>();
+  const special = new Map<string, Proposal>();
   for (const { sample } of workload.jobsOn(table.oid)) {
     for (const read of sample.usage.reads.filter((read) => read.table.oid === table.oid)) {
+      for (const key of searchedKeys(workload, read)) {
+        const name = columnList(table, [key.column]);
+        if (!special.has(name)) special.set(name, indexProposal(whatIf, table, [key], name, 'gin'));
+      }
       for (const expr of comparedExpressions(workload, read)) {
         const text = deparse(workload.env, expr, {
           column: ({ id }) =>
@@ -129,11 +163,11 @@ export function newIndexes(whatIf: WhatIf, table: Table): Proposal[] {
             ),
         });
         const key = { column: -1, expression: { text, type: expr.type, name: 'expr' }, ...ASCENDING };
-        if (!computed.has(text)) computed.set(text, indexProposal(whatIf, table, [key], `(${text})`));
+        if (!special.has(text)) special.set(text, indexProposal(whatIf, table, [key], `(${text})`));
       }
     }
   }
-  return [...proposals, ...[...computed.values()].slice(0, MAX_CANDIDATES)];
+  return [...proposals, ...[...special.values()].slice(0, MAX_CANDIDATES)];
 }
 
 /** One that enforces nothing, and that nobody has read or whose columns lead another. */

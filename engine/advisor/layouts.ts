@@ -8,7 +8,7 @@ import { Statistics } from '../statistics/statistics.ts';
 import { counted, WRITE_COST } from './advice.ts';
 import { narrowingOf, usefulKeys } from './indexes.ts';
 import { alterOptions, columnList, type Proposal } from './proposal.ts';
-import { copiesOf, type Design, type WhatIf } from './what-if.ts';
+import { copiesOf, type Design, hasParity, type WhatIf } from './what-if.ts';
 
 const MAX_REPLICATED_ROWS = 50_000;
 const LEAST = { share: 0.1, perCall: 50 };
@@ -172,7 +172,7 @@ export function distributions(whatIf: WhatIf, table: Table): Proposal[] {
   const { workload } = whatIf;
   const { distribution, fragments, colocation } = table.placement;
   const { nodes } = spreadOf(workload.node, table.options);
-  if (workload.node.map.nodes.size < 2 || table.options.parity || leadsOthers(whatIf, table)) return [];
+  if (workload.node.map.nodes.size < 2 || hasParity(table) || leadsOthers(whatIf, table)) return [];
   const jobs = workload.jobsOn(table.oid);
   const proposals = new Map<string, Proposal>();
   const add = (proposal: Proposal) => proposals.set(proposal.steps.join(), proposal);
@@ -186,8 +186,7 @@ export function distributions(whatIf: WhatIf, table: Table): Proposal[] {
       const canHost =
         isHashedBy(other, theirs) || (!leadsOthers(whatIf, other) && spreadsEvenly(whatIf, other, theirs, pieces));
       const isAlike =
-        ['nodes', 'parity'].every((name) => table.options[name] === other.options[name]) &&
-        copiesOf(other) >= copiesOf(table);
+        table.options.nodes === other.options.nodes && !hasParity(other) && copiesOf(other) >= copiesOf(table);
       // If this one is hashed by its side already, it is the other that should come to it.
       if (
         pieces > 1 &&

@@ -13,7 +13,7 @@ import { COST } from '../optimizer/cost.ts';
 import { type Advice, counted, LEAST, percent, sumOf, WRITE_COST } from './advice.ts';
 import { rewritePrice } from './layouts.ts';
 import { alterOptions } from './proposal.ts';
-import { copiesOf, type Design, type WhatIf } from './what-if.ts';
+import { copiesOf, type Design, hasParity, type WhatIf } from './what-if.ts';
 import { paced, type Workload } from './workload.ts';
 
 const MAX_MOVES = 32;
@@ -181,7 +181,7 @@ export function* moves(whatIf: WhatIf, design: Design): Task<Advice[]> {
   const units = unitsOf(workload).filter(({ groups }) => !groups.flat().some(({ oid }) => design.has(oid)));
   let load = new Map(workload.node.map.workingNodes().map((name) => [name, 0]));
   for (const { home, work } of units.flatMap(({ pieces }) => pieces)) load.set(home, (load.get(home) ?? 0) + work);
-  const movable = units.filter(({ groups }) => !groups.some(([head]) => head.options.parity));
+  const movable = units.filter(({ groups }) => !groups.some(([head]) => hasParity(head)));
   const moved = new Set<Piece>();
   const advice: Advice[] = [];
   while (advice.length < MAX_MOVES) {

@@ -1,7 +1,7 @@
 // Asks the optimizer what the recorded workload would cost if tables were stored otherwise. Nothing is built.
 import { SqlError } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import type { Oid, Table } from '../../catalog/schema/objects.ts';
+import { type Index, isOrdered, type Oid, type Table } from '../../catalog/schema/objects.ts';
 import {
   bucketOf,
   type NodeName,
@@ -13,6 +13,7 @@ import type { Task } from '../../storage/stream.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
+import { groupOfStore } from '../cluster/parity/group.ts';
 import { parseStoreId } from '../cluster/replication/store-record.ts';
 import { COST } from '../optimizer/cost.ts';
 import { Planner } from '../optimizer/planner.ts';
@@ -25,17 +26,23 @@ import { callsBeside, type Job, paced, type Workload } from './workload.ts';
 export const copiesOf = ({ placement: { fragments } }: Table): number =>
   Math.min(...fragments.map(({ store }) => parseStoreId(store).home.length));
 
+/** Such a table's fragments must lie in whole groups of nodes, so its placement is left alone. */
+export const hasParity = ({ placement }: Table): boolean =>
+  placement.fragments.some(({ store }) => groupOfStore(store));
+
+/** An inverted index has many terms for a row, though each costs less than an entry. */
+export const entriesForRow = (index: Index): number => (isOrdered(index) ? 1 : 4);
+
 /** The planner leaves out what a write costs beyond finding its rows, since it has no choice in that. */
 function writeCost({ placement, indexes }: Table, { action, sets }: PlanOf<'modify'>, rows: number, copies: number) {
   const { rowKey, distribution, fragments } = placement;
   const isChanged = (columns: readonly number[]) =>
     action !== 'update' || columns.some((column) => column < 0 || (sets?.includes(column) ?? true));
   const moves = isChanged([...rowKey, ...distribution.columns]);
-  const touched = indexes.flatMap(({ oid, keys }) =>
-    moves || isChanged(keys.map(({ column }) => column)) ? (placement.indexes[oid] ?? []) : [],
-  );
-  const guards = touched.filter(({ guard }) => guard !== undefined).length;
-  const entries = touched.filter(({ entries }) => entries !== undefined).length + guards;
+  const touched = indexes.filter(({ keys }) => moves || isChanged(keys.map(({ column }) => column)));
+  const guards = touched.filter(({ oid }) => placement.indexes[oid]?.guard !== undefined).length;
+  const entries =
+    guards + sumOf(touched, (index) => (placement.indexes[index.oid]?.entries ? entriesForRow(index) : 0));
   const places = distribution.kind === 'replicated' ? fragments.length : 1;
   // Each further store takes a call for the write, and two for the commit.
   const calls = 3 * (places - 1 + guards);

@@ -112,11 +112,14 @@ export function countedScan<Item>(
         const start = clock.monotonicMs();
         const { value } = items.next();
         counts.scanMs += clock.monotonicMs() - start;
-        counts.rowsRead += examined.rows;
-        frame.control.rowsRead += examined.rows;
+        const rows = value && !(value instanceof Promise) ? rowsIn(value) : 0;
+        // Rows that a search finds are fetched by their keys, and so are not examined by any scan.
+        const read = Math.max(examined.rows, rows);
         examined.rows = 0;
+        counts.rowsRead += read;
+        counts.rowsReturned += rows;
+        frame.control.rowsRead += read;
         if (!value) return;
-        if (!(value instanceof Promise)) counts.rowsReturned += rowsIn(value);
         yield value;
       }
     } finally {

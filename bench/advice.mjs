@@ -1,0 +1,36 @@
+// Three badly designed schemas on a three-node lab, before and after following the advice. ROWS=200000 CALLS=100.
+import { badDesigns, followAdvice, runWorkload, totalOf } from '../test/support/bad-designs.mjs';
+import { startLab } from '../test/support/servers.mjs';
+import { timed } from './measure.mjs';
+
+const [rows, calls] = [Number(process.env.ROWS ?? 200_000), Number(process.env.CALLS ?? 100)];
+const lab = await startLab({ sourceMaps: false });
+const client = await lab.connect();
+const totals = async () => [await totalOf(client, 'rows_read'), await totalOf(client, 'bytes_shipped')];
+
+async function measured(design) {
+  await client.query('CALL skerry.await_placement()');
+  await runWorkload(client, design, calls / 4);
+  const before = await totals();
+  const ms = await timed(() => runWorkload(client, design, calls));
+  const [read, shipped] = (await totals()).map((total, i) =>
+    Math.round((total - before[i]) / calls).toLocaleString('en'),
+  );
+  return `${(ms / calls).toFixed(2)} ms, ${read} rows read, ${shipped} bytes shipped`;
+}
+
+for (const [name, design] of Object.entries(badDesigns(rows))) {
+  await client.query(design.schema);
+  await client.query('CALL skerry.reset_statistics()');
+  console.log(`${name}, for each call\n  before: ${await measured(design)}`);
+  let advice;
+  const ms = await timed(async () => {
+    advice = await client.rows('SELECT statement, gain_percent FROM skerry.advice');
+  });
+  for (const [statement, gain] of advice) console.log(`  advice, in ${ms.toFixed(0)} ms: ${statement} (${gain}%)`);
+  await followAdvice(client);
+  console.log(`  after:  ${await measured(design)}`);
+  console.log(`  further advice: ${(await client.rows('SELECT statement FROM skerry.advice')).join('; ') || 'none'}`);
+}
+await client.end();
+await lab.remove();

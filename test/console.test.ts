@@ -210,6 +210,10 @@ test.skipIf(!has('chromium'))('in a browser', async () => {
     expect(await db.value("SELECT 'delivery_driver_idx'::regclass")).toBe('delivery_driver_idx');
     await see('#advice td', '12 calls searched or sorted delivery (5,000 rows) by part');
 
+    await db.query("CREATE TABLE archive (id int PRIMARY KEY) WITH (parity = '2+1')");
+    await see('#fragments tr:has-text("archive") td:nth-child(5) .parity');
+    await db.query('DROP TABLE archive');
+
     // The map follows a move, and each fault can be undone.
     const primaryOn = (column) => `#fragments tr:has-text("delivery") td:nth-child(${column}) .leads`;
     await see(primaryOn(3));

@@ -54,9 +54,12 @@ async function nodes(): Promise<Child[]> {
   return [table(['Node', 'State', 'Load', 'Calls/s', 'Active', 'Queued', 'Stores', 'Sent', 'Received'], rows)];
 }
 
+const COPY_STYLES: Readonly<Record<string, string>> = { primary: 'leads', parity: 'parity' };
+
 function chip({ fragment, role, row_count, bytes }: Copy, isUp: boolean): Child {
-  const holds = row_count ? `${counted(Number(row_count), 'row')}, ${size(Number(bytes))}` : 'cannot be reached';
-  const className = `copy ${isUp ? (role === 'primary' ? 'leads' : '') : 'lost'}`;
+  const rows = row_count && `${counted(Number(row_count), 'row')}, `;
+  const holds = bytes ? `${rows}${size(Number(bytes))}` : 'cannot be reached';
+  const className = `copy ${isUp ? (COPY_STYLES[role] ?? '') : 'lost'}`;
   return html('span', { className, title: `Fragment ${fragment}, ${role}: ${holds}` }, fragment);
 }
 
@@ -87,7 +90,7 @@ async function fragments(): Promise<Child[]> {
   });
   return [
     table(['Table', 'Rows', ...members.map(({ name }) => name)], rows),
-    note('faint', 'Filled: the primary copy. Outlined: a backup. Struck out: on a node that is down.'),
+    note('faint', 'Filled: the primary copy. Outlined: a backup. Round: parity. Struck out: on a node that is down.'),
   ];
 }
 

@@ -21,6 +21,9 @@ The password of role postgres is SKERRY_PASSWORD, or is made at the first start 
   skerry lab link n1 n3 --delay 50`,
   demo: `
   skerry demo --pause 0                all of it, with no waits`,
+  experiment: `
+  skerry experiment joins
+  skerry experiment all --size 4 --out results`,
   restore: `
   skerry restore /backups/monday --data restored && skerry serve --data restored`,
   health: `

@@ -97,6 +97,14 @@ program
   .addOption(flag('--pause <seconds>', 'the wait before each step', process.stdout.isTTY ? 4 : 0))
   .action(async (options) => (await import('../demo/demo.ts')).runDemo(options));
 
+program
+  .command('experiment')
+  .description('measure a design choice on a lab of its own, and write a table and a chart')
+  .argument('<name>', 'speedup, joins, locking, parity or all')
+  .addOption(flag('--size <factor>', 'multiplies the rows and the running time', 1).argParser(Number))
+  .addOption(flag('--out <dir>', 'the folder for NAME.md and NAME.svg', '.'))
+  .action(async (name, options) => (await import('../experiments/run.ts')).runExperiments(name, options));
+
 const lab = program.command('lab');
 withServerFlags(lab.description('run a cluster of separate processes on this machine'), 'skerry-lab')
   .addOption(flag('--nodes <count>', 'how many nodes to run', 3))

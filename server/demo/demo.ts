@@ -1,15 +1,8 @@
 // `skerry demo`: a lab in a scratch folder, a join across its sites, and what each table can still say once one dies.
-import { fork } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import fs from 'node:fs';
-import os from 'node:os';
-import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import pg from 'pg';
-import { UsageError } from '../cli/data-folder.ts';
-import { untilAskedToStop } from '../cli/greeting.ts';
+import type pg from 'pg';
 import { askLab } from '../lab/control.ts';
+import { withScratchLab } from '../lab/scratch.ts';
 import { ROWS, TABLES } from './suppliers.ts';
 
 const JOIN = `SELECT name, city, part FROM supplier JOIN supply USING (supplier) ORDER BY supplier`;
@@ -73,32 +66,7 @@ async function tell(client: pg.Client, folder: string, pauseMs: number): Promise
   await say('To try your own, start a cluster with: skerry lab');
 }
 
-export async function runDemo({ pause }: { pause: number }): Promise<void> {
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'skerry-demo-'));
-  const password = randomBytes(18).toString('base64url');
+export function runDemo({ pause }: { pause: number }): Promise<void> {
   console.log('-- Starting three sites, each a process of its own.');
-  const lab = fork(String(process.argv[1]), ['lab', '--data', folder, '--port', '0', '--log-level', 'silent'], {
-    env: { PATH: process.env.PATH, SKERRY_PASSWORD: password },
-    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
-  });
-  const exited = once(lab, 'exit');
-  const run = async () => {
-    const listing = path.join(folder, 'lab.json');
-    while (!fs.existsSync(listing)) {
-      if (lab.exitCode !== null) throw new UsageError('the lab did not start');
-      await sleep(50);
-    }
-    const [{ port }] = JSON.parse(fs.readFileSync(listing, 'utf8')).nodes;
-    const types = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
-    const client = new pg.Client({ host: '127.0.0.1', port, user: 'postgres', database: 'postgres', password, types });
-    await client.on('error', () => {}).connect();
-    await tell(client, folder, pause * 1000);
-  };
-  try {
-    await Promise.race([run(), untilAskedToStop()]);
-  } finally {
-    lab.kill();
-    await exited;
-    fs.rmSync(folder, { recursive: true, force: true });
-  }
+  return withScratchLab([], async ({ connect, folder }) => tell(await connect(), folder, pause * 1000));
 }

@@ -15,7 +15,7 @@ const pairs = (list: string) =>
     .map((pair) => pair.split('=') as [string, string]);
 
 for (const [name, initial] of pairs(`
-  row_security=on synchronize_seqscans=on escape_string_warning=on default_with_oids=off jit=off geqo=on
+  synchronize_seqscans=on escape_string_warning=on default_with_oids=off jit=off geqo=on
   enable_seqscan=on enable_indexscan=on enable_indexonlyscan=on enable_bitmapscan=on enable_tidscan=on enable_sort=on
   enable_incremental_sort=on enable_hashagg=on enable_material=on enable_memoize=on enable_gathermerge=on
   enable_partitionwise_join=off enable_partitionwise_aggregate=off enable_parallel_hash=on enable_parallel_append=on

@@ -1,7 +1,7 @@
 // What needs several logins. Privileges themselves are in test/sql/privileges.sqltest.
 import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { startLab } from './support/servers.mjs';
+import { eventually, startLab } from './support/servers.mjs';
 
 let lab;
 let admin;
@@ -97,4 +97,40 @@ test("passwords, credentials, others' statements and hidden values stay out of s
   await refused(eve.query("CREATE SERVER files FOREIGN DATA WRAPPER sqlite OPTIONS (path 'any.db')"), '42501');
   await refused(eve.query('CALL skerry.await_placement()'), '42501');
   await refused(eve.query('SET SESSION AUTHORIZATION postgres'), '42501');
+});
+
+test('policies bind prepared statements, use indexes, and keep hidden rows out of errors and rechecks', async () => {
+  await admin.query(`CREATE USER tenant PASSWORD 'secret';
+    CREATE TABLE invoice (id int PRIMARY KEY, tenant int, code varchar(9) UNIQUE, total text) WITH (fragments = 2);
+    INSERT INTO invoice SELECT n, n % 100, 'c' || n, n FROM generate_series(1, 3000) n;
+    CREATE INDEX by_tenant ON invoice (tenant); GRANT ALL ON invoice TO tenant; ANALYZE invoice;
+    CREATE POLICY own ON invoice USING (tenant = current_setting('app.tenant')::int)`);
+  const client = await logIn('tenant');
+  const count = async () => (await client.query({ name: 'count', text: 'SELECT count(*) FROM invoice' })).rows[0].count;
+  expect(await count()).toBe('3000');
+  await admin.query('ALTER TABLE invoice ENABLE ROW LEVEL SECURITY');
+  for (const [tenant, rows] of [
+    [500, '0'],
+    [7, '30'],
+  ]) {
+    await client.query(`SET app.tenant = ${tenant}`);
+    expect(await count()).toBe(rows);
+  }
+
+  const plan = async (where) =>
+    JSON.stringify((await client.query(`EXPLAIN SELECT * FROM invoice WHERE ${where}`)).rows);
+  expect(await plan('total::int > 0')).toContain('using by_tenant');
+  expect(await plan('id = 7')).toContain('using invoice_pkey');
+  expect(await plan("code = 'c7'")).toContain('using invoice_code_key');
+
+  const taken = client.query("UPDATE invoice SET code = 'c' || id + 1 WHERE id = 7");
+  await expect(taken).rejects.toMatchObject({ code: '23505', detail: 'Key (code)=(hidden) already exists.' });
+  await refused(client.query('UPDATE invoice SET tenant = 8 WHERE id = 7'), '42501');
+  await refused(client.query('INSERT INTO invoice VALUES (0, 8)'), '42501');
+
+  await admin.query("BEGIN; UPDATE invoice SET tenant = NULL, total = 'secret' WHERE id = 7");
+  const waiting = client.query("UPDATE invoice SET total = '' WHERE total::int = 7");
+  await eventually(() => admin.value('SELECT 1 FROM pg_locks WHERE NOT granted'));
+  await admin.query('COMMIT');
+  expect((await waiting).rowCount).toBe(0);
 });

@@ -7,6 +7,7 @@ import { newDatabase, psql, run, runPostgresTool } from './support/programs.mjs'
 import { has, hasPostgres, PASSWORD, scratchFolder, startLab, startPostgres, startServer } from './support/servers.mjs';
 
 const PYTHON_PACKAGES = '/usr/lib/python3/dist-packages';
+const RUBY_GEMS = '/usr/share/rubygems-integration/all/gems';
 const JDBC_DRIVER = '/usr/share/java/postgresql.jar';
 const SHOP = fs.readFileSync('test/clients/shop.sql', 'utf8');
 const DESCRIBE = fs.readFileSync('test/clients/describe.psql', 'utf8');
@@ -54,6 +55,10 @@ describe.each([
       await run('/usr/bin/python3', [`test/clients/${name}_app.py`, await fresh()]);
     });
   }
+
+  test.runIf(has('ruby') && has(RUBY_GEMS))('Active Record', async () => {
+    await run('ruby', ['test/clients/rails_app.rb', await fresh()]);
+  });
 
   test.runIf(has('javac') && has(JDBC_DRIVER))('JDBC', async () => {
     await run('java', ['-XX:TieredStopAtLevel=1', '-cp', JDBC_DRIVER, 'test/clients/JdbcApp.java', await fresh()]);

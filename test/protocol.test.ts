@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
@@ -8,6 +7,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { psql } from './support/programs.mjs';
 import { connect, eventually, has, hasPostgres, scratchFolder, startLab, startServer } from './support/servers.mjs';
+import { certificateIn } from './support/tls.mjs';
 import { message, rawConnection, serialize } from './support/wire.mjs';
 
 const folder = scratchFolder();
@@ -217,11 +217,8 @@ test('connections past the limit are refused, and so is a login that takes too l
 });
 
 test.runIf(has('openssl') && hasPostgres())('TLS is verified, bound to the login, and can be required', async () => {
-  const [cert, key] = ['cert.pem', 'key.pem'].map((name) => path.join(folder, name));
-  const request =
-    '-x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
-  execFileSync('openssl', ['req', ...request.split(' '), '-out', cert, '-keyout', key], { stdio: 'ignore' });
-  const server = await start('--tls-cert', cert, '--tls-key', key, '--tls-mode', 'required');
+  const { cert, args } = certificateIn(folder);
+  const server = await start(...args, '--tls-mode', 'required');
   const url = `${server.url}?sslmode=verify-full&sslrootcert=${cert}&channel_binding=require`;
   expect(await psql(url, 'COPY (SELECT ssl, version FROM pg_stat_ssl) TO STDOUT')).toBe('t\tTLSv1.3\n');
   const client = new pg.Client({ connectionString: server.url, ssl: { ca: fs.readFileSync(cert), host: '127.0.0.1' } });

@@ -6,7 +6,7 @@ import { ARRAY_OID_OFFSET, type Dependency, inputTypes, routineKind } from './de
 import { type CatalogObject, type Column, FIRST_USER_OID, liveColumns, type Oid } from './objects.ts';
 
 /** The lists of named parts that an object may have. */
-export const PART_LISTS = ['indexes', 'checks', 'foreignKeys', 'triggers'] as const;
+export const PART_LISTS = ['indexes', 'checks', 'foreignKeys', 'triggers', 'policies'] as const;
 export type PartList = (typeof PART_LISTS)[number];
 
 /** Something that can be dropped or named. `id` is an OID, or for a column and its default the column's number. */
@@ -48,7 +48,8 @@ function edgesFrom(object: CatalogObject): Edge[] {
   /** An index or a constraint goes with any column of its table that it uses. */
   const member = (kind: PartList, item: { oid: Oid; dependsOn?: readonly Dependency[]; inheritedFrom?: Oid }) => {
     const part = { object, kind, id: item.oid };
-    for (const on of item.dependsOn ?? []) add(part, on, kind !== 'triggers' && on.oid === object.oid);
+    for (const on of item.dependsOn ?? [])
+      add(part, on, kind !== 'triggers' && kind !== 'policies' && on.oid === object.oid);
     if (item.inheritedFrom) add(part, { oid: item.inheritedFrom }, true);
     return part;
   };
@@ -80,6 +81,7 @@ function edgesFrom(object: CatalogObject): Edge[] {
         for (const column of key.columns) add(part, own(column), true);
         for (const on of [{ oid: index }, ...columns.map((column) => ({ oid: table, column }))]) add(part, on);
       }
+      for (const policy of object.policies ?? []) member('policies', policy);
       if (object.partitionOf) add(self, { oid: object.partitionOf.table }, true);
       if (object.ofType) add(self, { oid: object.ofType });
       break;
@@ -186,7 +188,7 @@ export function describePart(catalog: Catalog, { object, kind, id }: Part): stri
     return `${kind === 'default' ? 'default value for ' : ''}column ${columnsOf(object)[id - 1]?.name} of ${owner}`;
   const member = membersOf(object, kind).find(({ oid }) => oid === id);
   if (kind === 'indexes' && member && !('constraint' in member && member.constraint)) return `index ${member.name}`;
-  return `${kind === 'triggers' ? 'trigger' : 'constraint'} ${member?.name} on ${owner}`;
+  return `${{ triggers: 'trigger', policies: 'policy' }[kind as string] ?? 'constraint'} ${member?.name} on ${owner}`;
 }
 
 export const distinctDependencies = (all: readonly Dependency[]): Dependency[] => [

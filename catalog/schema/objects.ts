@@ -21,6 +21,7 @@ import {
 } from './definitions.ts';
 import type { ForeignTable, Server } from './foreign.ts';
 import type { Placement } from './placement.ts';
+import type { Policy } from './policies.ts';
 import type { Sequence } from './sequence.ts';
 
 export type Oid = number;
@@ -163,6 +164,10 @@ export interface TableShape extends ObjectBase {
   readonly checks: readonly Check[];
   readonly foreignKeys: readonly ForeignKey[];
   readonly triggers?: readonly Trigger[];
+  readonly policies?: readonly Policy[];
+  /** The policies apply, and they apply to the owner too. */
+  readonly rowSecurity?: boolean;
+  readonly forcesRowSecurity?: boolean;
   /** Set for a materialized view. */
   readonly materialized?: { readonly query: StoredQuery; readonly populated: boolean };
   /** Set for a partitioned table, which holds no rows itself. Each partition is a table, with its own fragments. */

@@ -111,7 +111,8 @@ const NAMED: { readonly [K in AstKind]?: Check<K> } = {
     for (const name of objects) {
       onNamed(statement, removeType, name, (object) => {
         const schema = statement.catalog.find(object.parent);
-        if (schema?.kind !== 'schema' || !hasRightsOf(statement, schema.owner)) requireOwner(statement, object);
+        const ownsSchema = schema?.kind === 'schema' && hasRightsOf(statement, schema.owner);
+        if (!ownsSchema || removeType === 'OBJECT_POLICY') requireOwner(statement, object);
       });
     }
   },
@@ -128,6 +129,8 @@ const NAMED: { readonly [K in AstKind]?: Check<K> } = {
     if (relation) ownsRelation(statement, relation);
     else onNamed(statement, objectType, must(object));
   },
+  CreatePolicyStmt: (statement, { table }) => ownsRelation(statement, table),
+  AlterPolicyStmt: (statement, { table }) => ownsRelation(statement, table),
   CommentStmt: (statement, { objtype, object }) => onNamed(statement, objtype, must(object)),
   TruncateStmt(statement, { relations, behavior }) {
     for (const range of allAs(relations, 'RangeVar')) {

@@ -2,4 +2,5 @@
 import './commands.ts';
 import './grants.ts';
 import './owners.ts';
+import './policies.ts';
 import './roles.ts';

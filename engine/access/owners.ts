@@ -1,9 +1,11 @@
 // ALTER ... OWNER TO, REASSIGN OWNED and DROP OWNED.
+
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Acl, Role } from '../../catalog/schema/access.ts';
 import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
 import { columnsOf, whole } from '../../catalog/schema/dependencies.ts';
 import type { CatalogObject } from '../../catalog/schema/objects.ts';
+import { policiesOf } from '../../catalog/schema/policies.ts';
 import {
   actingAs,
   denied,
@@ -121,6 +123,13 @@ defineDdl('DropOwnedStmt', 'DROP OWNED', function* (statement, { roles, behavior
     let stripped = leaving.includes(object.owner)
       ? object
       : mapAcls(object, (acl, wider) => withoutOrphans(kept(acl), object.owner, true, wider));
+    if (stripped.kind === 'table' && stripped.policies) {
+      const policies = stripped.policies.map((policy) => ({
+        ...policy,
+        roles: policy.roles.filter((role) => !leaving.includes(role)),
+      }));
+      stripped = { ...stripped, policies: policies.filter(({ roles }) => roles.length > 0) };
+    }
     if (stripped.kind === 'server')
       stripped = { ...stripped, mappings: stripped.mappings.filter(({ role }) => !leaving.includes(role)) };
     if (stripped.kind === 'database' && stripped.oid === statement.database) {
@@ -140,6 +149,7 @@ const accessOf = (object: CatalogObject): string =>
   JSON.stringify([
     object.acl,
     columnsOf(object).map(({ acl }) => acl),
+    policiesOf(object).map(({ roles }) => roles),
     object.kind === 'server' && object.mappings,
     object.kind === 'database' && object.defaultPrivileges,
   ]);

@@ -19,11 +19,10 @@ import {
 } from '../../catalog/schema/privileges.ts';
 import { voidType } from '../../catalog/types/pseudo.ts';
 import { text } from '../../catalog/types/text.ts';
-import { and, constant, type Expr, FALSE, someExpr } from '../algebra/expression.ts';
+import { constant, type Expr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { type Ast, type AstKind, type AstOf, allAs, stringsOf } from '../sql/ast.ts';
 import type { Binder } from '../sql/binder.ts';
-import { caseOf } from '../sql/operators.ts';
 import type { NamedColumn, Range } from '../sql/scope.ts';
 import type { WriteTarget } from '../views/updatable.ts';
 
@@ -127,16 +126,6 @@ export function checkMerge(target: WriteTarget, clauses: readonly MergeWhenClaus
       checkAssigned(target, commandType === 'CMD_INSERT' ? 'INSERT' : 'UPDATE', targetList, values.length);
   }
 }
-
-/** Keeps conditions that could raise an error about a row from seeing those that `hiding` leaves out. */
-export const behindBarrier = (hiding: readonly Expr[], conditions: readonly Expr[]): Expr[] =>
-  conditions.map((condition) => (isLeakproof(condition) ? condition : caseOf(and(hiding), condition, FALSE)));
-
-const isLeakproof = (expr: Expr): boolean =>
-  !someExpr(
-    expr,
-    ({ kind }) => !['column', 'const', 'param', 'compare', 'in', 'and', 'or', 'not', 'isNull'].includes(kind),
-  );
 
 /** What can be seen only once a statement is bound: the columns that it uses, the routines that it calls and the rows that it locks. */
 export function checkBound(binder: Binder, ast: Ast, plan: Plan): void {

@@ -1,10 +1,12 @@
 // CREATE, ALTER and DROP ROLE, and membership.
+
 import type { RoleSpec, VariableSetStmt } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { type Acl, PREDEFINED_ROLES, PUBLIC, type Role } from '../../catalog/schema/access.ts';
 import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
 import { columnsOf } from '../../catalog/schema/dependencies.ts';
 import type { CatalogObject, Oid } from '../../catalog/schema/objects.ts';
+import { policiesOf } from '../../catalog/schema/policies.ts';
 import {
   type Actor,
   actingAs,
@@ -249,6 +251,7 @@ function tieTo(role: Oid, object: CatalogObject): string | undefined {
   if (object.owner === role) return `owner of ${what}`;
   if (names(object.acl) || columnsOf(object).some(({ acl, dropped }) => !dropped && names(acl)))
     return `privileges for ${what}`;
+  if (policiesOf(object).some(({ roles }) => roles.includes(role))) return `target of a policy on ${what}`;
   if (object.kind === 'server' && object.mappings.some((mapping) => mapping.role === role))
     return `user mapping on ${what}`;
   if (object.kind === 'database' && object.defaultPrivileges?.some((entry) => entry.role === role || names(entry.acl)))

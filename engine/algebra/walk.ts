@@ -162,6 +162,8 @@ export function mapPlan(
         cases:
           plan.cases &&
           mapSame(plan.cases, (item) => patch(item, { when: onExpr(item.when), values: all(item.values) })),
+        admits:
+          plan.admits && patch(plan.admits, { insert: onExpr(plan.admits.insert), update: onExpr(plan.admits.update) }),
         conflict:
           plan.conflict &&
           patch(plan.conflict, {
@@ -257,6 +259,7 @@ export function outerColumnsOf(plan: Plan): ReadonlySet<ColumnId> {
   if (found.size > 0) for (const input of inputs) for (const { id } of outputOf(input)) found.delete(id);
   if (plan.kind === 'modify' && plan.conflict)
     for (const { id } of [...plan.result, ...plan.conflict.excluded]) found.delete(id);
+  if (plan.kind === 'modify') for (const { id } of plan.admits?.row ?? []) found.delete(id);
   outerColumns.set(plan, found);
   return found;
 }

@@ -264,7 +264,7 @@ function checkRetypable(env: Env, object: Columned, column: Column): void {
   checkNotPartitionKey(object, column, 'alter');
   for (const { part } of dependentsOf(env.catalog, { object, kind: 'column', id: column.number })) {
     if (
-      ['column', 'triggers'].includes(part.kind) ||
+      ['column', 'triggers', 'policies'].includes(part.kind) ||
       (part.object.oid !== object.oid && ['checks', 'indexes'].includes(part.kind)) ||
       (part.kind === 'object' && part.object.kind !== 'sequence')
     ) {

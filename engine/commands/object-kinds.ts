@@ -150,11 +150,16 @@ defineObjectKind(
 );
 defineObjectKind('OBJECT_TABCONSTRAINT', inRelation(findConstraint));
 
-export function findTrigger(object: CatalogObject, name: string): Part {
-  const trigger = membersOf(object, 'triggers').find((member) => member.name === name);
-  if (trigger) return { object, kind: 'triggers', id: trigger.oid };
-  throw new SqlError(SqlState.undefinedObject, `trigger "${name}" for table "${object.name}" does not exist`);
-}
+const memberFinder =
+  (kind: PartList, noun: string) =>
+  (object: CatalogObject, name: string): Part => {
+    const member = membersOf(object, kind).find((each) => each.name === name);
+    if (member) return { object, kind, id: member.oid };
+    throw new SqlError(SqlState.undefinedObject, `${noun} "${name}" for table "${object.name}" does not exist`);
+  };
+export const findTrigger = memberFinder('triggers', 'trigger');
+export const findPolicy = memberFinder('policies', 'policy');
+defineObjectKind('OBJECT_POLICY', inRelation(findPolicy));
 defineObjectKind('OBJECT_TRIGGER', inRelation(findTrigger));
 defineObjectKind('OBJECT_SCHEMA', (statement, name) => whole(requireSchema(statement, must(namesIn(name)[0]))));
 
@@ -178,7 +183,6 @@ for (const kind of [
   'CONVERSION',
   'LANGUAGE',
   'RULE',
-  'POLICY',
   'OPCLASS',
   'OPFAMILY',
   'TSPARSER',

@@ -19,6 +19,7 @@ import {
   columnOfRelation,
   findConstraint,
   findPart,
+  findPolicy,
   findRelation,
   findTrigger,
   refuseBuiltin,
@@ -114,6 +115,7 @@ defineDdl('RenameStmt', renameTag, function* (statement, node) {
   }
   if (renameType.endsWith('CONSTRAINT')) part = findConstraint(object, subname);
   else if (renameType === 'OBJECT_TRIGGER') part = findTrigger(object, subname);
+  else if (renameType === 'OBJECT_POLICY') part = findPolicy(object, subname);
   const { kind, id } = part;
   if (kind === 'object') {
     if (object.kind === 'schema') checkSchemaName(statement, name);
@@ -122,8 +124,11 @@ defineDdl('RenameStmt', renameTag, function* (statement, node) {
     return yield* change(statement, { ...object, name });
   }
   if (kind === 'column' || kind === 'default') return;
-  if (kind === 'triggers' && 'triggers' in object && object.triggers?.some((trigger) => trigger.name === name))
-    throw new SqlError(SqlState.duplicateObject, `trigger "${name}" for relation "${object.name}" already exists`);
+  if ((kind === 'triggers' || kind === 'policies') && membersOf(object, kind).some((member) => member.name === name))
+    throw new SqlError(
+      SqlState.duplicateObject,
+      `${typeWords(renameType).toLowerCase()} "${name}" for relation "${object.name}" already exists`,
+    );
   if (renameType.endsWith('CONSTRAINT')) checkConstraintName(object, name);
   if (
     kind !== 'indexes' &&

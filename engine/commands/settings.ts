@@ -1,4 +1,5 @@
 // SET, RESET and SHOW.
+
 import type { VariableSetStmt } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
@@ -8,7 +9,7 @@ import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { type Settings, settingDefinitions } from '../../catalog/settings.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { text } from '../../catalog/types/text.ts';
-import { inBatches } from '../../storage/stream.ts';
+import { inBatches, wait } from '../../storage/stream.ts';
 import { defineDiscard } from '../session/discard.ts';
 import { identityChange, keepingIdentity } from '../session/identity.ts';
 import type { Session } from '../session/session.ts';
@@ -69,6 +70,9 @@ defineCommand('VariableSetStmt', {
       const message = `SET ${is_local ? 'LOCAL' : 'TRANSACTION'} can only be used in transaction blocks`;
       session.notice({ severity: 'WARNING', code: SqlState.noActiveSqlTransaction, message });
     }
+    // A snapshot brings this node's roles up to date.
+    if (args.length > 0 && (name === 'role' || name === 'session_authorization'))
+      (yield* wait(session.node.snapshots.take())).release();
     if (kind === 'VAR_RESET_ALL') resetAll(session);
     else if (kind !== 'VAR_SET_MULTI') setSetting(session, name, settingText(session, node), is_local);
     else if (name === 'transaction snapshot') yield* importSnapshot(session, literalText(args[0]) ?? '');

@@ -91,7 +91,7 @@ function* clearTables(statement: Statement, tables: readonly Table[]): Task<void
   for (const table of tables.filter(({ onCommit }) => onCommit === 'delete rows')) {
     if (statement.catalog.referencesTo(table.oid).some(({ from }) => from.onCommit !== 'delete rows'))
       throw new SqlError(SqlState.featureNotSupported, 'unsupported ON COMMIT and foreign key combination');
-    const rows = yield* statement.query(`SELECT FROM ${sqlNameOf(statement, table)} LIMIT 1`);
+    const rows = yield* statement.query(`SELECT FROM ${sqlNameOf(statement, table)} LIMIT 1`, [], [], 'latest');
     if (rows.length > 0 && !table.partitioning) yield* emptyTable(statement, table);
   }
   yield* dropParts(statement, tables.filter(({ onCommit }) => onCommit === 'drop').map(whole), true, true);

@@ -128,5 +128,5 @@ defineAlterAction('AT_SetTableSpace', {
   run: (_, { command }) => void checkTablespace(command.name),
 });
 defineAlterAction('AT_SetAccessMethod', { on: STORED, run: (_, { command }) => void checkTableMethod(command.name) });
-// Every table is already as these would leave it.
-defineAlterAction(['AT_DropOids', 'AT_DisableRowSecurity', 'AT_NoForceRowSecurity'], { run: () => undefined });
+// Every table is already as this would leave it.
+defineAlterAction('AT_DropOids', { run: () => undefined });

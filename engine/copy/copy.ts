@@ -1,6 +1,7 @@
 import type { CopyStmt } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { type Column, findColumn, liveColumns, type Relation } from '../../catalog/schema/objects.ts';
+import { isUnderPolicies } from '../../catalog/schema/policies.ts';
 import { inBatches, type Task } from '../../storage/stream.ts';
 import { defineCommand } from '../commands/command.ts';
 import { checkWritable, runPlan } from '../session/execute.ts';
@@ -67,6 +68,10 @@ function* copyIn(statement: Statement, node: CopyStmt, relation: Relation): Task
   const columns = copiedColumns(relation, node);
   const options = copyOptions(statement, node);
   checkTarget(relation);
+  if (isUnderPolicies(statement, relation))
+    throw new SqlError(SqlState.featureNotSupported, 'COPY FROM not supported with row-level security', {
+      hint: 'Use INSERT statements instead.',
+    });
   const load = new Load(statement, relation, columns, node, options);
   checkWritable(statement, 'COPY FROM');
   if (options.freeze) checkFreeze(statement, relation);

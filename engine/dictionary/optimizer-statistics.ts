@@ -1,8 +1,10 @@
 // What ANALYZE found. It shows values, so only to those who may read the column.
+
 import type { Env } from '../../catalog/env.ts';
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
 import { liveColumns } from '../../catalog/schema/objects.ts';
 import { fragmentNumber } from '../../catalog/schema/placement.ts';
+import { isUnderPolicies } from '../../catalog/schema/policies.ts';
 import { hasPrivilege } from '../../catalog/schema/privileges.ts';
 import { arrayOf, arrayType } from '../../catalog/types/array.ts';
 import { timestamptz } from '../../catalog/types/datetime.ts';
@@ -22,7 +24,7 @@ const statisticsOf = (env: Env) => (env as Statement).node.service(Statistics);
 /** Those that the reader may select. */
 export function* analyzedColumns(env: Env) {
   for (const table of inThisDatabase(env, env.catalog.all('table'))) {
-    const all = statisticsOf(env).of(table.oid);
+    const all = isUnderPolicies(env, table) ? undefined : statisticsOf(env).of(table.oid);
     for (const column of liveColumns(table)) {
       const own = all?.columns[column.number];
       if (!all || own?.type !== column.type || !hasPrivilege(env, table, 'SELECT', column)) continue;

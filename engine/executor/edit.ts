@@ -54,7 +54,7 @@ export function partsOfEdit(catalog: Catalog, plan: Modify) {
   if (scan.kind !== 'fragmentScan' || !isOneKey(scan) || !isOneFragment(gather)) return;
   const { rows, rowKey, distribution } = table.placement;
   const isPlain = !table.triggers?.length && !table.partitionOf && !table.columns.some(({ generated }) => generated);
-  if (!isPlain || scan.storage !== rows || distribution.kind === 'replicated') return;
+  if (!isPlain || plan.admits || scan.storage !== rows || distribution.kind === 'replicated') return;
   const keys = [rowKey, distribution.columns, ...table.indexes.filter(({ unique }) => unique).map(keyColumns)];
   const isWhole = `${outputOf(gather).map(({ id }) => id)}` === `${plan.row.map(({ id }) => id)}`;
   if (!isWhole || keys.flat().some((number) => sets.includes(number))) return;

@@ -4,16 +4,15 @@ import { int4 } from '../../catalog/types/integer.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
-import { and, constant, type Expr } from '../algebra/expression.ts';
+import { constant, type Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { pick } from '../tables/layout.ts';
 import type { Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
-import { writerFor } from '../tables/writers.ts';
 import { compileExpressions, compilePlan } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
-import { eachBatch } from './modify.ts';
+import { compileRecheck, compileWriter, eachBatch } from './modify.ts';
 import { positionsOf } from './row-order.ts';
 
 /** Within a batch, keys are freed before they are taken. */
@@ -32,7 +31,8 @@ export function compileMerge(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
     args: [...cases.flatMap(({ when }, i) => [when, constant(int4.oid, i)]), constant(int4.oid, null)],
   };
   const choose = compileExpressions(catalog, columns, [choice]);
-  const stillJoins = compileExpressions(catalog, columns, [and(plan.recheck)]);
+  const stillJoins = compileRecheck(catalog, plan);
+  const writerOf = compileWriter(catalog, plan);
   const actions = cases
     .flatMap(({ action, values }, number) =>
       action === 'nothing' ? [] : { action, number, evaluate: compileExpressions(catalog, columns, values) },
@@ -89,7 +89,7 @@ export function compileMerge(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
   }
 
   return (frame) => {
-    const writer = writerFor(frame.statement, table, plan.sets);
+    const writer = writerOf(frame);
     // Triggers can see the order in which rows are handled.
     return eachBatch(input(frame), (rows) => (table.triggers?.length ? inTurn : merge)(frame, writer, rows));
   };

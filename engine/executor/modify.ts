@@ -7,12 +7,13 @@ import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Refusal } from '../../storage/store/write.ts';
 import type { Batch, Stream, Task } from '../../storage/stream.ts';
-import { and, type Expr, someExpr } from '../algebra/expression.ts';
+import { and, type Expr, FALSE, someExpr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { Progress } from '../session/progress.ts';
 import { pick, TableLayout } from '../tables/layout.ts';
 import { leavesFor, rowIn } from '../tables/partition-routing.ts';
+import type { Writer } from '../tables/table-writer.ts';
 import { SKIPPED } from '../tables/triggered-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
@@ -59,7 +60,7 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
     if (!refusal.row) return undefined;
     const latest: Value[] = [...row];
     for (const [i, position] of positions.entries()) latest[position] = refusal.row[i] ?? null;
-    recheck ??= compileExpressions(catalog, input, [and(plan.recheck)]);
+    recheck ??= compileRecheck(catalog, plan);
     if ((yield* recheck(frame, [latest]))[0]?.[0] !== true) return undefined;
     const [outcome] = (yield* attempt(frame, [latest], refusal.timestamp)) as [Row | Refusal];
     return 'kind' in outcome ? yield* follow(frame, attempt, latest, outcome) : outcome;
@@ -96,14 +97,34 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
   return { positions, untilSettled };
 }
 
+/** Gives the writer for each run of a statement. */
+export function compileWriter(
+  catalog: Catalog,
+  { table: oid, sets, admits }: PlanOf<'modify'>,
+): (frame: Frame) => Writer {
+  const table = catalog.get(oid, 'table');
+  if (!admits) return (frame) => writerFor(frame.statement, table, sets);
+  const checks = {
+    insert: compileExpressions(catalog, admits.row, [admits.insert]),
+    update: compileExpressions(catalog, admits.row, [admits.update]),
+  };
+  return (frame) => writerFor(frame.statement, table, sets, (action, rows) => checks[action](frame, rows));
+}
+
+/** Whether the new version of a row still qualifies. No condition sees one that an earlier has not passed, as it may hide it. */
+export const compileRecheck = (catalog: Catalog, plan: PlanOf<'lock' | 'modify'>): Evaluator =>
+  compileExpressions(catalog, outputOf(plan.input), [
+    and(plan.recheck.map((condition) => ({ kind: 'coalesce', type: condition.type, args: [condition, FALSE] }))),
+  ]);
+
 export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
-  const table = catalog.get(plan.table, 'table');
+  const writerOf = compileWriter(catalog, plan);
   const input = compilePlan(catalog, plan.input);
   const evaluate =
     plan.action === 'delete' ? undefined : compileExpressions(catalog, outputOf(plan.input), plan.values);
   const { positions, untilSettled } = compileRetries(catalog, plan);
   function* attempt(frame: Frame, rows: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
-    const writer = writerFor(frame.statement, table, plan.sets);
+    const writer = writerOf(frame);
     const updated = evaluate && (yield* evaluate(frame, rows));
     if (plan.action === 'insert' && updated) {
       const kept = yield* writer.insert(updated);

@@ -20,10 +20,9 @@ import { PartitionWriter } from '../tables/partition-writer.ts';
 import type { StoringWriter, Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
-import { writerFor } from '../tables/writers.ts';
 import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
 import { Frame, type Runner } from './frame.ts';
-import { eachBatch } from './modify.ts';
+import { compileWriter, eachBatch } from './modify.ts';
 
 interface Arbiter {
   readonly index: Index;
@@ -228,8 +227,9 @@ export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
       return result ? [row.concat(result)] : [];
     });
   }
+  const writerOf = compileWriter(catalog, plan);
   return (frame) => {
-    const writer = writerFor(frame.statement, table, plan.sets);
+    const writer = writerOf(frame);
     return eachBatch(input(frame), (rows) => handle(frame, writer, rows));
   };
 }

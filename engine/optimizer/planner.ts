@@ -1,4 +1,5 @@
 import type { Env } from '../../catalog/env.ts';
+import { isBarrierPlan } from '../access/barrier.ts';
 import { type ColumnId, type ColumnRef, type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
 import { type Assignment, filter, type Plan, type PlanOf, passesThrough, type SortKey } from '../algebra/plan.ts';
 import { idsOf, mapPlan, outerColumnsOf, outputOf } from '../algebra/walk.ts';
@@ -133,7 +134,12 @@ export class Planner {
       case 'sort':
         return unordered(this.inOrder(this.choices(plan.input), plan.keys, plan));
       case 'limit':
-        return unordered(this.#limit(plan));
+        if (!isBarrierPlan(plan)) return unordered(this.#limit(plan));
+        return this.over({ ...this.choices(plan.input), spreads: [] }, false, (input) => ({
+          ...plan,
+          input,
+          estimate: input.estimate,
+        }));
       case 'with':
         return unordered(this.#with(plan));
       default:

@@ -3,6 +3,7 @@ import type { Plan } from '../algebra/plan.ts';
 import { mapPlan } from '../algebra/walk.ts';
 import { factorOr } from './rules/factor-or.ts';
 import { filterBelowAggregate } from './rules/filter-below-aggregate.ts';
+import { filterBelowBarrier } from './rules/filter-below-barrier.ts';
 import { filterBelowProject } from './rules/filter-below-project.ts';
 import { filterBelowSort } from './rules/filter-below-sort.ts';
 import { filterBelowWindow } from './rules/filter-below-window.ts';
@@ -31,6 +32,7 @@ const PUSH_DOWN: readonly Rule[] = [
   filterIntoJoin,
   filterBelowAggregate,
   filterBelowSort,
+  filterBelowBarrier,
   filterBelowWindow,
   filterIntoSetOperation,
 ];

@@ -6,6 +6,7 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { columnsOf, edgesOf, type Part } from '../../catalog/schema/dependencies.ts';
 import { extensionNamed } from '../../catalog/schema/names.ts';
 import { type CatalogObject, liveColumns, type Oid } from '../../catalog/schema/objects.ts';
+import { policiesOf } from '../../catalog/schema/policies.ts';
 import { builtinTypes, extensionOfType } from '../../catalog/types/type.ts';
 import { EXTENSIONS } from '../commands/extensions.ts';
 import { constrainedColumns } from './constraints.ts';
@@ -45,7 +46,8 @@ function partAddress({ object, kind, id }: Part): Address {
   if (kind === 'column') return addressOf(object, id);
   if (kind === 'default') return ['pg_attrdef', defaultOid(object.oid, id)];
   if (kind === 'object') return addressOf(object);
-  if (kind !== 'indexes') return [kind === 'triggers' ? 'pg_trigger' : 'pg_constraint', id];
+  if (kind !== 'indexes')
+    return [{ triggers: 'pg_trigger', policies: 'pg_policy' }[kind as string] ?? 'pg_constraint', id];
   const constraint = indexesOf(object).find(({ oid }) => oid === id)?.constraint;
   return constraint ? ['pg_constraint', constraint.oid] : ['pg_class', id];
 }
@@ -69,6 +71,7 @@ function innerDependencies(object: CatalogObject): SystemRow[] {
     ...columnsOf(object)
       .filter((column) => defaultText(column) !== undefined)
       .map(({ number }) => depends(['pg_attrdef', defaultOid(object.oid, number)], addressOf(object, number), 'a')),
+    ...policiesOf(object).map(({ oid }) => depends(['pg_policy', oid], self, 'a')),
     ...triggersOf(object).map(({ oid }) => depends(['pg_trigger', oid], self, 'a')),
     ...constraintsOf(object).flatMap((constraint) => {
       const address: Address = ['pg_constraint', constraint.oid];
@@ -195,6 +198,7 @@ function commentsOn(object: CatalogObject): Comment[] {
       comment ? [[addressOf(object, number), comment]] : [],
     ),
     ...indexesOf(object).map(({ oid, comment }): Comment => [['pg_class', oid], comment]),
+    ...policiesOf(object).map(({ oid, comment }): Comment => [['pg_policy', oid], comment]),
     ...triggersOf(object).map(({ oid, comment }): Comment => [['pg_trigger', oid], comment]),
     ...constraintsOf(object).map(
       (constraint): Comment => [['pg_constraint', constraint.oid], constraintComment(constraint)],

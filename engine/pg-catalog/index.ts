@@ -11,6 +11,7 @@ import './information-schema/tables.ts';
 import './information-schema/usage.ts';
 import './partition-conditions.ts';
 import './properties.ts';
+import './policies.ts';
 import './privilege-functions.ts';
 import './relations.ts';
 import './roles.ts';

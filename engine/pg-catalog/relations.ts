@@ -75,6 +75,8 @@ const classRows = perObject((object: ClassObject, env): SystemRow[] => {
     reloftype: table?.ofType,
     relam: stored ? ACCESS_METHODS.heap : 0,
     relfilenode: stored ? object.oid : 0,
+    relrowsecurity: table?.rowSecurity,
+    relforcerowsecurity: table?.forcesRowSecurity,
     relhasindex: indexesOf(object).length > 0,
     relkind,
     relnatts: object.columns.length,

@@ -11,6 +11,14 @@ export const IO_ROUTINES = ['base', 'array', 'record', 'enum', 'domain', 'range'
   .flatMap((family) => ['in', 'out', 'recv', 'send'].map((direction) => `${family}_${direction}`))
   .concat('array_subscript_handler');
 
+const [OID, INT4, CSTRING, INTERNAL] = [26, 23, 2275, 2281];
+
+/** Some drivers name the input routines with these arguments. */
+export function ioRoutineArgs(name: string): Oid[] {
+  if (name.endsWith('_in')) return [CSTRING, OID, INT4];
+  return name.endsWith('_recv') ? [INTERNAL, OID, INT4] : [];
+}
+
 export const ioRoutineOid = (name: string): Oid => FIRST_IO_OID + IO_ROUTINES.indexOf(name);
 
 let numbered: Map<Oid, SqlFunction> | undefined;

@@ -23,7 +23,7 @@ import { BUILTIN_TRIGGERS } from '../routines/builtin-triggers.ts';
 import { qualifiedName } from '../sql/ast.ts';
 import { kept } from './define.ts';
 import { allHere } from './inventory.ts';
-import { builtinsByOid, IO_ROUTINES, ioRoutineOid } from './routine-ids.ts';
+import { builtinsByOid, IO_ROUTINES, ioRoutineArgs, ioRoutineOid } from './routine-ids.ts';
 import { qualified } from './sql-text.ts';
 import { COLLATIONS, PG_CATALOG } from './types.ts';
 
@@ -37,7 +37,7 @@ interface Named {
 
 const signatures = kept((env) => {
   const all: Named[] = [
-    ...IO_ROUTINES.map((name) => ({ oid: ioRoutineOid(name), name, parent: PG_CATALOG, args: [] })),
+    ...IO_ROUTINES.map((name) => ({ oid: ioRoutineOid(name), name, parent: PG_CATALOG, args: ioRoutineArgs(name) })),
     ...Array.from(BUILTIN_TRIGGERS, ([oid, { name }]) => ({ oid, name, parent: PG_CATALOG, args: [] })),
     ...Array.from(builtinsByOid(), ([oid, { name, schema, args, kind }]) => {
       const parent = BUILTIN_SCHEMAS[schema as keyof typeof BUILTIN_SCHEMAS] ?? PG_CATALOG;

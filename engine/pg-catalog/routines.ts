@@ -14,7 +14,7 @@ import { vectorOf } from '../../catalog/types/vectors.ts';
 import { aclArray, catalogRows, optionsArray, perObject } from './define.ts';
 import { allHere } from './inventory.ts';
 import { schemaOf } from './operator-classes.ts';
-import { builtinsByOid, functionOid, IO_ROUTINES, ioRoutineOid } from './routine-ids.ts';
+import { builtinsByOid, functionOid, IO_ROUTINES, ioRoutineArgs, ioRoutineOid } from './routine-ids.ts';
 import { PG_CATALOG } from './types.ts';
 
 export const LANGUAGES = { internal: 12, c: 13, sql: 14, plpgsql: 13_002 } as const;
@@ -130,7 +130,8 @@ const ioRow = (proname: string): SystemRow => ({
   provolatile: 's',
   proparallel: 's',
   prorettype: voidType.oid,
-  proargtypes: vectorOf([]),
+  pronargs: ioRoutineArgs(proname).length,
+  proargtypes: vectorOf(ioRoutineArgs(proname)),
   prosrc: proname,
 });
 

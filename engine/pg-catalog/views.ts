@@ -26,7 +26,7 @@ catalogRows('pg_tables', (env) =>
     hasindexes: indexesOf(table).length > 0,
     hasrules: false,
     hastriggers: hasTriggers(env, table),
-    rowsecurity: false,
+    rowsecurity: table.kind === 'table' && table.rowSecurity === true,
   })),
 );
 

@@ -86,6 +86,9 @@ class Call {
     if (routine.returns === trigger.oid)
       throw new SqlError(SqlState.featureNotSupported, 'trigger functions can only be called as triggers');
     if (routine.strict && args.includes(null)) return null;
+    // Each call counts its rows afresh, so a recursion of short calls would never give way.
+    const pause = statement.session.control.pace();
+    if (pause) yield pause;
     this.#signature ??= signatureOf(statement, routine, this.site);
     const signature = this.#signature;
     const values = this.#valuesOf(args);

@@ -2,6 +2,7 @@ import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row, TypeId } from '../../catalog/types/type.ts';
+import { ignoresPolicies } from '../access/row-security.ts';
 import type { Ast } from '../sql/ast.ts';
 import { Binder, type LiftedLiteral } from '../sql/binder.ts';
 import { type BoundStatement, bindStatement, isQuery } from '../sql/statement.ts';
@@ -42,7 +43,13 @@ export interface Executable {
 
 interface Cached {
   readonly catalog: Catalog;
-  readonly context: readonly [database: number, user: number, temporarySchema: number | undefined, settings: string];
+  readonly context: readonly [
+    database: number,
+    user: number,
+    temporarySchema: number | undefined,
+    settings: string,
+    seesAllRows: boolean,
+  ];
   readonly binding: Binding;
 }
 
@@ -65,12 +72,14 @@ export class Prepared implements Executable {
   bind(env: Env): Binding {
     const { catalog, database, user, temporarySchema } = env;
     const { fingerprint } = env.settings;
+    const seesAllRows = ignoresPolicies(env);
     for (const { catalog: known, context, binding } of this.#cached) {
       if (
         context[0] === database &&
         context[1] === user &&
         context[2] === temporarySchema &&
         context[3] === fingerprint &&
+        context[4] === seesAllRows &&
         known.definitions === catalog.definitions
       ) {
         return binding;
@@ -82,7 +91,10 @@ export class Prepared implements Executable {
       const current = this.#cached
         .filter((entry) => entry.catalog.definitions === catalog.definitions)
         .slice(1 - MAX_BINDINGS);
-      this.#cached = [...current, { catalog, context: [database, user, temporarySchema, fingerprint], binding }];
+      this.#cached = [
+        ...current,
+        { catalog, context: [database, user, temporarySchema, fingerprint, seesAllRows], binding },
+      ];
     }
     return binding;
   }

@@ -77,7 +77,7 @@ export class Binder {
   /** Binds a view's query, which sees nothing of the statement that uses it. */
   apart<T>(query: StoredQuery, owner: Oid | undefined, bind: () => T): T {
     if (this.#open.includes(query))
-      throw new SqlError(SqlState.invalidObjectDefinition, 'infinite recursion detected in a view');
+      throw new SqlError(SqlState.invalidObjectDefinition, 'infinite recursion detected in a view or a policy');
     const { variables, observer, viewOwner } = this;
     Object.assign(this, { variables: undefined, observer: undefined, viewOwner: owner });
     this.#open.push(query);

@@ -5,6 +5,7 @@ import { displayName, findInSchemas, type QualifiedName } from '../../catalog/sc
 import { liveColumns, type Relation } from '../../catalog/schema/objects.ts';
 import { int8, oid } from '../../catalog/types/integer.ts';
 import { tid } from '../../catalog/types/system.ts';
+import { visibleRows } from '../access/row-security.ts';
 import { type ColumnRef, conjunctsOf, constant, type Expr, isNull, not, TRUE } from '../algebra/expression.ts';
 import { type JoinType, ONE_ROW, type Plan, passThrough } from '../algebra/plan.ts';
 import { isLateral, outputOf } from '../algebra/walk.ts';
@@ -89,7 +90,8 @@ function bindRelation(scope: Scope, node: RangeVar): BoundFrom {
     return { plan, ranges: [renamed(range, node.alias ?? { aliasname: node.relname })] };
   }
   const range = rangeNamed(binder, node);
-  return { plan: planOf(binder, range, !node.inh), ranges: [renamed(range, node.alias)] };
+  const plan = visibleRows(binder, range.relation, range.row, planOf(binder, range, !node.inh));
+  return { plan, ranges: [renamed(range, node.alias)] };
 }
 
 function bindWithQuery(

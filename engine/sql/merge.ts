@@ -1,8 +1,9 @@
 import type { MergeStmt, MergeWhenClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { checkMerge } from '../access/queries.ts';
+import { securedChange } from '../access/row-security.ts';
 import { type ColumnRef, conjunctsOf, type Expr, FALSE, isNull, not, TRUE } from '../algebra/expression.ts';
-import type { ChangeCase, Plan } from '../algebra/plan.ts';
+import type { ChangeCase, Plan, PlanOf } from '../algebra/plan.ts';
 import { planOf, relationNamed } from '../views/expand.ts';
 import { type WriteTarget, writeTargetNamed } from '../views/updatable.ts';
 import {
@@ -87,21 +88,19 @@ export function bindMerge(outer: Scope, node: MergeStmt): BoundQuery {
     right: planOf(binder, target),
     conjuncts: recheck,
   };
-  return {
-    plan: {
-      kind: 'modify',
-      action: 'merge',
-      input,
-      table: relation.oid,
-      sets: clauses.flatMap(({ commandType, targetList }) =>
-        commandType === 'CMD_UPDATE' ? columnsSetBy(table, targetList) : [],
-      ),
-      row: target.row,
-      values: [],
-      recheck,
-      result: [],
-      cases,
-    },
-    columns: [],
+  const plan: PlanOf<'modify'> = {
+    kind: 'modify',
+    action: 'merge',
+    input,
+    table: relation.oid,
+    sets: clauses.flatMap(({ commandType, targetList }) =>
+      commandType === 'CMD_UPDATE' ? columnsSetBy(table, targetList) : [],
+    ),
+    row: target.row,
+    values: [],
+    recheck,
+    result: [],
+    cases,
   };
+  return { plan: table.security ? securedChange(table.security, plan, []) : plan, columns: [] };
 }

@@ -4,7 +4,9 @@ import type { DeleteStmt, InsertStmt, UpdateStmt } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Column, Table } from '../../catalog/schema/objects.ts';
 import { xid } from '../../catalog/types/system.ts';
-import { behindBarrier, checkAssigned } from '../access/queries.ts';
+import { behindBarrier } from '../access/barrier.ts';
+import { checkAssigned } from '../access/queries.ts';
+import { securedChange } from '../access/row-security.ts';
 import type { Expr } from '../algebra/expression.ts';
 import { filter, ONE_ROW, type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { isLateral, isVolatile, outputOf } from '../algebra/walk.ts';
@@ -32,13 +34,14 @@ import { type BoundQuery, bindTargets, Projection } from './targets.ts';
 
 type Change = InsertStmt | UpdateStmt | DeleteStmt;
 
-/** Adds the modify operator, and RETURNING above it. `others` are the ranges of FROM or USING. */
+/** Adds the modify operator, and RETURNING above it. `others` are the ranges of FROM or USING, and `conditions` the statement's own. */
 function finish(
   scope: Scope,
   node: Change,
   target: WriteTarget,
   fields: Omit<PlanOf<'modify'>, 'kind' | 'table' | 'result'>,
   others: readonly Range[],
+  conditions: readonly Expr[] = [],
 ): BoundQuery {
   const { range: written, checks } = target.open(node.relation?.alias?.aliasname);
   const onConflict =
@@ -46,18 +49,29 @@ function finish(
       ? bindOnConflict(scope, target, written, node.onConflictClause)
       : undefined;
   const outcome = onConflict ? [scope.binder.newColumn({ type: xid.oid }, 'xmax')] : [];
-  const modify: Plan = {
+  const modify: PlanOf<'modify'> = {
     kind: 'modify',
     table: target.relation.oid,
     result: [...written.row, ...outcome],
     ...fields,
     ...onConflict,
   };
-  const input = filter(modify, fields.action === 'delete' ? [] : checks);
   const hidden = [...(written.hidden ?? []), ...outcome.map((value) => ({ name: 'xmax', value }))];
   const returning = scope.seeing([{ ...written, hidden }, ...others]).in({ name: 'RETURNING' });
   const projection = new Projection(returning);
   const columns = bindTargets(returning, node.returningClause?.exprs).map((target) => projection.outputFor(target));
+  const { security } = target;
+  const expressions = () => [
+    ...conditions,
+    ...projection.assignments.map(({ value }) => value),
+    ...(fields.sets ?? []).map((number) => must(fields.values[number])),
+    // A conflict target reads the columns that it names.
+    ...('onConflictClause' in node && node.onConflictClause?.infer ? written.row : []),
+  ];
+  const input = filter(
+    security ? securedChange(security, modify, expressions()) : modify,
+    fields.action === 'delete' ? [] : checks,
+  );
   return { plan: { kind: 'project', input, columns: projection.assignments }, columns };
 }
 
@@ -125,12 +139,13 @@ function selectedRows(outer: Scope, node: UpdateStmt | DeleteStmt, table: WriteT
   const scope = outer.seeing(from.ranges);
   const cursor = as(node.whereClause, 'CurrentOfExpr');
   if (cursor && target.relation.kind !== 'table') throw unsupported('WHERE CURRENT OF on a view');
-  const own = () => bindWhere(scope, node.whereClause);
-  const recheck = cursor
+  const own = cursor
     ? [bindCurrentOf(scope, cursor, target.relation as Table, must(target.row[0]))]
-    : [...conditions, ...(table.isBarrier ? behindBarrier(conditions, own()) : own())];
+    : bindWhere(scope, node.whereClause);
+  const recheck = [...conditions, ...(table.isBarrier ? behindBarrier(conditions, own) : own)];
   return {
     scope,
+    own,
     others: from.ranges.slice(1),
     fields: { input: filter(from.plan, recheck), row: target.row, recheck },
   };
@@ -139,10 +154,12 @@ function selectedRows(outer: Scope, node: UpdateStmt | DeleteStmt, table: WriteT
 export function bindUpdate(outer: Scope, node: UpdateStmt): BoundQuery {
   const table = writeTargetNamed(outer.binder, must(node.relation), 'update');
   checkAssigned(table, 'UPDATE', node.targetList);
-  const { scope, others, fields } = selectedRows(outer, node, table, node.fromClause);
+  const { scope, others, fields, own } = selectedRows(outer, node, table, node.fromClause);
+  const volatile: Expr[] = [];
   let { input } = fields;
   const values = updatedRow(scope, table, node.targetList, fields.row, (value) => {
     if (!isVolatile(scope.binder.catalog, value)) return value;
+    volatile.push(value);
     const column = scope.binder.newColumn(value);
     input = { kind: 'project', input, columns: [...outputOf(input).map(passThrough), { column, value }] };
     return column;
@@ -153,12 +170,13 @@ export function bindUpdate(outer: Scope, node: UpdateStmt): BoundQuery {
     table,
     { action: 'update', values, sets: columnsSetBy(table, node.targetList), ...fields, input },
     others,
+    [...own, ...volatile],
   );
 }
 
 export function bindDelete(outer: Scope, node: DeleteStmt): BoundQuery {
   const table = writeTargetNamed(outer.binder, must(node.relation), 'delete');
   table.authorize?.('DELETE');
-  const { scope, others, fields } = selectedRows(outer, node, table, node.usingClause);
-  return finish(scope, node, table, { action: 'delete', values: [], ...fields }, others);
+  const { scope, others, fields, own } = selectedRows(outer, node, table, node.usingClause);
+  return finish(scope, node, table, { action: 'delete', values: [], ...fields }, others, own);
 }

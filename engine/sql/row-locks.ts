@@ -3,6 +3,7 @@
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { RowLock } from '../../storage/store/lock-modes.ts';
+import { lockableRows } from '../access/row-security.ts';
 import type { ColumnId, Expr } from '../algebra/expression.ts';
 import { type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { idsOf, isVolatile, mapPlan, outputOf, partsOf, replaceIn } from '../algebra/walk.ts';
@@ -109,14 +110,16 @@ export function bindRowLocks(
           SqlState.featureNotSupported,
           'FOR UPDATE cannot be applied to the nullable side of an outer join',
         );
+      const row = scan.columns.flatMap(({ column, number }) => (number < 0 ? [] : column));
+      const [lockable, conditions] = lockableRows(plan, scan, row);
       plan = {
         kind: 'lock',
-        input: plan,
+        input: lockable,
         table: scan.relation,
-        row: scan.columns.flatMap(({ column, number }) => (number < 0 ? [] : column)),
+        row,
         mode: MODES[strength] ?? RowLock.update,
         onBusy,
-        recheck,
+        recheck: [...conditions, ...recheck],
       };
     }
   }

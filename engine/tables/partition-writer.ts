@@ -7,7 +7,7 @@ import type { Refusal } from '../../storage/store/write.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { columnsIn, leavesFor, rowIn, sameLayout } from './partition-routing.ts';
-import type { RowChange, Writer } from './table-writer.ts';
+import type { Admit, RowChange, Writer } from './table-writer.ts';
 import { hasTransitions, noteTransition, TriggeredWriter } from './triggered-writer.ts';
 import { writerFor } from './writers.ts';
 
@@ -16,14 +16,18 @@ export class PartitionWriter implements Writer {
   readonly #writers = new Map<Table, Writer>();
   /** For each row that is prepared and not yet added: its partition, and the row as that stores it. */
   readonly #prepared = new WeakMap<Row, readonly [Table, Row]>();
+  /** Set while an update's rows are inserted into their new partitions. */
+  #isMoving = false;
 
   constructor(
     private readonly statement: Statement,
     readonly table: Table,
     private readonly sets: readonly number[],
+    private readonly admit?: Admit,
   ) {}
 
   writerOf(leaf: Table): Writer {
+    const { admit } = this;
     const numbers = columnsIn(this.table, leaf);
     const writer =
       this.#writers.get(leaf) ??
@@ -31,6 +35,12 @@ export class PartitionWriter implements Writer {
         this.statement,
         leaf,
         this.sets.map((number) => numbers[number] ?? -1),
+        admit &&
+          ((action, rows) =>
+            admit(
+              this.#isMoving ? 'update' : action,
+              rows.map((row) => rowIn(leaf, this.table, row)),
+            )),
       );
     this.#writers.set(leaf, writer);
     return writer;
@@ -100,7 +110,9 @@ export class PartitionWriter implements Writer {
         }
       }
     }
+    this.#isMoving = true;
     if (moved.length > 0) yield* this.#addPrepared(yield* this.prepare(moved));
+    this.#isMoving = false;
     for (const { old, now } of hasTransitions(table) ? changes.filter((change) => !refused.has(change)) : [])
       noteTransition(statement, table, { event: now ? 'update' : 'delete', old, now: now ?? undefined });
     return refused;

@@ -26,6 +26,9 @@ export interface RowChange {
   readonly leaves?: boolean;
 }
 
+/** Throws unless row security allows these new rows. It goes before the constraints, whose errors tell of other rows. */
+export type Admit = (action: 'insert' | 'update', rows: Batch) => Task<unknown>;
+
 type Claim = readonly [index: Index | undefined, row: Row];
 
 const NONE_REFUSED: ReadonlyMap<never, Refusal> = new Map<never, Refusal>();
@@ -58,6 +61,7 @@ export class TableWriter {
   constructor(
     private readonly statement: Statement,
     readonly table: Table,
+    private readonly admit?: Admit,
   ) {
     this.layout = TableLayout.of(statement.catalog, table);
     this.#inverted = invertedIndexesOf(statement.catalog, table);
@@ -74,6 +78,7 @@ export class TableWriter {
     const firstId = yield* wait(this.statement.node.rowIds.take(rows.length));
     for (const [i, row] of rows.entries()) row[ROW_ID] = firstId + i;
     if (this.layout.hasGenerated) yield* computeGenerated(this.statement, this.table, rows);
+    if (this.admit) yield* this.admit('insert', rows);
     yield* checkRows(this.statement, this.table, rows);
     if (this.layout.expressions.length > 0) yield* computeIndexed(this.statement, this.layout, rows);
     return rows;
@@ -159,6 +164,11 @@ export class TableWriter {
     const refused: ReadonlyMap<C, Refusal> = refusals.length === 0 ? NONE_REFUSED : new Map(refusals);
     const made = refused.size === 0 ? changes : changes.filter((change) => !refused.has(change));
     // Only now is it known which new rows count: a refused one may be computed from values that are out of date.
+    if (this.admit)
+      yield* this.admit(
+        'update',
+        made.flatMap(({ now }) => (now ? [now] : [])),
+      );
     yield* this.follow(made, touchesEntries, moved);
     return refused;
   }

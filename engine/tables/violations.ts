@@ -2,13 +2,29 @@
 
 import type { Env } from '../../catalog/env.ts';
 import { type ErrorFields, SqlError, SqlState } from '../../catalog/errors.ts';
-import { columnAt, type ForeignKey, type Index, liveColumns, type Table } from '../../catalog/schema/objects.ts';
+import {
+  columnAt,
+  type ForeignKey,
+  type Index,
+  keyColumns,
+  liveColumns,
+  type Table,
+} from '../../catalog/schema/objects.ts';
+import { isUnderPolicies } from '../../catalog/schema/policies.ts';
 import { hasPrivilege } from '../../catalog/schema/privileges.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { TableLayout } from './layout.ts';
 
+const mayShow = (env: Env, table: Table, columns: readonly number[]): boolean =>
+  !hidesRows(env, table) && columns.every((number) => hasPrivilege(env, table, 'SELECT', table.columns[number - 1]));
+
+/** A partition may have been written through a table above it. */
+const hidesRows = (env: Env, table: Table): boolean =>
+  isUnderPolicies(env, table) ||
+  (!!table.partitionOf && hidesRows(env, env.catalog.get(table.partitionOf.table, 'table')));
+
 function valuesText(env: Env, table: Table, columns: readonly number[], row: Row): string {
-  if (!columns.every((number) => hasPrivilege(env, table, 'SELECT', table.columns[number - 1]))) return '(hidden)';
+  if (!mayShow(env, table, columns)) return '(hidden)';
   const format = (number: number) => {
     const value = row[number] ?? null;
     return value === null ? 'null' : env.catalog.type(columnAt(table, number).type).format(value, env);
@@ -73,7 +89,7 @@ export function uniqueViolation(env: Env, table: Table, index: Index, row: Row):
         ? 'null'
         : env.catalog.type(expression?.type ?? columnAt(table, column).type).format(value, env);
     });
-  const detail = `Key (${names.join(', ')})=(${values.join(', ')}) already exists.`;
+  const detail = `Key (${names.join(', ')})=(${mayShow(env, table, keyColumns(index)) ? values.join(', ') : 'hidden'}) already exists.`;
   return aboutRow(row, violation(env, table, SqlState.uniqueViolation, message, { constraint: index.name, detail }));
 }
 

@@ -22,6 +22,8 @@ type Result = Readonly<{ name?: string; column?: Ast }>;
 class QueryPrinter extends ExpressionPrinter {
   /** Set if some column is found by its name alone. Relations then show their columns as they were, by aliases. */
   #goesByNames = false;
+  /** How many statements are being printed. A subquery of a bare expression is not indented. */
+  #depth = 0;
   readonly #withNames = new Set<string | undefined>();
 
   constructor(env: Env, pretty: boolean, tree: Ast) {
@@ -40,6 +42,13 @@ class QueryPrinter extends ExpressionPrinter {
 
   /** The first line has no indentation of its own. */
   statement(node: Ast, columnNames?: readonly string[]): string {
+    this.#depth++;
+    const text = this.#statement(node, columnNames);
+    this.#depth--;
+    return text;
+  }
+
+  #statement(node: Ast, columnNames?: readonly string[]): string {
     if ('SelectStmt' in node) return this.#select(node.SelectStmt, columnNames);
     if ('InsertStmt' in node) return this.#insert(node.InsertStmt);
     const change = as(node, 'UpdateStmt') ?? as(node, 'DeleteStmt');
@@ -59,7 +68,8 @@ class QueryPrinter extends ExpressionPrinter {
   }
 
   protected subquery(node: Ast): string {
-    return `(${this.#nested(() => this.statement(node))})`;
+    const print = () => this.statement(node);
+    return `(${this.#depth > 0 ? this.#nested(print) : print()})`;
   }
 
   protected column({ pin, fields = [] }: PinnedColumn): string {
@@ -364,6 +374,23 @@ export function viewDefinition(env: Env, query: StoredQuery, pretty = false): st
   const select = as(tree, 'SelectStmt');
   const keepsOwnNames = select?.valuesLists && columnNames?.some((name, i) => name !== `column${i + 1}`);
   return `${keepsOwnNames ? ` SELECT *\n   FROM (${text}) v(${columnNames?.map(quoteIdentifier).join(', ')})` : text};`;
+}
+
+/** A policy's table goes unnamed, but for within a subquery, where it has its present name. */
+export function policyCondition(env: Env, query: StoredQuery): string {
+  const tree = currentTree(env, query);
+  const { fromClause, whereClause } = must(as(tree, 'SelectStmt'));
+  const { relname, pin: table } = must(as(fromClause?.[0], 'RangeVar')) as PinnedRange;
+  const inner = new Set<object>();
+  eachNode(whereClause, (node, key) => key === 'subselect' && eachNode(node, (part) => inner.add(part)));
+  eachNode(whereClause, (node: PinnedColumn, key) => {
+    if (key !== 'ColumnRef' || !node.pin) return;
+    const qualifier = inner.has(node) ? env.catalog.find(must(table).oid)?.name : undefined;
+    node.pin = node.pin.map((found) =>
+      found.qualifier === relname && found.relation === table?.oid ? { ...found, qualifier } : found,
+    );
+  });
+  return new QueryPrinter(env, false, currentTree(env, query)).expression(whereClause);
 }
 
 /** `RETURN ...` or `BEGIN ATOMIC ... END`. */

@@ -6,6 +6,7 @@ import type { View } from '../../catalog/schema/definitions.ts';
 import type { Relation } from '../../catalog/schema/objects.ts';
 import { parseBoolean } from '../../catalog/settings.ts';
 import { int8, oid } from '../../catalog/types/integer.ts';
+import { barrier } from '../access/barrier.ts';
 import { checkRead, readable, requireUsage } from '../access/queries.ts';
 import { type ColumnRef, constant } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
@@ -78,7 +79,6 @@ export function planOf(binder: Binder, range: RowRange, only = false): Plan {
   if (relation.kind !== 'view') return scanOf(relation, must(alias), row);
   const { plan, columns } = bindStoredQuery(binder, relation.query, readerOf(relation), bindUnexpanded);
   const values = [constant(int8.oid, 0), ...columns.map(({ column }) => column)];
-  // No condition moves below a limit.
-  const input: Plan = isBarrier(relation) ? { kind: 'limit', input: plan, offset: constant(int8.oid, 0) } : plan;
+  const input = isBarrier(relation) ? barrier(plan) : plan;
   return { kind: 'project', input, columns: row.map((column, i) => ({ column, value: must(values[i]) })) };
 }

@@ -9,7 +9,9 @@ import type { TriggerEvent, View } from '../../catalog/schema/definitions.ts';
 import type { Column, Relation, Table } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { text } from '../../catalog/types/text.ts';
-import { behindBarrier, guardedTarget } from '../access/queries.ts';
+import { behindBarrier } from '../access/barrier.ts';
+import { guardedTarget } from '../access/queries.ts';
+import { RowSecurity } from '../access/row-security.ts';
 import { and, constant, type Expr, TRUE } from '../algebra/expression.ts';
 import { writableSource } from '../sources/writable.ts';
 import { as } from '../sql/ast.ts';
@@ -50,6 +52,8 @@ export interface WriteTarget {
   authorize?(privilege: Privilege, numbers?: readonly number[]): void;
   /** Some view on the way is a security barrier. */
   readonly isBarrier?: boolean;
+  /** The written table's policies, if they bind the writer. */
+  readonly security?: RowSecurity;
 }
 
 const FAIL_CHECK = defineFunction({
@@ -155,6 +159,7 @@ function throughView(binder: Binder, view: View, event: TriggerEvent): WriteTarg
     stored,
     open,
     authorize: below.authorize,
+    security: below.security,
     isBarrier: below.isBarrier || isBarrier(view),
   };
 }
@@ -176,6 +181,7 @@ function targetOf(binder: Binder, named: Relation, event: TriggerEvent): WriteTa
     relation,
     columns: relation.columns.filter(({ dropped }) => !dropped),
     stored: relation.columns,
+    security: RowSecurity.of(binder, relation),
     open(alias) {
       const range = { ...rangeOver(binder, relation, alias), relation };
       const isPartitioned = relation.kind === 'table' && relation.partitioning;

@@ -61,6 +61,12 @@ CREATE VIEW big_spender WITH (security_barrier) AS SELECT mail FROM spending WHE
 CREATE VIEW namesake AS SELECT id FROM customer WHERE "Full Name" OPERATOR(audit.%) 'ada';
 CREATE MATERIALIZED VIEW by_state AS SELECT state, sum(quantity) AS quantity FROM purchase GROUP BY state;
 
+ALTER TABLE customer ENABLE ROW LEVEL SECURITY;
+CREATE POLICY themselves ON customer USING ("Full Name" = current_user) WITH CHECK (id > 0);
+ALTER TABLE audit.change ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+CREATE POLICY of_purchases ON audit.change AS RESTRICTIVE FOR SELECT TO postgres
+  USING (EXISTS (SELECT p.id FROM purchase p WHERE p.id = change.purchase));
+
 GRANT USAGE ON SCHEMA audit TO PUBLIC;
 GRANT SELECT ON spending TO PUBLIC;
 GRANT SELECT (id, mail) ON customer TO PUBLIC;

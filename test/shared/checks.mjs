@@ -2,8 +2,10 @@
 // Usage: node test/shared/checks.mjs SHARED_FOLDER
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import fs from 'node:fs';
 import path from 'node:path';
-import { startLab, startServer, urlOf } from '../support/servers.mjs';
+import { scratchFolder, startLab, startServer, urlOf } from '../support/servers.mjs';
+import { certificateIn, tlsTunnel } from '../support/tls.mjs';
 
 const MIN_PERCENT = { sqllogictest: 100, regress: 99.3 };
 
@@ -35,6 +37,16 @@ await on(startServer, async (server) => {
   await run('acceptance/isolation.mjs', server.url);
   await conformance(server, 'regress');
 });
+const folder = scratchFolder();
+const { cert, args } = certificateIn(folder);
+await on(
+  () => startServer({ args }),
+  async ({ url, port }) => {
+    await run('acceptance/protocol.mjs', url);
+    await run('acceptance/protocol.mjs', urlOf(await tlsTunnel(port, cert)));
+  },
+);
+fs.rmSync(folder, { recursive: true });
 await on(startLab, ({ nodes }) =>
   run(
     'acceptance/isolation.mjs',

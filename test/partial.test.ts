@@ -23,6 +23,7 @@ beforeAll(async () => {
     CREATE TABLE sale (site text, item int, amount int CHECK (amount >= 0), change int) WITH (distribution = 'list(site)', bounds = '{east,west}', nodes = 'n1,n3,n2', copies = 1);
     CREATE TABLE stock (site text, item int) WITH (distribution = 'list(site)', bounds = '{east,west}', colocate_with = sale);
     CREATE TABLE reading (id int, next int) WITH (distribution = 'range(id)', bounds = '{10,20}', copies = 1);
+    CREATE TABLE debt (n int CHECK (n <= 0)) WITH (distribution = 'range(n)', bounds = '{-5,0}', nodes = 'n1,n2,n3', copies = 1);
     CREATE TABLE item (item int PRIMARY KEY, name text) WITH (fragments = 3, copies = 2);
     CREATE TABLE kept (n int8) WITH (nodes = 'n1', copies = 1);
     INSERT INTO sale VALUES ('east', 1, 10, -1), ('west', 1, 5, 1), ('west', 2, 7, 2), ('north', 3, 1, 0);
@@ -69,6 +70,7 @@ test.each([
   ['SELECT sum(amount) checked, sum(change) signed FROM sale', 'complete checked>= signed'],
   ['SELECT sum(change) s FROM sale WHERE change < 0', 'complete s<='],
   ['SELECT sum(id) s FROM reading', 'complete s>='],
+  ['SELECT sum(n) s FROM debt', 'complete s<='],
   [`SELECT count(*) n, min(item) lo FROM ${UNSOLD}`, 'complete n<= lo>='],
   ['SELECT * FROM totals', 'incomplete total>='],
   ['SELECT item FROM totals', 'incomplete'],

@@ -22,8 +22,10 @@ export function signsOfResult({ name, signs }: AggregateTraits): Signs {
 function overCredibleValues({ name, signs, differing }: AggregateTraits, rows: Doubt): Doubt {
   if (name === 'count' || name === 'max') return rows;
   if (name === 'min') return flipped(rows);
-  if (name === 'sum' && !(signs.negative && differing.negative)) return rows;
-  return name === 'sum' && !(signs.positive && differing.positive) ? flipped(rows) : anyOf([rows]);
+  // Where the rows that differ can only be 0, either bound holds. All rows' signs choose, as in a coarser model.
+  const known = name === 'sum' && [signs, differing].find(({ negative, positive }) => !negative || !positive);
+  if (!known) return anyOf([rows]);
+  return known.negative ? flipped(rows) : rows;
 }
 
 /** A bound on the values carries over only where more rows would move the result the same way. */

@@ -39,8 +39,8 @@ const MUTANTS = [
   ['a range leaves out its lower end', 'zones', "(op === '<' ? 1 : 0)", '1'],
   ['one value outside rules a zone out', 'zones', '!combinations.some(', '!combinations.every('],
   ['a minimum is a lower bound', 'aggregates', "'min') return flipped(rows)", "'min') return rows"],
-  ['any sum is a lower bound', 'aggregates', '!(signs.negative && differing.negative)', 'true'],
-  ['an average is credible', 'aggregates', ': anyOf([rows])', ': anyOf([])'],
+  ['any sum is a lower bound', 'aggregates', 'known.negative ? flipped(rows) : rows', 'rows'],
+  ['an average is credible', 'aggregates', 'return anyOf([rows])', 'return anyOf([])'],
   ['any aggregate keeps a bound', 'aggregates', '? values : UNKNOWN', '? values : values'],
   ['every shown row is exact', 'label', '!rows.tooHigh && doubtful.length === 0', 'true'],
 ];

@@ -5,6 +5,7 @@ import './cluster/backup.ts';
 import './cluster/parity/index.ts';
 import './growth/check.ts';
 import './growth/moves.ts';
+import './growth/newcomers.ts';
 import './growth/splits.ts';
 import './inverted/upkeep.ts';
 import './dictionary/index.ts';

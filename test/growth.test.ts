@@ -126,6 +126,28 @@ test('a move shows its progress, waits for an open writer without holding up oth
       await expect(client.rows(`CALL skerry.move_fragment(${args})`)).rejects.toMatchObject({ code: '22023' });
   }));
 
+test('a node that joins takes its share by itself, of colocated and replicated tables too', () =>
+  scenario(6, async (client, cluster) => {
+    await client.rows(`${people('fragments = 8')} ${add(1, 200)}
+      CREATE TABLE pet (owner int) WITH (distribution = 'hash(owner)', colocate_with = 'person');
+      CREATE TABLE kind (name text) WITH (distribution = 'replicated');
+      CREATE TABLE pinned (id int) WITH (fragments = 4, nodes = 'n1,n2');
+      CREATE TABLE small (id int) WITH (fragments = 3)`);
+    await cluster.start('n4');
+    await cluster.sleep(15_000);
+    expect(String((await primaries(client, 'person')).sort())).toBe('n1,n1,n2,n2,n3,n3,n4,n4');
+    expect(await primaries(client, 'pet')).toEqual(await primaries(client, 'person'));
+    expect(await primaries(client, 'kind')).toContain('n4');
+    for (const table of ['pinned', 'small']) expect(await primaries(client, table)).not.toContain('n4');
+    await expectPeople(client, 200);
+    // From then on, what is moved by hand stays until someone asks.
+    for (const fragment of [6, 7]) await client.rows(`CALL skerry.move_fragment('person', ${fragment}, 'n1')`);
+    await client.rows('CALL skerry.await_placement()');
+    expect(await primaries(client, 'person')).not.toContain('n4');
+    await client.rows('CALL skerry.rebalance()');
+    expect(String((await primaries(client, 'person')).sort())).toBe('n1,n1,n2,n2,n3,n3,n4,n4');
+  }));
+
 const { SEED, SEEDS = 1 } = process.env;
 const seeds = SEED ? [Number(SEED)] : Array.from({ length: 2 * Number(SEEDS) }, (_, i) => i + 1);
 
@@ -156,7 +178,7 @@ test.each(seeds)(
         }
         await awaitPlacement(cluster);
         await cluster.start('n4');
-        await run('CALL skerry.rebalance()');
+        await awaitPlacement(cluster);
         const client = await cluster.connect('n4');
         const homes = await primaries(client, 'account');
         expect(homes.length).toBeGreaterThanOrEqual(60);

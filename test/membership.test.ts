@@ -128,3 +128,21 @@ test.runIf(has('openssl'))(
     await expect(skerry(['restore', backup, '--data', path.join(folder, 'damaged')])).rejects.toThrow('is damaged');
   },
 );
+
+test('the folder of a node that ran alone becomes the first node of a cluster, and shares out its tables', async () => {
+  const data = scratch();
+  const alone = await startServer({ data: path.join(data, 'n1') });
+  await (await alone.connect()).query(`CREATE TABLE t (id serial PRIMARY KEY, v int UNIQUE) WITH (split_rows = 100);
+    INSERT INTO t (v) SELECT generate_series(1, 400); COMMIT; CALL skerry.await_placement()`);
+  await alone.stop();
+  const lab = await startLab({ data });
+  onTestFinished(() => lab.remove());
+  const client = await connect(lab.nodes[2].port);
+  await client.query('CALL skerry.await_placement()');
+  const holders = "SELECT count(DISTINCT node) FROM skerry.fragments WHERE table_name = 't' AND role = 'primary'";
+  expect(await client.value(holders)).toBe('3');
+  await client.query('CALL skerry.rebalance()');
+  await client.query('INSERT INTO t (v) VALUES (0)');
+  await skerry(['lab', 'kill', 'n1', '--data', data]);
+  expect(await eventually(() => client.rows('SELECT count(DISTINCT id), sum(v) FROM t'))).toEqual([['401', '80200']]);
+});

@@ -10,6 +10,8 @@ export interface NodeRecord {
   readonly address?: string;
   /** It is to hold no data. */
   readonly draining?: boolean;
+  /** It joined a cluster that had data, and has yet to be given its part of that. */
+  readonly lacksShare?: boolean;
 }
 
 /** This node's mirror of the coordinator's `nodes/`, `alive/`, `stores/` and `groups/` keys. */

@@ -94,7 +94,8 @@ export class Node {
     node.#listener = listening;
     const address = cluster?.advertise ?? listening?.address;
     await persist(host, async () => {
-      await update<NodeRecord>(coordinator, `nodes/${name}`, (record) => ({ ...record, address }));
+      const fresh = { lacksShare: node.map.nodes.size > 0 && node.map.stores.size > 1 };
+      await update<NodeRecord>(coordinator, `nodes/${name}`, (record = fresh) => ({ ...record, address }));
       // The first node to start takes the system store.
       await update<StoreRecord>(coordinator, `stores/${SYSTEM_STORE}`, (record = newRecord([name])) => record);
     });

@@ -48,7 +48,13 @@ function requireNoWrites({ transaction }: Statement, name: string): void {
     throw new SqlError(SqlState.activeSqlTransaction, `skerry.${name} cannot run in a transaction that has written`);
 }
 
-function* moveFragment(statement: Statement, table: Table, number: number, target: NodeName): Task<void> {
+export function* moveFragment(
+  statement: Statement,
+  table: Table,
+  number: number,
+  target: NodeName,
+  maxAttempts?: number,
+): Task<void> {
   const group = groupOf(statement.catalog, table);
   const { fragments } = table.placement;
   const { nodes, storeAt } = spreadOfGroup(statement.node, group);
@@ -58,7 +64,7 @@ function* moveFragment(statement: Statement, table: Table, number: number, targe
   const store = storeAt(nodes.indexOf(target));
   if (store === moving.store) return;
   const next = fragments.map((fragment) => (fragment === moving ? fragmentMaker(group)(number, store) : fragment));
-  yield* relocate(statement, yield* withFragments(statement, group, next), 'move');
+  yield* relocate(statement, yield* withFragments(statement, group, next), 'move', maxAttempts);
 }
 
 skerryProcedure('move_fragment', [regclass, int4, text], function* (oid, number, target, statement) {
@@ -191,7 +197,13 @@ skerryProcedure('undrain', [text], function* (name, statement) {
 });
 
 /** Rewrites a group's first table, and those colocated with it. What it has grown to is kept unless told otherwise. */
-function* placeAfresh(statement: Statement, [old, ...others]: Group, options: Options, before: Options): Task<void> {
+export function* placeAfresh(
+  statement: Statement,
+  [old, ...others]: Group,
+  options: Options,
+  before: Options,
+  maxAttempts?: number,
+): Task<void> {
   const { distribution, fragments } = old.placement;
   const keepsShape = ['distribution', 'fragments', 'bounds', 'colocate_with'].every(
     (name) => options[name] === before[name],
@@ -217,7 +229,7 @@ function* placeAfresh(statement: Statement, [old, ...others]: Group, options: Op
       next: { ...other, placement: yield* placementOf(statement, other, undefined, { beside }) },
     });
   }
-  yield* relocate(statement, relocations, 'alter');
+  yield* relocate(statement, relocations, 'alter', maxAttempts);
 }
 
 const PLACING = ['distribution', 'fragments', 'bounds', 'copies', 'parity', 'nodes', 'colocate_with', 'cluster_by'];

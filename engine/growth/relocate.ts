@@ -44,6 +44,8 @@ const LOCK_TIMEOUTS_MS = [25, 50, 100, 200, 400];
 /** Catching up goes on until a round is this quick, since the last one is made under the lock. */
 const QUICK_ROUND_MS = 100;
 const MAX_ROUNDS = 8;
+/** For work that no client has asked for, which gives way and tries again later. */
+export const CUT_OVER_ATTEMPTS = 10;
 
 export type Write = Address & { readonly row: Row };
 

@@ -30,12 +30,11 @@ import {
   withFragments,
 } from './groups.ts';
 import { eachEntry, treeOf } from './pages.ts';
-import { relocate } from './relocate.ts';
+import { CUT_OVER_ATTEMPTS, relocate } from './relocate.ts';
 
 /** Without `split_rows` a table splits at this size, and only until it has a fragment on each of its nodes. */
 const DEFAULT_SPLIT_ROWS = 1_000_000;
 const LOOK_MS = 500;
-const CUT_OVER_ATTEMPTS = 10;
 const SAMPLE_ROWS = 4096;
 
 const capacityOf = (node: Node, table: Table): string | undefined =>

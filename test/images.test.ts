@@ -180,3 +180,55 @@ test('nodes that hear of no split drop the old trees and keep the new, and an ol
     cluster.crash('n1');
     expect(await third.value('SELECT count(*) FROM t')).toBe('300');
   }));
+
+const { SEED, SEEDS = 1 } = process.env;
+const seeds = SEED ? [Number(SEED)] : Array.from({ length: 2 * Number(SEEDS) }, (_, i) => i + 1);
+
+test.each(seeds)('clients that change nodes see their own writes through splits, moves and DDL (seed %i)', (seed) =>
+  scenario({ seed, network: { delayMs: [0.05, 4] } }, async ([first], cluster) => {
+    const { random } = cluster;
+    const order = seed % 4 === 3 ? ", cluster_by = 'id;v'" : '';
+    await first.rows(`CREATE TABLE t (id int PRIMARY KEY, tag int UNIQUE, v int)
+      WITH (distribution = '${seed % 2 ? 'hash' : 'range'}(id)', split_rows = 8${order})`);
+
+    /** Each worker has the ids that leave its number, so it knows what they hold. */
+    async function work(worker) {
+      const clients = [];
+      for (const name of cluster.names) clients.push(await cluster.connect(name));
+      const model = new Map();
+      for (let step = 0; step < 150; step++) {
+        await cluster.sleep(random.between(0, 40));
+        const client = random.pick(clients);
+        const id = 3 * Math.floor(random.between(0, 70)) + worker;
+        const kind = random.pick(['write', 'write', 'write', 'delete', 'lookup', 'lookup', 'scan', 'clash']);
+        if (kind === 'write') {
+          await client.rows(
+            model.has(id) ? `UPDATE t SET v = v + 1 WHERE id = ${id}` : `INSERT INTO t VALUES (${id}, ${-id}, 0)`,
+          );
+          model.set(id, (model.get(id) ?? -1) + 1);
+        } else if (kind === 'delete' && step % 3 === 0) {
+          await client.rows(`DELETE FROM t WHERE id = ${id}`);
+          model.delete(id);
+        } else if (kind === 'scan') {
+          const expected = [...model].sort(([a], [b]) => a - b).map((row) => row.map(String));
+          expect(await client.rows(`SELECT id, v FROM t WHERE id % 3 = ${worker} ORDER BY id`)).toEqual(expected);
+        } else if (kind === 'clash' && model.has(id)) {
+          await expect(client.rows(`INSERT INTO t VALUES (${id + 3000}, ${-id}, 0)`)).rejects.toMatchObject({
+            code: '23505',
+          });
+        } else expect(await client.value(`SELECT v FROM t WHERE id = ${id}`)).toBe(model.get(id)?.toString());
+      }
+    }
+
+    const meddle = async () => {
+      for (const sql of ['CREATE INDEX i ON t (v)', "CALL skerry.move_fragment('t', 0, 'n3')", 'DROP INDEX i']) {
+        await cluster.sleep(1100);
+        await cluster.eventually((client) => client.rows(sql));
+      }
+    };
+    await Promise.all([...[0, 1, 2].map(work), meddle()]);
+    expect((await imageAt(first, 'n1')).fragments).toBeGreaterThan(8);
+    for (const node of ['n2', 'n3']) expect((await imageAt(first, node)).most).toBeLessThanOrEqual(2);
+    expect(await first.rows("SELECT * FROM skerry.check_table('t')")).toEqual([]);
+  }),
+);

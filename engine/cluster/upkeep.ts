@@ -30,6 +30,17 @@ export function repeat(node: Node, intervalMs: number, work: () => Promise<void>
   node.host.clock.after(intervalMs, run);
 }
 
+/** Those who call it while `work` is under way share that run. */
+export function oneAtATime<T>(work: () => Promise<T>): () => Promise<T> {
+  let running: Promise<T> | undefined;
+  return () => {
+    running ??= work().finally(() => {
+      running = undefined;
+    });
+    return running;
+  };
+}
+
 const starters: ((node: Node) => void)[] = [];
 
 /** For a feature that has background work of its own. */

@@ -11,7 +11,7 @@ import { update } from '../cluster/coordinator.ts';
 import type { Node } from '../cluster/node.ts';
 import { groupOfStore } from '../cluster/parity/group.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
-import { onNodeStart, repeat } from '../cluster/upkeep.ts';
+import { oneAtATime, onNodeStart, repeat } from '../cluster/upkeep.ts';
 import { placementWaits } from '../routines/await-placement.ts';
 import { runAsSystem } from '../session/bootstrap.ts';
 import type { Statement } from '../session/statement.ts';
@@ -40,7 +40,6 @@ function moveTo(statement: Statement, group: Group, newcomer: NodeName): Task<vo
 }
 
 class Newcomers {
-  #running: Promise<void> | undefined;
   #retries: Backoff | undefined;
 
   constructor(private readonly node: Node) {}
@@ -54,12 +53,7 @@ class Newcomers {
   }
 
   /** Makes one move, or notes that the node needs no more. */
-  step(): Promise<void> {
-    this.#running ??= this.#step().finally(() => {
-      this.#running = undefined;
-    });
-    return this.#running;
-  }
+  readonly step = oneAtATime(() => this.#step());
 
   async #step(): Promise<void> {
     const { node, next: newcomer } = this;

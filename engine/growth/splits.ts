@@ -12,7 +12,7 @@ import { type Task, wait } from '../../storage/stream.ts';
 import { Backoff } from '../cluster/backoff.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
-import { onNodeStart, repeat } from '../cluster/upkeep.ts';
+import { oneAtATime, onNodeStart, repeat } from '../cluster/upkeep.ts';
 import { MAX_FRAGMENTS } from '../commands/storage-options.ts';
 import { placementWaits } from '../routines/await-placement.ts';
 import { runAsSystem } from '../session/bootstrap.ts';
@@ -148,7 +148,6 @@ function* split(statement: Statement, group: Group, overflow: Overflow): Task<bo
 }
 
 class Splitter {
-  #running: Promise<boolean> | undefined;
   readonly #retries = new Map<Oid, Backoff>();
   /** By table and fragment: its size when it was found to have no value to cut at. */
   readonly #indivisible = new Map<string, number>();
@@ -156,12 +155,7 @@ class Splitter {
   constructor(private readonly node: Node) {}
 
   /** Makes one split in each group that needs one. True if there may be more to do. */
-  pass(): Promise<boolean> {
-    this.#running ??= this.#pass().finally(() => {
-      this.#running = undefined;
-    });
-    return this.#running;
-  }
+  readonly pass = oneAtATime(() => this.#pass());
 
   async #pass(): Promise<boolean> {
     const { node } = this;

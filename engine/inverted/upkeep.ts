@@ -7,7 +7,7 @@ import { runTask, wait } from '../../storage/stream.ts';
 import { Backoff } from '../cluster/backoff.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
-import { onNodeStart, repeat } from '../cluster/upkeep.ts';
+import { oneAtATime, onNodeStart, repeat } from '../cluster/upkeep.ts';
 import { placementWaits } from '../routines/await-placement.ts';
 import { askAll } from '../session/activity.ts';
 import { runAsSystem } from '../session/bootstrap.ts';
@@ -22,19 +22,13 @@ const allInvertedIndexes = (catalog: Catalog) =>
   catalog.all('table').flatMap((table) => invertedIndexesOf(catalog, table));
 
 class Packing {
-  #running: Promise<boolean> | undefined;
   /** By tree: its store's latest commit when nothing was found to do, or when to try again after a failure. */
   #progress = new Map<string, Timestamp | Backoff>();
 
   constructor(private readonly node: Node) {}
 
   /** One round for each fragment that needs one. True if there was any. */
-  pass(): Promise<boolean> {
-    this.#running ??= this.#pass().finally(() => {
-      this.#running = undefined;
-    });
-    return this.#running;
-  }
+  readonly pass = oneAtATime(() => this.#pass());
 
   async #pass(): Promise<boolean> {
     const { node } = this;

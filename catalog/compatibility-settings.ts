@@ -32,7 +32,7 @@ for (const [name, initial] of pairs(`
   jit_optimize_above_cost=500000 log_error_verbosity=default log_lock_waits=off log_temp_files=-1 log_parameter_max_length=-1
   maintenance_io_concurrency=10 max_stack_depth=2MB stats_fetch_consistency=cache tcp_user_timeout=0 track_functions=none
   track_io_timing=off vacuum_cost_limit=200 vacuum_freeze_min_age=50000000 vacuum_freeze_table_age=150000000
-  wal_compression=off plpgsql.print_strict_params=off temp_buffers=8MB effective_cache_size=4GB`))
+  wal_compression=off plpgsql.print_strict_params=off client_connection_check_interval=0 temp_buffers=8MB effective_cache_size=4GB`))
   inert(name, initial);
 
 for (const [name, initial] of pairs(`
@@ -43,7 +43,7 @@ for (const [name, initial] of pairs(`
 for (const [name, initial] of pairs(`
   block_size=8192 max_index_keys=32 max_function_args=100 max_prepared_transactions=0 max_locks_per_transaction=64
   wal_level=minimal fsync=on autovacuum=off data_checksums=off hot_standby=off track_counts=on track_activities=on
-  shared_preload_libraries= shared_buffers=0 max_wal_senders=0 max_replication_slots=0 cluster_name=`))
+  shared_preload_libraries= shared_buffers=0 max_worker_processes=0 max_wal_senders=0 max_replication_slots=0 cluster_name=`))
   inert(name, initial, { readOnly: true });
 
 const oneOf = (name: string, ...choices: string[]) => inert(name, choices[0] as string, { kind: 'enum', choices });

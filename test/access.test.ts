@@ -101,7 +101,7 @@ test("passwords, credentials, others' statements and hidden values stay out of s
 
 test('policies bind prepared statements, use indexes, and keep hidden rows out of errors and rechecks', async () => {
   await admin.query(`CREATE USER tenant PASSWORD 'secret';
-    CREATE TABLE invoice (id int PRIMARY KEY, tenant int, code varchar(9) UNIQUE, total text) WITH (fragments = 2);
+    CREATE TABLE invoice (id int PRIMARY KEY, tenant int, code varchar(9) UNIQUE, total text) WITH (fragments = 2, layout = 'rows');
     INSERT INTO invoice SELECT n, n % 100, 'c' || n, n FROM generate_series(1, 3000) n;
     CREATE INDEX by_tenant ON invoice (tenant); GRANT ALL ON invoice TO tenant; ANALYZE invoice;
     CREATE POLICY own ON invoice USING (tenant = current_setting('app.tenant')::int)`);

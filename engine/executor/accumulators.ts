@@ -2,7 +2,8 @@ import type { Env } from '../../catalog/env.ts';
 import type { Accumulator } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { orderOf, type Value } from '../../catalog/types/type.ts';
-import { runTask } from '../../storage/stream.ts';
+import type { Pace } from '../../storage/store/read.ts';
+import { runTask, type Task } from '../../storage/stream.ts';
 import { sameExpr } from '../algebra/expression.ts';
 import type { AggregateCall } from '../algebra/plan.ts';
 import { isVolatile } from '../algebra/walk.ts';
@@ -10,7 +11,14 @@ import { callSite } from './expression-code.ts';
 import { instantiate } from './program.ts';
 import { type Positions, positionComparator, sortPositions } from './radix-sort.ts';
 
-export function accumulatorOf(catalog: Catalog, call: AggregateCall): Accumulator {
+export interface PausingAccumulator<S = unknown> extends Accumulator<S> {
+  /** As `final`, for one that does all its work then. */
+  finish?(state: S, env: Env, pace?: Pace): Task<Value>;
+}
+
+const ROWS_PER_TURN = 4096;
+
+export function accumulatorOf(catalog: Catalog, call: AggregateCall): PausingAccumulator {
   const definition = catalog.function(call.fn);
   if (definition.kind !== 'aggregate') throw new Error(`${call.fn} is not an aggregate`);
   const plain = definition.implement(callSite(catalog, call.args, call.column.type));
@@ -20,7 +28,11 @@ export function accumulatorOf(catalog: Catalog, call: AggregateCall): Accumulato
 type Columns = Value[][];
 
 /** For DISTINCT and ORDER BY: keeps the arguments and sort values as columns, and runs the aggregate at the end. */
-function sorting(catalog: Catalog, { args, order, distinct }: AggregateCall, plain: Accumulator): Accumulator<Columns> {
+function sorting(
+  catalog: Catalog,
+  { args, order, distinct }: AggregateCall,
+  plain: Accumulator,
+): PausingAccumulator<Columns> {
   const values = [...args, ...order.map(({ value }) => value)];
   const sources = values.map((value, i) =>
     isVolatile(catalog, value) ? i : values.findIndex((other) => sameExpr(other, value)),
@@ -40,32 +52,40 @@ function sorting(catalog: Catalog, { args, order, distinct }: AggregateCall, pla
   const given = sources.slice(0, args.length).map((i) => `columns[${i}][${isKept(i) ? 'at' : 0}]`);
   const { step, replay } = instantiate<{
     step: Accumulator<Columns>['step'];
-    replay(columns: Columns, positions: Positions): unknown;
+    replay(state: unknown, columns: Columns, positions: Positions): unknown;
   }>(
     `const [plain] = refs; return {
       step(${['columns', ...values.map((_, i) => `a${i}`)]}) { ${pushes.join(' ')} return columns; },
-      replay(columns, positions) {
-        let state = plain.init();
+      replay(state, columns, positions) {
         for (let i = 0; i < positions.length; i++) { const at = positions[i]; state = plain.step(${['state', ...given]}); }
         return state;
       },
     };`,
     [plain],
   );
+  function* finish(columns: Columns, env: Env, pace?: Pace): Task<Value> {
+    const keyColumns = keys.map(({ source, order, descending, nullsFirst }) => ({
+      values: columns[source] as Value[],
+      order,
+      descending,
+      nullsFirst,
+    }));
+    const all = (yield* sortPositions(keyColumns, keyColumns[0]?.values.length ?? 0, pace)) as readonly number[];
+    const compare = positionComparator(keyColumns);
+    let state = plain.init();
+    for (let start = 0; start < all.length; start += ROWS_PER_TURN) {
+      const pause = start > 0 && pace?.();
+      if (pause) yield pause;
+      const rows = all.length > ROWS_PER_TURN ? all.slice(start, start + ROWS_PER_TURN) : all;
+      const isNew = (row: number, i: number) => start + i === 0 || compare(all[start + i - 1] as number, row) !== 0;
+      state = replay(state, columns, distinct ? rows.filter(isNew) : rows);
+    }
+    return plain.final(state, env);
+  }
   return {
     init: () => values.map(() => []),
     step,
-    final(columns, env: Env) {
-      const keyColumns = keys.map(({ source, order, descending, nullsFirst }) => ({
-        values: columns[source] as Value[],
-        order,
-        descending,
-        nullsFirst,
-      }));
-      const all = runTask(sortPositions(keyColumns, keyColumns[0]?.values.length ?? 0)) as readonly number[];
-      const compare = positionComparator(keyColumns);
-      const rows = distinct ? all.filter((row, i) => i === 0 || compare(all[i - 1] as number, row) !== 0) : all;
-      return plain.final(replay(columns, rows), env);
-    },
+    finish,
+    final: (columns, env) => runTask(finish(columns, env)) as Value,
   };
 }

@@ -127,9 +127,14 @@ class GroupingCode {
     const results = plan.aggregates.map((call, i): NonNullable<State['result']> => {
       const { state, result } = this.#states[i] as State;
       if (plan.step === 'partial') return { code: state };
-      return (
-        result ?? { code: `${program.ref(accumulatorOf(program.catalog, this.#asRun(call)))}.final(${state}, env)` }
-      );
+      if (result) return result;
+      const accumulator = accumulatorOf(program.catalog, this.#asRun(call));
+      const name = program.ref(accumulator);
+      return {
+        code: accumulator.finish
+          ? `(yield* ${name}.finish(${state}, env, frame.control.pace))`
+          : `${name}.final(${state}, env)`,
+      };
     });
     const declarations = [...keys, ...results].map(({ code, scale }, i) => {
       const name = program.name('c');

@@ -18,6 +18,7 @@ export type Rows = readonly SystemRow[];
 type Source = (statement: Statement) => MaybePromise<Rows>;
 
 const sources = new Map<string, Source>();
+const columnLists = new Map<string, Record<string, SqlType>>();
 const tableOids = new Map<string, Oid>();
 
 /** What a catalog table's column holds when its row leaves it out. Those of other types, and all of a view's, are NULL. */
@@ -50,6 +51,7 @@ function defineAll(schema: 'pg_catalog' | 'information_schema', lists: string): 
       columns[column] = must(builtinTypeNamed(type), type);
       if (oid) defaults[column] = ZEROS[type];
     }
+    columnLists.set(name, columns);
     if (oid) tableOids.set(name, Number(oid));
     const rows = (env: Env) => sources.get(name)?.(env as Statement) ?? [];
     defineSystemTable({ schema, name, oid: oid ? Number(oid) : undefined, columns, defaults, rows });
@@ -59,6 +61,7 @@ function defineAll(schema: 'pg_catalog' | 'information_schema', lists: string): 
 defineAll('pg_catalog', PG_CATALOG);
 defineAll('information_schema', INFORMATION_SCHEMA);
 
+export const columnsOfView = (name: string): Record<string, SqlType> => must(columnLists.get(name), name);
 export const catalogOid = (table: string): Oid => must(tableOids.get(table), table);
 export const isCatalogTable = ({ name, oid }: { name: string; oid: Oid }): boolean => tableOids.get(name) === oid;
 

@@ -1,21 +1,28 @@
 // Small questions that tools ask about indexes, relations, routines and the server.
+
 import type { Env } from '../../catalog/env.ts';
-import { fn, setFn } from '../../catalog/functions/function.ts';
-import { keyColumns, type Oid } from '../../catalog/schema/objects.ts';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { fn, setFn, VOLATILE } from '../../catalog/functions/function.ts';
+import { type SystemRow, systemRows } from '../../catalog/schema/builtins.ts';
+import { keyColumns, type Oid, type SystemTable } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { timestamptz } from '../../catalog/types/datetime.ts';
 import { float8 } from '../../catalog/types/float.ts';
 import { int2, int4, oid } from '../../catalog/types/integer.ts';
 import { lsn } from '../../catalog/types/lsn.ts';
 import { voidType } from '../../catalog/types/pseudo.ts';
+import { record, type SqlRecord } from '../../catalog/types/record.ts';
 import { regclass } from '../../catalog/types/reg.ts';
+import { xid } from '../../catalog/types/system.ts';
 import { text } from '../../catalog/types/text.ts';
-import { reads } from './functions.ts';
+import type { Statement } from '../session/statement.ts';
+import { columnsOfView } from './define.ts';
+import { reads, rowsFn } from './functions.ts';
 import { typeFacts } from './information-schema/common.ts';
 import { findClass, findIndex, relkindOf } from './inventory.ts';
 import { findRoutine } from './routines.ts';
 import { expressionText } from './sql-text.ts';
-import { ACCESS_METHODS } from './types.ts';
+import { ACCESS_METHODS, PG_CATALOG } from './types.ts';
 
 /** The access methods that have each property, as PostgreSQL reports them. */
 const METHOD_PROPERTIES: Readonly<Record<string, string>> = {
@@ -108,3 +115,33 @@ fn('pg_notification_queue_usage', [], float8, () => 0);
 // These have a value only on a standby.
 for (const name of ['pg_last_wal_receive_lsn', 'pg_last_wal_replay_lsn']) fn(name, [], lsn, () => null);
 fn('pg_last_xact_replay_timestamp', [], timestamptz, () => null);
+function refuseOnPrimary(): never {
+  throw new SqlError(SqlState.objectNotInPrerequisiteState, 'recovery is not in progress');
+}
+fn('pg_is_wal_replay_paused', [], bool, refuseOnPrimary, VOLATILE);
+
+const catalogTable = ({ catalog }: Env, name: string) => catalog.named('relation', PG_CATALOG, name) as SystemTable;
+
+/** A column's type or modifier, or if the type is a domain, that of its base. */
+const throughDomain = (own: string, ofBase: string) => (attribute: SqlRecord, type: SqlRecord, env: Env) => {
+  const cell = ({ values }: SqlRecord, table: string, column: string) =>
+    values[catalogTable(env, table).columns.findIndex(({ name }) => name === column)];
+  const found =
+    cell(type, 'pg_type', 'typtype') === 'd' ? cell(type, 'pg_type', ofBase) : cell(attribute, 'pg_attribute', own);
+  return typeof found === 'number' ? found : null;
+};
+fn('_pg_truetypid', [record, record], oid, throughDomain('atttypid', 'typbasetype'), ofStandard);
+fn('_pg_truetypmod', [record, record], int4, throughDomain('atttypmod', 'typtypmod'), ofStandard);
+
+const SETTINGS_COLUMNS = columnsOfView('pg_settings');
+rowsFn('pg_show_all_settings', [], SETTINGS_COLUMNS, (env: Env) =>
+  Array.from(systemRows(catalogTable(env, 'pg_settings'), env) as Iterable<SystemRow>, (row) =>
+    Object.keys(SETTINGS_COLUMNS).map((column) => row[column] ?? null),
+  ),
+);
+
+/** Ids below this are older than any, as in PostgreSQL. */
+const FIRST_XID = 3;
+const ageOf = (id: number, env: Env) =>
+  id < FIRST_XID ? 2 ** 31 - 1 : ((env as Statement).snapshot.timestamp - id) | 0;
+fn('age', [xid], int4, ageOf, reads);

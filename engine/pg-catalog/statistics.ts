@@ -1,16 +1,21 @@
 // PostgreSQL's views of statistics, as far as Skerry keeps the like. Schema `skerry` has its own.
+
 import type { Env } from '../../catalog/env.ts';
+import { must } from '../../catalog/errors.ts';
 import type { SystemRow } from '../../catalog/schema/builtins.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
 import type { StorageId } from '../../catalog/schema/placement.ts';
 import { arrayOf } from '../../catalog/types/array.ts';
+import { int8, oid } from '../../catalog/types/integer.ts';
+import { type Task, wait } from '../../storage/stream.ts';
 import { analyzedColumns, timestampAt } from '../dictionary/optimizer-statistics.ts';
 import { AccessCounts } from '../measurement/accesses.ts';
 import { clusterReports } from '../measurement/ledger.ts';
 import { addCounts } from '../measurement/shapes.ts';
-import type { Statement } from '../session/statement.ts';
+import { type Statement, statementFn } from '../session/statement.ts';
 import { Statistics } from '../statistics/statistics.ts';
 import { arrayOrNull, catalogRows, liveRows, SCOPES } from './define.ts';
-import { type ClassObject, classesHere, indexesOf, isUsers, nameOf, relkindOf } from './inventory.ts';
+import { type ClassObject, classesHere, findClass, indexesOf, isUsers, nameOf, relkindOf } from './inventory.ts';
 import { estimatedRows } from './relations.ts';
 
 /** PostgreSQL gives a count of distinct values that seems to grow with the table as a share, and negative. */
@@ -115,3 +120,24 @@ for (const scope of SCOPES) {
 
 // These have one row in PostgreSQL, which monitoring tools count on.
 for (const view of ['pg_stat_archiver', 'pg_stat_bgwriter', 'pg_stat_wal']) catalogRows(view, () => [{}]);
+
+const usages = new WeakMap<Statement, Promise<Usage>>();
+
+function* countersOf(id: Oid, statement: Statement): Task<SystemRow> {
+  const object = findClass(statement.catalog, id)?.object;
+  if (!object) return {};
+  if (!usages.has(statement)) usages.set(statement, usageOf(statement));
+  const usage = yield* wait(must(usages.get(statement)));
+  if (object.oid === id) return tableCounters(statement, object, usage);
+  return indexRows(object, usage).find(({ indexrelid }) => indexrelid === id) ?? {};
+}
+
+for (const [name, read] of Object.entries<(row: SystemRow) => unknown>({
+  numscans: (row) => row.seq_scan ?? row.idx_scan,
+  live_tuples: (row) => row.n_live_tup,
+  dead_tuples: (row) => row.n_dead_tup,
+})) {
+  statementFn(`pg_stat_get_${name}`, [oid], int8, function* (id, statement) {
+    return Number(read(yield* countersOf(id, statement)) ?? 0);
+  });
+}

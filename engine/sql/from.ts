@@ -4,7 +4,7 @@ import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { displayName, findInSchemas, type QualifiedName } from '../../catalog/schema/names.ts';
 import { liveColumns, type Relation } from '../../catalog/schema/objects.ts';
 import { int8, oid } from '../../catalog/types/integer.ts';
-import { tid } from '../../catalog/types/system.ts';
+import { tid, xid } from '../../catalog/types/system.ts';
 import { visibleRows } from '../access/row-security.ts';
 import { type ColumnRef, conjunctsOf, constant, type Expr, isNull, not, TRUE } from '../algebra/expression.ts';
 import { type JoinType, ONE_ROW, type Plan, passThrough } from '../algebra/plan.ts';
@@ -54,7 +54,12 @@ export function rangeOver(
     { name: 'ctid', value: { ...must(row[0]), type: tid.oid, name: 'ctid', qualifier: alias } },
     { name: 'tableoid', value: constant(oid.oid, relation.oid) },
   ];
-  const hidden = relation.kind === 'table' ? system : relation.kind === 'systemTable' ? system.slice(1) : undefined;
+  // Tools ask which of the catalog's rows are newer than their last look. All count as of its last change.
+  const ofCatalog = () => [
+    ...system.slice(1),
+    { name: 'xmin', value: constant(xid.oid, binder.catalog.version % 2 ** 32) },
+  ];
+  const hidden = relation.kind === 'table' ? system : relation.kind === 'systemTable' ? ofCatalog() : undefined;
   return { alias, columns, hidden, relation, row, rowType };
 }
 

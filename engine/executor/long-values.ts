@@ -1,9 +1,8 @@
 // A loop counts rows between pauses, and a few rows with long values take as much time and memory as thousands of others.
 
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-import type { CallSite, ScalarFunction } from '../../catalog/functions/function.ts';
+import type { ScalarFunction } from '../../catalog/functions/function.ts';
 import { claimMemory } from '../../catalog/memory.ts';
-import type { SqlType } from '../../catalog/types/type.ts';
 import type { Code, Program } from './program.ts';
 
 const LONG_VALUE = 2048;
@@ -35,22 +34,17 @@ export function beforeLongValues(program: Program, definition: ScalarFunction, v
   const claim = program.ref(claimFor(definition));
   const pace = program.mayPause ? `, (${pause} = frame.control.pace()) && (yield ${pause})` : '';
   const sum = values.map((value) => `(${value}?.length ?? 0)`).join(' + ');
-  return `(${length} = ${sum}) > ${LONG_VALUE} && (${claim}(${length})${pace})`;
+  const check = `(${length} = ${sum}) > ${LONG_VALUE} && (${claim}(${length})${pace})`;
+  return definition.steps || claimFor(definition) === claimPieces ? slowCall(program, check) : check;
 }
 
 /** One call in so many reads the clock. */
 const SLOW_CALL_MASK = 15;
 
 /** A call on a document, an array or a long number can take as long as a thousand rows otherwise do. */
-export function beforeSlowCall(
-  program: Program,
-  definition: ScalarFunction,
-  { args, returns }: CallSite,
-): Code | undefined {
-  const isPieced = ({ storage }: SqlType) => storage === 'packed' || storage === 'decimal';
-  const readsText =
-    args.some(({ storage }) => storage === 'text') && (definition.steps || claimFor(definition) === claimPieces);
-  if (!program.mayPause || !(readsText || isPieced(returns) || args.some(isPieced))) return undefined;
+export function slowCall(program: Program, call: Code): Code {
+  if (!program.mayPause) return call;
   const [calls, pause] = [program.variable(), program.variable()];
-  return `(${calls} = -~${calls} & ${SLOW_CALL_MASK}) === 0 && (${pause} = frame.control.pace()) && (yield ${pause})`;
+  const isDue = `(${calls} = -~${calls} & ${SLOW_CALL_MASK}) === 0`;
+  return `(${isDue} && (${pause} = frame.control.pace()) && (yield ${pause}), ${call})`;
 }

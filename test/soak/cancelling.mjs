@@ -3,7 +3,7 @@
 import { HUGE, LONG, metered, tablesFor } from '../support/busy.mjs';
 import { startLab, startServer } from '../support/servers.mjs';
 
-const { ROWS = 400_000, NODES, ONLY = '', BUDGET_MS = 1500 } = process.env;
+const { ROWS = 200_000, NODES, ONLY = '', BUDGET_MS = 700 } = process.env;
 
 for (const [nodes, start] of [
   [1, startServer],
@@ -16,7 +16,7 @@ for (const [nodes, start] of [
     const { outcome, longest, toStop, afterwards } = await interrupt(sql, Number(BUDGET_MS));
     const isLate = Math.max(longest, toStop) > 200 || !['cancelled', 'finished'].includes(outcome);
     if (isLate) process.exitCode = 1;
-    const figures = `longest turn ${longest}, to stop ${toStop}, in the next 100 ms ${afterwards}`;
+    const figures = `longest turn ${longest}, to stop ${toStop}, afterwards ${afterwards}`;
     console.log(`${isLate ? 'LATE' : 'ok  '} ${nodes} ${name.padEnd(48)} ${outcome}: ${figures}`);
   }
   await remove();

@@ -109,6 +109,7 @@ export const HUGE = {
 };
 
 const STUCK_MS = 10_000;
+const QUIET_MS = 400;
 
 const cpuOf = (pid) => Number.parseInt(fs.readFileSync(`/proc/${pid}/schedstat`, 'latin1'), 10) / 1e6;
 
@@ -120,11 +121,13 @@ export async function metered(start) {
   const server = await start({ env: { NODE_OPTIONS: `--import=${meter}`, TURN_LOG: log }, sourceMaps: false });
   const pids = server.nodes?.map(({ pid }) => pid) ?? [server.pid];
   const cpu = () => pids.reduce((sum, pid) => sum + cpuOf(pid), 0);
+  const busiestSince = (before) => Math.round(Math.max(...pids.map((pid, i) => cpuOf(pid) - before[i])));
   const client = await server.connect();
 
   /**
    * Cancels a statement once the nodes have spent `budgetMs` on it. It gives the longest stretch without a turn, and
-   * what the busiest node spent from the request until the client had its answer. Both are milliseconds of CPU.
+   * what the busiest node spent from the request until the client had its answer, and for a while afterwards. All
+   * are milliseconds of CPU.
    */
   async function interrupt(sql, budgetMs) {
     fs.writeFileSync(log, '');
@@ -143,12 +146,12 @@ export async function metered(start) {
       throw new Error(`this does not stop: ${sql}`);
     }
     await running;
-    const toStop = Math.max(...pids.map((pid, i) => cpuOf(pid) - before[i]));
+    const toStop = busiestSince(before);
     await client.query('ROLLBACK');
-    const stopped = cpu();
-    await sleep(100);
+    const stopped = pids.map(cpuOf);
+    await sleep(QUIET_MS);
     const longest = Math.max(0, ...fs.readFileSync(log, 'utf8').split('\n').map(Number));
-    return { outcome, longest, toStop: Math.round(toStop), afterwards: Math.round(cpu() - stopped) };
+    return { outcome, longest, toStop, afterwards: busiestSince(stopped) };
   }
 
   const remove = () => server.remove().then(() => fs.rmSync(folder, { recursive: true }));

@@ -108,6 +108,11 @@ test('updates by key wait for each other, check the row again, and keep indexes 
     await cluster.sleep(200);
     await first.rows('COMMIT');
     await Promise.all(waiting);
+    await first.rows('BEGIN; DELETE FROM t WHERE id = 260; INSERT INTO t VALUES (260, 5)');
+    const late = second.rows('UPDATE t SET v = v + 1 WHERE id = 260 RETURNING v');
+    await cluster.sleep(200);
+    await first.rows('COMMIT');
+    expect(await late).toEqual([]);
     await second.rows("UPDATE t SET note = 'x' WHERE id = 250");
     expect(await third.rows("SET enable_seqscan = off; SELECT id, v FROM t WHERE note = 'x'")).toEqual([['250', '11']]);
     await expect(second.rows('UPDATE child SET parent = 999 WHERE id = 250')).rejects.toMatchObject({ code: '23503' });

@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { ROW_ID } from '../../catalog/schema/placement.ts';
 import { Settings } from '../../catalog/settings.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { checkStorable } from '../../storage/footprint.ts';
@@ -115,10 +116,13 @@ export function* editRow(node: Node, store: Store, request: StoreRequest, edit: 
       patience,
       writes: [{ tree, action, mode, keys, rows: [row], noWait }],
     });
-  for (;;) {
+  for (let id: Value | undefined; ; ) {
     const old = lookUpNow(store.trees, view, tree.name, edit.key, projection);
     if (!old) return 'noRow';
     const isPending = old instanceof StoreTransaction;
+    // The row that it waited for was deleted or moved, and another has taken its key.
+    if (!isPending && id !== undefined && id !== old[ROW_ID]) return 'noRow';
+    if (!isPending) id = old[ROW_ID];
     const frame = isPending ? undefined : frameOver(recipe, edit, recipe.columns, old);
     if (frame && recipe.matches(frame) !== true) return 'noRow';
     const values = frame ? recipe.values.map((value) => value(frame)) : [];

@@ -183,6 +183,23 @@ test('written rows are packed in the background, and old entries go', () =>
     expect(await fetched('%c4ca4238%')).toBe(0);
   }));
 
+test('a delete has the index built again only once it has committed', () =>
+  withNotes(async ({ cluster, run }) => {
+    const client = await cluster.connect('n1');
+    const latestCommit = () => Math.max(...[...cluster.node('n2').stores.values()].map((store) => store.latestCommit));
+    await client.rows('BEGIN; DELETE FROM t WHERE id > 100');
+    await cluster.sleep(1000);
+    const before = latestCommit();
+    await cluster.sleep(2000);
+    expect(latestCommit()).toBe(before);
+    await client.rows('COMMIT');
+    await cluster.sleep(2000);
+    expect(Number((await run("SELECT pg_relation_size('words')"))[0][0])).toBeLessThan(60_000);
+    await run("UPDATE t SET s = 'changed by its key' WHERE id = 5");
+    await client.rows('SET enable_seqscan = off');
+    expect(await client.rows("SELECT id FROM t WHERE s LIKE '%its key%'")).toEqual([['5']]);
+  }));
+
 test('a transaction that builds an index still sees the rows of its own snapshot', () =>
   withNotes(async ({ cluster, run }) => {
     const client = await cluster.connect('n1');

@@ -9,6 +9,7 @@ import {
   readDifferences,
   readEntries,
 } from '../../storage/store/entries.ts';
+import type { Store } from '../../storage/store/store.ts';
 import type { Key, Projection, ReadView } from '../../storage/store/tree.ts';
 import { runTask, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
@@ -65,3 +66,9 @@ export const eachDifference = (
   use: Consumer<Difference>,
 ) =>
   eachPage(node, (after) => wait(node.callStore(store, differences, [store, { ...source, view, after }, since])), use);
+
+/** The part of a tree's row count that is not yet committed. */
+export function openGrowth({ trees, transactions }: Store, tree: string): number {
+  const delta = trees.deltas.get(tree);
+  return delta ? [...transactions.values()].reduce((sum, { growth }) => sum + (growth?.get(delta) ?? 0), 0) : 0;
+}

@@ -1,5 +1,6 @@
 // Tables grow by themselves. The system store's primary looks for fragments past their capacity, and splits one at a
 // time: by linear hashing, or for a range at values taken from a sample.
+
 import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
@@ -29,7 +30,7 @@ import {
   spreadOfGroup,
   withFragments,
 } from './groups.ts';
-import { eachEntry, treeOf } from './pages.ts';
+import { eachEntry, openGrowth, treeOf } from './pages.ts';
 import { CUT_OVER_ATTEMPTS, relocate } from './relocate.ts';
 
 /** Without `split_rows` a table splits at this size, and only until it has a fragment on each of its nodes. */
@@ -206,11 +207,9 @@ class Splitter {
   }
 }
 
-const openRows = defineProcedure('tree.openRows', (node, [name, tree]: [string, string]) => {
-  const { trees, transactions } = node.store(name);
-  const delta = trees.deltas.get(tree);
-  return delta ? [...transactions.values()].reduce((sum, { growth }) => sum + (growth?.get(delta) ?? 0), 0) : 0;
-});
+const openRows = defineProcedure('tree.openRows', (node, [name, tree]: [string, string]) =>
+  openGrowth(node.store(name), tree),
+);
 
 function* refuseDuringLoad({ node }: Statement, { table, position, capacity }: Overflow): Task<void> {
   const fragment = must(table.placement.fragments[position]);

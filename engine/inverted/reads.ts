@@ -11,7 +11,7 @@ import { BATCH_ROWS, runTask, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { Control } from '../executor/control.ts';
-import { eachEntry, treeOf } from '../growth/pages.ts';
+import { eachEntry, openGrowth, treeOf } from '../growth/pages.ts';
 import { Progress } from '../session/progress.ts';
 import type { Statement } from '../session/statement.ts';
 import { projectionOf } from '../tables/layout.ts';
@@ -27,13 +27,14 @@ export interface IndexState {
   readonly manifest: Manifest;
   /** The keys in its marks. */
   readonly marked: number;
-  /** The fragment's rows, roughly. */
+  /** The fragment's committed rows, roughly. */
   readonly rows: number;
 }
 
 export function* stateOf(node: Node, read: TreeRead, rowTree: string): Task<IndexState> {
   const reader = readerOf(node, read);
-  const rows = node.store(read.store).trees.estimatedRows(rowTree);
+  const store = node.store(read.store);
+  const rows = store.trees.estimatedRows(rowTree) - openGrowth(store, rowTree);
   return { manifest: yield* reader.manifest(), marked: yield* reader.marked(), rows };
 }
 

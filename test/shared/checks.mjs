@@ -6,6 +6,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { scratchFolder, startLab, startServer, urlOf } from '../support/servers.mjs';
 import { certificateIn, tlsTunnel } from '../support/tls.mjs';
+import { checkCatalogSurface } from './catalog-surface.mjs';
 
 const MIN_PERCENT = { sqllogictest: 100, regress: 99.3 };
 
@@ -34,6 +35,7 @@ async function on(start, checks) {
 
 await on(startServer, async (server) => {
   await run('acceptance/protocol.mjs', server.url);
+  await checkCatalogSurface(process.argv[2], server);
   await run('acceptance/isolation.mjs', server.url);
   await conformance(server, 'regress');
 });

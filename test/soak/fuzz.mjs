@@ -1,18 +1,8 @@
 // Each fuzzer of test/fuzz, on a million inputs. `FUZZERS=a,b` picks some, and `SEED=7 INPUTS=1` replays one input.
 import assert from 'node:assert/strict';
-import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
+import { importBundled } from '../support/bundled.mjs';
 
-const bundle = new URL(`../../dist/fuzz.js`, import.meta.url);
-await build({
-  entryPoints: [fileURLToPath(new URL('../fuzz/index.ts', import.meta.url))],
-  outfile: fileURLToPath(bundle),
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  packages: 'external',
-});
-const { FUZZERS, fuzz } = await import(bundle);
+const { FUZZERS, fuzz } = await importBundled(new URL('../fuzz/index.ts', import.meta.url));
 
 let faulty = 0;
 for (const name of process.env.FUZZERS?.split(',') ?? Object.keys(FUZZERS)) {

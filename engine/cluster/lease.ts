@@ -4,7 +4,8 @@ import { type Coordinator, type LeaseId, persist } from './coordinator.ts';
 import type { Host } from './host.ts';
 import { Signal } from './signal.ts';
 
-export const DEFAULT_LEASE_MS = 3000;
+/** The shortest that etcd grants with its default timing. */
+export const DEFAULT_LEASE_MS = 2000;
 const RENEWALS_PER_LEASE = 6;
 /** How much slower than the coordinator's this node's clock may run. */
 export const MAX_DRIFT = 0.1;

@@ -9,7 +9,7 @@ import { defineProcedure, type Procedure, procedureNamed } from './procedure.ts'
 
 const RETRY_MS = 25;
 /** How many lease times a request waits for a store to have a primary again. */
-const FAILOVER_LEASES = 4;
+const FAILOVER_LEASES = 6;
 
 export const lostWork = (store: StoreId): SqlError =>
   new SqlError(SqlState.serializationFailure, `store ${store} has lost this transaction's earlier work`, {

@@ -54,7 +54,7 @@ function withServerFlags(command: Command, folder: string): Command {
     .addOption(
       passedOn(flag('--temp-limit <MB>', 'the most that temporary files may take; 0 leaves it to the free space', 0)),
     )
-    .addOption(passedOn(flag('--lease <seconds>', 'how long a node may be silent before others take over', 3)))
+    .addOption(passedOn(flag('--lease <seconds>', 'how long a node may be silent before others take over', 2)))
     .addOption(
       passedOn(flag('--rebuild-after <seconds>', 'how long a node may be gone before its copies are made again', 300)),
     )

@@ -4,24 +4,38 @@ import { Drill, LAB_FAULTS } from '../support/drill.mjs';
 import { startEtcd } from '../support/etcd.mjs';
 import { startLab } from '../support/servers.mjs';
 
+const { COORDINATORS = 'embedded,etcd', FAULTS = [...Object.keys(LAB_FAULTS), 'member'].join() } = process.env;
 const pauses = {};
-for (const etcd of [undefined, await startEtcd({ size: 3 })]) {
-  const lab = await startLab({ args: etcd ? ['--etcd', etcd.urls] : [] });
+
+/** The longest that a commit takes while etcd gets over the loss of a member. No store may change hands. */
+async function killMember(drill, etcd, member) {
+  const primaries = () => drill.run('SELECT name, primary_node FROM skerry.stores ORDER BY 1');
+  const before = await primaries();
+  await member.kill();
+  let longest = 0;
+  for (const end = Date.now() + 5000; Date.now() < end; ) longest = Math.max(longest, await drill.timeToCommit());
+  assert.deepEqual(await primaries(), before);
+  member.start();
+  await etcd.healthy();
+  return longest;
+}
+
+for (const coordinator of COORDINATORS.split(',')) {
+  const etcd = coordinator === 'etcd' ? await startEtcd({ size: 3 }) : undefined;
+  const lab = await startLab({ args: etcd ? ['--etcd', etcd.urls] : [], sourceMaps: false });
   const drill = new Drill(lab);
   const note = (fault, ms) => {
-    const row = `${etcd ? 'etcd' : 'embedded'}: ${fault}`;
+    const row = `${coordinator}: ${fault}`;
     pauses[row] = [...(pauses[row] ?? []), Math.round(ms)];
     console.log(`${row}: ${Math.round(ms)} ms`);
   };
   try {
     await drill.start();
-    for (const fault of Object.keys(LAB_FAULTS))
-      for (const { name } of lab.nodes) note(fault, await drill.strike(fault, name));
-    if (etcd) {
-      await etcd.leader().kill();
-      for (const end = Date.now() + 6000; Date.now() < end; ) {
-        const ms = await drill.timeToCommit();
-        pauses['etcd: its leader killed'] = [Math.round(Math.max(ms, ...(pauses['etcd: its leader killed'] ?? [])))];
+    for (const fault of FAULTS.split(',')) {
+      if (fault !== 'member') for (const { name } of lab.nodes) note(fault, await drill.strike(fault, name));
+      else if (etcd) {
+        note('its leader killed', await killMember(drill, etcd, etcd.leader()));
+        for (const member of etcd.members) note('each member killed', await killMember(drill, etcd, member));
       }
     }
     await drill.verify();

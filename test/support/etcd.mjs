@@ -35,7 +35,7 @@ export async function startEtcd({ size = 1, tls } = {}) {
   const urls = members.map(({ url }) => url).join();
   const secure = tls ? [`--cacert=${tls.ca}`, `--cert=${tls.cert}`, `--key=${tls.key}`] : [];
   const control = (...args) =>
-    execFileSync('etcdctl', [`--endpoints=${urls}`, '--dial-timeout=300ms', ...secure, ...args], {
+    execFileSync('etcdctl', [`--endpoints=${urls}`, '--dial-timeout=3s', ...secure, ...args], {
       stdio: 'pipe',
     }).toString();
 
@@ -68,6 +68,7 @@ export async function startEtcd({ size = 1, tls } = {}) {
     urls,
     members,
     control,
+    healthy: () => eventually(() => control('endpoint', 'health') !== undefined),
     leader() {
       const statuses = JSON.parse(control('endpoint', 'status', '-w', 'json'));
       const { Endpoint } = statuses.find(({ Status }) => Status.leader === Status.header.member_id);

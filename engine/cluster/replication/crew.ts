@@ -6,6 +6,8 @@ import type { Primary } from './primary.ts';
 import type { Roster, StoreRecord } from './store-record.ts';
 
 export const ROUND_MS = 250;
+/** A follower that still holds its lease is busy, or its link is cut. Commits wait this long to see which. */
+const SILENT_LEASES = 1.5;
 
 /** What a store's followers of one kind are: its backups, or its parity nodes. */
 export interface Role<F extends Follower> {
@@ -63,7 +65,7 @@ export class Crew<F extends Follower> {
         required &&
         (failed ||
           !map.isAlive(name) ||
-          silentRounds * ROUND_MS > must(lease).ms + ROUND_MS ||
+          silentRounds * ROUND_MS > SILENT_LEASES * must(lease).ms ||
           (!this.#roster.wanted.includes(name) && role.isWhole())),
     );
     if (lost.length === 0) return undefined;

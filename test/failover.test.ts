@@ -7,12 +7,10 @@ import { Drill, skerry } from './support/drill.mjs';
 import { hasEtcd, startEtcd } from './support/etcd.mjs';
 import { connect, eventually, startLab } from './support/servers.mjs';
 
-const env = { SKERRY_LEASE: '2' };
-
 test.concurrent('the bank survives a frozen and a wiped node, on the embedded coordinator', async ({
   onTestFinished,
 }) => {
-  const lab = await startLab({ env });
+  const lab = await startLab();
   onTestFinished(() => lab.remove());
   const drill = new Drill(lab);
   await drill.start();
@@ -28,7 +26,7 @@ test.concurrent.runIf(hasEtcd())(
   "the bank survives etcd's leader, a cut-off and a killed node",
   async ({ onTestFinished }) => {
     const etcd = await startEtcd({ size: 3 });
-    const lab = await startLab({ args: ['--etcd', etcd.urls], env });
+    const lab = await startLab({ args: ['--etcd', etcd.urls] });
     onTestFinished(() => lab.remove().then(etcd.remove));
     const drill = new Drill(lab);
     await drill.start();

@@ -91,6 +91,12 @@ test.runIf(has('openssl'))(
     await drill.start();
     const client = await connect(lab.nodes[1].port);
     await client.query('CREATE SEQUENCE ticket');
+    // Half of it is in a checkpoint, and half in the log.
+    await client.query(`CREATE TABLE coded (id int PRIMARY KEY) WITH (parity = '2+1');
+      INSERT INTO coded SELECT generate_series(1, 1000)`);
+    await client.query('CALL skerry.await_placement()');
+    await client.query('INSERT INTO coded SELECT generate_series(1001, 2000)');
+    const countCoded = async (port) => (await connect(port)).value('SELECT count(*) FROM coded');
     const drawn = Number(await client.value("SELECT max(nextval('ticket')) FROM generate_series(1, 50)"));
     await eventually(() => drill.bank.acknowledged.size > 30);
     const before = new Set(drill.bank.acknowledged);
@@ -107,6 +113,7 @@ test.runIf(has('openssl'))(
     const server = await startServer({ data: alone });
     onTestFinished(() => server.remove());
     await verify(server.port);
+    expect(await countCoded(server.port)).toBe('2000');
     expect(Number(await (await server.connect()).value("SELECT nextval('ticket')"))).toBeGreaterThan(drawn);
 
     await skerry(['restore', backup, '--data', path.join(again, 'n1')]);
@@ -114,6 +121,9 @@ test.runIf(has('openssl'))(
     onTestFinished(() => restored.remove());
     await new Drill(restored).whole();
     await verify(restored.nodes[2].port);
+    await (await restored.connect()).query('CALL skerry.await_placement()');
+    await new Drill(restored).command('kill', 'n2');
+    expect(await countCoded(restored.nodes[2].port)).toBe('2000');
     await restored.stop();
     await expect(skerry(['serve', '--port=0', '--data', path.join(again, 'n1')])).rejects.toThrow('cannot run alone');
 

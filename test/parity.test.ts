@@ -66,6 +66,28 @@ test("a '4+2' table survives every pair of wiped nodes", () =>
     expect(await findings(cluster)).toEqual([]);
   }));
 
+test("a '4+2' table takes at most 1.6 times the disk of one copy, also after many changes", () =>
+  withCluster({ nodes: 6 }, async (cluster) => {
+    await run(cluster, "CREATE TABLE t (id int PRIMARY KEY, body text) WITH (parity = '4+2', layout = 'rows')");
+    for (const sql of [
+      'INSERT INTO t SELECT 2 * n, repeat(md5(n::text), 8) FROM generate_series(1, 10000) n',
+      'INSERT INTO t SELECT 30 * n + 1, repeat(md5(n::text), 8) FROM generate_series(1, 600) n',
+      'DELETE FROM t WHERE id < 6000',
+    ]) {
+      await run(cluster, sql);
+      await awaitPlacement(cluster);
+      const [[all, rows]] = await run(
+        cluster,
+        "SELECT sum(bytes), sum(bytes) FILTER (WHERE role = 'primary') FROM skerry.fragments",
+      );
+      expect(all / rows).toBeGreaterThan(1.3);
+      expect(all / rows).toBeLessThan(1.6);
+    }
+    const { disk } = cluster.node('n5').host;
+    const tail = 'parity/n1+n2+n3+n4~2/0';
+    expect(disk.list(tail).flatMap((name) => (name === 'reign' ? [] : disk.read(`${tail}/${name}`).length))).toEqual([0]);
+  }));
+
 test.each(seeds)('no write is lost when faults strike during checkpoints and rebuilds (seed %i)', async (seed) => {
   const { result } = await parityUnderFaults(seed);
   expect(result.commits.length).toBeGreaterThan(0);
@@ -99,6 +121,17 @@ test('one loss too many is an error, and never a short answer', () =>
     await cluster.start('n2');
     expect(await run(cluster, CONTENTS)).toEqual(before);
   }));
+
+test.each(['n1', 'n3'])('a table outlives the failing disk of %s', (name) =>
+  withCluster({ nodes: 4 }, async (cluster) => {
+    await create(cluster, "parity = '2+2'");
+    await awaitPlacement(cluster);
+    cluster.disk(name).fault = 'EIO';
+    await cluster.eventually(() => run(cluster, 'UPDATE t SET v = 1', 'n4'));
+    wipe(cluster, ['n2']);
+    expect(await cluster.eventually(() => run(cluster, 'SELECT sum(v) FROM t', 'n4'))).toEqual([['600']]);
+  }),
+);
 
 test('a decision that only the log held outlives its decider and a participant', () =>
   withCluster({ nodes: 4 }, async (cluster) => {
@@ -134,7 +167,7 @@ test('parity is set and reset on a table in use, and a node of its group is drai
     const writer = (async () => {
       for (; writing; await cluster.sleep(100)) await run(cluster, `UPDATE t SET v = v + 1 WHERE id = ${++updates}`);
     })();
-    await run(cluster, "ALTER TABLE t RESET (copies), SET (parity = '2+1')");
+    await run(cluster, "ALTER TABLE t SET (parity = '2+1')");
     await run(cluster, 'ALTER TABLE t ADD COLUMN extra int DEFAULT 5');
     expect(await lines(cluster, PLACES)).toEqual(['primary n1,n2', 'parity n3']);
     await run(cluster, "CALL skerry.drain('n3')");

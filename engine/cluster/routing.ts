@@ -48,9 +48,9 @@ export class Retries {
   /** Resolves when it is time for another try, or throws what the client should see. */
   after(error: Unreachable): Promise<void> {
     const { host, map, lease, name, stopped } = this.node;
-    const { inSync, rebuilding, primary = name } = map.stores.get(this.store) ?? {};
+    const { inSync, rebuilding, term, primary = name } = map.stores.get(this.store) ?? {};
     // A rebuild takes as long as the store is large.
-    if (rebuilding && map.isAlive(primary) && lease?.held) this.#restart();
+    if (rebuilding && map.terms.get(primary) === term && lease?.held) this.#restart();
     const answered = error instanceof NotServing ? !error.final : error instanceof Deposed;
     const mayReturn = answered || !inSync || inSync.some((node) => node !== error.peer && map.isAlive(node));
     if ((mayReturn || canRebuild(map, this.store)) && !stopped && host.clock.monotonicMs() < this.#deadline)

@@ -234,7 +234,16 @@ export function* placeAfresh(
 
 const PLACING = ['distribution', 'fragments', 'bounds', 'copies', 'parity', 'nodes', 'colocate_with', 'cluster_by'];
 
-export function* setStorageOptions(statement: Statement, table: Table, options: Options): Task<void> {
+/** Copies and parity take each other's place, so setting one resets the other. */
+function withOneRedundancy(options: Options, before: Options): Options {
+  const { copies, parity, ...rest } = options;
+  if (copies === undefined || !parity) return options;
+  if (copies === before.copies) return { ...rest, parity };
+  return parity === before.parity ? { ...rest, copies } : options;
+}
+
+export function* setStorageOptions(statement: Statement, table: Table, wanted: Options): Task<void> {
+  const options = withOneRedundancy(wanted, table.options);
   checkStorageOptions(options);
   const changed = PLACING.filter((name) => options[name] !== table.options[name]);
   if (changed.length === 0) return yield* replaceObject(statement, { ...table, options });

@@ -13,7 +13,7 @@ for (let exponent = 0, power = 1; exponent < 255; exponent++) {
   power = (power << 1) ^ (power & 0x80 ? POLYNOMIAL : 0);
 }
 
-const times = (a: number, b: number): number =>
+export const times = (a: number, b: number): number =>
   a && b && (POWERS[(LOGARITHMS[a] as number) + (LOGARITHMS[b] as number)] as number);
 const inverse = (a: number): number => POWERS[255 - (LOGARITHMS[a] as number)] as number;
 
@@ -28,17 +28,31 @@ export type Term = readonly [factor: number, bytes: Uint8Array];
 /** The sum of multiples. Blocks count as padded with zeros, and the result comes without any at its end. */
 export function combine(terms: readonly Term[]): Buffer {
   const sum = Buffer.alloc(Math.max(0, ...terms.map(([, bytes]) => bytes.length)));
-  for (const [factor, bytes] of terms) {
-    products[factor] ??= Uint8Array.from({ length: 256 }, (_, byte) => times(factor, byte));
-    addMultiple(sum, products[factor], bytes);
-  }
+  for (const [factor, bytes] of terms) if (factor !== 0) addMultiple(sum, factor, bytes);
   let length = sum.length;
   while (sum[length - 1] === 0) length--;
   return sum.subarray(0, length);
 }
 
-function addMultiple(sum: Uint8Array, product: Uint8Array, bytes: Uint8Array): void {
-  for (let i = 0; i < bytes.length; i++) (sum[i] as number) ^= product[bytes[i] as number] as number;
+const viewOf = ({ buffer, byteOffset, length }: Uint8Array) => new DataView(buffer, byteOffset, length);
+
+/** Four bytes at a time. */
+function addMultiple(sum: Uint8Array, factor: number, bytes: Uint8Array): void {
+  products[factor] ??= Uint8Array.from({ length: 256 }, (_, byte) => times(factor, byte));
+  const [product, from, to] = [products[factor], viewOf(bytes), viewOf(sum)];
+  const whole = bytes.length & ~3;
+  for (let at = 0; at < whole; at += 4) {
+    let word = from.getInt32(at, true);
+    if (factor !== 1) {
+      word =
+        (product[word & 255] as number) |
+        ((product[(word >> 8) & 255] as number) << 8) |
+        ((product[(word >> 16) & 255] as number) << 16) |
+        ((product[word >>> 24] as number) << 24);
+    }
+    to.setInt32(at, to.getInt32(at, true) ^ word, true);
+  }
+  for (let at = whole; at < bytes.length; at++) (sum[at] as number) ^= product[bytes[at] as number] as number;
 }
 
 /**

@@ -1,7 +1,7 @@
 // A stripe is the same slot of each member of a group, coded into one. It says by their sums which contents it was made
 // from, so decoding needs no lock and no agreement on time: pieces either fit, or are seen not to.
 import { EMPTY, type Sum, sumOf } from './block.ts';
-import { coefficient, combine, isolateLast, type Term } from './code.ts';
+import { coefficient, combine, isolateLast, type Term, times } from './code.ts';
 import type { Change } from './generation.ts';
 
 export interface Stripe {
@@ -86,5 +86,7 @@ function solve(
     }
   }
   const weights = isolateLast(equations.map(({ factors }) => factors));
-  return weights && combine(equations.map(({ terms }, i) => [weights[i] as number, combine(terms)]));
+  if (!weights) return undefined;
+  const weighted = (terms: Term[], weight: number) => terms.map(([factor, bytes]): Term => [times(weight, factor), bytes]);
+  return combine(equations.flatMap(({ terms }, i) => weighted(terms, weights[i] as number)));
 }

@@ -7,7 +7,7 @@ import { Drill } from '../support/drill.mjs';
 import { startLab } from '../support/servers.mjs';
 
 const { SEEDS = '400', FIRST_PAIR = 0, PAIRS = 15 } = process.env;
-const lab = await startLab({ args: ['--nodes', '6'] });
+const lab = await startLab({ args: ['--nodes', '6'], sourceMaps: false });
 const drill = new Drill(lab, { storage: "parity = '4+2'", pauseMs: 100 });
 try {
   await drill.start();

@@ -85,7 +85,9 @@ test("a '4+2' table takes at most 1.6 times the disk of one copy, also after man
     }
     const { disk } = cluster.node('n5').host;
     const tail = 'parity/n1+n2+n3+n4~2/0';
-    expect(disk.list(tail).flatMap((name) => (name === 'reign' ? [] : disk.read(`${tail}/${name}`).length))).toEqual([0]);
+    expect(disk.list(tail).flatMap((name) => (name === 'reign' ? [] : disk.read(`${tail}/${name}`).length))).toEqual([
+      0,
+    ]);
   }));
 
 test.each(seeds)('no write is lost when faults strike during checkpoints and rebuilds (seed %i)', async (seed) => {

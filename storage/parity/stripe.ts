@@ -87,6 +87,7 @@ function solve(
   }
   const weights = isolateLast(equations.map(({ factors }) => factors));
   if (!weights) return undefined;
-  const weighted = (terms: Term[], weight: number) => terms.map(([factor, bytes]): Term => [times(weight, factor), bytes]);
+  const weighted = (terms: Term[], weight: number) =>
+    terms.map(([factor, bytes]): Term => [times(weight, factor), bytes]);
   return combine(equations.flatMap(({ terms }, i) => weighted(terms, weights[i] as number)));
 }

@@ -20,6 +20,11 @@ const CALLS = {
   'jsonb @>': `count(*) FILTER (WHERE body @> '{"tags": [3]}')`,
   jsonpath: "count(*) FILTER (WHERE body @? '$.tags[*] ? (@ > 5)')",
   'jsonb to text and back': 'count(body::text::jsonb)',
+  row_to_json: 'max(row_to_json(event)::text)',
+  to_tsvector: 'count(to_tsvector(note))',
+  format: "max(format('%s %L', id, note))",
+  'numeric division': 'sum(round(id / 7.0, 2))',
+  'numeric sqrt': 'sum(sqrt(id::numeric))',
   json_build_object: "max(json_build_object('id', id, 'note', note)::text)",
 };
 

@@ -1,5 +1,6 @@
 // Functions that turn values of any type into text.
 
+import { LRUCache } from 'lru-cache';
 import type { Env } from '../env.ts';
 import { invalidParameter, must, outOfRange, SqlError, SqlState } from '../errors.ts';
 import { checkLength, joinText } from '../memory.ts';
@@ -12,7 +13,8 @@ import { findCast } from './cast.ts';
 import { type Body, defineFunction, fn, nullableFn, STABLE } from './function.ts';
 
 /** Safe whatever standard_conforming_strings is. */
-const quote = (value: string): string => `${value.includes('\\') ? 'E' : ''}'${value.replace(/['\\]/g, '$&$&')}'`;
+const quote = (value: string): string =>
+  !/['\\]/.test(value) ? `'${value}'` : `${value.includes('\\') ? 'E' : ''}'${value.replace(/['\\]/g, '$&$&')}'`;
 const quoteNullable = (value: string | null): string => (value === null ? 'NULL' : quote(value));
 
 fn('quote_literal', [text], text, quote);
@@ -63,6 +65,21 @@ defineVariadic(
 
 const SPECIFIER = /%(?:%|(?:(\d+)\$)?(-*)(?:(\d+)|(\*)(?:(\d+)\$)?)?(.?))/gsu;
 
+/** Text and specifiers in turn. A query mostly has one template for all its rows. */
+const templates = new LRUCache<string, (string | RegExpExecArray)[]>({
+  maxSize: 2 ** 16,
+  sizeCalculation: (_, template) => template.length + 1,
+  memoMethod(template) {
+    let end = 0;
+    const pieces = [...template.matchAll(SPECIFIER)].flatMap((match) => {
+      const before = template.slice(end, match.index);
+      end = match.index + match[0].length;
+      return [before, match];
+    });
+    return [...pieces, template.slice(end)];
+  },
+});
+
 function format(template: string, values: readonly (string | null)[], env: Env): string {
   let next = 0;
   const number = (digits: string) => {
@@ -76,7 +93,9 @@ function format(template: string, values: readonly (string | null)[], env: Env):
     if (value === undefined) throw invalidParameter('too few arguments for format()');
     return value;
   };
-  return template.replace(SPECIFIER, (whole, position, minus, digits, star, widthPosition, type) => {
+  const pieces = (templates.get(template) ?? templates.memo(template)).map((piece) => {
+    if (typeof piece === 'string') return piece;
+    const [whole, position, minus, digits, star, widthPosition, type = ''] = piece;
     if (whole === '%%') return '%';
     if (type === '') throw invalidParameter('unterminated format() type specifier');
     if (!'sIL'.includes(type)) throw invalidParameter(`unrecognized format() type specifier "${type}"`);
@@ -86,10 +105,12 @@ function format(template: string, values: readonly (string | null)[], env: Env):
       throw new SqlError(SqlState.nullValueNotAllowed, 'null values cannot be formatted as an SQL identifier');
     }
     const shown = type === 'L' ? quoteNullable(value) : type === 'I' ? quoteIdentifier(must(value)) : (value ?? '');
+    if (width === 0) return shown;
     checkLength(Math.abs(width));
     const padding = ' '.repeat(Math.max(Math.abs(width) - characterCount(shown), 0));
     return minus || width < 0 ? shown + padding : padding + shown;
   });
+  return joinText(pieces);
 }
 
 fn('format', [text], text, (template, env) => format(template, [], env), STABLE);

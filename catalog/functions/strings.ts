@@ -83,8 +83,16 @@ fn('translate', [text, text, text], text, (value, from, to) => {
 
 fn('split_part', [text, text, int4], text, (value, separator, number) => {
   if (number === 0) throw invalidParameter('field position must not be zero');
-  const parts = separator === '' ? [value] : value.split(separator, number > 0 ? number : undefined);
-  return parts.at(number > 0 ? number - 1 : number) ?? '';
+  if (separator === '') return Math.abs(number) === 1 ? value : '';
+  if (number < 0) return value.split(separator).at(number) ?? '';
+  let start = 0;
+  for (let skipped = 1; skipped < number; skipped++) {
+    const at = value.indexOf(separator, start);
+    if (at < 0) return '';
+    start = at + separator.length;
+  }
+  const end = value.indexOf(separator, start);
+  return value.slice(start, end < 0 ? undefined : end);
 });
 
 fn('ascii', [text], int4, (value) => value.codePointAt(0) ?? 0);

@@ -12,7 +12,7 @@ import {
   roundDecimal,
   subtractDecimal,
 } from './decimal.ts';
-import { absExact, narrow } from './exact.ts';
+import { absExact, narrow, powerOfTen } from './exact.ts';
 
 /** Digits carried beyond those that are wanted. */
 const GUARD = 24;
@@ -21,7 +21,7 @@ const MAX_RESULT_SCALE = 1000;
 const MAX_EXPONENT = 6000;
 const ONE = decimal(1);
 
-const ten = (power: number): bigint => 10n ** BigInt(power);
+const ten = (power: number): bigint => BigInt(powerOfTen(power));
 
 /** A fixed-point number: `a` times 10 to the `digits`, cut to an integer. */
 const fixed = ({ units, scale }: Decimal, digits: number): bigint =>
@@ -41,9 +41,10 @@ function roughLog10(a: Decimal): number {
 
 function integerRoot(value: bigint): bigint {
   if (value < 2n) return value;
-  const shift = BigInt(value.toString(16).length);
-  let root =
-    shift < 8n ? BigInt(Math.ceil(Math.sqrt(Number(value)))) : (integerRoot(value >> (2n * shift)) + 1n) << shift;
+  // Newton's steps go down, so they start from just above the root: a float's if it has one, and else its upper half's.
+  const rough = Math.sqrt(Number(value));
+  const shift = Number.isFinite(rough) ? 0n : BigInt(value.toString(16).length);
+  let root = shift ? (integerRoot(value >> (2n * shift)) + 1n) << shift : BigInt(Math.ceil(rough * (1 + 2 ** -50)));
   for (let next = (root + value / root) >> 1n; next < root; next = (root + value / root) >> 1n) root = next;
   return root;
 }

@@ -3,9 +3,10 @@
 
 import type { Env } from '../../catalog/env.ts';
 import { unreachable } from '../../catalog/errors.ts';
-import { searchPath } from '../../catalog/schema/names.ts';
+import { extensionNamed, searchPath } from '../../catalog/schema/names.ts';
 import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
 import { typeNameIn } from '../../catalog/schema/user-types.ts';
+import type { TypeId } from '../../catalog/types/type.ts';
 import { deparseForm } from './deparse-forms.ts';
 import type { ColumnRef, Constant, Expr, Subquery } from './expression.ts';
 import { replaceIn } from './walk.ts';
@@ -44,6 +45,13 @@ function qualifierOf(env: Env, fn: string): string {
     : `${quoteIdentifier(schema)}.`;
 }
 
+/** An extension's type is compared by that extension's operators, which PostgreSQL finds only on the search path. */
+export function comparisonSymbol(env: Env, type: TypeId | undefined, symbol: string): string {
+  const home = type === undefined ? undefined : extensionNamed(env, env.catalog.type(type).extension)?.schema;
+  if (!home || searchPath(env).some(({ oid }) => oid === home)) return symbol;
+  return `OPERATOR(${quoteIdentifier(env.catalog.get(home, 'schema').name)}.${symbol})`;
+}
+
 export function deparse(env: Env, expr: Expr, style: DeparseStyle = {}): string {
   const text = (part: Expr) => deparse(env, part, style);
   const list = (parts: readonly Expr[], separator = ', ') => parts.map(text).join(separator);
@@ -69,9 +77,12 @@ export function deparse(env: Env, expr: Expr, style: DeparseStyle = {}): string 
     case 'cast':
       return `(${text(expr.args[0])})::${typeText(env, expr)}`;
     case 'compare':
-      return `(${list(expr.args, ` ${expr.op} `)})`;
-    case 'in':
-      return `(${list(expr.args.slice(0, 1))} IN (${list(expr.args.slice(1))}))`;
+      return `(${list(expr.args, ` ${comparisonSymbol(env, expr.args[0].type, expr.op)} `)})`;
+    case 'in': {
+      const [value, items] = [list(expr.args.slice(0, 1)), list(expr.args.slice(1))];
+      const equals = comparisonSymbol(env, expr.args[0]?.type, '=');
+      return equals === '=' ? `(${value} IN (${items}))` : `(${value} ${equals} ANY (ARRAY[${items}]))`;
+    }
     case 'and':
     case 'or':
       return `(${list(expr.args, ` ${expr.kind.toUpperCase()} `)})`;

@@ -1,4 +1,5 @@
 // CREATE AGGREGATE and CREATE OPERATOR. Both make a routine that leaves its work to other functions.
+
 import type { DefineStmt, TypeName } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { inputTypes, type Parameter, type Routine } from '../../catalog/schema/definitions.ts';
@@ -7,6 +8,8 @@ import { parseBoolean } from '../../catalog/settings.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { allAs, itemsOf, literalText } from '../sql/ast.ts';
+import { builtinOperators } from '../sql/operators.ts';
+import { resolveOverload } from '../sql/overloads.ts';
 import { isPolymorphic } from '../sql/polymorphism.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { createObject } from './catalog-changes.ts';
@@ -88,6 +91,11 @@ function* operatorOf(statement: Statement, node: DefineStmt, given: Attributes):
   if (definition.returnsSet || definition.columns)
     throw unsupported('an operator that returns a set or output parameters');
   const routine = yield* newRoutine(statement, node.defnames, parameters);
+  if (
+    typeof resolveOverload(statement.catalog, builtinOperators(statement, routine.name), inputTypes(routine)) !==
+    'string'
+  )
+    throw unsupported('an operator for types that a built-in one of the same name takes');
   return { ...routine, isOperator: true, delegate: definition.id, returns, dependsOn };
 }
 

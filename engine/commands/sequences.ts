@@ -103,7 +103,7 @@ function* ownerOf(statement: Statement, option: DefElem, schema: Oid): Task<Sequ
     });
   }
   const table = requireRelation(statement, qualifiedName(names.slice(0, -1)));
-  if (table.kind === 'sequence' || table.kind === 'systemTable')
+  if (table.kind === 'sequence')
     throw new SqlError(SqlState.wrongObjectType, `sequence cannot be owned by relation "${table.name}"`);
   if (!hasRightsOf(statement, table.owner))
     throw new SqlError(SqlState.objectNotInPrerequisiteState, 'sequence must have same owner as table it is linked to');

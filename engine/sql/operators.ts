@@ -1,10 +1,11 @@
 import type { A_Expr } from 'libpg-query';
+import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { builtinsNamed, type SqlFunction } from '../../catalog/functions/function.ts';
 import { routineId, routinesNamed } from '../../catalog/functions/routines.ts';
 import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
-import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { effectiveSearchPath, extensionNamed, requireSchema } from '../../catalog/schema/names.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
@@ -26,41 +27,50 @@ import { compareWithSubquery } from './subquery.ts';
 /** A symbol such as `=` has a hundred meanings, and statements ask for the same few again and again. */
 const resolvedOperators = () => new Map<string, Overload>();
 
-/** `written` may start with a schema and a dot. */
-function operatorsNamed({ env, catalog }: Binder, written: string): SqlFunction[] {
-  const dot = written.lastIndexOf('.');
-  const name = written.slice(dot + 1);
-  const only = dot < 0 ? undefined : requireSchema(env, written.slice(0, dot)).oid;
-  // An extension's operators are found wherever it is installed, as the operator classes of its types would be.
-  const builtins = builtinsNamed(name).filter(({ kind, extension }) => {
+/** An extension's operators are found wherever it is installed, as the operator classes of its types would be. */
+export function builtinOperators(env: Env, name: string, schema?: Oid): SqlFunction[] {
+  return builtinsNamed(name).filter(({ kind, extension }) => {
     const home = extension ? extensionNamed(env, extension)?.schema : BUILTIN_SCHEMAS.pg_catalog;
-    return kind === 'operator' && home !== undefined && home === (only ?? home);
+    return kind === 'operator' && home !== undefined && home === (schema ?? home);
   });
-  const schemas = only ? [only] : effectiveSearchPath(env).filter((oid) => oid !== env.temporarySchema);
-  const own = schemas.flatMap((oid) => routinesNamed(catalog, oid, name).filter(({ isOperator }) => isOperator));
-  return [...builtins, ...own.map((routine) => catalog.function(routineId(routine)))];
 }
 
-const usersSymbols = (catalog: Catalog) =>
-  new Set(catalog.all('routine').flatMap(({ name, isOperator }) => (isOperator ? name : [])));
+function usersOperators(env: Env, name: string, schema?: Oid): SqlFunction[] {
+  const schemas = schema ? [schema] : effectiveSearchPath(env).filter((oid) => oid !== env.temporarySchema);
+  return schemas
+    .flatMap((oid) => routinesNamed(env.catalog, oid, name).filter(({ isOperator }) => isOperator))
+    .map((routine) => env.catalog.function(routineId(routine)));
+}
 
-export function resolveOperator(binder: Binder, name: string, types: readonly TypeId[], location?: number): Overload {
+/**
+ * `written` may start with a schema and a dot. A user's operator counts only where no built-in one does. Constraints,
+ * policies and views are bound under the search path of whoever uses them, which so cannot change what they mean.
+ */
+export function resolveOperator(
+  binder: Binder,
+  written: string,
+  types: readonly TypeId[],
+  location?: number,
+): Overload {
   const { catalog, env } = binder;
-  // What a user's symbol means depends on the search path.
-  const known = catalog.derive(usersSymbols).has(name) ? undefined : catalog.derive(resolvedOperators);
-  const key = `${env.database} ${types} ${name}`;
-  const found = known?.get(key) ?? resolveOverload(catalog, operatorsNamed(binder, name), types);
+  const [known, key] = [catalog.derive(resolvedOperators), `${env.database} ${types} ${written}`];
+  const dot = written.lastIndexOf('.');
+  const name = written.slice(dot + 1);
+  const schema = dot < 0 ? undefined : requireSchema(env, written.slice(0, dot), location).oid;
+  const builtin = known.get(key) ?? resolveOverload(catalog, builtinOperators(env, name, schema), types);
+  const own = typeof builtin === 'string' ? resolveOverload(catalog, usersOperators(env, name, schema), types) : 'none';
+  const found = own === 'none' ? builtin : own;
   if (typeof found === 'string') {
     const signature = types
       .map((type) => binder.typeName({ type }))
-      .toSpliced(-1, 0, name)
+      .toSpliced(-1, 0, written)
       .join(' ');
     const hint = 'You might need to add explicit type casts.';
     if (found === 'ambiguous')
       throw new SqlError(SqlState.ambiguousFunction, `operator is not unique: ${signature}`, { location, hint });
     throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${signature}`, { location, hint });
   }
-  known?.set(key, found);
+  if (found === builtin) known.set(key, found);
   if (found.definition.extension || found.definition.routine) binder.observer?.call(location ?? -1, found.definition);
   // Two rows of one type compare as they are, without first becoming records.
   const alike =

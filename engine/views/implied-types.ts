@@ -9,7 +9,7 @@ import { type Ast, as, itemsOf } from '../sql/ast.ts';
 interface Notes {
   /** What it is cast to, though no cast is written. For NULL, its type. */
   castTo?: TypeId;
-  /** For a CASE, its own type. For an IN, that of its list if that is compared as one array. */
+  /** For a CASE, its own type. For BETWEEN, and an IN whose list is one array, the type that it compares. */
   type?: TypeId;
 }
 
@@ -38,6 +38,8 @@ function operandsOf(node: Ast, bound: Expr): readonly (Ast | undefined)[] {
 export function noteTypes(node: Ast, whole: Expr): void {
   const bound = as(node, 'A_Expr')?.kind === 'AEXPR_IN' && whole.kind === 'not' ? whole.args[0] : whole;
   const [written, args] = [operandsOf(node, bound), argsOf(bound)];
+  const [lower] = as(node, 'A_Expr')?.kind === 'AEXPR_BETWEEN' ? args : [];
+  if (lower?.kind === 'compare') note(node, 'type', lower.args[0].type);
   if ('CaseExpr' in node) note(node, 'type', bound.type);
   if (written.length !== args.length || written.some((operand) => as(operand, 'NamedArgExpr'))) return;
   if (bound.kind === 'in' && args[1]) note(node, 'type', args[1].type);

@@ -7,7 +7,7 @@ import { ownEntry } from '../../catalog/own-entry.ts';
 import { searchPath } from '../../catalog/schema/names.ts';
 import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
-import { deparse, typeText } from '../algebra/deparse.ts';
+import { comparisonSymbol, deparse, typeText } from '../algebra/deparse.ts';
 import { constant } from '../algebra/expression.ts';
 import { type Ast, allAs, as, describeKind, itemsOf, kindOf, literalText, stringsOf } from '../sql/ast.ts';
 import { typeOfNumber } from '../sql/literals.ts';
@@ -136,6 +136,7 @@ export abstract class ExpressionPrinter {
     const symbol = this.#isVisible(schema) ? bare : `OPERATOR(${quoteIdentifier(schema)}.${bare})`;
     const operand = (node: Ast | undefined) => this.expression(node, SUM);
     const [first, second] = itemsOf(rexpr);
+    const compared = (op: string) => comparisonSymbol(this.env, listType, op);
     switch (kind) {
       case 'AEXPR_OP_ANY':
       case 'AEXPR_OP_ALL':
@@ -146,13 +147,16 @@ export abstract class ExpressionPrinter {
       case 'AEXPR_NULLIF':
         return `NULLIF(${this.list([must(lexpr), must(rexpr)])})`;
       case 'AEXPR_BETWEEN': {
-        const bounds = [`${operand(lexpr)} >= ${operand(first)}`, `${operand(lexpr)} <= ${operand(second)}`];
+        const bounds = [
+          `${operand(lexpr)} ${compared('>=')} ${operand(first)}`,
+          `${operand(lexpr)} ${compared('<=')} ${operand(second)}`,
+        ];
         return [bounds.map((test) => (this.pretty ? test : `(${test})`)).join(' AND '), AND];
       }
       case 'AEXPR_IN':
         if (listType && !this.env.catalog.type(listType).element)
           return [
-            `${operand(lexpr)} ${symbol} ${symbol === '=' ? 'ANY' : 'ALL'} (ARRAY[${this.list(itemsOf(rexpr))}])`,
+            `${operand(lexpr)} ${compared(symbol)} ${symbol === '=' ? 'ANY' : 'ALL'} (ARRAY[${this.list(itemsOf(rexpr))}])`,
             0,
           ];
         return [`${operand(lexpr)} ${symbol === '=' ? 'IN' : 'NOT IN'} (${this.list(itemsOf(rexpr))})`, TEST];

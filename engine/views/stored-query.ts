@@ -3,7 +3,7 @@
 
 import type { A_Const, A_Expr, ColumnRef, FuncCall, RangeFunction, RangeVar, TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Dependency, StoredQuery } from '../../catalog/schema/definitions.ts';
@@ -155,7 +155,10 @@ function pinNames(env: Env, tree: Ast, { functions, literals, used }: Recorder):
       const { routine, extension } = must(functions.get(location));
       const owner = routine ?? extensionNamed(env, extension)?.oid ?? 0;
       // The other forms have no place for a schema.
-      if (/^AEXPR_(OP|I?LIKE)/.test(String(node.kind))) node.pin = owner;
+      if (/^AEXPR_(OP|I?LIKE)/.test(String(node.kind))) {
+        node.pin = owner;
+        functions.delete(location);
+      }
       used.push({ oid: owner });
     } else if (key === 'A_Const' && literals.has(location)) {
       const { type, value } = must(literals.get(location));
@@ -163,6 +166,8 @@ function pinNames(env: Env, tree: Ast, { functions, literals, used }: Recorder):
       used.push({ oid: definerOf(type) }, { oid: REG_TYPES.some(({ oid }) => oid === type) ? Number(value) : 0 });
     }
   });
+  if ([...functions.values()].some(({ kind, routine }) => kind === 'operator' && routine))
+    throw unsupported("storing a query that uses a user's operator through IN, CASE, USING or a subquery");
 }
 
 /** `what` is the plural of the kind of object that it is for. A routine's body passes its `variables`, and may write. */

@@ -11,7 +11,7 @@ import { defineSetting } from '../../catalog/settings.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { regclass } from '../../catalog/types/reg.ts';
 import { text } from '../../catalog/types/text.ts';
-import { and, type ColumnRef, constant, type Expr, FALSE, or, TRUE } from '../algebra/expression.ts';
+import { and, type ColumnRef, constant, type Expr, FALSE, or, sameExpr, TRUE } from '../algebra/expression.ts';
 import { filter, type Plan, type PlanOf } from '../algebra/plan.ts';
 import { idsOf, mapPlan, readsAny, replaceIn } from '../algebra/walk.ts';
 import type { Statement } from '../session/statement.ts';
@@ -86,7 +86,10 @@ export class RowSecurity {
 
   /** True of the rows that each of these commands may use. */
   visible(commands: readonly PolicyCommand[], row: Row): Expr[] {
-    return commands.flatMap((command) => this.#conditions(command, 'using', row)).map(({ condition }) => condition);
+    const all = commands
+      .flatMap((command) => this.#conditions(command, 'using', row))
+      .map(({ condition }) => condition);
+    return all.filter((condition, i) => all.findIndex((other) => sameExpr(other, condition)) === i);
   }
 
   /** True, or else an error. */

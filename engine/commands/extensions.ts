@@ -28,8 +28,8 @@ defineDdl(
   'CREATE EXTENSION',
   function* (statement, { extname: name = '', if_not_exists, options }) {
     const { database: parent, user: owner } = statement;
-    // PL/pgSQL is always there.
-    if (name === 'plpgsql' || statement.catalog.named('extension', parent, name)) {
+    // These two are always there.
+    if (name === 'plpgsql' || name === 'skerry' || statement.catalog.named('extension', parent, name)) {
       if (!if_not_exists) throw new SqlError(SqlState.duplicateObject, `extension "${name}" already exists`);
       return statement.notice(`extension "${name}" already exists, skipping`, { code: SqlState.duplicateObject });
     }

@@ -1,4 +1,4 @@
-# Active Record: a schema with PostgreSQL's own types, models over it, and the schema dumped again.
+# Active Record: a schema with PostgreSQL's own types, models over it, and the schema dumped and loaded again.
 require 'active_record'
 require 'stringio'
 
@@ -48,4 +48,5 @@ dump = ActiveRecord::SchemaDumper.dump(connection, StringIO.new).string
   'name: "index_authors_on_name", opclass: :gin_trgm_ops, using: :gin',
   'add_foreign_key "novels", "authors", on_delete: :cascade'
 ].each { |line| check dump[line], line }
-check dump.scan(/enable_extension "(.*)"/).flatten, %w[pg_trgm pgcrypto plpgsql]
+eval dump
+check ActiveRecord::SchemaDumper.dump(connection, StringIO.new).string, dump

@@ -1,8 +1,9 @@
 // Where to aggregate: here, at each site and then here, or at sites that each take some of the groups.
+
 import { int8 } from '../../catalog/types/integer.ts';
 import { type ColumnRef, constant, isNull, not } from '../algebra/expression.ts';
 import { type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
-import { outputOf, partsOf } from '../algebra/walk.ts';
+import { idsOf, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
 import { accumulatorOf } from '../executor/accumulators.ts';
 import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';
 import { exchanged } from './exchanges.ts';
@@ -11,9 +12,19 @@ import { HERE, type Share, type Spread } from './sites.ts';
 
 type Aggregate = PlanOf<'aggregate'>;
 
+/** A LATERAL item's copy of an outer column may be made NULL by an outer join while the rest of that row stays. */
+function copiesOuterColumn(plan: Plan): boolean {
+  if (plan.kind !== 'project' && plan.kind !== 'aggregate') return false;
+  const own = idsOf(outputOf(plan.input));
+  return (plan.kind === 'project' ? plan.columns : plan.groups).some(
+    ({ value }) => value.kind === 'column' && !own.has(value.id),
+  );
+}
+
 export function aggregateChoices(planner: Planner, logical: Aggregate, source: Choices): Choices {
   const { estimates, topology, env } = planner;
-  const plan = { ...logical, groups: estimates.withDependents(logical.groups) };
+  const keysDecide = !somePlan(logical.input, copiesOuterColumn);
+  const plan = keysDecide ? { ...logical, groups: estimates.withDependents(logical.groups) } : logical;
   const inputRows = source.cheapest.estimate.rows;
   const groups = estimates.groups(
     plan.groups.map(({ value }) => value),

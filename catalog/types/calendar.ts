@@ -67,7 +67,10 @@ export const microsAt = (days: number, timeOfDay: Exact): Exact =>
 export const joinTimestamp = (days: number, timeOfDay: number): Exact =>
   isInfinite(days) ? days : checkTimestamp(microsAt(days, timeOfDay));
 
-export const modulo = (value: number, size: number): number => ((value % size) + size) % size;
+export function modulo(value: number, size: number): number {
+  const rest = value % size;
+  return rest < 0 ? rest + size : rest + 0;
+}
 
 export function daysInMonth(year: number, month: number): number {
   if (month !== 2) return 30 + ((month + (month >> 3)) & 1);

@@ -129,15 +129,23 @@ export function multiplyDecimal(a: Decimal, b: Decimal): Decimal {
 }
 
 /** The power of ten of the first significant digit. */
-export const magnitude = (a: Decimal): number => `${absExact(a.units)}`.length - 1 - a.scale;
+export function magnitude({ units, scale }: Decimal): number {
+  if (typeof units === 'bigint' || !Number.isFinite(units)) return `${absExact(units)}`.length - 1 - scale;
+  let power = 0;
+  for (let next = 10; next <= Math.abs(units); next *= 10) power++;
+  return power - scale;
+}
 
 /** The position and value of the first base-10000 digit, from which PostgreSQL picks a quotient's scale. */
 function leadingGroup(a: Decimal): [weight: number, group: number] {
   if (a.units === 0) return [0, 0];
   const power = magnitude(a);
   const weight = Math.floor(power / 4);
-  const width = power - weight * 4 + 1;
-  return [weight, Number(`${absExact(a.units)}`.slice(0, width).padEnd(width, '0'))];
+  const [size, excess] = [absExact(a.units), a.scale + weight * 4];
+  return [
+    weight,
+    Number(excess < 0 ? multiplyExact(size, powerOfTen(-excess)) : divideExact(size, powerOfTen(excess))),
+  ];
 }
 
 function quotientScale(a: Decimal, b: Decimal): number {
@@ -151,8 +159,9 @@ export function divideDecimal(a: Decimal, b: Decimal, resultScale?: number): Dec
   if (b.units === 0 && !Number.isNaN(a.units)) throw divisionByZero();
   if (isSpecial(a) || isSpecial(b)) return decimal(signOrSpecial(a) / signOrSpecial(b) + 0);
   const scale = resultScale ?? quotientScale(a, b);
-  const dividend = multiplyExact(a.units, powerOfTen(scale + b.scale));
-  return decimal(divideRounding(dividend, multiplyExact(b.units, powerOfTen(a.scale))), scale);
+  const shift = scale + b.scale - a.scale;
+  const dividend = shift > 0 ? multiplyExact(a.units, powerOfTen(shift)) : a.units;
+  return decimal(divideRounding(dividend, shift < 0 ? multiplyExact(b.units, powerOfTen(-shift)) : b.units), scale);
 }
 
 export function remainderDecimal(a: Decimal, b: Decimal): Decimal {

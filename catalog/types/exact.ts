@@ -30,15 +30,15 @@ export function multiplyExact(a: Exact, b: Exact): Exact {
   return narrow(BigInt(a) * BigInt(b));
 }
 
-/** Rounds toward zero. `b` is not zero. */
+/** Rounds toward zero. `b` is not zero. A quotient of safe integers is never rounded up to the next whole number. */
 export function divideExact(a: Exact, b: Exact): Exact {
-  if (typeof a === 'number' && typeof b === 'number') return (a - (a % b)) / b + 0;
+  if (typeof a === 'number' && typeof b === 'number') return Math.trunc(a / b) + 0;
   return narrow(BigInt(a) / BigInt(b));
 }
 
 /** Takes the sign of `a`. `b` is not zero. */
 export function remainderExact(a: Exact, b: Exact): Exact {
-  if (typeof a === 'number' && typeof b === 'number') return (a % b) + 0;
+  if (typeof a === 'number' && typeof b === 'number') return a - Math.trunc(a / b) * b + 0;
   return narrow(BigInt(a) % BigInt(b));
 }
 
@@ -46,11 +46,15 @@ export const absExact = (a: Exact): Exact => (a < 0 ? negateExact(a) : a);
 
 /** Rounds halves away from zero. `b` is not zero. */
 export function divideRounding(a: Exact, b: Exact): Exact {
+  if (typeof a === 'bigint' || typeof b === 'bigint') {
+    const half = BigInt(typeof b === 'number' ? Math.trunc(b / 2) : b / 2n);
+    return narrow((a < 0 === b < 0 ? BigInt(a) + half : BigInt(a) - half) / BigInt(b));
+  }
   const quotient = divideExact(a, b);
   if (multiplyExact(absExact(remainderExact(a, b)), 2) < absExact(b)) return quotient;
   return addExact(quotient, a < 0 === b < 0 ? 1 : -1);
 }
 
-const SMALL_POWERS = Array.from({ length: 16 }, (_, exponent) => Number(`1e${exponent}`));
+const COMMON_POWERS = Array.from({ length: 64 }, (_, exponent) => narrow(10n ** BigInt(exponent)));
 
-export const powerOfTen = (exponent: number): Exact => SMALL_POWERS[exponent] ?? 10n ** BigInt(exponent);
+export const powerOfTen = (exponent: number): Exact => COMMON_POWERS[exponent] ?? 10n ** BigInt(exponent);

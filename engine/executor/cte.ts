@@ -33,6 +33,9 @@ export const compileCteScan =
   (frame) =>
     (frame.memo.get(id) as Spool).read();
 
+/** A round of one row takes less time than reading the clock. */
+const ROUNDS_PER_PAUSE = 8;
+
 export function compileRecursive(catalog: Catalog, { id, columns, inputs, distinct }: PlanOf<'recursive'>): Runner {
   const [initial, step] = inputs.map((input) => compilePlan(catalog, input.plan, input.columns)) as [Runner, Runner];
   // A subquery can reach the last round's rows only through a WITH query, and its result then lasts one round.
@@ -48,7 +51,7 @@ export function compileRecursive(catalog: Catalog, { id, columns, inputs, distin
     const isNew = (row: Row) => seen.size < seen.add(textKeyOf(orders ?? [], row)).size;
     let [working, next] = [new Spool(frame), new Spool(frame)];
     try {
-      for (let run = initial; run === initial || working.rows.length > 0; run = step) {
+      for (let run = initial, round = 1; run === initial || working.rows.length > 0; run = step, round++) {
         frame.memo.set(id, working);
         const before = forgets ? new Set(frame.memo.keys()) : undefined;
         for (const item of run(frame)) {
@@ -62,8 +65,10 @@ export function compileRecursive(catalog: Catalog, { id, columns, inputs, distin
         }
         if (before) for (const key of frame.memo.keys()) if (!before.has(key)) frame.memo.delete(key);
         working.close();
-        [working, next] = [next, working];
-        const pause = frame.control.pace();
+        const emptied = working;
+        working = next;
+        next = emptied;
+        const pause = (round % ROUNDS_PER_PAUSE === 0 || working.rows.length > 1) && frame.control.pace();
         if (pause) yield pause;
       }
     } finally {

@@ -11,6 +11,7 @@ import type { Task } from '../../storage/stream.ts';
 import type { Call, Expr } from '../algebra/expression.ts';
 import type { Control } from './control.ts';
 import { inlineArithmetic } from './inline-arithmetic.ts';
+import { searchedFirst } from './like-code.ts';
 import { beforeLongValues } from './long-values.ts';
 import { perWord } from './per-word.ts';
 import type { Code, Program } from './program.ts';
@@ -136,7 +137,8 @@ function inCode(program: Program, value: Expr, list: readonly Expr[]): Code {
 
 export function expressionCode(program: Program, expr: Expr): Code {
   if (!('args' in expr)) return stepCode(program, expr);
-  return perWord(program, expr, () => scaledCode(program, expr) ?? stepCode(program, expr));
+  const code = perWord(program, expr, () => scaledCode(program, expr) ?? stepCode(program, expr));
+  return searchedFirst(program, expr, code);
 }
 
 function stepCode(program: Program, expr: Expr): Code {

@@ -13,6 +13,8 @@ export interface Coded {
   readonly uses: Code;
   /** The current row's. */
   readonly code: Code;
+  /** The dictionary is a scan's vector. */
+  readonly isScanned?: boolean;
   /** Operators on such values cost less than looking their results up. */
   readonly isCheap?: boolean;
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Row } from '../../catalog/types/type.ts';
 import { batchBytes } from '../../storage/footprint.ts';
-import { BATCH_ROWS, type Batch, type Stream, type Task, type Wait } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Batch, inBatches, type Stream, type Task, type Wait } from '../../storage/stream.ts';
 import type { Frame } from './frame.ts';
 import { SpillFile } from './spill.ts';
 
@@ -88,7 +88,11 @@ export class Spool {
     }
   }
 
-  *read(): Stream {
+  read(): Stream {
+    return !this.source && this.rows.length < BATCH_ROWS ? inBatches(this.rows.batchFrom(0)) : this.#readOn();
+  }
+
+  *#readOn(): Stream {
     for (let position = 0; ; ) {
       yield* this.fill(position + 1);
       const batch = this.rows.batchFrom(position);

@@ -7,6 +7,7 @@ import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { fireBefore, fireStatementTriggers, type Triggered, triggersFor } from '../routines/triggers.ts';
 import type { Statement } from '../session/statement.ts';
+import { notingLoad } from '../statistics/after-load.ts';
 import { pick } from '../tables/layout.ts';
 import { transitionOf } from '../tables/triggered-writer.ts';
 import { compileExpressions, compilePlan } from './compile.ts';
@@ -57,12 +58,17 @@ function compileInsteadOf(catalog: Catalog, view: View, plan: PlanOf<'modify'>):
   return (frame) => eachBatch(input(frame), (rows) => handle(frame, rows));
 }
 
+/** A write that is expected to have fewer rows is not watched. COPY's are unknown, and guessed at more. */
+const FEW_ROWS = 100;
+
 export function compileWrite(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
   const relation = catalog.find(plan.table) as Triggered;
-  const run =
+  const write =
     relation.kind === 'view'
       ? compileInsteadOf(catalog, relation, plan)
       : (plan.conflict ? compileUpsert : plan.action === 'merge' ? compileMerge : compileModify)(catalog, plan);
+  const mayLoad = relation.kind === 'table' && plan.action !== 'update' && (plan.estimate?.rows ?? 0) >= FEW_ROWS;
+  const run: Runner = mayLoad ? (frame) => notingLoad(frame.node, relation, write(frame)) : write;
   if (relation.triggers?.some(({ forEachRow }) => !forEachRow))
     return (frame) => withStatementTriggers(frame, relation, plan, run);
   let edit: Runner | undefined;

@@ -4,7 +4,7 @@ import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { numericScale } from '../../catalog/types/numeric.ts';
 import type { SegmentStream } from '../../storage/columns/scan.ts';
-import { Selector, type VectorRun } from '../../storage/columns/select.ts';
+import { narrowStretches, Selector, type VectorRun } from '../../storage/columns/select.ts';
 import { isCoded, type Vector, wordAt } from '../../storage/columns/vector.ts';
 import type { Wait } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
@@ -48,10 +48,13 @@ function compileRuns(
   return function* (frame: Frame): Generator<VectorRun | Wait> {
     const known = sievesOf(frame);
     const wanted = scan.columns.map(({ id }, i) => ({ sieves: known.get(id) ?? [], passes: trials[i]?.(frame) }));
-    const selector = new Selector(scan.projection.columns, classes, filters(frame), wanted);
+    const bounds = filters(frame);
+    const newSelector = () => new Selector(scan.projection.columns, classes, bounds, wanted);
+    const [selector, patchSelector] = [newSelector(), newSelector()];
     for (const item of source(frame)) {
       if (item instanceof Promise) yield item;
-      else for (const stretch of item) yield selector.narrow(stretch);
+      else if (item.length === 1) yield selector.narrow(must(item[0]));
+      else if (item.length > 1) yield* narrowStretches(item, selector, patchSelector);
     }
   };
 }
@@ -72,7 +75,7 @@ function bindVector(program: Program, column: ColumnRef, vector: Code, i: Code):
     const size = `${words} === null ? ${vector}.offsets.length : ${words}.length`;
     program.rebind(column.id, {
       code,
-      coded: { dictionary: vector, size, uses: `${vector}.values.length`, code: stored },
+      coded: { dictionary: vector, size, uses: `${vector}.values.length`, code: stored, isScanned: true },
     });
     return;
   }

@@ -3,6 +3,7 @@ import type { Decimal } from '../../catalog/types/decimal.ts';
 import type { StorageClass, Value } from '../../catalog/types/type.ts';
 import type { ColumnFilter } from '../store/tree.ts';
 import { keepCodes, keepMembers, keepRange } from './keep.ts';
+import type { Stretches } from './scan.ts';
 import { MAX_VECTOR_ROWS, type Vector } from './vector.ts';
 
 const EVERY_ROW = Uint16Array.from({ length: MAX_VECTOR_ROWS }, (_, row) => row);
@@ -146,4 +147,35 @@ export class Selector {
     }
     return { vectors, rows, start, end };
   }
+}
+
+/**
+ * For a segment with changed rows, whose stretches come from two sets of vectors in turn. Each set is narrowed once,
+ * and its rows are then dealt back to the stretches.
+ */
+export function narrowStretches(stretches: Stretches, one: Selector, other: Selector): VectorRun[] {
+  const longest = stretches.reduce((a, b) => (b.end > a.end ? b : a)).vectors;
+  const narrowed = [one, other].map((selector) => {
+    const own = stretches.filter(({ vectors }) => (vectors === longest) === (selector === one));
+    return own[0] && { ...selector.narrow({ ...own[0], end: own.at(-1)?.end ?? 0 }) };
+  });
+  const runs: VectorRun[] = [];
+  for (const { vectors, start, end } of stretches) {
+    const rest = narrowed[vectors === longest ? 0 : 1] as { rows: Uint16Array; start: number; end: number };
+    const from = firstFrom(rest, start);
+    rest.start = firstFrom(rest, end);
+    if (from < rest.start) runs.push({ vectors, rows: rest.rows, start: from, end: rest.start });
+  }
+  return runs;
+}
+
+/** Where in a run the rows from `row` on begin. */
+function firstFrom({ rows, start, end }: Omit<VectorRun, 'vectors'>, row: number): number {
+  let [low, high] = [start, end];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((rows[middle] as number) < row) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }

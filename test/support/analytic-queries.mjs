@@ -25,7 +25,7 @@ const NUMBERS =
   |coalesce(price, 1.5)|-price|round(price / (few + 1), 2)|free / 3|CASE WHEN few > 3 THEN price END`.split(/\s*\|/);
 const CONDITIONS =
   `few IN (1, 4, 7)|few <> 3|word = 'w2'|word IN ('w1', 'w3')|word IS NULL|word NOT LIKE '%4'|padded = 'p1'
-  |padded > 'p0 '|long LIKE '%é1%7%'|long NOT LIKE '%t, é2%'|long LIKE '%99'|price > 20|price BETWEEN -3.5 AND 70.125|k < 900|k % 5 = 1
+  |padded > 'p0 '|long LIKE '%é1%7%'|long NOT LIKE '%t, é2%'|long LIKE '%99'|long LIKE '%é39%'|long NOT LIKE '%_ é1_'|long LIKE '%0a l%'|price > 20|price BETWEEN -3.5 AND 70.125|k < 900|k % 5 = 1
   |extract(dow FROM day) = 2|day >= '2020-03-01'|flag|NOT flag|ratio < 7|k IN (SELECT id FROM d WHERE size = 3)
   |(few = 2 OR EXISTS (SELECT FROM d WHERE d.id = k AND size < 4))|(flag OR NOT EXISTS (SELECT FROM d WHERE size = few AND d.id = k))`.split(
     /\s*\|/,

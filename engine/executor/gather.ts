@@ -23,6 +23,7 @@ import type { Frame, Runner } from './frame.ts';
 import type { Scope } from './outbox.ts';
 import { hasJoined, RemotePlan } from './remote.ts';
 import { type RowComparator, rowComparator } from './row-order.ts';
+import { sieveSender } from './sieves.ts';
 import { type Errand, runErrand } from './site.ts';
 import { mergeSorted } from './sort.ts';
 
@@ -133,6 +134,7 @@ export function compileGather(catalog: Catalog, plan: PlanOf<'gather' | 'dispatc
   const latest =
     table &&
     ({ rows: table.placement.rows, asOf: readsOneKey ? 'key' : 'store', catalogVersion: catalog.version } as const);
+  const sievesFor = plan.kind === 'gather' ? sieveSender(plan.input) : undefined;
   const run = (frame: Frame, scope?: Scope): Stream => {
     const positions = sites.positions(frame);
     // Only the client's node has the snapshot.
@@ -141,9 +143,11 @@ export function compileGather(catalog: Catalog, plan: PlanOf<'gather' | 'dispatc
     const opener = (snapshot?.routesByImage && !snapshot.isRecent && forwarder) || sites;
     const doubt = snapshot?.isRecent ? latest : undefined;
     const filter = plan.bits && takeFilter(frame, plan.bits, columns);
-    if (positions.length === 1) return opener.open(frame, { position: positions[0] as number, scope, filter, doubt });
+    const sieves = sievesFor?.(frame);
+    if (positions.length === 1)
+      return opener.open(frame, { position: positions[0] as number, scope, filter, sieves, doubt });
     return combine(
-      positions.map((position) => opener.open(frame, { position, scope, filter }, true)),
+      positions.map((position) => opener.open(frame, { position, scope, filter, sieves }, true)),
       frame,
     );
   };

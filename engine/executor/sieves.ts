@@ -27,6 +27,31 @@ export function addSieve(frame: Frame, columns: readonly ColumnId[], sieve: Siev
   };
 }
 
+/** A sieve as it travels to a site, with the column that it is for. */
+export type SentSieve = readonly [column: ColumnId, lowest: number, bits: Uint8Array];
+
+/** A larger one would cost more to send than it is likely to save. */
+const MAX_SENT_BYTES = 2 ** 20;
+
+/** Gives the sieves that the column scans in a site's subplan can use. Undefined if it has no such scan. */
+export function sieveSender(subplan: Plan): ((frame: Frame) => SentSieve[]) | undefined {
+  const columns = outputOf(subplan).flatMap(({ id }) => sievableColumns(subplan, id));
+  if (columns.length === 0) return undefined;
+  return (frame) =>
+    [...new Set(columns)].flatMap((id) =>
+      (sievesOf(frame).get(id) ?? [])
+        .filter(({ bits }) => bits.byteLength <= MAX_SENT_BYTES)
+        .map(({ bits, lowest }): SentSieve => [id, lowest, new Uint8Array(bits.buffer)]),
+    );
+}
+
+/** `frame` is the site's own, so they end with it. */
+export function receiveSieves(frame: Frame, sent: readonly SentSieve[]): void {
+  // The copy aligns the bytes.
+  for (const [id, lowest, bytes] of sent)
+    addSieve(frame, [id], { lowest, bits: new Int32Array(new Uint8Array(bytes).buffer) });
+}
+
 /** The scanned columns where dropping a value only drops the plan's rows that have that value in column `id`. */
 export function sievableColumns(plan: Plan, id: ColumnId): ColumnId[] {
   if (!outputOf(plan).some((column) => column.id === id)) return [];

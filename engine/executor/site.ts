@@ -11,6 +11,7 @@ import { checkAddresses } from '../growth/store-images.ts';
 import { applyFilter, type BitFilter } from './bit-vector.ts';
 import type { Frame, Runner } from './frame.ts';
 import { Outbox, Outboxes, type Routing, type Scope } from './outbox.ts';
+import { receiveSieves, type SentSieve } from './sieves.ts';
 
 export interface Errand {
   /** Among its operator's sites. */
@@ -21,6 +22,7 @@ export interface Errand {
   /** Run once for each of `rows`, which hold values for these outer columns and last a tag to put behind each result. */
   readonly each?: Readonly<{ columns: readonly ColumnId[]; rows: readonly Row[] }>;
   readonly filter?: BitFilter;
+  readonly sieves?: readonly SentSieve[];
   /**
    * The address comes from an image of the table with these rows, and may have been wrong by this time. In place of a
    * time, the site is to read the latest commits: of the one `key` that the subplan reads, or of the whole `store`.
@@ -81,7 +83,8 @@ function* runIfHere(run: Runner, frame: Frame, { doubt, ...errand }: Errand): St
 /** `frame` is the site's own. */
 export function runErrand(run: Runner, frame: Frame, errand: Errand): Stream {
   if (errand.doubt) return runIfHere(run, frame, errand);
-  const { position, scope, exchange, each, filter } = errand;
+  const { position, scope, exchange, each, filter, sieves } = errand;
+  if (sieves) receiveSieves(frame, sieves);
   const stream =
     exchange && scope
       ? outboxFor(frame, scope, exchange.id, position, exchange.routing, (control) => run(frame.under(control))).read(

@@ -52,10 +52,12 @@ export function withBitVector(planner: Planner, build: Costed, probe: Costed, ke
   };
 }
 
-/** On one node the executor does the like by itself, which pays most when the probe side then groups fewer rows. */
+/** For column scans the executor does the like by itself, which pays most when the probe side then groups fewer rows. */
 export function sieved({ estimates }: Planner, build: Costed, probe: Costed, [key]: readonly JoinKey[]): Costed {
   let grouping: Plan = probe;
-  while (grouping.kind === 'project' || grouping.kind === 'filter') grouping = grouping.input;
+  const isOnTheWay = (plan: Plan) =>
+    ['project', 'filter', 'gather'].includes(plan.kind) || (plan.kind === 'aggregate' && plan.step === 'final');
+  while (isOnTheWay(grouping)) grouping = (grouping as { input: Plan }).input;
   if (grouping.kind !== 'aggregate' || !key || !isIntegerType(key.left.type)) return probe;
   if (!grouping.groups.some(({ column }) => sameExpr(column, key.left))) return probe;
   const passing = Math.min(

@@ -24,6 +24,8 @@ const DEFAULT_BYTES = 12;
 const UNKNOWN = { condition: 1 / 3, range: 0.005, isNull: 0.02, pattern: 0.05, elements: 10 };
 /** A table is planned as at least this large, since a new one is about to be filled. */
 const MIN_ROWS = 50;
+/** With fewer values than this, it matters little how many of them an expression tells apart. */
+const MANY_VALUES = 1000;
 
 interface Known {
   readonly distinct: number;
@@ -43,6 +45,7 @@ export class Estimates {
   readonly #assumed = new Map<Table, { rows: number; version: number }>();
   readonly #columns = new Map<ColumnId, Known>();
   readonly #selectivities = new Map<Expr, number>();
+  readonly #resultCounts = new Map<Expr, number | undefined>();
   readonly #statistics: Statistics;
 
   constructor(
@@ -137,7 +140,45 @@ export class Estimates {
     if (this.env.catalog.type(expr.type).storage === 'boolean') return 2;
     let most = 1;
     for (const id of columnsIn(expr)) most = Math.max(most, this.#columns.get(id)?.distinct ?? DEFAULT_DISTINCT);
-    return most;
+    return Math.min(most, (most > MANY_VALUES && this.#fewResults(expr)) || most);
+  }
+
+  /** How many values an expression over one column gives, as `extract(year ...)` does, if its statistics show few. */
+  #fewResults(expr: Expr): number | undefined {
+    if (this.#resultCounts.has(expr)) return this.#resultCounts.get(expr);
+    const trial = this.#trialOf(expr);
+    const { order } = this.env.catalog.type(expr.type);
+    const tried =
+      trial && order ? [...trial.statistics.histogram, ...trial.statistics.common.map(([value]) => value)] : [];
+    const results = tried.map((value) => trial?.resultFor(value));
+    const count = new Set(
+      results.map((result) => (result === undefined || result === null ? result : order?.key(result))),
+    ).size;
+    this.#resultCounts.set(
+      expr,
+      count > 0 && count < tried.length / 2 && !results.includes(undefined) ? count : undefined,
+    );
+    return this.#resultCounts.get(expr);
+  }
+
+  /** An immutable expression over one column can be tried on the values in its statistics. */
+  #trialOf(expr: Expr) {
+    const [id, another] = columnsIn(expr);
+    const statistics = id !== undefined && another === undefined ? this.#columns.get(id)?.statistics : undefined;
+    if (!statistics || someExpr(expr, ({ kind }) => kind === 'param' || kind === 'subquery')) return undefined;
+    const trial = {
+      statistics,
+      folds: true,
+      /** Undefined if it fails or is not known until it runs. */
+      resultFor: (value: Value): Value | undefined => {
+        const fill = (part: Expr) =>
+          part.kind === 'column' && part.id === id ? constant(part.type, value) : undefined;
+        const result = trial.folds ? unlessItFails(() => fold(this.env, replaceIn(expr, fill))) : undefined;
+        if (result && result.kind !== 'const') trial.folds = false;
+        return result?.kind === 'const' ? result.value : undefined;
+      },
+    };
+    return trial;
   }
 
   /** How many combinations of values there are. Those of one relation's columns cannot outnumber its rows. */
@@ -306,22 +347,12 @@ export class Estimates {
     return Math.max(1e-4, found.op[0] === '<' ? below : 1 - statistics.nullFraction - below);
   }
 
-  /** Any immutable condition on one column can be tried on the values in its statistics. */
   #byTrial(condition: Expr): number | undefined {
-    const [id, another] = columnsIn(condition);
-    const statistics = id !== undefined && another === undefined ? this.#columns.get(id)?.statistics : undefined;
-    if (!statistics || someExpr(condition, ({ kind }) => kind === 'param' || kind === 'subquery')) return undefined;
-    let folds = true;
-    const share = sharePassing(statistics, (value) => {
-      const filled = replaceIn(condition, (part) =>
-        part.kind === 'column' && part.id === id ? constant(part.type, value) : undefined,
-      );
-      const result = folds ? unlessItFails(() => fold(this.env, filled)) : undefined;
-      if (result && result.kind !== 'const') folds = false;
-      return result?.kind === 'const' && result.value === true;
-    });
-    if (folds) this.#selectivities.set(condition, share);
-    return folds ? share : undefined;
+    const trial = this.#trialOf(condition);
+    if (!trial) return undefined;
+    const share = sharePassing(trial.statistics, (value) => trial.resultFor(value) === true);
+    if (trial.folds) this.#selectivities.set(condition, share);
+    return trial.folds ? share : undefined;
   }
 }
 

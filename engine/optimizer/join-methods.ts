@@ -89,7 +89,7 @@ class OneWay {
       prober.remote &&
       withBitVector(planner, builder.cheapest, prober.cheapest, seen.keys, share)) || {
       build: builder.cheapest,
-      probe: drops && !prober.remote ? sieved(planner, builder.cheapest, prober.cheapest, seen.keys) : prober.cheapest,
+      probe: drops ? sieved(planner, builder.cheapest, prober.cheapest, seen.keys) : prober.cheapest,
     };
     const [built, probed] = [build.estimate.rows, probe.estimate.rows];
     const bytes = built * planner.estimates.bytesOf(outputOf(build));

@@ -24,7 +24,27 @@ export function bestSpreads(spreads: readonly Spread[]): Spread[] {
   return [...best.values()];
 }
 
+/** A semi or anti join's right side is worth grouping before it is shipped, if each key comes so many times. */
+const MIN_DUPLICATES = 4;
+
 export function joinChoices(planner: Planner, spec: JoinSpec, left: Choices, right: Choices): Choices {
+  const asGiven = placed(planner, spec, left, right);
+  const distinct = right.remote && (spec.type === 'semi' || spec.type === 'anti') && distinctKeys(planner, spec, right);
+  if (!distinct || distinct.cheapest.estimate.rows * MIN_DUPLICATES > right.cheapest.estimate.rows) return asGiven;
+  const grouped = placed(planner, spec, left, distinct);
+  return grouped.cheapest.estimate.cost < asGiven.cheapest.estimate.cost ? grouped : asGiven;
+}
+
+/** The right side's keys, each once, if the join reads nothing else of it. */
+function distinctKeys(planner: Planner, { keys, conjuncts }: JoinSpec, right: Choices): Choices | undefined {
+  if (keys.length === 0 || keys.length < conjuncts.length || !keys.every((key) => key.right.kind === 'column'))
+    return undefined;
+  const columns = new Map(keys.map((key) => [(key.right as ColumnRef).id, key.right as ColumnRef]));
+  const groups = [...columns.values()].map(passThrough);
+  return aggregateChoices(planner, { kind: 'aggregate', input: right.cheapest, groups, aggregates: [] }, right);
+}
+
+function placed(planner: Planner, spec: JoinSpec, left: Choices, right: Choices): Choices {
   const spreads = spreadsOf(planner, spec, left, right);
   const [first, ...others] = spreads;
   const { topology } = planner;
@@ -37,18 +57,10 @@ export function joinChoices(planner: Planner, spec: JoinSpec, left: Choices, rig
 
 /** With its duplicates gone, the right side of a semi join can drive lookups into the left. */
 function semiAsInner(planner: Planner, spec: JoinSpec, left: Choices, right: Choices, rival: Costed) {
-  const { type, keys, conjuncts } = spec;
-  if (type !== 'semi' || !left.restricted || keys.length === 0 || keys.length < conjuncts.length) return undefined;
-  if (!keys.every((key) => key.right.kind === 'column') || right.cheapest.estimate.cost > rival.estimate.cost / 2)
+  if (spec.type !== 'semi' || !left.restricted || right.cheapest.estimate.cost > rival.estimate.cost / 2)
     return undefined;
-  const columns = new Map(keys.map((key) => [(key.right as ColumnRef).id, key.right as ColumnRef]));
-  const groups = [...columns.values()].map(passThrough);
-  const distinct = aggregateChoices(
-    planner,
-    { kind: 'aggregate', input: right.cheapest, groups, aggregates: [] },
-    right,
-  );
-  return joinMethods(planner, { ...spec, type: 'inner' }, left, distinct).cheapest;
+  const distinct = distinctKeys(planner, spec, right);
+  return distinct && joinMethods(planner, { ...spec, type: 'inner' }, left, distinct).cheapest;
 }
 
 function spreadsOf(planner: Planner, spec: JoinSpec, left: Choices, right: Choices): Spread[] {

@@ -28,7 +28,7 @@ export const SETUP = `
     jsonb_build_object('device', 'd' || n % 6, 'value', n % 250, 'geo', jsonb_build_object('country', 'c' || n % 30),
       'tags', jsonb_build_array('t' || n % 5, 't' || n % 8)) FROM generate_series(1, 300000) n`;
 
-export const REPORTS = {
+export const LARGE = {
   'star join': `SELECT year, region, sum(amount) FROM sale s JOIN day d ON d.id = s.day JOIN shop h ON h.id = shop
     JOIN product p ON p.id = product WHERE category = 'category7' GROUP BY 1, 2 ORDER BY 1, 2`,
   'star join, no filter': `SELECT segment, category, sum(units * price), count(*) FROM sale JOIN product p ON p.id = product

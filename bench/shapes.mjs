@@ -1,16 +1,19 @@
 // Many kinds of statement, small and large, beside PostgreSQL. ONLY=word picks some by name.
+// SET=reports times reporting queries instead, and RAW=1 starts on them straight after the load, with no ANALYZE.
 import assert from 'node:assert/strict';
 import { startServer } from '../test/support/servers.mjs';
 import { alternate, median, report, startTunedPostgres, timed } from './measure.mjs';
-import { LARGE, SETUP, SMALL } from './shape-list.mjs';
+
+const { SET = 'list', RAW } = process.env;
+const { SETUP, LARGE, SMALL = {} } = await import(`./shape-${SET}.mjs`);
 
 const servers = [await startServer(), await startTunedPostgres()];
 const clients = await Promise.all(servers.map((server) => server.connect()));
 for (const client of clients) {
   for (const sql of SETUP.split(';')) await client.query(sql);
-  await client.query('VACUUM ANALYZE');
+  if (!RAW) await client.query('VACUUM ANALYZE');
 }
-await clients[0].query('CALL skerry.await_placement()');
+if (!RAW) await clients[0].query('CALL skerry.await_placement()');
 
 const shapes = [
   ...Object.entries(LARGE).map(([name, sql]) => [name, () => [sql]]),
@@ -36,6 +39,12 @@ for (const [name, statements] of shapes.filter(([name]) => new RegExp(process.en
     });
     assert.deepEqual(...answers.values(), 'the answers differ');
     report(name, 'ms', runs.map(median));
+    if (SET === 'reports')
+      report(
+        '  its first run',
+        'ms',
+        runs.map(([first]) => first),
+      );
   } catch (error) {
     console.log(`${name}: FAILED, ${error.message}`);
     process.exitCode = 1;

@@ -1,8 +1,9 @@
 import { isIntegerType } from '../../catalog/types/integer.ts';
-import { type ColumnRef, sameExpr } from '../algebra/expression.ts';
+import { type ColumnRef } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { MAX_FILTER_KEYS } from '../executor/bit-vector.ts';
 import { newPartId } from '../executor/measure.ts';
+import { sievableColumns } from '../executor/sieves.ts';
 import { COST, type Costed, costed, isEnabled } from './cost.ts';
 import type { JoinKey } from './join-spec.ts';
 import type { Planner } from './planner.ts';
@@ -59,7 +60,7 @@ export function sieved({ estimates }: Planner, build: Costed, probe: Costed, [ke
     ['project', 'filter', 'gather'].includes(plan.kind) || (plan.kind === 'aggregate' && plan.step === 'final');
   while (isOnTheWay(grouping)) grouping = (grouping as { input: Plan }).input;
   if (grouping.kind !== 'aggregate' || !key || !isIntegerType(key.left.type)) return probe;
-  if (!grouping.groups.some(({ column }) => sameExpr(column, key.left))) return probe;
+  if (key.left.kind !== 'column' || sievableColumns(probe, key.left.id).length === 0) return probe;
   const passing = Math.min(
     1,
     estimates.groups([key.right], build.estimate.rows) * estimates.matching([key.left], [key.right]),

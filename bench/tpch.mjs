@@ -20,6 +20,8 @@ const METHODS = [
 ];
 /** postgres_fdw takes many minutes over some correlated subqueries. It is stopped, and counted as having taken this. */
 const FDW_LIMIT_MS = 100_000 * scale;
+/** Long enough for a thousand lookups. */
+const MIXED_MS = 4000;
 const chosen = queries(scale)
   .map((sql, i) => ({ name: `Q${i + 1}`, sql }))
   .filter((_, i) => !QUERIES || QUERIES.split(',').includes(`${i + 1}`));
@@ -72,7 +74,7 @@ async function measureMixed(sides, results, before) {
   const p99s = [];
   for (const { server, client } of sides) {
     const times = await lookupsDuring(server, scale, async () => {
-      for (const { sql } of chosen) await client.query(sql);
+      for (const end = Date.now() + MIXED_MS; Date.now() < end; ) for (const { sql } of chosen) await client.query(sql);
     });
     p99s.push(times[Math.floor(times.length * 0.99)]);
   }

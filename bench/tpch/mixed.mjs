@@ -5,6 +5,7 @@ import { seeded } from '../random.mjs';
 import { firstColumnOf, LARGE_TABLES } from './load.mjs';
 
 const UPDATED_SHARE = 0.001;
+const WARMING_LOOKUPS = 200;
 const KEYS_PER_STATEMENT = 500;
 const ASSIGNED = {
   part: 'p_size',
@@ -34,15 +35,14 @@ export async function updateAtRandom(client) {
 export async function lookupsDuring(server, scale, work) {
   const client = await server.connect();
   const { between } = seeded(1);
+  const lookUp = () => client.query(`SELECT * FROM customer WHERE c_custkey = ${between(1, 150_000 * scale)}`);
+  for (let i = 0; i < WARMING_LOOKUPS; i++) await lookUp();
   const times = [];
   let isOver = false;
   const working = work().finally(() => {
     isOver = true;
   });
-  for (; !isOver; await sleep(1))
-    times.push(
-      await timed(() => client.query(`SELECT * FROM customer WHERE c_custkey = ${between(1, 150_000 * scale)}`)),
-    );
+  for (; !isOver; await sleep(1)) times.push(await timed(lookUp));
   await working;
   await client.end();
   return times.sort((a, b) => a - b);

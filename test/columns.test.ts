@@ -17,6 +17,7 @@ const QUERIES = [
   "SELECT * FROM t WHERE long LIKE 'é77%' ORDER BY id",
   'SELECT * FROM t WHERE id > 32700 ORDER BY id LIMIT 150',
   "SELECT id FROM t WHERE day = '2020-11-24' AND k = 3 ORDER BY id",
+  'SELECT x, word, n FROM generate_series(1, 3) x, LATERAL (SELECT word, count(*) n FROM t WHERE id % 5 < x AND id < 3000 GROUP BY 1) g ORDER BY 1, 2',
   'SELECT a.word, count(*), sum(b.price) FROM t a LEFT JOIN t b ON b.id = a.id * 2 AND b.word = a.word GROUP BY 1 ORDER BY 1',
   'SELECT count(*), sum(n) FROM (SELECT long, count(*) n FROM t GROUP BY long) g',
 ];

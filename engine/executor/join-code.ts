@@ -62,15 +62,15 @@ function candidatesCode(
 function lateralCode(program: Program, plan: Join, consume: Consume): Code {
   return produce(program, plan.left, () => {
     // Rows may already have left when the right side runs again, so nothing in it can start over.
-    const { fuses } = program;
-    program.fuses = () => false;
+    const { fuses, repeats } = program;
+    Object.assign(program, { fuses: () => false, repeats: true });
     const rows = program.name('rows');
     const code =
       plan.type === 'inner'
         ? produce(program, plan.right, () => `if (${conditionCode(program, plan.conjuncts)}) { ${consume()} }`)
         : `const ${rows} = []; ${produce(program, plan.right, () => `${rows}.push(${program.row(outputOf(plan.right))});`)}
           ${candidatesCode(program, plan, rows, consume)}`;
-    program.fuses = fuses;
+    Object.assign(program, { fuses, repeats });
     return code;
   });
 }

@@ -18,7 +18,7 @@ export const isWhole = (program: Program, type: TypeId): boolean =>
  * numeric of known scale goes by its units.
  */
 export function keyNumberCode(program: Program, interner: Code, expr: Expr, isGroup: boolean): Code {
-  return perWord(program, expr, () => {
+  const compute = () => {
     const value = program.variable();
     const interned = (method: Code) =>
       `${isGroup ? '' : `${value} === null ? ${NO_KEY} : `}${interner}.${method}(${value})`;
@@ -29,7 +29,9 @@ export function keyNumberCode(program: Program, interner: Code, expr: Expr, isGr
       return `(typeof (${value} = ${code}) === 'number' ? ${value} : ${interned('fraction')})`;
     const identity = `(${value} = ${code}, ${program.identity(expr.type, value)})`;
     return expr.type === numeric.oid ? unlessWhole(identity) : `(${value} = ${identity}, ${interned('number')})`;
-  });
+  };
+  // A number that is remembered for a word holds only for the interner that gave it.
+  return program.repeats ? compute() : perWord(program, expr, compute);
 }
 
 /** Neighbouring keys get neighbouring buckets, so that a scan in key order walks the table in order too. */

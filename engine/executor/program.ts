@@ -52,6 +52,8 @@ export class Program {
   readonly setup: Code[] = [];
   /** False for a plain function, which cannot yield. */
   mayPause = true;
+  /** Set while making code that runs again for each row of a lateral join, with new hash tables each time. */
+  repeats = false;
   readonly #refs = new Map<unknown, Code>();
   readonly #values = new Map<Code, unknown>();
   readonly #columns = new Map<ColumnId, Binding>();

@@ -95,7 +95,7 @@ test('a lost copy is rebuilt on another node, and goes home when its node return
   simulate({ seed: 4, rebuildAfterMs: 2000 }, async (cluster) => {
     await run(cluster, 'n1', FILL);
     cluster.crash('n2');
-    await cluster.sleep(4000);
+    await cluster.sleep(3000);
     expect(recordOf(cluster, 'n2+n3').inSync).toEqual(['n3']);
     await cluster.sleep(3000);
     expect(recordOf(cluster, 'n2+n3').inSync.toSorted()).toEqual(['n1', 'n3']);

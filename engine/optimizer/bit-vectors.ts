@@ -1,5 +1,5 @@
 import { isIntegerType } from '../../catalog/types/integer.ts';
-import { type ColumnRef } from '../algebra/expression.ts';
+import type { ColumnRef } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { MAX_FILTER_KEYS } from '../executor/bit-vector.ts';
 import { newPartId } from '../executor/measure.ts';

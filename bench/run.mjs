@@ -12,6 +12,7 @@ const ALL = [
   'shapes',
   'sources',
   'start',
+  'tenfold',
   'text-search',
   'tpch',
   'wisconsin',

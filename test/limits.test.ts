@@ -70,6 +70,11 @@ test('of two long statements, the one that holds the memory is stopped', async (
   expect(await scanning).toBe('57014');
 });
 
+test('a union of a thousand branches is not deep, and settles its types a pair at a time', async () => {
+  const branches = list(1000, (i) => `SELECT ${i === 500 ? '0.5' : i}`, ' UNION ALL ');
+  expect(await client.rows(`SELECT count(*), sum(n) FROM (${branches}) s (n)`)).toEqual([['1000', '499000.5']]);
+});
+
 test('what is just within the limits is stored, and outlasts a crash', async () => {
   const deep = nested(400);
   await client.query(`CREATE TABLE full_width (j jsonb, ${list(1599, (i) => `c${i} int`)})`);

@@ -129,5 +129,6 @@ export const name = defineType<string>({
   displayName: 'name',
   byteLength: 64,
   parse: (value) => truncateName(value),
+  binary: { read: (bytes) => truncateName(decodeUtf8(bytes)), write: (value) => Buffer.from(value) },
   order: textOrder,
 });

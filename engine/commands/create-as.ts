@@ -1,4 +1,5 @@
 // CREATE TABLE AS, SELECT INTO and materialized views.
+
 import type { IntoClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { isTemporary } from '../../catalog/schema/names.ts';
@@ -8,6 +9,7 @@ import type { Stream, Task } from '../../storage/stream.ts';
 import { Frame } from '../executor/frame.ts';
 import { checkWritable } from '../session/execute.ts';
 import type { Executable } from '../session/prepared.ts';
+import { Progress } from '../session/progress.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import type { Result } from '../session/result.ts';
 import { Statement } from '../session/statement.ts';
@@ -40,15 +42,15 @@ export function columnsFor(query: BoundQuery, names: readonly string[]): Column[
 
 function* fill(statement: Statement, table: Table, rows: Stream): Task<number> {
   const writer = new TableWriter(statement, table);
-  let count = 0;
+  const progress = new Progress(statement, `loading ${table.name}`);
   for (const item of rows) {
     if (item instanceof Promise) yield item;
     else {
-      count += item.length;
       yield* writer.insert(item.map((row) => [null, ...row]));
+      progress.advance(item.length);
     }
   }
-  return count;
+  return progress.done;
 }
 
 interface Creation {

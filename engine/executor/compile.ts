@@ -4,6 +4,7 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Value } from '../../catalog/types/type.ts';
+import { isFull } from '../../storage/footprint.ts';
 import { BATCH_ROWS, type Batch, type Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { type Assignment, type Plan, type PlanOf, passesThrough, passThrough } from '../algebra/plan.ts';
@@ -69,7 +70,9 @@ const WRITES: readonly string[] = ['modify', 'lock'];
 function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): Runner {
   if (plan.kind === 'sort' && sameColumns(outputOf(plan), output))
     return program.build('function*', 'frame', sortCode(program, plan));
-  const emit = () => `if (out.push(${program.row(output)}) === ${BATCH_ROWS}) { yield out; out = []; }`;
+  const mayBeWide = output.some(({ type }) => ['text', 'blob', 'packed'].includes(program.catalog.type(type).storage));
+  const full = mayBeWide ? `${program.ref(isFull)}(out)` : `out.length === ${BATCH_ROWS}`;
+  const emit = () => `out.push(${program.row(output)}); if (${full}) { yield out; out = []; }`;
   const loops = plan.kind === 'join' ? joinCode(program, plan, emit) : produce(program, plan, emit);
   return program.build('function*', 'frame', `let out = []; ${loops} if (out.length > 0) yield out;`);
 }

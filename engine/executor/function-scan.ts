@@ -1,4 +1,5 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { gather } from '../../catalog/memory.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { SqlRecord } from '../../catalog/types/record.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
@@ -42,6 +43,12 @@ export function loneSetCode(program: Program, plan: PlanOf<'functionScan'>, cons
     }`;
 }
 
+function listed(values: Iterable<Value>): Value[] {
+  const list: Value[] = [];
+  for (const value of values) gather(list, value);
+  return list;
+}
+
 /** With `keeps`, the scan runs again for the sake of another call, and as in PostgreSQL this one does not. */
 function compileCall(catalog: Catalog, call: Expr, keeps: boolean): (frame: Frame) => Task<Value> {
   const evaluate = compileExpressions(catalog, [], [call]);
@@ -49,7 +56,7 @@ function compileCall(catalog: Catalog, call: Expr, keeps: boolean): (frame: Fram
     if (keeps && frame.memo.has(call)) return frame.memo.get(call) as Value;
     const value = (yield* evaluate(frame, [[]]))[0]?.[0] ?? null;
     if (!keeps) return value;
-    const result = value !== null && returnsSet(catalog, call) ? [...(value as Iterable<Value>)] : value;
+    const result = value !== null && returnsSet(catalog, call) ? listed(value as Iterable<Value>) : value;
     frame.memo.set(call, result);
     return result;
   };

@@ -1,5 +1,6 @@
 import type { Row } from '../../catalog/types/type.ts';
-import { BATCH_ROWS, type Batch, nextBatch, type Stream } from '../../storage/stream.ts';
+import { isFull } from '../../storage/footprint.ts';
+import { type Batch, nextBatch, type Stream } from '../../storage/stream.ts';
 import type { Control } from './control.ts';
 import type { RowComparator } from './row-order.ts';
 
@@ -22,7 +23,7 @@ export function* mergeSorted(streams: readonly Stream[], compare: RowComparator,
     let out: Row[] = [];
     for (let head = heap[0]; head; head = heap[0]) {
       out.push(head.batch[head.next++] as Row);
-      if (out.length === BATCH_ROWS) {
+      if (isFull(out)) {
         yield out;
         out = [];
         const pause = control.pace();

@@ -35,15 +35,49 @@ export function bindValues(scope: Scope, lists: readonly Ast[]): BoundQuery {
   };
 }
 
+/** A long `a UNION ALL b UNION ALL c ...` leans left, and would take a level of the stack for each branch. */
+function branchesOf(node: SelectStmt): SelectStmt[] {
+  const goesOn = ({
+    op,
+    all,
+    sortClause,
+    limitCount,
+    limitOffset,
+    withClause,
+    lockingClause,
+    intoClause,
+  }: SelectStmt) =>
+    op === 'SETOP_UNION' &&
+    all &&
+    !(sortClause || limitCount || limitOffset || withClause || lockingClause || intoClause);
+  const later = [must(node.rarg)];
+  let first = must(node.larg);
+  for (; node.op === 'SETOP_UNION' && node.all && goesOn(first); first = must(first.larg)) later.push(must(first.rarg));
+  return [first, ...later.reverse()];
+}
+
+const sameTypes = (a: BoundQuery, b: BoundQuery): boolean =>
+  a.columns.every(
+    ({ column }, i) => column.type === b.columns[i]?.column.type && column.typmod === b.columns[i].column.typmod,
+  );
+
 export function bindSetOperation(scope: Scope, node: SelectStmt): BoundQuery {
-  const { binder } = scope;
+  const [first, second, ...rest] = branchesOf(node).map((side) => bindSelect(scope.sibling(), side, true));
+  // Types are settled a pair at a time. A pair that changes none only adds an input.
+  return rest.reduce(
+    (left, right) => {
+      const both = combine(scope, node, left, right);
+      if (left.plan.kind !== 'setOperation' || both.plan.kind !== 'setOperation' || !sameTypes(left, both)) return both;
+      return { ...both, plan: { ...both.plan, inputs: [...left.plan.inputs, must(both.plan.inputs[1])] } };
+    },
+    combine(scope, node, must(first), must(second)),
+  );
+}
+
+function combine({ binder }: Scope, node: SelectStmt, left: BoundQuery, right: BoundQuery): BoundQuery {
   const name = must(node.op).replace('SETOP_', '');
   const op = name.toLowerCase() as 'union' | 'intersect' | 'except';
   const all = node.all === true;
-  const [left, right] = [node.larg, node.rarg].map((side) => bindSelect(scope.sibling(), must(side), true)) as [
-    BoundQuery,
-    BoundQuery,
-  ];
   if (left.columns.length !== right.columns.length)
     throw syntaxError(`each ${name} query must have the same number of columns`);
 

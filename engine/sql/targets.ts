@@ -56,11 +56,12 @@ export function checkWidth(columns: readonly unknown[] = []): void {
 
 export function bindTargets(scope: Scope, nodes: readonly Ast[] | undefined): NamedColumn[] {
   checkWidth(nodes);
+  const visible = scope.ranges.flatMap(({ columns }) => columns);
   const targets = allAs(nodes, 'ResTarget').flatMap(({ name, val }): readonly NamedColumn[] => {
     const expanded = expandStar(scope, must(val));
     if (expanded) return expanded;
     const value = bindExpression(scope, must(val));
-    const origin = scope.ranges.flatMap(({ columns }) => columns).find((column) => column.value === value)?.origin;
+    const origin = visible.find((column) => column.value === value)?.origin;
     return [{ name: name ?? columnNameOf(must(val)), value, origin, written: val }];
   });
   checkWidth(targets);
@@ -76,8 +77,8 @@ export class Projection {
   /** With `fresh`, it is a column that has not been given out before. */
   columnFor(value: Expr, name?: string, fresh = false): ColumnRef {
     const { binder, level } = this.scope;
-    const known = this.assignments.find((assignment) => sameExpr(assignment.value, value));
-    if (known && !fresh) return known.column;
+    const known = !fresh && this.assignments.find((assignment) => sameExpr(assignment.value, value));
+    if (known) return known.column;
     // A column of this query keeps its id, so that what is known of it, such as its order, still applies.
     const keepsId =
       value.kind === 'column' &&

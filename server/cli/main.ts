@@ -50,7 +50,14 @@ function withServerFlags(command: Command, folder: string): Command {
     .addOption(passedOn(flag('--peer-cert <file>', 'the certificate for TLS between nodes, as PEM')))
     .addOption(passedOn(flag('--peer-key <file>', "that certificate's private key, as PEM")))
     .addOption(passedOn(flag('--delta-memory <MB>', "how much of a store's recent commits may stay in memory", 24)))
-    .addOption(passedOn(flag('--column-cache <MB>', 'how much of the column copies may stay in memory', 768)))
+    .addOption(
+      passedOn(
+        flag(
+          '--column-cache <MB>',
+          'how much of the column copies may stay in memory (default: 768, or a quarter of a small heap)',
+        ).argParser(wholeNumber),
+      ),
+    )
     .addOption(
       passedOn(flag('--temp-limit <MB>', 'the most that temporary files may take; 0 leaves it to the free space', 0)),
     )

@@ -29,7 +29,7 @@ export interface ServeOptions extends ClientFlags, MemberFlags {
   readonly attach?: readonly string[];
   readonly tableDefaults?: string;
   readonly deltaMemory: number;
-  readonly columnCache: number;
+  readonly columnCache?: number;
 }
 
 function parseTableDefaults(text: string | undefined): Record<string, string> {
@@ -71,7 +71,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const stopRequested = untilAskedToStop();
   guardHeap(realHeap);
   setDeltaMemory(options.deltaMemory);
-  limitVectorCache(options.columnCache);
+  limitVectorCache(options.columnCache ?? Math.floor(Math.min(768, realHeap.capacity / 4 / 2 ** 20)));
   const folder = new DataFolder(options.data);
   const clients = new ClientListener(clientPolicy(options));
   const [port] = await Promise.all([clients.listen(options.host, options.port), loadParser()]);

@@ -1,5 +1,6 @@
 // Makes segments from the base, a little at a time, while the base goes on changing.
 import type { Row, Value } from '../../catalog/types/type.ts';
+import { BATCH_BYTES } from '../footprint.ts';
 import type { Pace } from '../store/read.ts';
 import type { Store } from '../store/store.ts';
 import type { Key, KeyRange } from '../store/tree.ts';
@@ -9,7 +10,8 @@ import { KEYS, WIDTHS, zoneOf } from './segment.ts';
 import { MAX_VECTOR_ROWS, vectorOf } from './vector.ts';
 import { encodeVector } from './vector-codec.ts';
 
-const CHUNK_ROWS = 512;
+/** The first chunk is small, and tells how wide the rows are. */
+const [FIRST_CHUNK_ROWS, CHUNK_ROWS] = [8, 512];
 /** A segment of wide rows is cut short, so that building one takes bounded memory. */
 const MAX_SEGMENT_BYTES = 32 * 2 ** 20;
 /** Patching costs scans more than this share of changed rows is worth. */
@@ -46,13 +48,15 @@ export function* buildSegment(store: Store, tree: string, range: KeyRange, pace:
     const columns: Value[][] = [[], [], ...classes.map(() => [])];
     const [keys, widths] = columns as [Key[], number[]];
     let high = range.low;
-    let bytes = 0;
+    let [bytes, size] = [0, FIRST_CHUNK_ROWS];
     for (let more = true; more && keys.length < MAX_VECTOR_ROWS && bytes < MAX_SEGMENT_BYTES; ) {
       const rest = { ...range, low: high };
-      const last = table.keyAt(rest, CHUNK_ROWS - 1, false);
+      const last = table.keyAt(rest, size - 1, false);
       const chunk = table.readColumns({ ...rest, high: last ?? range.high });
       for (const [i, values] of chunk.columns.entries()) columns[i]?.push(...values);
       bytes += chunk.bytes;
+      const fitting = Math.ceil((size * BATCH_BYTES) / (chunk.bytes + 1));
+      size = Math.min(CHUNK_ROWS, fitting, MAX_VECTOR_ROWS - keys.length);
       more = last !== undefined;
       high = last ?? range.high ?? keys.at(-1);
       yield* rested(pace);

@@ -65,8 +65,11 @@ export class BaseTable {
     this.#highest = this.keyAt({}, 0, true);
   }
 
-  static create(db: Database, { name, integerKey }: TreeSpec, noteChanges: NoteChanges): BaseTable {
-    const columns = `(key ${integerKey ? 'INTEGER' : 'TEXT'} PRIMARY KEY, width INTEGER)`;
+  static create(db: Database, spec: TreeSpec, noteChanges: NoteChanges): BaseTable {
+    const { name, integerKey } = spec;
+    // All at once, since SQLite reads its whole schema again for each column that is added.
+    const own = spec.columns.map((storage, i) => `, c${i} ${STORED_FORMS[storage].declared}`).join('');
+    const columns = `(key ${integerKey ? 'INTEGER' : 'TEXT'} PRIMARY KEY, width INTEGER${own})`;
     db.exec(`CREATE TABLE ${name} ${columns}${integerKey ? '' : ' WITHOUT ROWID'}`);
     return new BaseTable(db, name, noteChanges);
   }

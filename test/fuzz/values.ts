@@ -34,9 +34,9 @@ function validTexts(type, env) {
 function checkWhole(type, value, env) {
   const text = type.format(value, env);
   assert.equal(type.format(decode(encode(value)), env), text, `stored ${type.name}`);
-  // As in PostgreSQL, a name may be ambiguous, and a POSIX zone may give an offset that cannot be written as a number.
-  if (!/^_?(reg|timetz)/.test(type.name))
-    assert.equal(type.format(type.parse(text, env), env), text, `text of ${type.name}`);
+  // As in PostgreSQL, a POSIX zone may give a time an offset that input refuses, and a name may be ambiguous.
+  if (/timetz/.test(type.name) && /[+-](1[6-9]|[2-9]\d|\d{3})/.test(text)) return;
+  if (!/^_?reg/.test(type.name)) assert.equal(type.format(type.parse(text, env), env), text, `text of ${type.name}`);
   if (type.binary)
     assert.equal(type.format(type.binary.read(type.binary.write(value, env), env), env), text, `binary ${type.name}`);
   if (type.order) assert.ok(type.order.compare(value, value) === 0 && type.order.key(value).isWellFormed());

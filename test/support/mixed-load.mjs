@@ -21,7 +21,8 @@ const MIXED_WORK = {
     0.2,
     (client) => client.query({ name: 'item', text: 'SELECT * FROM item WHERE id = $1', values: [below(ROWS)] }),
   ],
-  newText: [0.3, (client) => client.query(`SELECT note AS name${names++} FROM item WHERE id = ${below(ROWS)}`)],
+  // Fast enough that the plan cache has filled and turned over before the sizes are compared.
+  newText: [0.05, (client) => client.query(`SELECT note AS name${names++} FROM item WHERE id = ${below(ROWS)}`)],
   routine: [0.5, (client) => client.query(`SELECT touch(${below(ROWS)})`)],
   fillLog: [
     0.5,

@@ -1,0 +1,1 @@
+CREATE TABLE employee (id int, name text, phone text, unlisted bool);

@@ -1,7 +1,8 @@
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState, unsupported } from '../errors.ts';
 import { gather } from '../memory.ts';
-import { arrayOf, arrayType, compareMembers, EMPTY_ARRAY, itemCount, mapArray, type SqlArray } from '../types/array.ts';
+import { arrayOf, arrayType, compareMembers, EMPTY_ARRAY, mapArray, type SqlArray } from '../types/array.ts';
+import { itemCount } from '../types/array-shape.ts';
 import { formatBounds } from '../types/array-text.ts';
 import { bool } from '../types/boolean.ts';
 import { checkInt4, int4 } from '../types/integer.ts';

@@ -6,7 +6,7 @@ import type { Datum, SqlType, TypeId } from '../types/type.ts';
 import type { Volatility } from './function.ts';
 
 /** Where a cast applies by itself. Each context allows the casts of those before it. */
-export const CAST_CONTEXTS = ['implicit', 'assignment', 'explicit'] as const;
+const CAST_CONTEXTS = ['implicit', 'assignment', 'explicit'] as const;
 export type CastContext = (typeof CAST_CONTEXTS)[number];
 
 export interface Cast {

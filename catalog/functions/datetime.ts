@@ -46,7 +46,7 @@ const midnight = (days: number): Exact => joinTimestamp(days, 0);
 export const dateOf = (local: Exact): number => (isInfinite(local) ? local : splitTimestamp(local)[0]);
 const timeOf = (local: Exact): number | null => (isInfinite(local) ? null : splitTimestamp(local)[1]);
 export const localOf = (instant: Exact, env: Env): Exact => toLocal(sessionZone(env), instant);
-export const instantOf = (local: Exact, env: Env): Exact => checkTimestamp(fromLocal(sessionZone(env), local));
+const instantOf = (local: Exact, env: Env): Exact => checkTimestamp(fromLocal(sessionZone(env), local));
 const wrapTime = (micros: Exact): number => modulo(Number(remainderExact(micros, MICROS_PER_DAY)), MICROS_PER_DAY);
 
 export function zonedTimeOf(instant: Exact, env: Env): ZonedTime | null {

@@ -6,7 +6,7 @@ import { type Interval, interval, makeInterval } from '../types/interval.ts';
 import { averaging, defineMinMax, folding } from './aggregates.ts';
 import { aggregate, defineComparisons, fn, operator } from './function.ts';
 
-export const ZERO_INTERVAL = makeInterval(0, 0, 0);
+const ZERO_INTERVAL = makeInterval(0, 0, 0);
 
 export const addIntervals = (a: Interval, b: Interval): Interval =>
   makeInterval(a.months + b.months, a.days + b.days, addExact(a.micros, b.micros));

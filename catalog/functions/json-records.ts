@@ -2,7 +2,8 @@
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState } from '../errors.ts';
 import { JSON_FORMS, type JsonForm } from '../json/forms.ts';
-import { EMPTY_ARRAY, itemCount, type SqlArray } from '../types/array.ts';
+import { EMPTY_ARRAY, type SqlArray } from '../types/array.ts';
+import { itemCount } from '../types/array-shape.ts';
 import { bool } from '../types/boolean.ts';
 import { json, jsonb } from '../types/json.ts';
 import { anyelement } from '../types/pseudo.ts';

@@ -16,7 +16,8 @@ import {
   objectOf,
 } from '../json/value.ts';
 import { checkItems } from '../memory.ts';
-import { arrayType, itemCount, type SqlArray } from '../types/array.ts';
+import { arrayType, type SqlArray } from '../types/array.ts';
+import { itemCount } from '../types/array-shape.ts';
 import { bool } from '../types/boolean.ts';
 import { float4, float8 } from '../types/float.ts';
 import { int2, int4, int8 } from '../types/integer.ts';

@@ -1,6 +1,7 @@
 // Reading and replacing the elements and slices of arrays.
 import { SqlError, SqlState } from '../errors.ts';
-import { EMPTY_ARRAY, itemCount, type SqlArray } from '../types/array.ts';
+import { EMPTY_ARRAY, type SqlArray } from '../types/array.ts';
+import { itemCount } from '../types/array-shape.ts';
 import type { Value } from '../types/type.ts';
 
 /** The two ends of a slice in one dimension. An end that was left out is undefined. */

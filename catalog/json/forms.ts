@@ -75,7 +75,7 @@ export const TEXT_FORM: JsonForm<string> = {
   },
 };
 
-export const BINARY_FORM: JsonForm<Json> = {
+const BINARY_FORM: JsonForm<Json> = {
   type: jsonb,
   kind: kindOf,
   elements: (value) => value as Json[],

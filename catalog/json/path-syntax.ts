@@ -32,7 +32,7 @@ export interface JsonPath {
   readonly root: PathNode;
 }
 
-export const isPredicate = ({ kind }: PathNode): boolean => /comparison|logic|not|exists|isUnknown|regex/.test(kind);
+const isPredicate = ({ kind }: PathNode): boolean => /comparison|logic|not|exists|isUnknown|regex/.test(kind);
 
 const PRIORITIES = new Map<string, number>(
   [['||'], ['&&'], ['==', '!=', '<', '<=', '>', '>=', 'starts with'], ['+', '-'], ['*', '/', '%']].flatMap((ops, i) =>

@@ -54,7 +54,7 @@ export const OPTION_LETTERS: Readonly<Record<string, Partial<Options>>> = {
   x: { expanded: true },
 };
 
-export const invalidRegex = (problem: string) =>
+const invalidRegex = (problem: string) =>
   new SqlError(SqlState.invalidRegularExpression, `invalid regular expression: ${problem}`);
 export const tooComplex = () => invalidRegex('regular expression is too complex');
 const badEscape = () => invalidRegex('invalid escape \\ sequence');

@@ -2,7 +2,8 @@
 
 import { SqlError, SqlState } from '../errors.ts';
 import { checkLength, claimMemory, gather, MAX_VALUE_BYTES, valueTooLarge } from '../memory.ts';
-import { checkDimensions, itemCount, type SqlArray } from './array.ts';
+import type { SqlArray } from './array.ts';
+import { checkDimensions, itemCount } from './array-shape.ts';
 import type { Datum } from './type.ts';
 
 /** What V8 takes to add a piece to a string. */

@@ -1,6 +1,6 @@
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
-import { checkItems } from '../memory.ts';
+import { checkDimensions, itemCount } from './array-shape.ts';
 import { formatArray, parseArray } from './array-text.ts';
 import { BinaryReader, int32Bytes, lengthPrefixed } from './container-binary.ts';
 import { integerKey } from './key.ts';
@@ -14,30 +14,10 @@ export interface SqlArray<T extends Datum = Datum> {
   readonly items: readonly (T | null)[];
 }
 
-export const MAX_DIMENSIONS = 6;
-const MAX_SUBSCRIPT = 2 ** 31 - 1;
-
 export const EMPTY_ARRAY: SqlArray<never> = { dims: [], lower: [], items: [] };
 
 export const arrayOf = <T extends Datum>(items: readonly (T | null)[], lower = 1): SqlArray<T> =>
   items.length === 0 ? EMPTY_ARRAY : { dims: [items.length], lower: [lower], items };
-
-export function checkDimensions(count: number): void {
-  if (count <= MAX_DIMENSIONS) return;
-  const message = `number of array dimensions (${count}) exceeds the maximum allowed (${MAX_DIMENSIONS})`;
-  throw new SqlError(SqlState.programLimitExceeded, message);
-}
-
-/** How many items an array of this shape has. It refuses a shape that is too large. */
-export function itemCount(dims: readonly number[], lower: readonly number[]): number {
-  checkDimensions(dims.length);
-  const count = dims.length === 0 ? 0 : dims.reduce((product, length) => product * length, 1);
-  checkItems(dims.some((length) => length < 0) ? -1 : count);
-  const overflowing = lower.find((first, i) => first + (dims[i] as number) > MAX_SUBSCRIPT);
-  if (overflowing !== undefined)
-    throw new SqlError(SqlState.programLimitExceeded, `array lower bound is too large: ${overflowing}`);
-  return count;
-}
 
 export const mapArray = (array: SqlArray, change: (item: Datum) => Value): SqlArray => ({
   ...array,

@@ -8,7 +8,7 @@ import { fitsInt8 } from './integer.ts';
 import type { Interval } from './interval.ts';
 
 /** The bits by which the grammar names the fields in `interval day to second`, from the largest field down. */
-export const FIELD_BITS = { year: 4, month: 2, day: 8, hour: 1024, minute: 2048, second: 4096 } as const;
+const FIELD_BITS = { year: 4, month: 2, day: 8, hour: 1024, minute: 2048, second: 4096 } as const;
 export const ALL_FIELDS = 0x7fff;
 
 export const fieldsIn = (range: number) =>

@@ -46,6 +46,6 @@ function escapeCharacter(character: string): string {
 }
 
 /** The start shared by the keys of all strings that begin with `prefix`. */
-export const textKeyPrefix = (prefix: string): string => `'${prefix.replace(NEEDS_ESCAPE, escapeCharacter)}`;
+const textKeyPrefix = (prefix: string): string => `'${prefix.replace(NEEDS_ESCAPE, escapeCharacter)}`;
 
 export const textKey = (value: string): string => `${textKeyPrefix(value)}\x01`;

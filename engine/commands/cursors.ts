@@ -20,13 +20,13 @@ import { defineCommand } from './command.ts';
 /** The bits of the parser's `options`. */
 const OPTIONS = { binary: 0x1, scroll: 0x2, noScroll: 0x4, insensitive: 0x8, asensitive: 0x10, hold: 0x20 };
 
-export function cursorsOf(session: Session): Cursors {
+function cursorsOf(session: Session): Cursors {
   session.cursors ??= new Cursors();
   return session.cursors;
 }
 
 /** Without SCROLL, PostgreSQL lets a cursor go back only if its plan can. */
-export function scrollsByDefault(plan: Plan): boolean {
+function scrollsByDefault(plan: Plan): boolean {
   if (plan.kind === 'values') return plan.columns.length > 0;
   if (plan.kind === 'setOperation')
     return plan.op === 'union' && plan.inputs.every((input) => scrollsByDefault(input.plan));

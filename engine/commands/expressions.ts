@@ -95,7 +95,7 @@ function textOf(
   });
 }
 
-export const isImmutable = (catalog: Catalog, expr: Expr): boolean =>
+const isImmutable = (catalog: Catalog, expr: Expr): boolean =>
   !someExpr(expr, (part) => !isDomainCheck(part) && ownVolatility(catalog, part) !== 'immutable');
 
 export function requireImmutable(catalog: Catalog, expr: Expr, message: string): void {
@@ -105,10 +105,7 @@ export function requireImmutable(catalog: Catalog, expr: Expr, message: string):
 type Context = 'alone' | 'row' | 'change' | 'value';
 
 /** A copy of an object with each stored expression's text changed. */
-export function mapExpressions<T extends CatalogObject>(
-  object: T,
-  change: (text: string, context: Context) => string,
-): T {
+function mapExpressions<T extends CatalogObject>(object: T, change: (text: string, context: Context) => string): T {
   const map = (text: string | undefined, context: Context) => text && change(text, context);
   const result: Record<string, unknown> = { ...(object as object) };
   if ('columns' in object) {

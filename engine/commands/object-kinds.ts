@@ -164,7 +164,7 @@ defineObjectKind('OBJECT_TRIGGER', inRelation(findTrigger));
 defineObjectKind('OBJECT_SCHEMA', (statement, name) => whole(requireSchema(statement, must(namesIn(name)[0]))));
 
 /** For a kind with a plain name, which lies in the database or, with `shared`, in the cluster. */
-export function byPlainName(space: NameSpace, shared = false, code: string = SqlState.undefinedObject): Finder {
+function byPlainName(space: NameSpace, shared = false, code: string = SqlState.undefinedObject): Finder {
   return ({ catalog, database }, written) => {
     const name = must(namesIn(written)[0]);
     const object = catalog.named(space, shared ? 0 : database, name);

@@ -33,7 +33,7 @@ import { lockForChange, replaceObject } from './catalog-changes.ts';
 import { placementOf } from './storage-options.ts';
 
 /** Plans a read of whole stored rows now, under the present definition. It can be run after that has changed. */
-export function wholeRows(statement: Statement, table: Table): (reader: Statement) => Stream {
+function wholeRows(statement: Statement, table: Table): (reader: Statement) => Stream {
   const { row } = rangeOver(new Binder(statement), table);
   const run = compilePlan(
     statement.catalog,

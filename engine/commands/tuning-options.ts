@@ -59,8 +59,6 @@ const KNOWN: Readonly<Record<string, Readonly<Record<string, Test>>>> = {
 
 const testOf = (kind: string, name: string) => ownEntry(ownEntry(KNOWN, kind) ?? {}, name);
 
-export const isTableTuning = (name: string): boolean => testOf('table', name) !== undefined;
-
 /** A table has Skerry's storage options too, which `storage-options.ts` checks. Those of its TOAST table are dropped. */
 export function checkedOptions(kind: string, nodes: readonly Ast[] | undefined): Options {
   const spaces = allAs(nodes, 'DefElem').map(({ defnamespace }) => defnamespace);

@@ -39,7 +39,7 @@ function singleName(written: string): string {
   return must(name);
 }
 
-export function relationOid(env: Env, name: QualifiedName): Oid {
+function relationOid(env: Env, name: QualifiedName): Oid {
   if (name.schema !== undefined) requireSchema(env, name.schema);
   const found = findInSchemas(env, 'relation', name);
   if (!found) throw new SqlError(SqlState.undefinedTable, `relation "${displayName(name)}" does not exist`);

@@ -24,7 +24,7 @@ const NO_ROWS: Batch = [];
  * Pairs each left row with the right rows of the same key, as `[left, rights]`. It holds one batch of each input
  * and one key's right rows, and emits what it has before it reads more, so its first row leaves early.
  */
-export function* mergeStreams(
+function* mergeStreams(
   left: Stream,
   right: Stream,
   { compare, hasNullKey, keepsUnmatchedLeft, nullLeft }: MergeRules,

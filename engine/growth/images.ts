@@ -14,7 +14,7 @@ import { defineProcedure } from '../cluster/procedure.ts';
 import { askAll } from '../session/activity.ts';
 import type { Statement } from '../session/statement.ts';
 
-export const MOST_FORWARDS = 2;
+const MOST_FORWARDS = 2;
 
 interface Tally {
   requests: number;

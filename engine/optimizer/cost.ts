@@ -86,8 +86,7 @@ export function costOfFirst({ estimate }: Costed, rows = Infinity): number {
   return estimate.startup + (estimate.cost - estimate.startup) * Math.min(1, rows / Math.max(1, estimate.rows));
 }
 
-export const costOfPart = ({ estimate: { startup, cost } }: Costed, part = 1): number =>
-  startup + (cost - startup) * part;
+const costOfPart = ({ estimate: { startup, cost } }: Costed, part = 1): number => startup + (cost - startup) * part;
 
 export function cheapestOf(plans: readonly (Costed | undefined)[], part?: number): Costed | undefined {
   let best: Costed | undefined;

@@ -38,7 +38,7 @@ export function equalTo(facts: readonly Expr[], id: ColumnId): Set<ColumnId> {
   return found;
 }
 
-export const constantIn = (world: World, expr: Expr): Value | undefined =>
+const constantIn = (world: World, expr: Expr): Value | undefined =>
   columnsIn(expr).size === 0 ? world.evaluate(expr) : undefined;
 
 /** A fact of the form `column op value`, for one of `columns`. */

@@ -51,7 +51,7 @@ export interface Transition {
   readonly now: Row[];
 }
 
-export const isReplica = ({ settings }: Statement): boolean => settings.changed.session_replication_role === 'replica';
+const isReplica = ({ settings }: Statement): boolean => settings.changed.session_replication_role === 'replica';
 
 /** `sets` are the columns that an UPDATE assigns. */
 export function triggersFor(

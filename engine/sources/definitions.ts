@@ -11,7 +11,7 @@ import {
 import { freeName, type TableDescription } from '../../storage/sources/description.ts';
 import { TYPE } from '../../storage/sources/types.ts';
 
-export const SOURCE_COLUMN = { name: '_source', type: TYPE.text, typmod: -1, notNull: true } as const;
+const SOURCE_COLUMN = { name: '_source', type: TYPE.text, typmod: -1, notNull: true } as const;
 
 const sameRemote = (a: { remoteName?: string }, b: { remoteName?: string }, ignoresCase: boolean) =>
   ignoresCase ? a.remoteName?.toLowerCase() === b.remoteName?.toLowerCase() : a.remoteName === b.remoteName;

@@ -23,7 +23,7 @@ export interface Handed {
 
 export type FilePruner = (frame: Frame, files: readonly SourceFile[]) => Task<readonly SourceFile[]>;
 
-export function compileFilePruner(catalog: Catalog, column: ColumnRef, conjuncts: readonly Expr[]): FilePruner {
+function compileFilePruner(catalog: Catalog, column: ColumnRef, conjuncts: readonly Expr[]): FilePruner {
   const test = compileExpressions(catalog, [column], [and(conjuncts)]);
   return function* (frame, files) {
     const verdicts = yield* test(

@@ -16,7 +16,7 @@ import { toDomain } from './domains.ts';
 import { isPolymorphic } from './polymorphism.ts';
 import { membersOfRow, rowOf } from './rows.ts';
 
-export const READS_CLOCK = /now|today|tomorrow|yesterday/i;
+const READS_CLOCK = /now|today|tomorrow|yesterday/i;
 
 const userCasts = (catalog: Catalog) => new Map(catalog.all('cast').map((cast) => [cast.name, cast]));
 

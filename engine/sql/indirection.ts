@@ -6,7 +6,7 @@ import { FORMS } from '../../catalog/functions/forms.ts';
 import { ASSIGN_HSTORE } from '../../catalog/functions/hstore.ts';
 import { ASSIGN_JSONB } from '../../catalog/functions/jsonb.ts';
 import { NAME_BYTES } from '../../catalog/functions/system-types.ts';
-import { checkDimensions } from '../../catalog/types/array.ts';
+import { checkDimensions } from '../../catalog/types/array-shape.ts';
 import { hstore } from '../../catalog/types/hstore.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';

@@ -34,7 +34,7 @@ const MAX_VALUES = 100;
 const MAX_VALUE_BYTES = 1024;
 const EMPTY_BYTES = rowBytes([null]);
 
-export const TOO_WIDE = Object.freeze({ tooWide: true });
+const TOO_WIDE = Object.freeze({ tooWide: true });
 export const clip = (value: Value): Value => (rowBytes([value]) > MAX_VALUE_BYTES ? TOO_WIDE : value);
 export const isKept = (value: Value): value is Datum =>
   value !== null && !(typeof value === 'object' && 'tooWide' in value);

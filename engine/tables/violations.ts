@@ -44,7 +44,7 @@ const failedRows = new WeakMap<SqlError, Row>();
 /** The stored row that an error is about, so that COPY can name its line. */
 export const rowThatFailed = (error: SqlError): Row | undefined => failedRows.get(error);
 
-export function aboutRow(row: Row, error: SqlError): SqlError {
+function aboutRow(row: Row, error: SqlError): SqlError {
   failedRows.set(error, row);
   return error;
 }

@@ -1,7 +1,7 @@
 import { defineSetting, type SettingDefinition, type Settings } from '../../catalog/settings.ts';
 import type { Patience } from '../../storage/store/lock-wait.ts';
 
-export const ISOLATION_LEVELS = ['serializable', 'repeatable read', 'read committed', 'read uncommitted'] as const;
+const ISOLATION_LEVELS = ['serializable', 'repeatable read', 'read committed', 'read uncommitted'] as const;
 
 const define = (
   name: string,

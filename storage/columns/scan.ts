@@ -13,7 +13,7 @@ import { type Vector, valueAt, vectorOf } from './vector.ts';
 export type Stretches = readonly Readonly<{ vectors: readonly Vector[]; start: number; end: number }>[];
 export type SegmentStream = Generator<Stretches | Wait, void, void>;
 
-export const rowsAsVectors = (rows: Batch, classes: readonly StorageClass[]): Stretches => [
+const rowsAsVectors = (rows: Batch, classes: readonly StorageClass[]): Stretches => [
   runOf(transpose(rows, classes), 0, rows.length),
 ];
 

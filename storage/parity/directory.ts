@@ -14,7 +14,7 @@ export interface SlotEntry extends BlockName {
 const AFTER_ALL_KEYS = Buffer.of(0);
 
 /** Where the first block of a tree with keys like this one begins. */
-export const lowestLike = (key: Key): StoredKey => (typeof key === 'string' ? '' : -(2n ** 63n));
+const lowestLike = (key: Key): StoredKey => (typeof key === 'string' ? '' : -(2n ** 63n));
 
 /** A base as a row of slots, through one connection. Its table `skerry_blocks` says which keys each slot has. */
 export class Directory {

@@ -27,7 +27,7 @@ export function parseParity(text: string): ParityOption {
 }
 
 /** Enough for the members of a group to be about as large as each other. Hash buckets are equal only in powers of two. */
-export function firstFragments(k: number): number {
+function firstFragments(k: number): number {
   const power = 2 ** Math.ceil(Math.log2(k));
   return power === k ? k : 4 * power;
 }

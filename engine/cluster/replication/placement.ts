@@ -48,7 +48,7 @@ function isInPlaceWithParity(map: ClusterMap, store: StoreId, record: StoreRecor
 }
 
 /** Whether each live node that should have a copy has one, no other does, and the preferred one is the primary. */
-export function isInPlace(node: Node, store: StoreId): boolean {
+function isInPlace(node: Node, store: StoreId): boolean {
   const { map } = node;
   const record = map.stores.get(store);
   if (!record) return false;

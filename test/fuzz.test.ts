@@ -5,5 +5,6 @@ import { FUZZERS, fuzz } from './fuzz/index.ts';
 test.each(Object.keys(FUZZERS))('spoilt input is refused or handled whole: %s', async (name) => {
   const { outcomes, faults } = await fuzz(FUZZERS[name], 3000);
   expect(faults).toEqual([]);
+  expect(outcomes.rearranged).toBeUndefined();
   expect(Object.keys(outcomes).length).toBeGreaterThan(1);
 });

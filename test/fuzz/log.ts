@@ -1,5 +1,6 @@
 // Recovery from a log whose files are damaged. It gives the first records unchanged and can be appended to, or it
-// refuses with XX001. It never gives a false record, and never skips one.
+// refuses with XX001. It never gives a false record. A record does not hold its own position, so whole records that
+// are moved or removed exactly at their borders go unnoticed: those inputs are counted as `rearranged`.
 import assert from 'node:assert/strict';
 import { Log } from '../../storage/store/log.ts';
 import { attempt } from './harness.ts';
@@ -58,10 +59,9 @@ export async function logRecovery() {
       return 'refused';
     }
     const { log, replayed } = value;
-    assert.deepEqual(
-      replayed,
-      replayed.map((_, i) => recordAt(from + i)),
-    );
+    const positions = replayed.map(({ rows }) => rows[0][0]);
+    assert.deepEqual(replayed, positions.map(recordAt));
+    if (positions.some((position, i) => position !== from + i)) return 'rearranged';
     log.append('after');
     await log.close();
     assert.deepEqual(open(files, from).replayed, [...replayed, 'after']);

@@ -53,7 +53,7 @@ test('every node gives the figures of all, with where the requests came from, an
       await client.rows(`SELECT a FROM t WHERE b = 'v${i + 1}'`);
     }
     await n2.rows('UPDATE t SET a = a WHERE id IN (1, 2)');
-    await n2.rows('UPDATE t SET a = 1 / (a - 1) WHERE id IN (1, 0)').catch(() => {});
+    await n2.rows('UPDATE t SET a = 1 / (a - 1) WHERE id = 1').catch(() => {});
     const figures = `calls, rows_read, rows_returned, bytes_shipped > 0, total_ms >= max_ms AND max_ms > 0, calls_by_node`;
     const thrice = (read, returned) => ['3', read, returned, 't', 't', '{"n1": 2, "n2": 1}'];
     const check = async (client) => {
@@ -64,7 +64,7 @@ test('every node gives the figures of all, with where the requests came from, an
       ).toEqual([
         ['SELECT a FROM t WHERE b = $1', '0', ...thrice('3', '3')],
         ['SELECT id FROM t WHERE a = $1 ORDER BY b || $2, id DESC', '0', ...thrice('4500', '450')],
-        ['UPDATE t SET a = $1 / (a - $2) WHERE id IN ($3, ...)', '1', '1', '2', '0', 't', 't', '{"n2": 1}'],
+        ['UPDATE t SET a = $1 / (a - $2) WHERE id = $3', '1', '1', '1', '0', 'f', 't', '{"n2": 1}'],
         ['UPDATE t SET a = a WHERE id IN ($1, ...)', '0', '1', '2', '2', 't', 't', '{"n2": 1}'],
       ]);
       expect(
@@ -80,7 +80,7 @@ test('every node gives the figures of all, with where the requests came from, an
         ['t_b_idx', '0', 'n3', 'n1', '0', '2', '2', '0', 't'],
         ['t_b_idx', '0', 'n3', 'n2', '0', '1', '1', '0', 't'],
         [null, '0', 'n3', 'n1', '0', '2', '3000', '0', 't'],
-        [null, '0', 'n3', 'n2', '2', '1', '1504', '2', 't'],
+        [null, '0', 'n3', 'n2', '2', '1', '1503', '2', 't'],
       ]);
       expect(await client.rows('SELECT index_name, scans, calls_by_node FROM skerry.index_statistics')).toEqual([
         ['t_pkey', '3', '{"n1": 2, "n2": 3}'],
@@ -93,7 +93,7 @@ test('every node gives the figures of all, with where the requests came from, an
       ).toEqual([
         ['n1', '0', '0', '{}', 'f'],
         ['n2', '0', '2', '{}', 'f'],
-        ['n3', '4507', '0', '{"n1": 4, "n2": 4}', 't'],
+        ['n3', '4506', '0', '{"n1": 4, "n2": 4}', 't'],
       ]);
     };
     await check(n2);

@@ -16,6 +16,7 @@ import { type Task, wait } from '../../storage/stream.ts';
 import type { ColumnId, Expr } from '../algebra/expression.ts';
 import type { Node } from '../cluster/node.ts';
 import { checkAddresses } from '../growth/store-images.ts';
+import { countEdit } from '../measurement/accesses.ts';
 import { treeName } from '../tables/layout.ts';
 import type { StoreRequest } from '../transactions/requests.ts';
 import { compileValue } from './compile.ts';
@@ -41,6 +42,8 @@ export interface Edit {
   /** Left out unless the store has asked for it. */
   readonly recipe?: Recipe & { readonly catalogVersion: number };
   readonly fragment: number;
+  /** The fragment's, if that is not its id. */
+  readonly number?: number;
   readonly key: Key;
   readonly params: Row;
   readonly env: readonly [database: number, user: number, transactionTime: number, statementTime: number];
@@ -101,6 +104,7 @@ export function* editRow(node: Node, store: Store, request: StoreRequest, edit: 
   if (!recipe) return 'noRecipe';
   if (imageOf !== undefined) yield* checkAddresses(store.trees, imageOf, asOf, [edit.fragment]);
 
+  countEdit(node, transaction, recipe.rows, edit);
   const { sets, projection } = recipe;
   const [tree, keys, view] = [recipe.treeOf(edit.fragment), [edit.key], { snapshot: Infinity, transaction, statement }];
   const mode = sets ? RowLock.noKeyUpdate : RowLock.update;

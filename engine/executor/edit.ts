@@ -11,7 +11,7 @@ import type { PlanOf } from '../algebra/plan.ts';
 import { idsOf, outputOf, readsOnly } from '../algebra/walk.ts';
 import { Hops } from '../growth/images.ts';
 import { invertedIndexesOf } from '../inverted/definition.ts';
-import { countLookUp, countWrites } from '../measurement/accesses.ts';
+import { countWrites } from '../measurement/accesses.ts';
 import { canShip } from '../optimizer/cost.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindOverRow } from '../sql/stored-expression.ts';
@@ -134,6 +134,7 @@ export function compileEdit(catalog: Catalog, plan: Modify): Runner {
         recipeId,
         recipe: hasRecipe ? recipe : undefined,
         fragment: fragment.id,
+        number: fragment.number,
         key,
         params,
         env: [database, user, transactionTime, statementTime] as const,
@@ -145,7 +146,7 @@ export function compileEdit(catalog: Catalog, plan: Modify): Runner {
       countWrites(statement, [{ tree, action: 'change', mode: RowLock.update, keys: [key] }], [fragment]);
     };
     if (statement.forwards === 0) node.service(Hops).of(table.oid).requests++;
-    countLookUp(frame.forFragment(fragment), rows, [key]);
+    frame.control.rowsRead++;
     const request = requestWith(!sentTo.has(store));
     sentTo.add(store);
     if (isAlone && (!sets || recipe.validity) && statement.mayCommitAt(store)) {

@@ -1,11 +1,12 @@
 // What each fragment of a table or index is asked for, and by which node's clients.
 import { type Fragment, fragmentNumber, type NodeName, type StorageId } from '../../catalog/schema/placement.ts';
-import type { Examined, Key, ReadView } from '../../storage/store/tree.ts';
+import type { Examined, Key } from '../../storage/store/tree.ts';
 import { onlyLocks, type TreeWrite } from '../../storage/store/write.ts';
 import type { Wait } from '../../storage/stream.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { partsOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
+import type { Edit } from '../executor/edit-site.ts';
 import type { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
 import { storageOfTree } from '../tables/layout.ts';
@@ -72,11 +73,11 @@ export class Accesses {
 }
 
 /** A transaction's id begins with the name of its client's node. */
-const originOf = ({ transaction }: ReadView): NodeName => transaction.slice(0, transaction.indexOf(':'));
+const originOf = (transaction: string): NodeName => transaction.slice(0, transaction.indexOf(':'));
 
 function countsFor({ node, env, view, fragment: own }: Frame, storage: StorageId, fragment = own) {
   if (!fragment || !isMeasured(env)) return undefined;
-  const origin = 'visiting' in env ? originOf(view) : node.name;
+  const origin = 'visiting' in env ? originOf(view.transaction) : node.name;
   return node.service(Accesses).countsOf(storage, fragmentNumber(fragment), origin);
 }
 
@@ -89,6 +90,16 @@ export function countLookUp(frame: Frame, storage: StorageId, keys: readonly Key
   counts.rowsReturned += keys.length;
   frame.control.rowsRead += keys.length;
   return keys;
+}
+
+/** An update or delete by key looks its row up at the store, with no frame. */
+export function countEdit(node: Node, transaction: string, storage: StorageId, edit: Edit): void {
+  if (!isMeasured({ settings: { changed: edit.settings } })) return;
+  const origin = node.lease ? originOf(transaction) : node.name;
+  const counts = node.service(Accesses).countsOf(storage, edit.number ?? edit.fragment, origin);
+  counts.lookups++;
+  counts.rowsRead++;
+  counts.rowsReturned++;
 }
 
 type Items<Item> = Generator<Item | Wait, void, void>;

@@ -1,5 +1,4 @@
-import type { Env } from '../../catalog/env.ts';
-import { defineSetting } from '../../catalog/settings.ts';
+import { defineSetting, type Settings } from '../../catalog/settings.ts';
 
 defineSetting({
   name: 'skerry.measure',
@@ -10,4 +9,5 @@ defineSetting({
   description: 'Whether statements count towards the statistics tables and the advice.',
 });
 
-export const isMeasured = ({ settings }: Env): boolean => settings.changed['skerry.measure'] !== 'off';
+export const isMeasured = ({ settings }: { settings: Pick<Settings, 'changed'> }): boolean =>
+  settings.changed['skerry.measure'] !== 'off';

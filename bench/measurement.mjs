@@ -1,5 +1,5 @@
 // What measuring costs a key lookup: the server's CPU time for each, with skerry.measure on and off, in short runs that
-// take turns. ROUNDS=40 LOOKUPS=16000.
+// take turns. ROUNDS=40 LOOKUPS=16000 MODES=simple,prepared.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -25,7 +25,7 @@ function costOf(mode, measure) {
   return (cpuMicroseconds() - before) / lookups;
 }
 
-for (const mode of ['simple', 'prepared']) {
+for (const mode of (process.env.MODES ?? 'simple,prepared').split(',')) {
   const pair = (order) => Object.fromEntries(order.map((measure) => [measure, costOf(mode, measure)]));
   const pairs = Array.from({ length: rounds + 2 }, (_, i) => pair(i % 2 ? ['on', 'off'] : ['off', 'on'])).slice(2);
   const extras = pairs.map(({ on, off }) => 100 * (on / off - 1)).sort((a, b) => a - b);

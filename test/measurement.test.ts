@@ -137,6 +137,19 @@ describe('through a client', () => {
     expect(await client.rows(counts)).toEqual([['3', '3']]);
   });
 
+  test('a quick shape that is only sampled still has every call counted, and every wait timed', async () => {
+    await client.query('SELECT a FROM t WHERE id = 1 FOR UPDATE;'.repeat(1500));
+    const other = await server.connect();
+    await other.query('BEGIN; SELECT FROM t WHERE id = 1 FOR UPDATE');
+
+    await client.query('BEGIN; SET LOCAL lock_timeout = 300');
+    await expect(client.query('SELECT a FROM t WHERE id = 1 FOR UPDATE')).rejects.toMatchObject({ code: '55P03' });
+    await Promise.all([client.query('ROLLBACK'), other.end()]);
+    const figures =
+      "SELECT calls, errors, max_ms > 250 FROM skerry.statement_statistics WHERE query ~ '^SELECT a .*UPDATE'";
+    expect(await client.rows(figures)).toEqual([['1501', '1', 't']]);
+  });
+
   test("no role sees another's literals", async () => {
     for (let i = 0; i < 6; i++) await as('ann', `SELECT id FROM t WHERE b LIKE '%secret%' AND a = 777 /* secret */`);
     const tables = ['statement', 'predicate', 'sort', 'index', 'access', 'node'].map((name) => `${name}_statistics`);

@@ -64,6 +64,8 @@ function writtenText({ origin, session }: Statement, { bound }: QueryPlan): stri
   return ('CopyStmt' in origin ? undefined : bound.text) ?? textOf(origin) ?? session.query;
 }
 
+const ENDED = { done: true, value: undefined } as const;
+
 /** Stands for the shape of a plan that is not measured. */
 const UNCOUNTED = { isDropped: false } as Shape;
 
@@ -152,19 +154,28 @@ export class Shapes {
   }
 }
 
-/** One execution. It takes its part of the session's counters whenever it stops, since portals take turns. */
+/** Reading the clock twice is a hundredth of a key lookup. So of a shape that is common and quick, few calls are timed. */
+const QUICK = { calls: 1024, ms: 0.1, timedEvery: 16 };
+
+/**
+ * One execution, and its rows. It takes its part of the session's counters at each step, since portals take turns.
+ * It is an iterator by hand, which costs a short statement far less than one more generator.
+ */
 export class Meter {
-  readonly #start: number;
-  #rowsRead: number;
-  #shipped: number;
+  #rows: Stream | undefined;
+  #start = 0;
+  #isWaiting = false;
+  /** How many calls its time stands for. From its first wait on, every call is timed and stands for itself. */
+  #weight: number;
 
   private constructor(
     private readonly shape: Shape,
     private readonly control: Control,
   ) {
-    this.#start = control.clock.monotonicMs();
-    this.#rowsRead = control.rowsRead;
-    this.#shipped = control.shippedBytes;
+    const { calls, ms } = shape.counts;
+    const isQuick = calls > QUICK.calls && ms < QUICK.ms * calls;
+    this.#weight = !isQuick ? 1 : calls % QUICK.timedEvery === 1 ? QUICK.timedEvery : 0;
+    if (this.#weight > 0) this.#start = control.clock.monotonicMs();
   }
 
   static start(statement: Statement, plan: QueryPlan, params: Row): Meter | undefined {
@@ -181,37 +192,67 @@ export class Meter {
     return new Meter(shape, session.control);
   }
 
-  *watch(rows: Stream): Stream {
-    const { counts } = this.shape;
+  watch(rows: Stream): Stream {
+    this.#rows = rows;
+    return this as unknown as Stream;
+  }
+
+  [Symbol.iterator](): this {
+    return this;
+  }
+
+  next(): ReturnType<Stream['next']> {
+    if (!this.#rows) return ENDED;
     const { control } = this;
+    const { counts } = this.shape;
+    const { rowsRead, shippedBytes } = control;
+    let step: ReturnType<Stream['next']> = ENDED;
     try {
-      for (const item of rows) {
-        if (item instanceof Promise) {
-          yield item;
-          continue;
-        }
-        counts.rows += item.length;
-        this.#collect();
-        try {
-          yield item;
-        } finally {
-          this.#rowsRead = control.rowsRead;
-          this.#shipped = control.shippedBytes;
-        }
-      }
+      step = this.#rows.next();
     } catch (error) {
       counts.errors++;
       throw error;
     } finally {
-      this.#collect();
-      const ms = control.clock.monotonicMs() - this.#start;
-      counts.ms += ms;
-      if (ms > this.shape.maxMs) this.shape.maxMs = ms;
+      counts.rowsRead += control.rowsRead - rowsRead;
+      counts.bytesShipped += control.shippedBytes - shippedBytes;
+      if (step.done) this.#end();
     }
+    this.#isWaiting = step.value instanceof Promise;
+    if (Array.isArray(step.value)) counts.rows += step.value.length;
+    else if (this.#isWaiting && this.#weight !== 1) {
+      this.#start = this.#addTime();
+      this.#weight = 1;
+    }
+    return step;
   }
 
-  #collect(): void {
-    this.shape.counts.rowsRead += this.control.rowsRead - this.#rowsRead;
-    this.shape.counts.bytesShipped += this.control.shippedBytes - this.#shipped;
+  return(): typeof ENDED {
+    const rows = this.#rows;
+    // Only a statement that is cancelled is left in the middle of a wait.
+    if (rows && this.#isWaiting) this.shape.counts.errors++;
+    if (rows) this.#end();
+    rows?.return();
+    return ENDED;
+  }
+
+  /** As for a generator that is delegated to, when its task is stopped. */
+  throw(error: unknown): never {
+    this.return();
+    throw error;
+  }
+
+  #end(): void {
+    this.#rows = undefined;
+    if (this.#weight > 0) this.#addTime();
+  }
+
+  /** Gives the time now. */
+  #addTime(): number {
+    const { shape } = this;
+    const now = this.control.clock.monotonicMs();
+    const ms = this.#weight > 0 ? now - this.#start : 0;
+    shape.counts.ms += ms * this.#weight;
+    if (ms > shape.maxMs) shape.maxMs = ms;
+    return now;
   }
 }

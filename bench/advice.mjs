@@ -1,7 +1,7 @@
 // Three badly designed schemas on a three-node lab, before and after following the advice. ROWS=200000 CALLS=100.
 import { badDesigns, followAdvice, runWorkload, totalOf } from '../test/support/bad-designs.mjs';
 import { startLab } from '../test/support/servers.mjs';
-import { timed } from './measure.mjs';
+import { median, timed } from './measure.mjs';
 
 const [rows, calls] = [Number(process.env.ROWS ?? 200_000), Number(process.env.CALLS ?? 100)];
 const lab = await startLab({ sourceMaps: false });
@@ -12,11 +12,13 @@ async function measured(design) {
   await client.query('CALL skerry.await_placement()');
   await runWorkload(client, design, calls / 4);
   const before = await totals();
-  const ms = await timed(() => runWorkload(client, design, calls));
+  const times = [];
+  for (let i = 0; i < calls; i++) times.push(await timed(() => client.rows(design.statement(i))));
+  const mean = times.reduce((sum, ms) => sum + ms) / calls;
   const [read, shipped] = (await totals()).map((total, i) =>
     Math.round((total - before[i]) / calls).toLocaleString('en'),
   );
-  return `${(ms / calls).toFixed(2)} ms, ${read} rows read, ${shipped} bytes shipped`;
+  return `median ${median(times).toFixed(2)} ms, mean ${mean.toFixed(2)} ms, ${read} rows read, ${shipped} bytes shipped`;
 }
 
 for (const [name, design] of Object.entries(badDesigns(rows))) {

@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { startServer } from '../test/support/servers.mjs';
-import { median } from './measure.mjs';
+import { alternate, median } from './measure.mjs';
 
 const [rounds, lookups, clients] = [Number(process.env.ROUNDS ?? 40), Number(process.env.LOOKUPS ?? 16_000), 16];
 const server = await startServer({ sourceMaps: false });
@@ -38,4 +38,18 @@ for (const mode of (process.env.MODES ?? 'simple,prepared').split(',')) {
     `key lookups, ${mode}: ${on} µs measured, ${off} µs not, ${median(extras).toFixed(1)}% more (${low} to ${high})`,
   );
 }
+
+// Batches leave out the sockets, which are most of the cost and of the noise, and so give the difference more exactly.
+const batch = Array.from({ length: 600 }, (_, i) => `SELECT balance FROM account WHERE id = ${1 + i * 163};`);
+const sessions = [await server.connect(), await server.connect()];
+await sessions[1].query('SET skerry.measure = off');
+const [measured, unmeasured] = await alternate(sessions, 10 * rounds, async (session) => {
+  const before = cpuMicroseconds();
+  for (let i = 0; i < batch.length; i += 200) await session.query(batch.slice(i, i + 200).join(''));
+  return (cpuMicroseconds() - before) / batch.length;
+});
+console.log(
+  `in batches: ${median(measured.map((cost, i) => cost - unmeasured[i])).toFixed(2)} µs more for each lookup`,
+);
+for (const session of sessions) await session.end();
 await server.remove();

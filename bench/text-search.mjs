@@ -1,4 +1,5 @@
 // Trigram and other inverted indexes on one node, beside PostgreSQL's GIN. ROWS sets the size.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { startServer } from '../test/support/servers.mjs';
 import { alternate, median, report, startTunedPostgres, timed } from './measure.mjs';
 import { seeded } from './random.mjs';
@@ -73,6 +74,11 @@ report(
 );
 for (const client of clients) await settle(client);
 const megabytes = async (client) => (await client.value("SELECT pg_relation_size('words')")) / 2 ** 20;
+// Skerry's commit is in its log, and reaches the files a little later.
+for (let before = 0, size = 0; size === 0 || size > before; size = await megabytes(clients[0])) {
+  before = size;
+  await sleep(1000);
+}
 report('size of the index', 'MB', await Promise.all(clients.map(megabytes)));
 
 for (const [i, each] of [...SEARCHES, SIMILAR].entries()) {

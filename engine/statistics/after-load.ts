@@ -4,8 +4,7 @@ import { type Stream, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { treeName } from '../tables/layout.ts';
-import { tableRows } from './row-counts.ts';
-import { SMALL_TABLE_ROWS, Statistics } from './statistics.ts';
+import { SMALL_TABLE_ROWS } from './statistics.ts';
 
 const countRows = defineProcedure('statistics.count', (node, [store, tree]: [string, string]) =>
   node.estimatedRows(store, tree),
@@ -28,5 +27,4 @@ export function* notingLoad(node: Node, table: Table, written: Stream): Stream {
     node.remoteRowCounts.set(tree, await node.call(node.map.primaryOf(store), countRows, [store, tree]));
   });
   if (asked.length > 0) yield* wait(Promise.allSettled(asked));
-  node.service(Statistics).checkFresh(table, tableRows(node, table));
 }

@@ -69,6 +69,26 @@ test('a deposed participant does not take a commit that its decider has since fo
     expect([[['1', '1']], '72000', '58000']).toContainEqual(await read);
   }));
 
+test('a request that waited for a lease takes no lock for a node that has since gone', () =>
+  simulate({ seed: 1 }, async (cluster) => {
+    const [survivor, doomed] = [await cluster.connect('n1'), await cluster.connect('n2')];
+    await survivor.rows(
+      "CREATE TABLE t (id int PRIMARY KEY, v int) WITH (nodes = 'n3,n1'); INSERT INTO t VALUES (1, 0)",
+    );
+    await doomed.rows('BEGIN; TABLE t');
+    const primary = cluster.node('n3');
+    const [serves, leaseSettled] = [vi.spyOn(primary, 'serves'), vi.spyOn(primary.copies, 'leaseSettled')];
+    serves.mockReturnValue(false);
+    leaseSettled.mockReturnValue(cluster.sleep(4000).then(() => serves.mockRestore()));
+    doomed.rows('UPDATE t SET v = 1 WHERE id = 1').catch(() => {});
+    await cluster.sleep(100);
+    cluster.crash('n2');
+    await cluster.sleep(5000);
+    leaseSettled.mockRestore();
+    await survivor.rows("SET lock_timeout = '2s'");
+    expect(await survivor.rows('UPDATE t SET v = v + 2 WHERE id = 1 RETURNING v')).toEqual([['2']]);
+  }));
+
 test('the checker knows each kind of fault', () => {
   const write = { token: 0, cells: [0, 1], end: 5, outcome: 'committed' };
   const final = { 0: [0], 1: [0] };

@@ -127,6 +127,10 @@ export class Channel {
     return opened.promise.finally(cancelTimeout);
   }
 
+  get isOpen(): boolean {
+    return this.#open;
+  }
+
   call(procedure: string, args: unknown): Promise<unknown> {
     if (!this.#open) return Promise.reject(new Unreachable(this.peer, undefined, false));
     const id = this.#nextId++;

@@ -26,7 +26,11 @@ export function asPrimary<T>(node: Node, store: StoreId, work: () => MaybePromis
 const callPrimary = defineProcedure(
   'store.call',
   (node, [store, name, args]: [StoreId, string, unknown], caller?: Channel) =>
-    asPrimary(node, store, () => procedureNamed(name).run(node, args, caller)),
+    asPrimary(node, store, () => {
+      // Its caller's transactions ended with the link, and nothing would end one that a late request began.
+      if (caller?.isOpen === false) throw new Unreachable(caller.peer);
+      return procedureNamed(name).run(node, args, caller);
+    }),
 );
 
 /** Decides, after each failure of one request, whether it is worth sending again. */

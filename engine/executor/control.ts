@@ -24,6 +24,8 @@ export class Control implements Interrupt {
   rowsRead = 0;
   /** How many requests to write they have sent to stores. */
   writes = 0;
+  /** What `pace` last gave. Unlike other waits, it may be skipped. */
+  lastPause: Wait | undefined;
   measures: Measures | undefined;
   running: Running | undefined;
 
@@ -48,7 +50,8 @@ export class Control implements Interrupt {
     if (now < this.#sliceEnd) return undefined;
     this.#sliceEnd = 0;
     chargeForTurn(this);
-    return nextTurn(this.clock);
+    this.lastPause = nextTurn(this.clock);
+    return this.lastPause;
   };
 
   race(wait: Wait, resume: Resume): void {

@@ -11,6 +11,7 @@ import type { Task } from '../../storage/stream.ts';
 import { type Expr, someExpr } from '../algebra/expression.ts';
 import { compileExpressions, type Evaluator } from '../executor/compile.ts';
 import { Frame } from '../executor/frame.ts';
+import type { Statement } from '../session/statement.ts';
 import { Binder } from './binder.ts';
 import { bindExpression } from './expression.ts';
 import { neutralEnv, parseExpression, scopeOverValue } from './stored-expression.ts';
@@ -59,10 +60,17 @@ function* enforce(catalog: Catalog, oid: TypeId, value: Value, env: Env): Task<V
   throw new SqlError(SqlState.checkViolation, message, { dataType, constraint });
 }
 
+/** A value that is being read cannot give others a turn, so its check may keep the thread for this many. */
+const MAX_SLICES = 50;
+
 function enforceNow(catalog: Catalog, oid: TypeId, value: Value, env: Env): Value {
   const canRun = 'snapshot' in env || !rulesOf(env, catalog, oid).needsSession;
   const task = enforce(catalog, oid, value, env);
-  if (canRun && task.next().done) return value;
+  for (let slices = 0; canRun && slices < MAX_SLICES; slices++) {
+    const step = task.next();
+    if (step.done) return value;
+    if (step.value !== (env as Partial<Statement>).session?.control.lastPause) break;
+  }
   task.return(null);
   throw unsupported('reading a value of a domain whose constraint must run a query');
 }

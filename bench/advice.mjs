@@ -1,15 +1,26 @@
 // Three badly designed schemas on a three-node lab, before and after following the advice. ROWS=200000 CALLS=100.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { badDesigns, followAdvice, runWorkload, totalOf } from '../test/support/bad-designs.mjs';
 import { startLab } from '../test/support/servers.mjs';
-import { median, timed } from './measure.mjs';
+import { cpuMs, median, timed } from './measure.mjs';
 
 const [rows, calls] = [Number(process.env.ROWS ?? 200_000), Number(process.env.CALLS ?? 100)];
 const lab = await startLab({ sourceMaps: false });
 const client = await lab.connect();
 const totals = async () => [await totalOf(client, 'rows_read'), await totalOf(client, 'bytes_shipped')];
 
+/** A load or an index build goes on to the base in the background for some seconds. */
+async function untilQuiet() {
+  for (let busy = true; busy; ) {
+    const before = cpuMs(lab);
+    await sleep(500);
+    busy = cpuMs(lab) - before > 50;
+  }
+}
+
 async function measured(design) {
   await client.query('CALL skerry.await_placement()');
+  await untilQuiet();
   await runWorkload(client, design, calls / 4);
   const before = await totals();
   const times = [];

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { startPostgres } from '../test/support/servers.mjs';
 
@@ -30,6 +31,10 @@ export async function pgbench({ url }, args) {
   const { stdout } = await promisify(execFile)('pgbench', ['-n', ...args, url]);
   return Number(/tps = ([\d.]+)/.exec(stdout)[1]);
 }
+
+/** The CPU time that a lab's nodes have had on their main threads. */
+export const cpuMs = ({ nodes }) =>
+  nodes.reduce((sum, { pid }) => sum + Number.parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8'), 10) / 1e6, 0);
 
 /** Milliseconds. */
 export async function timed(work) {

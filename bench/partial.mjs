@@ -1,7 +1,6 @@
 // What `skerry.partial_results = on` costs while every site is up: the CPU time of a three-node lab, on and off in turn.
-import fs from 'node:fs';
 import { startLab } from '../test/support/servers.mjs';
-import { alternate, median } from './measure.mjs';
+import { alternate, cpuMs, median } from './measure.mjs';
 
 const lab = await startLab();
 const clients = [await lab.connect(), await lab.connect()];
@@ -9,21 +8,15 @@ await clients[0].query(`CREATE TABLE sale (id int PRIMARY KEY, kind int, amount 
   INSERT INTO sale SELECT n, n % 20, n % 1000 FROM generate_series(1, 100000) n; CALL skerry.await_placement()`);
 await clients[0].query('SET skerry.partial_results = on');
 
-const cpuMs = () =>
-  lab.nodes.reduce(
-    (sum, { pid }) => sum + Number.parseInt(fs.readFileSync(`/proc/${pid}/schedstat`, 'utf8'), 10) / 1e6,
-    0,
-  );
-
 for (const [name, text, repeats] of [
   ['key lookups', 'SELECT amount FROM sale WHERE id = 77', 200],
   ['grouped sums', 'SELECT kind, sum(amount) FROM sale GROUP BY kind', 10],
   ['5,000 rows', 'SELECT * FROM sale WHERE kind = 3', 5],
 ]) {
   const measure = async (client) => {
-    const before = cpuMs();
+    const before = cpuMs(lab);
     for (let i = 0; i < repeats; i++) await client.query(text);
-    return (cpuMs() - before) / repeats;
+    return (cpuMs(lab) - before) / repeats;
   };
   await alternate(clients, 5, measure);
   const [on, off] = await alternate(clients, 31, measure);

@@ -8,7 +8,7 @@ import { scratchFolder, startLab, startServer, urlOf } from '../support/servers.
 import { certificateIn, tlsTunnel } from '../support/tls.mjs';
 import { checkCatalogSurface } from './catalog-surface.mjs';
 
-const MIN_PERCENT = { sqllogictest: 100, regress: 99.3 };
+const MIN_PERCENT = { sqllogictest: 100, regress: 99.5 };
 
 async function run(script, ...args) {
   const child = spawn(process.execPath, [path.join(process.argv[2], script), ...args]);
@@ -33,6 +33,8 @@ async function on(start, checks) {
   }
 }
 
+// It keeps one core busy for as long as the rest take on the other.
+const longest = on(startServer, (server) => conformance(server, 'sqllogictest'));
 await on(startServer, async (server) => {
   await run('acceptance/protocol.mjs', server.url);
   await checkCatalogSurface(process.argv[2], server);
@@ -57,4 +59,4 @@ await on(startLab, ({ nodes }) =>
     "WITH (distribution = 'hash(id)', fragments = 6)",
   ),
 );
-await on(startServer, (server) => conformance(server, 'sqllogictest'));
+await longest;

@@ -47,7 +47,17 @@ const MUTANTS = [
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const copy = scratchFolder();
-for (const name of ['catalog', 'engine', 'server', 'storage', 'scripts', 'test/support', 'test/soak', 'package.json'])
+for (const name of [
+  'catalog',
+  'engine',
+  'server',
+  'storage',
+  'scripts',
+  'test/support',
+  'test/soak',
+  'package.json',
+  'tsconfig.json',
+])
   fs.cpSync(path.join(root, name), path.join(copy, name), { recursive: true });
 fs.symlinkSync(path.join(root, 'node_modules'), path.join(copy, 'node_modules'));
 

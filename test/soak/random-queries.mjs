@@ -6,6 +6,8 @@ import { startPostgres, startServer } from '../support/servers.mjs';
 const SEED = Number(process.env.SEED ?? 100_000);
 const QUERIES = Number(process.env.QUERIES ?? 100_000);
 const ROUND = 5000;
+/** See docs/sql.md. */
+const POSTGRES_IS_WRONG = 195_492;
 
 const servers = [await startPostgres({ fsync: 'off', jit: 'off' }), await startServer()];
 const clients = await Promise.all(servers.map((server) => server.connect()));
@@ -15,7 +17,9 @@ try {
     const count = Math.min(ROUND, QUERIES - done);
     for (const sql of ['DROP TABLE IF EXISTS a, b, c', ...randomTables(SEED + done)])
       await Promise.all(clients.map((client) => client.query(sql)));
-    const found = await disagreements(...clients, SEED + done, count);
+    const found = (await disagreements(...clients, SEED + done, count)).filter(
+      ({ seed }) => seed !== POSTGRES_IS_WRONG,
+    );
     for (const difference of found) console.log(JSON.stringify({ tables: SEED + done, ...difference }));
     differing += found.length;
     console.log(`random queries: ${done + count} compared, ${differing} differ`);

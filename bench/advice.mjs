@@ -13,18 +13,19 @@ const totals = async () => [await totalOf(client, 'rows_read'), await totalOf(cl
 async function untilQuiet() {
   for (let busy = true; busy; ) {
     const before = cpuMs(lab);
-    await sleep(500);
-    busy = cpuMs(lab) - before > 50;
+    await sleep(2000);
+    busy = cpuMs(lab) - before > 150;
   }
 }
 
-async function measured(design) {
+/** From call number `first`. A text that was seen before the change would be planned again, which is a passing cost. */
+async function measured(design, first) {
   await client.query('CALL skerry.await_placement()');
   await untilQuiet();
   await runWorkload(client, design, calls / 4);
   const before = await totals();
   const times = [];
-  for (let i = 0; i < calls; i++) times.push(await timed(() => client.rows(design.statement(i))));
+  for (let i = 0; i < calls; i++) times.push(await timed(() => client.rows(design.statement(first + i))));
   const mean = times.reduce((sum, ms) => sum + ms) / calls;
   const [read, shipped] = (await totals()).map((total, i) =>
     Math.round((total - before[i]) / calls).toLocaleString('en'),
@@ -35,14 +36,14 @@ async function measured(design) {
 for (const [name, design] of Object.entries(badDesigns(rows))) {
   await client.query(design.schema);
   await client.query('CALL skerry.reset_statistics()');
-  console.log(`${name}, for each call\n  before: ${await measured(design)}`);
+  console.log(`${name}, for each call\n  before: ${await measured(design, calls)}`);
   let advice;
   const ms = await timed(async () => {
     advice = await client.rows('SELECT statement, gain_percent FROM skerry.advice');
   });
   for (const [statement, gain] of advice) console.log(`  advice, in ${ms.toFixed(0)} ms: ${statement} (${gain}%)`);
   await followAdvice(client);
-  console.log(`  after:  ${await measured(design)}`);
+  console.log(`  after:  ${await measured(design, 2 * calls)}`);
   console.log(`  further advice: ${(await client.rows('SELECT statement FROM skerry.advice')).join('; ') || 'none'}`);
 }
 await client.end();

@@ -63,6 +63,14 @@ export function* inBatches(rows: Batch): Stream {
   } else if (rows.length > 0) yield rows;
 }
 
+/** `change` may give no rows. */
+export function* mapBatches(stream: Stream, change: (batch: Batch) => Batch): Stream {
+  for (const item of stream) {
+    const changed = item instanceof Promise ? item : change(item);
+    if (changed instanceof Promise || changed.length > 0) yield changed;
+  }
+}
+
 /** For consumers that pull from several streams in turn. They must call `stream.return()` when they finish. */
 export function* nextBatch(stream: Stream): Task<Batch | undefined> {
   for (;;) {

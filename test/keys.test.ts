@@ -1,11 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { hashKey } from '../catalog/schema/placement.ts';
 import { decimal } from '../catalog/types/decimal.ts';
 import { narrow } from '../catalog/types/exact.ts';
 import { float8 } from '../catalog/types/float.ts';
 import { int8 } from '../catalog/types/integer.ts';
 import { numeric } from '../catalog/types/numeric.ts';
 import { text } from '../catalog/types/text.ts';
+import { hashOfKey, textKeyOf } from '../engine/tables/keys.ts';
 
 const integers = fc.oneof(fc.integer({ min: -120, max: 120 }), fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n).map(narrow));
 
@@ -25,5 +27,12 @@ test.each([
     expect(left < right ? -1 : Number(left > right)).toBe(expected);
     expect(Buffer.compare(Buffer.from(left), Buffer.from(right))).toBe(expected);
   });
+  fc.assert(property, { seed: 1, numRuns: 2000 });
+});
+
+test('values hash as their keys do', () => {
+  const orders = [int8.order, text.order, int8.order];
+  const rows = fc.tuple(fc.option(integers), fc.option(fc.string()), fc.nat());
+  const property = fc.property(rows, (row) => hashOfKey(orders, row) === hashKey(textKeyOf(orders, row)));
   fc.assert(property, { seed: 1, numRuns: 2000 });
 });

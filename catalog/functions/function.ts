@@ -22,7 +22,8 @@ export type Body = (...args: never[]) => Value;
 
 /** An aggregate's state is plain data, so that a node can send it on. `step` and `merge` may change their first argument in place, and nothing else: a window asks for `final` and then goes on. */
 export interface Accumulator<S = unknown> {
-  init(): S;
+  /** An aggregate WITHIN GROUP is told how many values will come, so that it need not keep them. */
+  init(count?: number): S;
   step(state: S, ...args: never[]): S;
   /** Without it the aggregate runs in one step, where its input has been gathered. */
   merge?(state: S, other: S): S;

@@ -65,9 +65,18 @@ export const rowStorages = ({ rows, otherOrders = [] }: Placement): StorageId[] 
 ];
 
 /** FNV-1a with a final mix, over a value's key. It decides where stored rows are, so it never changes. */
-export function hashKey(key: string): number {
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < key.length; i++) hash = Math.imul(hash ^ key.charCodeAt(i), 0x01000193);
+export const hashKey = (key: string): number => finishHash(hashText(HASH_START, key));
+
+export const HASH_START = 0x811c9dc5 | 0;
+
+export const hashCharacter = (hash: number, code: number): number => Math.imul(hash ^ code, 0x01000193);
+
+export function hashText(hash: number, text: string): number {
+  for (let i = 0; i < text.length; i++) hash = hashCharacter(hash, text.charCodeAt(i));
+  return hash;
+}
+
+export function finishHash(hash: number): number {
   hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
   hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35);
   return (hash ^ (hash >>> 16)) >>> 1;

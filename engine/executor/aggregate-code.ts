@@ -8,12 +8,12 @@ import { numeric } from '../../catalog/types/numeric.ts';
 import { type ColumnRef, sameExpr } from '../algebra/expression.ts';
 import type { AggregateCall, PlanOf } from '../algebra/plan.ts';
 import { columnsIn, isVolatile, outputOf, partsOf } from '../algebra/walk.ts';
-import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { accumulatorOf } from './accumulators.ts';
+import { ARGUMENT, DistinctInput, type HeldInput, SortedInput } from './aggregate-inputs.ts';
 import { assignCode, type Consume, rowsCode } from './compile.ts';
 import { comparisonCode, expressionCode } from './expression-code.ts';
 import { GroupTable, SpilledGroups } from './group-table.ts';
-import { hashCode, isWhole, keyNumberCode } from './key-numbers.ts';
+import { findCode, isWhole, keyNumberCode, spillHashCode } from './key-numbers.ts';
 import type { Code, Program } from './program.ts';
 import { rangeCode } from './range-code.ts';
 import { bindKept, decimalOf, keptForm, scaleOf, UNIT_COMPARISONS, unitsCode } from './scaled.ts';
@@ -32,15 +32,11 @@ interface State {
 /** The doubles that an inline aggregate takes: a count, a total, and for a numeric the total's scale. */
 const slotsFor = ({ args: [arg] }: AggregateCall): number => (!arg ? 1 : arg.type === numeric.oid ? 3 : 2);
 
-/** Stands for the current call's first argument, once that has been evaluated. */
-const ARGUMENT = -1;
-
 /** The code to add rows to one table of groups, and to emit its groups. */
 class GroupingCode {
   readonly table: Code;
   readonly #group: Code;
-  /** Tables of the (group, value) pairs seen, for DISTINCT. */
-  readonly #seen: Code[] = [];
+  readonly #inputs = new Map<AggregateCall, HeldInput>();
   /** The table's `numbers`, and where the current group's begin. */
   readonly #numbers: Code;
   readonly #base: Code;
@@ -66,11 +62,12 @@ class GroupingCode {
   create(): Code {
     const Table = this.program.ref(GroupTable);
     const only = this.plan.groups.length === 0 ? `${this.table}.add(0); ${this.#initialize()}` : '';
-    return `const ${[`${this.table} = new ${Table}(${this.#width}, env)`, ...this.#seen.map((name) => `${name} = new ${Table}(2)`)]}; ${only}`;
+    return `const ${this.table} = new ${Table}(${this.#width}, env); ${only} ${this.#forEachInput((input) => input.create())}`;
   }
 
-  clear(): Code {
-    return [this.table, ...this.#seen].map((name) => `${name}.clear();`).join(' ');
+  /** Frees the temporary files of DISTINCT and ORDER BY. */
+  release(): Code {
+    return this.#forEachInput((input) => input.clear());
   }
 
   /** For a row whose group columns are in scope. `overflow` takes it if there is no room for its group. */
@@ -106,12 +103,13 @@ class GroupingCode {
     const steps = `${this.#locate()} ${counting} ${this.#states.map(({ step }) => step).join('\n')}`;
     if (plan.groups.length === 0) return `{ const ${group} = 0; ${steps} }`;
     const keys = this.#keys.map((column) => keyNumberCode(program, `${table}.interner`, column, true));
-    return `{ ${this.#find(table, this.#width, group, keys, this.#initialize())} if (${group} < 0) { ${overflow} } else { ${steps} } }`;
+    return `{ ${findCode(program, table, this.#width, group, keys, this.#initialize())} if (${group} < 0) { ${overflow} } else { ${steps} } }`;
   }
 
   emit(consume: Consume): Code {
     const { program, plan, table } = this;
-    return rangeCode(program, plan, this.#group, `${table}.size`, () => `${this.#declareResults()} ${consume()}`);
+    const each = () => `${this.#declareResults()} ${consume()}`;
+    return `${this.#forEachInput((input) => input.drain())} ${rangeCode(program, plan, this.#group, `${table}.size`, each)}`;
   }
 
   #declareResults(): Code {
@@ -128,13 +126,7 @@ class GroupingCode {
       const { state, result } = this.#states[i] as State;
       if (plan.step === 'partial') return { code: state };
       if (result) return result;
-      const accumulator = accumulatorOf(program.catalog, this.#asRun(call));
-      const name = program.ref(accumulator);
-      return {
-        code: accumulator.finish
-          ? `(yield* ${name}.finish(${state}, env, frame.control.pace))`
-          : `${name}.final(${state}, env)`,
-      };
+      return { code: `${program.ref(accumulatorOf(program.catalog, call))}.final(${state}, env)` };
     });
     const declarations = [...keys, ...results].map(({ code, scale }, i) => {
       const name = program.name('c');
@@ -157,52 +149,29 @@ class GroupingCode {
     return values.map((value) => `${this.table}.objects.push(${value});`).join(' ');
   }
 
-  /** Declares `entry` as the one that has these keys, running `onNew` if it had to be added. */
-  #find(table: Code, width: number, entry: Code, keys: readonly Code[], onNew: Code): Code {
-    const { program } = this;
-    const names = keys.map(() => program.name('k'));
-    const hash = program.name('hash');
-    const slot = (i: number) => `${table}.numbers[${entry} * ${width} + ${i}]`;
-    return `const ${names.map((name, i) => `${name} = ${keys[i]}`)}, ${hash} = ${hashCode(program, names)};
-      let ${entry} = ${table}.heads[${hash} & ${table}.mask] - 1;
-      while (${entry} >= 0 && (${names.map((name, i) => `${slot(i)} !== ${name}`).join(' || ')})) ${entry} = ${table}.links[2 * ${entry}] - 1;
-      if (${entry} < 0 && (${entry} = ${table}.add(${hash})) >= 0) { ${names.map((name, i) => `${slot(i)} = ${name};`).join(' ')} ${onNew} }`;
-  }
-
-  /** Counts and sums do not depend on order, so their DISTINCT is a test before each step, and needs no sort. */
-  #asRun(call: AggregateCall): AggregateCall {
-    return call.distinct && this.#mayInline(call) ? { ...call, distinct: false } : call;
-  }
-
   #isCount(call: AggregateCall): boolean {
     return this.program.catalog.function(call.fn).name === 'count';
   }
 
   #mayInline(call: AggregateCall): boolean {
     if (this.plan.step === 'final' || call.order.length > 0) return false;
-    return accumulatorOf(this.program.catalog, { ...call, distinct: false }).fromTotal !== undefined;
+    return accumulatorOf(this.program.catalog, call).fromTotal !== undefined;
   }
 
   /** Runs `step` for the rows that the call takes in. `present` tests their arguments. */
   #guarded(call: AggregateCall, declarations: Code, present: Code, step: Code): Code {
-    const { program } = this;
-    let body = step;
-    if (call !== this.#asRun(call)) {
-      const position = this.plan.aggregates.filter((other) => other !== this.#asRun(other)).indexOf(call);
-      this.#seen[position] ??= program.name('seen');
-      const seen = this.#seen[position];
-      const keys = [
-        this.#group,
-        keyNumberCode(
-          program,
-          `${seen}.interner`,
-          { kind: 'column', id: ARGUMENT, type: must(call.args[0]).type },
-          true,
-        ),
-      ];
-      body = this.#find(seen, 2, program.name('s'), keys, step);
-    }
-    return `if (${call.filter ? expressionCode(program, call.filter) : true}) { ${declarations} if (${present}) { ${body} } }`;
+    const passes = call.filter ? expressionCode(this.program, call.filter) : true;
+    return `if (${passes}) { ${declarations} if (${present}) { ${step} } }`;
+  }
+
+  /** The code to add rows is made more than once, and each time finds the same one. */
+  #inputOf<Input extends HeldInput>(call: AggregateCall, make: () => Input): Input {
+    if (!this.#inputs.has(call)) this.#inputs.set(call, make());
+    return this.#inputs.get(call) as Input;
+  }
+
+  #forEachInput(code: (input: HeldInput) => Code): Code {
+    return [...this.#inputs.values()].map(code).join(' ');
   }
 
   /** Keeps a count at `offset` and a total after it. Undefined for an argument that is not a plain number. */
@@ -214,12 +183,16 @@ class GroupingCode {
     // Most calls take in nearly every row, so it is less work to count those that they miss.
     const countsMisses = !call.filter && !call.distinct;
     const count = countsMisses ? `(${this.#rows} - ${counter})` : counter;
-    const [value, sum] = [program.name('a'), program.variable()];
+    const [value, sum] = [program.name('a'), program.name('sum')];
+    const once = (step: Code) =>
+      call.distinct
+        ? this.#inputOf(call, () => new DistinctInput(program, call, this.#group)).add(() => this.#locate(), step)
+        : step;
     const make = (argument: Code, add: Code, result: Code): State => ({
       step: countsMisses
         ? `const ${value} = ${argument}; if (${value} === null) ${counter}++; else { ${add} }`
-        : this.#guarded(call, `const ${value} = ${argument};`, `${value} !== null`, `${add} ${counter}++;`),
-      state: `${program.ref(accumulatorOf(program.catalog, this.#asRun(call)))}.fromTotal(${result}, ${count})`,
+        : this.#guarded(call, `const ${value} = ${argument};`, `${value} !== null`, once(`${add} ${counter}++;`)),
+      state: `${program.ref(accumulatorOf(program.catalog, call))}.fromTotal(${result}, ${count})`,
     });
     const scale = arg && scaleOf(program, arg);
     bindKept(program, ARGUMENT, value, scale);
@@ -238,7 +211,7 @@ class GroupingCode {
         `${table}.decimal(${position})`,
       );
     if (scale === undefined && !isIntegerType(arg.type)) return undefined;
-    const add = `if (typeof ${value} === 'number' && Math.abs(${sum} = ${total} + ${value}) <= ${Number.MAX_SAFE_INTEGER}) ${total} = ${sum};
+    const add = `let ${sum}; if (typeof ${value} === 'number' && Math.abs(${sum} = ${total} + ${value}) <= ${Number.MAX_SAFE_INTEGER}) ${total} = ${sum};
       else ${table}.carry(${position}, ${value});`;
     const units = `${table}.total(${position})`;
     const state = make(argument(), add, scale === undefined ? units : `${program.ref(decimalOf)}(${units}, ${scale})`);
@@ -251,8 +224,7 @@ class GroupingCode {
     const { program } = this;
     const { schema, name } = program.catalog.function(call.fn);
     const [arg] = call.args;
-    if (schema !== 'pg_catalog' || (name !== 'min' && name !== 'max') || call.distinct || call.order.length > 0 || !arg)
-      return undefined;
+    if (schema !== 'pg_catalog' || (name !== 'min' && name !== 'max') || !arg) return undefined;
     const scale = scaleOf(program, arg);
     const [value, best, beats] = [program.name('a'), program.name('best'), name === 'min' ? '<' : '>'] as const;
     const argument = scale === undefined ? expressionCode(program, arg) : unitsCode(program, arg);
@@ -278,17 +250,22 @@ class GroupingCode {
 
   #general(call: AggregateCall, state: Code): State {
     const { program } = this;
-    const accumulator = program.ref(accumulatorOf(program.catalog, this.#asRun(call)));
+    if (call.distinct || call.order.length > 0) {
+      const group = this.plan.groups.length > 0 ? this.#group : undefined;
+      const input = this.#inputOf(call, () => new SortedInput(program, call, group));
+      return { initial: '0', step: this.#guarded(call, '', 'true', input.add(state)), state: input.state(state) };
+    }
+    const accumulator = program.ref(accumulatorOf(program.catalog, call));
     const kept = { initial: `${accumulator}.init()`, state };
     if (this.plan.step === 'final')
       return { ...kept, step: `${state} = ${accumulator}.merge(${state}, ${program.column(call.column.id)});` };
     const extreme = this.#extreme(call, state);
     if (extreme) return extreme;
-    const values = [...call.args, ...call.order.map(({ value }) => value)];
-    const names = values.map(() => program.name('a'));
-    const declarations = values.map((value, i) => `const ${names[i]} = ${expressionCode(program, value)};`).join(' ');
-    bindKept(program, ARGUMENT, names[0] ?? 'null');
-    const required = program.catalog.function(call.fn).strict ? names.slice(0, call.args.length) : [];
+    const names = call.args.map(() => program.name('a'));
+    const declarations = call.args
+      .map((value, i) => `const ${names[i]} = ${expressionCode(program, value)};`)
+      .join(' ');
+    const required = program.catalog.function(call.fn).strict ? names : [];
     const present = required.map((name) => `${name} !== null`).join(' && ') || 'true';
     return {
       ...kept,
@@ -307,7 +284,7 @@ export function aggregateCode(
   const grouping = new GroupingCode(program, plan);
   if (plan.groups.length === 0) {
     const read = input(() => grouping.add(''));
-    return `${grouping.create()} ${read} ${grouping.emit(consume)}`;
+    return `${grouping.create()} try { ${read} ${grouping.emit(consume)} } finally { ${grouping.release()} }`;
   }
   const [spilled, groups] = [program.name('spilled'), plan.groups.map(({ column }) => column)];
   const read = new Set(plan.step === 'final' ? plan.aggregates.map(({ column }) => column.id) : []);
@@ -316,16 +293,11 @@ export function aggregateCode(
     ...groups,
     ...outputOf(plan.input).filter(({ id }) => read.has(id) && !groups.some((group) => group.id === id)),
   ];
-  const orders = ordersOf(
-    program.catalog,
-    groups.map(({ type }) => type),
-  );
   // Spilled rows keep the form that they had, so that both ways into the table keep each aggregate alike.
   let forms: { code: Code; scale?: number }[] = [];
   const add = () => {
     forms = kept.map(({ id }) => keptForm(program, id));
-    const key = `${program.ref(textKeyOf)}(${program.ref(orders)}, ${program.row(groups)})`;
-    return grouping.add(`${spilled}.add(${key}, [${forms.map(({ code }) => code)}]);`);
+    return grouping.add(`${spilled}.add(${spillHashCode(program, groups)}, [${forms.map(({ code }) => code)}]);`);
   };
   const first = input(() => `${assignCode(program, plan.groups)} ${add()}`);
   const partition = program.name('partition');
@@ -340,7 +312,7 @@ export function aggregateCode(
         ${grouping.emit(consume)}
         const ${partition} = ${spilled}.next();
         if (!${partition}) break;
-        ${grouping.clear()} ${again}
+        ${grouping.table}.clear(); ${grouping.release()} ${again}
       }
-    } finally { ${spilled}.close(); }`;
+    } finally { ${spilled}.close(); ${grouping.release()} }`;
 }

@@ -3,7 +3,7 @@
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { hashKey } from '../../catalog/schema/placement.ts';
 import type { Row, TypeId } from '../../catalog/types/type.ts';
-import type { Stream } from '../../storage/stream.ts';
+import { mapBatches, type Stream } from '../../storage/stream.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import type { Plan, PlanOf, Probe } from '../algebra/plan.ts';
 import { outputOf, somePlan } from '../algebra/walk.ts';
@@ -85,14 +85,11 @@ export function takeFilter(frame: Frame, { id, keys }: Probe, columns: readonly 
   return bits && { bits, positions: positionsOf(columns, keys), types: typesOf(keys) };
 }
 
-export function* applyFilter(catalog: Catalog, input: Stream, { bits, positions, types }: BitFilter): Stream {
+export function applyFilter(catalog: Catalog, input: Stream, { bits, positions, types }: BitFilter): Stream {
   const hashOf = hasher(catalog, positions, types);
   const mayMatch = (row: Row) => {
     const hash = hashOf(row);
     return ((bits[byteOf(hash, bits)] as number) & maskOf(hash)) === maskOf(hash);
   };
-  for (const item of input) {
-    const kept = item instanceof Promise ? item : item.filter(mayMatch);
-    if (kept instanceof Promise || kept.length > 0) yield kept;
-  }
+  return mapBatches(input, (batch) => batch.filter(mayMatch));
 }

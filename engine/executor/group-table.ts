@@ -1,5 +1,5 @@
 import type { Env } from '../../catalog/env.ts';
-import { hashKey } from '../../catalog/schema/placement.ts';
+import { finishHash } from '../../catalog/schema/placement.ts';
 import { defineSetting } from '../../catalog/settings.ts';
 import { addDecimal, type Decimal } from '../../catalog/types/decimal.ts';
 import type { Exact } from '../../catalog/types/exact.ts';
@@ -65,9 +65,9 @@ export class GroupTable {
   }
 
   clear(): void {
-    this.size = this.objects.length = 0;
     this.heads.fill(0);
-    this.numbers.fill(0);
+    this.numbers.fill(0, 0, this.size * this.width);
+    this.size = this.objects.length = 0;
     this.interner = new Interner();
     this.#carries = this.#decimals = undefined;
   }
@@ -143,9 +143,9 @@ export class SpilledGroups {
 
   constructor(private readonly frame: Frame) {}
 
-  add(key: string, row: Row): void {
+  add(hash: number, row: Row): void {
     this.#file ??= new SpillFile(this.frame.node.host.disk, this.frame.control);
-    const partition = hashKey(`${this.#round}${key}`) % PARTITIONS;
+    const partition = finishHash(hash + Math.imul(this.#round, 0x9e3779b1)) % PARTITIONS;
     this.#filling[partition] ??= this.#file.newRun(128);
     this.#filling[partition].add(row);
   }
@@ -160,7 +160,10 @@ export class SpilledGroups {
     return this.#waiting.pop()?.read();
   }
 
+  /** It can then be filled again. */
   close(): void {
     this.#file?.close();
+    this.#file = undefined;
+    this.#filling.length = this.#waiting.length = 0;
   }
 }

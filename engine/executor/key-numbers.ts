@@ -3,7 +3,8 @@
 import { integerOrder } from '../../catalog/types/integer.ts';
 import { numeric } from '../../catalog/types/numeric.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
-import type { Expr } from '../algebra/expression.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
+import { hashOfKey, ordersOf } from '../tables/keys.ts';
 import { expressionCode } from './expression-code.ts';
 import { NO_KEY } from './interner.ts';
 import { perWord } from './per-word.ts';
@@ -43,6 +44,33 @@ export function hashNumber(hash: number, key: number): number {
 
 export const hashCode = (program: Program, keys: readonly Code[]): Code =>
   keys.reduce((hash, key) => `${program.ref(hashNumber)}(${hash}, ${key})`, '0');
+
+/** Declares `entry` as the one in a `GroupTable` that has these keys, running `onNew` if it had to be added. */
+export function findCode(
+  program: Program,
+  table: Code,
+  width: number,
+  entry: Code,
+  keys: readonly Code[],
+  onNew: Code,
+): Code {
+  const names = keys.map(() => program.name('k'));
+  const hash = program.name('hash');
+  const slot = (i: number) => `${table}.numbers[${entry} * ${width} + ${i}]`;
+  return `const ${names.map((name, i) => `${name} = ${keys[i]}`)}, ${hash} = ${hashCode(program, names)};
+    let ${entry} = ${table}.heads[${hash} & ${table}.mask] - 1;
+    while (${entry} >= 0 && (${names.map((name, i) => `${slot(i)} !== ${name}`).join(' || ')})) ${entry} = ${table}.links[2 * ${entry}] - 1;
+    if (${entry} < 0 && (${entry} = ${table}.add(${hash})) >= 0) { ${names.map((name, i) => `${slot(i)} = ${name};`).join(' ')} ${onNew} }`;
+}
+
+/** A hash of the columns' values that does not depend on an interner, and so holds from one table to the next. */
+export function spillHashCode(program: Program, columns: readonly ColumnRef[]): Code {
+  const orders = ordersOf(
+    program.catalog,
+    columns.map(({ type }) => type),
+  );
+  return `${program.ref(hashOfKey)}(${program.ref(orders)}, ${program.row(columns)})`;
+}
 
 export function grown<A extends Int32Array | Float64Array>(array: A, length: number): A {
   const larger = new (array.constructor as new (length: number) => A)(length);

@@ -206,9 +206,26 @@ function isNearlyDistinct({ values, order }: KeyColumn): boolean {
   return !isNumeric(order) && new Set(values.slice(0, SAMPLE_ROWS)).size > Math.min(values.length, SAMPLE_ROWS) * 0.9;
 }
 
+/** Deals the rows by the keys before `first`, and then compares those that agree on them. */
+function* inRuns(keys: readonly KeyColumn[], first: number, count: number, pace?: Pace): Task<Int32Array> {
+  const rows = yield* byDigits(keys.slice(0, first), count, pace);
+  const [compareRuns, compareRest] = [positionComparator(keys.slice(0, first)), positionComparator(keys.slice(first))];
+  const compare: Comparator = (a, b) => compareRest(rows[a] as number, rows[b] as number);
+  for (let start = 0, end = 1; start < count; end++) {
+    const pause = end % PIECE_ROWS === 0 && pace?.();
+    if (pause) yield pause;
+    if (end < count && compareRuns(rows[start] as number, rows[end] as number) === 0) continue;
+    const sorted = end - start > 1 ? yield* byComparison(start, end, compare, pace) : [];
+    for (let i = 0; i < sorted.length; i++) sorted[i] = rows[sorted[i] as number] as number;
+    rows.set(sorted, start);
+    start = end;
+  }
+  return rows;
+}
+
 /** The positions of `count` rows in the order of their keys. Stable. */
 export function sortPositions(keys: readonly KeyColumn[], count: number, pace?: Pace): Task<Positions> {
-  return count < MIN_ROWS || !keys[0] || isNearlyDistinct(keys[0])
-    ? byComparison(0, count, positionComparator(keys), pace)
-    : byDigits(keys, count, pace);
+  const compared = count < MIN_ROWS || keys.length === 0 ? 0 : keys.findIndex(isNearlyDistinct);
+  if (compared === 0) return byComparison(0, count, positionComparator(keys), pace);
+  return compared < 0 ? byDigits(keys, count, pace) : inRuns(keys, compared, count, pace);
 }

@@ -1,9 +1,15 @@
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import { valueBytes } from '../../storage/footprint.ts';
+import { type Batch, mapBatches } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { ordersOf, textKeyOf } from '../tables/keys.ts';
+import { hashOfKey, ordersOf, textKeyOf } from '../tables/keys.ts';
 import { compilePlan } from './compile.ts';
 import type { Runner } from './frame.ts';
+import { hashBudget, SpilledGroups } from './group-table.ts';
+
+/** What a Map takes for each key. */
+const ENTRY_BYTES = 48;
 
 export function compileSetOperation(catalog: Catalog, { op, all, columns, inputs }: PlanOf<'setOperation'>): Runner {
   const runners = inputs.map((input) => compilePlan(catalog, input.plan, input.columns));
@@ -20,27 +26,40 @@ export function compileSetOperation(catalog: Catalog, { op, all, columns, inputs
   const keyOf =
     orders.length === 1 && !orders[0]?.identity ? (row: Row) => row[0] : (row: Row) => textKeyOf(orders, row);
   return function* (frame) {
+    const spilled = new SpilledGroups(frame);
+    const budget = hashBudget(frame.env);
     /** For each distinct row, how many right rows have not yet been paired with a left one. */
     const unpaired = new Map<unknown, number>();
-    const count = (row: Row) => {
+    let bytes = 0;
+    /** Once the table is full, a row that it lacks waits on disk, where the right rows come before the left ones. */
+    const passes = (row: Row, isLeft: boolean): boolean => {
       const key = keyOf(row);
-      unpaired.set(key, (unpaired.get(key) ?? 0) + 1);
-    };
-    const passes = (row: Row) => {
-      const key = keyOf(row);
-      const others = unpaired.get(key) ?? 0;
+      const others = unpaired.get(key);
+      if (others === undefined) {
+        if (bytes > budget) {
+          spilled.add(hashOfKey(orders, row), [...row, isLeft]);
+          return false;
+        }
+        if (isLeft && (all || op === 'intersect')) return op === 'except';
+        bytes += ENTRY_BYTES + valueBytes(key);
+      }
       // Without ALL, a row's first appearance settles all its later ones.
-      if (!all) unpaired.set(key, op === 'intersect' ? 0 : 1);
-      else if (others > 0) unpaired.set(key, others - 1);
-      return others > 0 === (op === 'intersect');
+      const settled = op === 'intersect' ? 0 : 1;
+      unpaired.set(key, !isLeft ? (others ?? 0) + 1 : all ? Math.max(0, (others ?? 0) - 1) : settled);
+      return isLeft && !!others === (op === 'intersect');
     };
-    for (const item of right(frame)) {
-      if (item instanceof Promise) yield item;
-      else item.forEach(count);
-    }
-    for (const item of left(frame)) {
-      const kept = item instanceof Promise ? item : item.filter(passes);
-      if (kept instanceof Promise || kept.length > 0) yield kept;
+    const again = (batch: Batch) =>
+      batch.map((row) => row.slice(0, -1)).filter((row, i) => passes(row, batch[i]?.at(-1) === true));
+    try {
+      yield* mapBatches(right(frame), (batch) => batch.filter((row) => passes(row, false)));
+      yield* mapBatches(left(frame), (batch) => batch.filter((row) => passes(row, true)));
+      for (let partition = spilled.next(); partition; partition = spilled.next()) {
+        unpaired.clear();
+        bytes = 0;
+        yield* mapBatches(partition, again);
+      }
+    } finally {
+      spilled.close();
     }
   };
 }

@@ -105,8 +105,11 @@ export class Sorter {
     yield* this.#runs.length === 0 ? last : merged([...this.#runs.map((run) => run.read()), last]);
   }
 
+  /** It can then be filled again. */
   close(): void {
     this.#file?.close();
+    [this.#file, this.#runs, this.size, this.#bytes] = [undefined, [], 0, 0];
+    for (const column of this.columns) column.length = 0;
   }
 
   /** The rows in memory that may be read, in order. */

@@ -4,7 +4,7 @@ import { int8 } from '../../catalog/types/integer.ts';
 import { type ColumnRef, constant, isNull, not } from '../algebra/expression.ts';
 import { type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { idsOf, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
-import { accumulatorOf } from '../executor/accumulators.ts';
+import { canMerge } from '../executor/accumulators.ts';
 import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';
 import { exchanged } from './exchanges.ts';
 import type { Planner } from './planner.ts';
@@ -43,7 +43,7 @@ export function aggregateChoices(planner: Planner, logical: Aggregate, source: C
     return costed({ ...plan, ...fields, input }, rows, cost, cost);
   };
   const finish = { step: 'final', groups: plan.groups.map(({ column }) => passThrough(column)) } as const;
-  const merges = plan.aggregates.every((call) => accumulatorOf(env.catalog, call).merge);
+  const merges = plan.aggregates.every((call) => canMerge(env.catalog, call));
   const here: (Costed | undefined)[] = [];
   const spreads: Spread[] = [];
   const ships = topology.nodes.length > 1 && partsOf(plan).expressions.every((expr) => canShip(env.catalog, expr));

@@ -1,7 +1,14 @@
 // Turns column values into the keys of trees, and into the fragments that they belong in.
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { bucketOf, type Distribution, hashKey } from '../../catalog/schema/placement.ts';
-import { NULL_KEY } from '../../catalog/types/key.ts';
+import {
+  bucketOf,
+  type Distribution,
+  finishHash,
+  HASH_START,
+  hashCharacter,
+  hashText,
+} from '../../catalog/schema/placement.ts';
+import { integerKey, NULL_KEY } from '../../catalog/types/key.ts';
 import { type Datum, type Ordering, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
 
 export type Orders = readonly Ordering<Datum>[];
@@ -19,6 +26,27 @@ export function textKeyOf(orders: Orders, values: Row): string {
   return key;
 }
 
+/** Goes on with the characters of `integerKey(value)`, without making that string. The value is not negative. */
+function hashDigits(hash: number, value: number, length: number): number {
+  const rest = (value / 10) | 0;
+  const before = rest === 0 ? hashCharacter(hash, 0x60 + length) : hashDigits(hash, rest, length + 1);
+  return hashCharacter(before, 0x30 + value - 10 * rest);
+}
+
+/** The same as `hashKey(textKeyOf(orders, values))`. */
+export function hashOfKey(orders: Orders, values: Row): number {
+  let hash = HASH_START;
+  for (let i = 0; i < values.length; i++) {
+    const value = values[i] ?? null;
+    const order = orders[i] as Ordering<Datum>;
+    hash =
+      typeof value === 'number' && order.key === integerKey && value >= 0 && value <= 0x7fffffff
+        ? hashDigits(hash, value | 0, 1)
+        : hashText(hash, value === null ? NULL_KEY : order.key(value));
+  }
+  return finishHash(hash);
+}
+
 /** Gives the position of the fragment for the distribution columns' values. */
 export function router(distribution: Distribution, orders: Orders, fragments: number): (values: Row) => number {
   if (fragments === 1) return () => 0;
@@ -31,7 +59,7 @@ export function router(distribution: Distribution, orders: Orders, fragments: nu
     case 'hash':
     case 'round_robin':
       return (values) =>
-        bucketOf(distribution.kind === 'hash' ? hashKey(textKeyOf(orders, values)) : Number(values[0]) | 0, fragments);
+        bucketOf(distribution.kind === 'hash' ? hashOfKey(orders, values) : Number(values[0]) | 0, fragments);
     case 'range':
       return ([value = null]) => firstWhere(distribution.bounds, value, (order) => order < 0);
     case 'list':

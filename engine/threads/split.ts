@@ -9,7 +9,7 @@ import { type Expr, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, outputOf, partsOf } from '../algebra/walk.ts';
 import { readsVectors } from '../columns/policy.ts';
-import { accumulatorOf } from '../executor/accumulators.ts';
+import { canMerge } from '../executor/accumulators.ts';
 import { isLocal, lowerGather } from '../executor/local-gather.ts';
 import { canShip } from '../optimizer/cost.ts';
 
@@ -45,10 +45,7 @@ function driverOf(plan: Plan): PlanOf<'fragmentScan'> | undefined {
 
 export function splitForThreads(catalog: Catalog, aggregate: PlanOf<'aggregate'>): Split | undefined {
   const { step, aggregates, estimate } = aggregate;
-  if (
-    step === 'final' ||
-    !aggregates.every((call) => builtinFunctions().has(call.fn) && accumulatorOf(catalog, call).merge)
-  )
+  if (step === 'final' || !aggregates.every((call) => builtinFunctions().has(call.fn) && canMerge(catalog, call)))
     return undefined;
   // A helper thread has no catalog.
   const isUsers = (expr: Expr) =>

@@ -103,7 +103,7 @@ function bindWithQuery(
   { withQueries }: Scope,
   { schemaname, relname = '', alias, location }: RangeVar,
 ): BoundFrom | undefined {
-  const found = schemaname === undefined ? withQueries?.get(relname)?.(location) : undefined;
+  const found = schemaname === undefined ? withQueries?.(relname)?.(location) : undefined;
   if (!found) return undefined;
   const columns = found.columns.map(({ name, column, origin }) => ({ name, value: column, origin }));
   return { plan: found.plan, ranges: [renamed({ alias: relname, columns, hidden: found.hidden }, alias)] };

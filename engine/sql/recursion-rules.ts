@@ -17,13 +17,28 @@ function restrictionOn(key: string, node: JoinExpr & SelectStmt): string | undef
   return node.op === 'SETOP_EXCEPT' && (node.all || key === 'rarg') ? 'EXCEPT' : undefined;
 }
 
-/** In any part of a parse tree, except where an inner WITH query takes the name. */
-export function referencesTo(name: string, tree: unknown, within?: string): Reference[] {
-  if (typeof tree !== 'object' || tree === null) return [];
-  const { RangeVar: range, withClause } = tree as { RangeVar?: RangeVar; withClause?: WithClause };
-  if (range) return range.relname === name && range.schemaname === undefined ? [{ range, within }] : [];
-  const inner = allAs(withClause?.ctes, 'CommonTableExpr');
-  const shadow = inner.findIndex(({ ctename }) => ctename === name);
-  if (shadow >= 0) return withClause?.recursive ? [] : referencesTo(name, inner.slice(0, shadow + 1), within);
-  return Object.entries(tree).flatMap(([key, part]) => referencesTo(name, part, restrictionOn(key, tree) ?? within));
+/** The names that a WITH query outside a part of a parse tree could answer to: those that no inner one takes. */
+export function freeReferences(root: unknown, place?: string): Reference[] {
+  const found: Reference[] = [];
+  const taken = new Set<string | undefined>();
+  const visit = (tree: unknown, within: string | undefined): void => {
+    if (typeof tree !== 'object' || tree === null) return;
+    const { RangeVar: range, withClause } = tree as { RangeVar?: RangeVar; withClause?: WithClause };
+    if (range) return void (range.schemaname === undefined && !taken.has(range.relname) && found.push({ range, within }));
+    const inner = allAs(withClause?.ctes, 'CommonTableExpr');
+    const names = inner.map(({ ctename }) => ctename).filter((name) => !taken.has(name));
+    if (withClause?.recursive) for (const name of names) taken.add(name);
+    for (const query of inner) {
+      visit(query, within);
+      taken.add(query.ctename);
+    }
+    for (const [key, part] of Object.entries(tree))
+      if (part !== withClause) visit(part, restrictionOn(key, tree) ?? within);
+    for (const name of names) taken.delete(name);
+  };
+  visit(root, place);
+  return found;
 }
+
+export const referencesTo = (name: string, tree: unknown, within?: string): Reference[] =>
+  freeReferences(tree, within).filter(({ range }) => range.relname === name);

@@ -189,7 +189,7 @@ function bindTerms(scope: Scope, node: CommonTableExpr, select: SelectStmt): Bou
     const hidden = scan.columns.slice(firstRow.length).map(({ name, column }) => ({ name, value: column }));
     return { plan: scan.plan, columns: scan.columns.slice(0, firstRow.length), hidden };
   };
-  const inner = scope.naming(new Map([[name, readWorkingTable]])).nested();
+  const inner = scope.naming((wanted) => (wanted === name ? readWorkingTable : undefined)).nested();
   const next = bindSelect(inner, returningAdded(name, select, added), true);
   if (
     inner.level.aggregates.length > 0 &&

@@ -106,7 +106,7 @@ export class Scope {
       this.level,
       this.ranges,
       this.clause,
-      new Map([...(this.withQueries ?? []), ...queries]),
+      (name) => queries(name) ?? this.withQueries?.(name),
     );
   }
 

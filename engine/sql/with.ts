@@ -1,11 +1,12 @@
 // WITH. A query that is read once and has no effects is put in place of its name, so that filters reach into it.
 import type { CommonTableExpr, WithClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import type { ColumnRef } from '../algebra/expression.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { type ColumnRef, type Expr, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
-import { isVolatile, outerReferencesOf, partsOf, somePlan } from '../algebra/walk.ts';
+import { isVolatile, outerReferencesOf, partsOf } from '../algebra/walk.ts';
 import { allAs, as, stringsOf } from './ast.ts';
-import { referencesTo } from './recursion-rules.ts';
+import { freeReferences, referencesTo } from './recursion-rules.ts';
 import { bindRecursive } from './recursive.ts';
 import type { NamedColumn, Scope } from './scope.ts';
 import { bindQuery } from './statement.ts';
@@ -14,8 +15,8 @@ import type { BoundQuery } from './targets.ts';
 /** What a name in FROM stands for. Only their names reach the `hidden` columns, and `*` does not. */
 export type NamedRows = (location?: number) => BoundQuery & { readonly hidden?: readonly NamedColumn[] };
 
-/** The WITH queries of one level, by name. */
-export type WithQueries = ReadonlyMap<string, NamedRows>;
+/** Finds a WITH query by its name. */
+export type WithQueries = (name: string) => NamedRows | undefined;
 
 export function withColumnNames(node: CommonTableExpr, query: BoundQuery): BoundQuery {
   const names = stringsOf(node.aliascolnames);
@@ -38,6 +39,32 @@ export function scanOfKept(
   return { plan: { kind: 'cteScan', id, name, columns: own.map(({ column }) => column), outer }, columns: own };
 }
 
+/** In a chain of queries, each holds the plans of all that came before it. */
+const knownEffects = new WeakMap<Plan, boolean>();
+
+function hasEffects(catalog: Catalog, plan: Plan): boolean {
+  let found = knownEffects.get(plan);
+  if (found !== undefined) return found;
+  const { inputs, expressions } = partsOf(plan);
+  const inSubquery = (expr: Expr) => expr.kind === 'subquery' && hasEffects(catalog, expr.plan);
+  found =
+    plan.kind === 'lock' ||
+    inputs.some((input) => hasEffects(catalog, input)) ||
+    expressions.some((expr) => isVolatile(catalog, expr) || someExpr(expr, inSubquery));
+  knownEffects.set(plan, found);
+  return found;
+}
+
+/** How often each name is read, apart from by the query that has it. */
+function countReaders(body: object, nodes: readonly CommonTableExpr[]): Map<string | undefined, number> {
+  const counts = new Map<string | undefined, number>();
+  for (const reader of [body, ...nodes] as CommonTableExpr[]) {
+    for (const { range } of freeReferences(reader))
+      if (range.relname !== reader.ctename) counts.set(range.relname, (counts.get(range.relname) ?? 0) + 1);
+  }
+  return counts;
+}
+
 class WithQuery {
   /** Set once something reads it by a scan, and always if it writes. */
   kept: PlanOf<'with'>['queries'][number] | undefined;
@@ -52,7 +79,7 @@ class WithQuery {
     /** The level that it belongs to, seeing the WITH queries that it may read. */
     private readonly scope: () => Scope,
     private readonly mayRecurse: boolean,
-    private readonly countReaders: () => number,
+    private readonly readers: number | undefined,
   ) {
     this.name = must(node.ctename);
     this.#writes = !as(node.ctequery, 'SelectStmt');
@@ -82,10 +109,8 @@ class WithQuery {
   #inlines(plan: Plan): boolean {
     const { catalog } = this.scope().binder;
     const { ctematerialized: asked } = this.node;
-    const hasEffects = (part: Plan) =>
-      part.kind === 'lock' || partsOf(part).expressions.some((expr) => isVolatile(catalog, expr));
-    if (this.#writes || asked === 'CTEMaterializeAlways' || somePlan(plan, hasEffects)) return false;
-    return asked === 'CTEMaterializeNever' || this.countReaders() === 1;
+    if (this.#writes || asked === 'CTEMaterializeAlways' || hasEffects(catalog, plan)) return false;
+    return asked === 'CTEMaterializeNever' || this.readers === 1;
   }
 
   #keep({ plan, columns }: BoundQuery): number {
@@ -122,11 +147,16 @@ export function bindWith<Q extends BoundQuery>(
   if (!statement.withClause) return bindBody(outer);
   const { ctes, recursive = false } = statement.withClause;
   const nodes = allAs(ctes, 'CommonTableExpr');
-  const seeing = (visible: readonly WithQuery[]) =>
-    outer.naming(new Map(visible.map(({ name, read }) => [name, read])));
+  const positions = new Map<string, number>();
+  const readers = countReaders({ ...statement, withClause: undefined }, nodes);
+  const seeing = (count: number) =>
+    outer.naming((name) => {
+      const position = positions.get(name) ?? count;
+      return position < count ? queries[position]?.read : undefined;
+    });
   const queries: WithQuery[] = nodes.map((node, i) => {
     const { ctename: name = '', location } = node;
-    if (nodes.findIndex(({ ctename }) => ctename === name) < i)
+    if (positions.has(name))
       throw new SqlError(SqlState.duplicateAlias, `WITH query name "${name}" specified more than once`, { location });
     if (as(node.ctequery, 'MergeStmt')) throw unsupported('MERGE in a WITH query', location);
     if (!as(node.ctequery, 'SelectStmt') && !outer.level.isTop)
@@ -135,16 +165,11 @@ export function bindWith<Q extends BoundQuery>(
         'WITH clause containing a data-modifying statement must be at the top level',
         { location },
       );
-    const readers = [{ ...statement, withClause: undefined }, nodes.filter((other) => other !== node)];
-    return new WithQuery(
-      node,
-      () => seeing(recursive ? queries : queries.slice(0, i)),
-      recursive,
-      () => referencesTo(name, readers).length,
-    );
+    positions.set(name, i);
+    return new WithQuery(node, () => seeing(recursive ? nodes.length : i), recursive, readers.get(name));
   });
   for (const query of queries) query.bind();
-  const body = bindBody(seeing(queries));
+  const body = bindBody(seeing(nodes.length));
   const kept = queries.flatMap((query) => query.kept ?? []);
   return kept.length > 0 ? { ...body, plan: { kind: 'with', input: body.plan, queries: kept } } : body;
 }

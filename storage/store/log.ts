@@ -29,6 +29,28 @@ function* recordsIn(bytes: Buffer): Generator<Buffer> {
   }
 }
 
+const MARK_BYTES = 16;
+const MARK_END = 0x6b72616d;
+
+/**
+ * Follows the records, until the next write covers it, and tells how many bytes before it had been synced. So damage
+ * there is not taken for a torn write. It reads as a record of no length, and ends in a byte that is not padding.
+ */
+function syncMark(at: number, synced: number): Buffer {
+  const mark = Buffer.alloc(MARK_BYTES);
+  mark.writeUInt32LE(synced, 8);
+  mark.writeUInt32LE(MARK_END, 12);
+  mark.writeUInt32LE(crc32(mark.subarray(8), at), 4);
+  return mark;
+}
+
+/** How much of a segment is known to have reached the disk. */
+function syncedBytesOf(bytes: Buffer): number {
+  const at = bytes.findLastIndex((byte) => byte !== 0) + 1 - MARK_BYTES;
+  const synced = at < 0 ? 0 : bytes.readUInt32LE(at + 8);
+  return synced > 0 && syncMark(at, synced).equals(bytes.subarray(at, at + MARK_BYTES)) ? synced : 0;
+}
+
 const damaged = (folder: string, how: string) =>
   new SqlError(SqlState.dataCorrupted, `the log in ${folder} is damaged: ${how}`);
 
@@ -74,6 +96,7 @@ export class Log<Entry> {
   #file: DiskFile;
   #offset = 0;
   #padded = 0;
+  #synced = 0;
   #unwritten: Buffer[] = [];
   #nextSync: Deferred<void> | undefined;
   #flushing: Promise<void> | undefined;
@@ -95,11 +118,14 @@ export class Log<Entry> {
     for (const start of needed) {
       if (start !== this.end) throw damaged(folder, `records ${this.end} to ${start - 1} are missing`);
       this.#offset = 0;
-      for (const payload of recordsIn(disk.read(this.#nameOf(start)))) {
+      const bytes = disk.read(this.#nameOf(start));
+      for (const payload of recordsIn(bytes)) {
         if (this.end >= from) replay?.(decode(payload), this.end);
         this.end++;
         this.#offset += HEADER_BYTES + payload.length;
       }
+      if (this.#offset < syncedBytesOf(bytes))
+        throw damaged(folder, `${this.#nameOf(start)} cannot be read from byte ${this.#offset}, which had been synced`);
     }
     if (this.end < from) throw damaged(folder, `it ends before record ${from}`);
     if (starts.length === 0) this.#segments.push(from);
@@ -206,24 +232,26 @@ export class Log<Entry> {
     if (this.#failure) throw this.#failure;
     const [end, rolls] = [this.end, this.#rolls];
     this.#rolls = false;
-    const bytes = Buffer.concat(this.#unwritten);
+    const length = this.#unwritten.reduce((sum, part) => sum + part.length, 0);
+    const marked = Buffer.concat([...this.#unwritten, syncMark(this.#offset + length, this.#synced)]);
     this.#unwritten = [];
-    this.#file.write(bytes, this.#offset);
-    this.#offset += bytes.length;
-    if (this.#offset > this.#padded) {
-      this.#file.write(PADDING, this.#offset);
-      this.#padded = this.#offset + PADDING.length;
+    this.#file.write(marked, this.#offset);
+    this.#offset += length;
+    if (this.#offset + MARK_BYTES > this.#padded) {
+      this.#file.write(PADDING, this.#offset + MARK_BYTES);
+      this.#padded = this.#offset + MARK_BYTES + PADDING.length;
     }
     const from = this.written;
     this.written = end;
-    if (end > from) this.onWrite?.({ from, end, bytes });
+    if (end > from) this.onWrite?.({ from, end, bytes: marked.subarray(0, length) });
     await this.#file.sync();
     this.durable = end;
+    this.#synced = this.#offset;
     if (this.#offset < (rolls ? 1 : SEGMENT_BYTES)) return;
     this.#file.close();
     this.#file = this.disk.openFile(this.#nameOf(end));
     this.#segments.push(end);
-    this.#offset = this.#padded = 0;
+    this.#offset = this.#padded = this.#synced = 0;
   }
 
   #nameOf(start: LogPosition): string {

@@ -1,6 +1,5 @@
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
-import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row, TypeId } from '../../catalog/types/type.ts';
 import { ignoresPolicies } from '../access/row-security.ts';
 import type { Ast } from '../sql/ast.ts';
@@ -42,7 +41,6 @@ export interface Executable {
 }
 
 interface Cached {
-  readonly catalog: Catalog;
   readonly context: readonly [
     database: number,
     user: number,
@@ -58,7 +56,8 @@ const MAX_BINDINGS = 8;
 /** A parsed statement with its plans. It holds nothing of any session, so all of a node's sessions share it. */
 export class Prepared implements Executable {
   readonly isQuery: boolean;
-  #cached: Cached[] = [];
+  /** By the catalog's definitions, and weakly, as a plan would otherwise keep its version alive with all derived from it. */
+  readonly #cached = new WeakMap<object, readonly Cached[]>();
 
   constructor(
     readonly ast: Ast | undefined,
@@ -73,14 +72,14 @@ export class Prepared implements Executable {
     const { catalog, database, user, temporarySchema } = env;
     const { fingerprint } = env.settings;
     const seesAllRows = ignoresPolicies(env);
-    for (const { catalog: known, context, binding } of this.#cached) {
+    const known = this.#cached.get(catalog.definitions) ?? [];
+    for (const { context, binding } of known) {
       if (
         context[0] === database &&
         context[1] === user &&
         context[2] === temporarySchema &&
         context[3] === fingerprint &&
-        context[4] === seesAllRows &&
-        known.definitions === catalog.definitions
+        context[4] === seesAllRows
       ) {
         return binding;
       }
@@ -88,13 +87,8 @@ export class Prepared implements Executable {
     const binder = new Binder(env, this.declaredTypes && [...this.declaredTypes], this.lifted);
     const binding = new Binding(bindStatement(binder, must(this.ast)), binder.paramTypes ?? []);
     if (binder.reusable) {
-      const current = this.#cached
-        .filter((entry) => entry.catalog.definitions === catalog.definitions)
-        .slice(1 - MAX_BINDINGS);
-      this.#cached = [
-        ...current,
-        { catalog, context: [database, user, temporarySchema, fingerprint, seesAllRows], binding },
-      ];
+      const context = [database, user, temporarySchema, fingerprint, seesAllRows] as const;
+      this.#cached.set(catalog.definitions, [...known.slice(1 - MAX_BINDINGS), { context, binding }]);
     }
     return binding;
   }

@@ -18,9 +18,16 @@ function hasNegativeZero(value: unknown): boolean {
   return false;
 }
 
-/** msgpackr writes -0 as 0, and a float's sign is part of its value, so such data takes V8's slower format. */
-export const encode = (value: unknown, using = packr): Buffer =>
-  hasNegativeZero(value) ? serialize(value) : using.pack(value);
+/** msgpackr's one buffer only grows, so a long value would cost its memory for good. */
+const LONG_MESSAGE_BYTES = 4 * 2 ** 20;
+
+export function encode(value: unknown, using = packr): Buffer {
+  // msgpackr writes -0 as 0, and a float's sign is part of its value, so such data takes V8's slower format.
+  if (hasNegativeZero(value)) return serialize(value);
+  const bytes = using.pack(value);
+  if (bytes.length > LONG_MESSAGE_BYTES) using.useBuffer(Buffer.allocUnsafeSlow(8192));
+  return bytes;
+}
 
 export const decode = <T>(bytes: Buffer, using = packr): T =>
   bytes[0] === V8_HEADER && bytes.length > 1 ? deserialize(bytes) : using.unpack(bytes);

@@ -9,24 +9,55 @@ export function valueBytes(value: unknown): number {
   if (typeof value === 'bigint') return 24;
   if (typeof value !== 'object' || value === null) return 0;
   if (ArrayBuffer.isView(value)) return 96 + value.byteLength;
-  return rowBytes(Array.isArray(value) ? value : Object.values(value));
+  if (Array.isArray(value)) return rowBytes(value);
+  let bytes = 48;
+  for (const key in value) bytes += 8 + valueBytes(value[key as never]);
+  return bytes;
 }
 
 export function rowBytes(row: readonly unknown[]): number {
   let bytes = 48 + 8 * row.length;
-  for (const value of row) bytes += valueBytes(value);
+  for (let i = 0; i < row.length; i++) {
+    const value = row[i];
+    if (typeof value !== 'number') bytes += typeof value === 'string' ? 16 + value.length : valueBytes(value);
+  }
   return bytes;
 }
 
-/** From every sixteenth item. */
+/** Every item is weighed, as a sample would miss the few that are long. */
 export function batchBytes(batch: readonly unknown[]): number {
   let bytes = 0;
-  for (let i = 0; i < batch.length; i += 16) bytes += valueBytes(batch[i]) * Math.min(16, batch.length - i);
+  for (let i = 0; i < batch.length; i++) bytes += valueBytes(batch[i]);
   return bytes;
 }
 
 /** A batch of wide rows ends early, so that memory does not grow with their width. */
 export const BATCH_BYTES = 4 * 2 ** 20;
+/** A whole batch of rows up to this size fits, so those may be weighed by sampling. */
+export const LONG_ROW_BYTES = BATCH_BYTES / BATCH_ROWS;
+
+/** Says where each batch of a series ends. */
+export class BatchGauge {
+  #rows = 0;
+  #bytes = 0;
+
+  constructor(
+    private readonly mostRows = BATCH_ROWS,
+    private readonly mostBytes = BATCH_BYTES,
+  ) {}
+
+  /** Whether the batch is full now that it has this row. If so, the next one begins. */
+  isFilledBy(row: readonly unknown[] | null | undefined): boolean {
+    if (row) this.#bytes += rowBytes(row);
+    if (++this.#rows < this.mostRows && this.#bytes < this.mostBytes) return false;
+    this.reset();
+    return true;
+  }
+
+  reset(): void {
+    this.#rows = this.#bytes = 0;
+  }
+}
 
 /** To be asked after each row is added. It weighs every sixteenth. */
 export const isFull = (batch: Batch): boolean =>

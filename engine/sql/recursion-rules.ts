@@ -24,7 +24,8 @@ export function freeReferences(root: unknown, place?: string): Reference[] {
   const visit = (tree: unknown, within: string | undefined): void => {
     if (typeof tree !== 'object' || tree === null) return;
     const { RangeVar: range, withClause } = tree as { RangeVar?: RangeVar; withClause?: WithClause };
-    if (range) return void (range.schemaname === undefined && !taken.has(range.relname) && found.push({ range, within }));
+    if (range)
+      return void (range.schemaname === undefined && !taken.has(range.relname) && found.push({ range, within }));
     const inner = allAs(withClause?.ctes, 'CommonTableExpr');
     const names = inner.map(({ ctename }) => ctename).filter((name) => !taken.has(name));
     if (withClause?.recursive) for (const name of names) taken.add(name);

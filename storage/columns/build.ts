@@ -1,7 +1,7 @@
 // Makes segments from the base, a little at a time, while the base goes on changing.
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { BATCH_BYTES } from '../footprint.ts';
-import type { Pace } from '../store/read.ts';
+import { fewerRows, type Pace } from '../store/read.ts';
 import type { Store } from '../store/store.ts';
 import type { Key, KeyRange } from '../store/tree.ts';
 import type { Trees } from '../store/trees.ts';
@@ -53,6 +53,10 @@ export function* buildSegment(store: Store, tree: string, range: KeyRange, pace:
       const rest = { ...range, low: high };
       const last = table.keyAt(rest, size - 1, false);
       const chunk = table.readColumns({ ...rest, high: last ?? range.high });
+      if (!chunk) {
+        size = fewerRows(size);
+        continue;
+      }
       for (const [i, values] of chunk.columns.entries()) columns[i]?.push(...values);
       bytes += chunk.bytes;
       const fitting = Math.ceil((size * BATCH_BYTES) / (chunk.bytes + 1));

@@ -2,6 +2,7 @@ import type { Database } from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
 import type { Row } from '../../catalog/types/type.ts';
 import { decode, encode } from '../codec.ts';
+import { BATCH_BYTES, LONG_ROW_BYTES, valueBytes } from '../footprint.ts';
 import type { Key } from '../store/tree.ts';
 import { Segment, type SegmentHeader } from './segment.ts';
 import type { Vector } from './vector.ts';
@@ -97,7 +98,10 @@ export class ColumnCopies {
       segment.changed.set(key, rows?.[i] ?? null);
       segment.patches = undefined;
       this.#unsaved.add(segment);
-      if (segment.changed.size > 64 + segment.header.rows * MAX_CHANGED_SHARE) this.remove(tree, segment);
+      const bytes = valueBytes(rows?.[i]);
+      if (bytes > LONG_ROW_BYTES) segment.longBytes += bytes;
+      if (segment.changed.size > 64 + segment.header.rows * MAX_CHANGED_SHARE || segment.longBytes > BATCH_BYTES)
+        this.remove(tree, segment);
     }
   }
 

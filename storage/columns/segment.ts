@@ -24,6 +24,8 @@ export interface SegmentHeader {
 
 /** An immutable column copy of one key range of the base, and what has changed there since it was made. */
 export class Segment {
+  /** What its changes have brought of long rows, which are kept in memory. */
+  longBytes = 0;
   /** Null for a deleted row. Undefined, after a restart, for one that has yet to be read from the base. */
   readonly changed = new Map<Key, Row | null | undefined>();
   /** `changed`, laid out for scans. */

@@ -1,5 +1,7 @@
 import type { Database, Statement } from 'better-sqlite3';
+import { must } from '../../catalog/errors.ts';
 import type { Row, StorageClass, Value } from '../../catalog/types/type.ts';
+import { BatchGauge } from '../footprint.ts';
 import { sealOf, WIDTH_MASK } from './checksum.ts';
 import { ColumnReader, type Condition, type StoredColumn, selectOf } from './column-reader.ts';
 import { formDeclaredAs, STORED_FORMS, type StoredForm, toStored } from './stored-values.ts';
@@ -7,7 +9,6 @@ import type { ColumnFilter, Key, KeyRange, Projection, TreeSpec } from './tree.t
 
 const WIDTH: StoredForm = { ...STORED_FORMS.integer, select: (column) => `${column} & ${WIDTH_MASK}` };
 const NO_COLUMNS: Projection = { columns: [] };
-const SEALS_AT_ONCE = 1024;
 const MAX_BOUND_VALUES = 2000;
 const MAX_CACHED_STATEMENTS = 200;
 
@@ -101,19 +102,23 @@ export class BaseTable {
     return Number((this.#prepare(`SELECT count(*) FROM ${this.name} ${where}`).get(bound) as [unknown])[0]);
   }
 
-  /** All rows in a range, which the caller has bounded. With `keys`, each row's key is added to it. */
+  /**
+   * All rows in a range, which the caller has bounded. With `keys`, each row's key is added to it. Undefined if they
+   * are too wide to read together: the caller then asks for fewer.
+   */
   read(
     range: KeyRange,
     projection: Projection,
     filters: readonly ColumnFilter[],
     reverse: boolean,
     keys?: Key[],
-  ): Value[][] {
+  ): Value[][] | undefined {
     const reader = this.#reader(projection);
     const usable = filters.filter(
       ({ column }) => this.#forms[column]?.comparable && projection.missing?.[column] === undefined,
     );
     const columns = (keys ? reader.keyed : reader.plain).read(this.#where(range, usable));
+    if (!columns) return undefined;
     if (reverse) for (const column of columns) column.reverse();
     if (keys) for (const key of columns.at(-1) as Key[]) keys.push(key);
     const width = projection.columns.length;
@@ -136,15 +141,16 @@ export class BaseTable {
 
   /** A row as it was written, with no more columns than it had then. */
   wholeRow(key: Key): Row | undefined {
-    const [, [width] = [], ...columns] = this.readColumns({ low: key, high: key }).columns;
+    const [, [width] = [], ...columns] = must(this.readColumns({ low: key, high: key })).columns;
     return width === undefined ? undefined : columns.slice(0, width as number).map(([value = null]) => value);
   }
 
-  /** The keys, the widths and then each column, of a range that the caller has bounded. */
-  readColumns(range: KeyRange): { columns: Value[][]; bytes: number } {
+  /** Like `read`, but gives the keys, the widths and then each column. */
+  readColumns(range: KeyRange): { columns: Value[][]; bytes: number } | undefined {
     const stored = this.#forms.map((form, i): StoredColumn => [`c${i}`, form]);
     const reader = this.#columnReader([['key', this.#key], ['width', WIDTH], ...stored]);
-    return { columns: reader.read(this.#where(range, [])), bytes: reader.bytes };
+    const columns = reader.read(this.#where(range, []));
+    return columns && { columns, bytes: reader.bytes };
   }
 
   put(spec: TreeSpec, keys: readonly Key[], rows: readonly Row[]): void {
@@ -177,15 +183,16 @@ export class BaseTable {
   brokenSeals(after: Key | undefined): { keys: Key[]; last?: Key } {
     const [where, bound] = this.#where({ low: after, lowOpen: true }, []);
     const values = this.#forms.map(({ select }, i) => select?.(`c${i}`) ?? `c${i}`);
-    const sql = `SELECT ${[this.#keySql, 'width', ...values]} FROM ${this.name} ${where} ORDER BY key LIMIT ${SEALS_AT_ONCE}`;
-    const rows = this.#prepare(sql).all(bound) as [unknown, number, ...unknown[]][];
-    const broken = rows.filter((row) => {
+    const sql = `SELECT ${[this.#keySql, 'width', ...values]} FROM ${this.name} ${where} ORDER BY key`;
+    const keys: Key[] = [];
+    const gauge = new BatchGauge();
+    for (const row of this.#prepare(sql).iterate(bound) as Iterable<[unknown, number, ...unknown[]]>) {
       const seal = Math.floor(row[1] / (WIDTH_MASK + 1));
       row[1] &= WIDTH_MASK;
-      return seal !== 0 && seal !== sealOf(row, 0, 2 + row[1]);
-    });
-    const last = rows.length === SEALS_AT_ONCE ? this.#decodeKey(rows.at(-1)?.[0]) : undefined;
-    return { keys: broken.map(([key]) => this.#decodeKey(key)), last };
+      if (seal !== 0 && seal !== sealOf(row, 0, 2 + row[1])) keys.push(this.#decodeKey(row[0]));
+      if (gauge.isFilledBy(row)) return { keys, last: this.#decodeKey(row[0]) };
+    }
+    return { keys };
   }
 
   remove(keys: readonly Key[]): void {

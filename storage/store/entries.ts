@@ -1,8 +1,9 @@
 // Reads a tree with its keys, a page at a time, for work that copies or checks it.
 import { isDeepStrictEqual } from 'node:util';
 import type { Row } from '../../catalog/types/type.ts';
+import { BatchGauge } from '../footprint.ts';
 import type { Task } from '../stream.ts';
-import { visibleChanges } from './read.ts';
+import { fewerRows, visibleChanges } from './read.ts';
 import { StoreTransaction } from './transaction.ts';
 import { type Key, type KeyRange, type Projection, project, type ReadView } from './tree.ts';
 import type { Trees } from './trees.ts';
@@ -34,14 +35,17 @@ function* changesSeen(trees: Trees, view: ReadView, tree: string, range: KeyRang
   }
 }
 
-export function* readEntries(trees: Trees, { tree, projection, view, after }: PageRequest): Task<Page<Entry>> {
+export function* readEntries(trees: Trees, request: PageRequest, size = PAGE_ROWS): Task<Page<Entry>> {
+  const { tree, projection, view, after } = request;
   trees.checkReadable(view.snapshot);
   const rest = { low: after, lowOpen: true };
-  const high = trees.base.table(tree)?.keyAt(rest, PAGE_ROWS - 1, false);
-  const changes = yield* changesSeen(trees, view, tree, { ...rest, high }, PAGE_ROWS);
+  const high = trees.base.table(tree)?.keyAt(rest, size - 1, false);
+  const changes = yield* changesSeen(trees, view, tree, { ...rest, high }, size);
   const last = changes.last ?? high;
   const keys: Key[] = [];
-  const stored = trees.base.table(tree)?.read({ ...rest, high: last }, projection, [], false, keys) ?? [];
+  const table = trees.base.table(tree);
+  const stored = table ? table.read({ ...rest, high: last }, projection, [], false, keys) : [];
+  if (!stored) return yield* readEntries(trees, request, fewerRows(size));
   const changed = new Set(changes.keys);
   const items = stored.flatMap((row, i): Entry[] => (changed.has(keys[i] as Key) ? [] : [[keys[i] as Key, row]]));
   for (const [i, row] of changes.rows.entries())
@@ -57,12 +61,15 @@ export function* readDifferences(trees: Trees, request: PageRequest, since: Read
   const then = yield* changesSeen(trees, since, tree, { ...rest, high: now.last }, Infinity);
   const earlier = new Map(then.keys.map((key, i) => [key, then.rows[i] ?? null]));
   const items: Difference[] = [];
+  const gauge = new BatchGauge(Infinity);
   for (const [i, key] of now.keys.entries()) {
+    if (then.last !== undefined && key > then.last) break;
     const [old, row = null] = [earlier.get(key), now.rows[i]];
     if (old === row) continue;
     const before = old === undefined ? trees.base.table(tree)?.get(key, projection) : old && project(old, projection);
     const latest = row && project(row, projection);
     if (!isDeepStrictEqual(before ?? null, latest)) items.push([key, before ?? null, latest]);
+    if (gauge.isFilledBy(before)) return { items, last: key };
   }
-  return { items, last: now.last };
+  return { items, last: then.last ?? now.last };
 }

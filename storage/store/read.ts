@@ -1,7 +1,7 @@
 // Reads merge the base with the delta, a bounded chunk at a time, each in one synchronous step.
 
 import type { Row, Value } from '../../catalog/types/type.ts';
-import { BATCH_BYTES, rowBytes } from '../footprint.ts';
+import { BATCH_BYTES, BatchGauge, rowBytes } from '../footprint.ts';
 import { BATCH_ROWS, type Stream, type Task } from '../stream.ts';
 import type { Delta } from './delta.ts';
 import { Choice } from './spill/lookup.ts';
@@ -59,6 +59,10 @@ export function* scan(trees: Trees, view: ReadView, request: ScanRequest, pace?:
       yield chunk.released();
       continue;
     }
+    if (!chunk) {
+      size = fewerRows(size);
+      continue;
+    }
     if (request.examined)
       request.examined.rows += chunk.last === undefined ? rowsInLast(trees, request, range, size, chunk.rows) : size;
     if (chunk.rows.length > 0) yield chunk.rows;
@@ -68,6 +72,9 @@ export function* scan(trees: Trees, view: ReadView, request: ScanRequest, pace?:
     if (pause) yield pause;
   }
 }
+
+/** After a chunk has proved too wide to read. */
+export const fewerRows = (size: number): number => Math.ceil(size / 4);
 
 const nextSize = (size: number, [row]: Row[]): number =>
   Math.min(size * 4, BATCH_ROWS, Math.ceil(BATCH_BYTES / rowBytes(row ?? [])));
@@ -95,7 +102,7 @@ export function changesIn(
 interface Changes {
   readonly keys: readonly Key[];
   readonly rows: readonly (Row | null)[];
-  /** Where it stopped, if it looked at `limit` keys. */
+  /** Where it stopped, if it looked at `limit` keys or at wide rows that were on disk. */
   readonly last?: Key;
 }
 
@@ -119,9 +126,10 @@ export function visibleChanges(
     reverse,
   );
   const choice = new Choice(view);
+  const gauge = new BatchGauge(limit, 2 * BATCH_BYTES);
   const keys: Key[] = [];
   const rows: (Row | null)[] = [];
-  for (let next = 0, count = 1; next < entries.length || merge.top; count++) {
+  for (let next = 0; next < entries.length || merge.top; ) {
     const entry = entries[next];
     const spilled = merge.top?.key;
     const key = (!entry || (spilled !== undefined && spilled < entry.key !== reverse) ? spilled : entry.key) as Key;
@@ -132,7 +140,7 @@ export function visibleChanges(
       keys.push(key);
       rows.push(choice.row);
     }
-    if (count === limit) return { keys, rows, last: key };
+    if (gauge.isFilledBy(key === spilled ? choice.row : undefined)) return { keys, rows, last: key };
   }
   return { keys, rows };
 }
@@ -151,25 +159,26 @@ const after = (range: KeyRange, key: Key, reverse?: boolean): KeyRange =>
 const spansFew = ({ low, high }: KeyRange, size: number): boolean =>
   typeof low === 'number' && typeof high === 'number' && high - low < (size === FIRST_CHUNK_ROWS ? 2 * size : size);
 
-/** `last` is the key to resume after, if the range goes on. */
+/** `last` is the key to resume after, if the range goes on. Undefined if `size` rows are too wide. */
 function readChunk(
   trees: Trees,
   view: ReadView,
   { tree, projection, filters = [], reverse = false }: ScanRequest,
   range: KeyRange,
   size: number,
-): { rows: Value[][]; last: Key | undefined } | StoreTransaction {
+): { rows: Value[][]; last: Key | undefined } | StoreTransaction | undefined {
   const table = trees.base.table(tree);
   let last = spansFew(range, size) ? undefined : table?.keyAt(range, size - 1, reverse);
   const changes = visibleChanges(trees.deltas.get(tree), view, upTo(range, last, reverse), reverse, size);
   if (changes instanceof StoreTransaction) return changes;
   last = changes.last ?? last;
   const read = upTo(range, last, reverse);
+  const keys = changes.keys.length > 0 ? ([] as Key[]) : undefined;
+  const stored = table ? table.read(read, projection, filters, reverse, keys) : [];
+  if (!stored) return undefined;
   trees.readSetOf(view)?.addRange(tree, read);
-  if (changes.keys.length === 0) return { rows: table?.read(read, projection, filters, reverse) ?? [], last };
+  if (!keys) return { rows: stored, last };
 
-  const keys: Key[] = [];
-  const stored = table?.read(read, projection, filters, reverse, keys) ?? [];
   const rows: Value[][] = [];
   let next = 0;
   for (let i = 0; i < changes.keys.length; i++) {

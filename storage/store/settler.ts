@@ -1,4 +1,5 @@
 import type { Row } from '../../catalog/types/type.ts';
+import { BatchGauge } from '../footprint.ts';
 import type { Disk } from '../host.ts';
 import type { Delta, Version } from './delta.ts';
 import type { LogPosition } from './log.ts';
@@ -27,6 +28,7 @@ type Commit = StoreTransaction | Layer;
 const isLayer = (commit: Commit): commit is Layer => !(commit instanceof StoreTransaction);
 const EVERYTHING = { snapshot: Infinity, transaction: '', statement: 0 };
 export const KEYS_PER_STEP = 1024;
+const BYTES_PER_STEP = 2 ** 20;
 const MAX_TURNS = 16;
 
 class BaseChanges {
@@ -183,15 +185,16 @@ export class Settler {
     for (const [delta, runs] of spill.runs) {
       const spec = spill.specs.get(delta) as TreeSpec;
       const bytesPerKey = runs.reduce((sum, run) => sum + run.bytes, 0) / runs.reduce((sum, run) => sum + run.count, 0);
-      const keysPerStep = Math.min(KEYS_PER_STEP, Math.ceil(2 ** 20 / bytesPerKey));
+      const gauge = new BatchGauge(KEYS_PER_STEP, BYTES_PER_STEP);
       for (const merge = new Merge(runs, {}); merge.top; ) {
         const changes = new BaseChanges(spec);
         let count = 0;
-        for (; count < keysPerStep && merge.top; count++) {
+        for (let isFull = false; !isFull && merge.top; count++) {
           const key = merge.top.key as Key;
           choice.start(undefined);
           choice.offerMerged(merge, key);
           if (choice.row !== undefined) changes.add(key, choice.row, spec);
+          isFull = gauge.isFilledBy(choice.row);
         }
         this.#write(changes);
         this.bytesSwept += count * bytesPerKey;

@@ -8,8 +8,8 @@ export interface StoredForm {
   readonly declared: string;
   /** SQLite's comparisons agree with those of every type in the class, or at least never lose a row. */
   readonly comparable: boolean;
-  /** `opaque` is what JSON cannot carry: blobs, and floats, whose zero has a sign. */
-  readonly holds: 'integer' | 'text' | 'opaque';
+  /** JSON cannot carry blobs, or floats, whose zero has a sign. */
+  readonly holds: 'integer' | 'text' | 'float' | 'blob';
   /** Wraps the column where reading it bare would lose something. */
   select?(column: string): string;
   encode?(value: Datum): unknown;
@@ -39,7 +39,7 @@ export const STORED_FORMS: Record<StorageClass, StoredForm> = {
   // REAL affinity would turn -0 into 0, and NaN binds as NULL. As text, NaN sorts last, as it does in PostgreSQL.
   float: {
     declared: 'FLOAT_BLOB',
-    holds: 'opaque',
+    holds: 'float',
     comparable: true,
     encode: (value) => (Number.isNaN(value) ? 'NaN' : value),
     decode: Number,
@@ -52,10 +52,10 @@ export const STORED_FORMS: Record<StorageClass, StoredForm> = {
     decode: (stored) => parseDecimal(stored as string),
   },
   text: { declared: 'TEXT', holds: 'text', comparable: true },
-  blob: { declared: 'BLOB', holds: 'opaque', comparable: true },
+  blob: { declared: 'BLOB', holds: 'blob', comparable: true },
   packed: {
     declared: 'PACKED_BLOB',
-    holds: 'opaque',
+    holds: 'blob',
     comparable: false,
     encode,
     decode: (stored) => decode(stored as Buffer),

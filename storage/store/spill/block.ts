@@ -1,7 +1,7 @@
 // Versions out of memory are kept in blocks, sorted by key. The same bytes go to the scratch file and to the log.
 import type { Row } from '../../../catalog/types/type.ts';
 import { decode, encode } from '../../codec.ts';
-import { batchBytes } from '../../footprint.ts';
+import { valueBytes } from '../../footprint.ts';
 import type { RowLock } from '../lock-modes.ts';
 import type { Key } from '../tree.ts';
 import { type Column, type PackedRows, packColumn, packRows, unpackColumn, unpackRows } from './columns.ts';
@@ -59,12 +59,16 @@ export class Records {
 
   /** They must be in order. All of a key's records go in one block. */
   pack(): PackedBlock[] {
-    const { keys } = this;
-    const byBytes = Math.ceil((BLOCK_BYTES * keys.length) / (batchBytes(this.rows) + 1));
-    const size = Math.ceil(keys.length / Math.ceil(keys.length / Math.min(BLOCK_RECORDS, byBytes)));
+    const { keys, rows } = this;
+    const size = Math.ceil(keys.length / Math.ceil(keys.length / BLOCK_RECORDS));
     const blocks: PackedBlock[] = [];
     for (let start = 0, end = 0; start < keys.length; start = end) {
-      end = Math.min(start + size, keys.length);
+      const most = Math.min(start + size, keys.length);
+      let bytes = valueBytes(rows[end++]);
+      for (; end < most; end++) {
+        bytes += valueBytes(rows[end]);
+        if (bytes > BLOCK_BYTES) break;
+      }
       while (keys[end] === keys[end - 1]) end++;
       blocks.push(this.#block(start, end));
     }
@@ -114,12 +118,20 @@ export class OpenBlock {
   }
 
   row(i: number): Row | null {
-    this.#body ??= decode<PackedRows[]>(this.readBody()).map(unpackRows);
-    return this.#body[0]?.[i] ?? null;
+    return this.#decoded()[0]?.[i] ?? null;
   }
 
   movedTo(i: number): Row | undefined {
-    return this.row(i) === null ? (this.#body?.[1]?.[i] ?? undefined) : undefined;
+    return this.row(i) === null ? (this.#decoded()[1]?.[i] ?? undefined) : undefined;
+  }
+
+  /** A long row has a block to itself. It is not kept, as every run has a block open. */
+  #decoded(): (Row | null)[][] {
+    if (this.#body) return this.#body;
+    const bytes = this.readBody();
+    const body = decode<PackedRows[]>(bytes).map(unpackRows);
+    if (this.keys.length > 1 || bytes.length < BLOCK_BYTES) this.#body = body;
+    return body;
   }
 
   /** The first position whose key is above `key`, or with `orEqual` not below it. */

@@ -1,4 +1,5 @@
 // Merges runs in the background, so that a lookup has few to search however long a transaction or a snapshot lasts.
+import { BatchGauge } from '../../footprint.ts';
 import type { Delta } from '../delta.ts';
 import type { TreeSpec } from '../tree.ts';
 import { Records } from './block.ts';
@@ -27,11 +28,9 @@ function* mergeRuns(runs: readonly Run[], into: Spill): Steps<{ merged: Run; wid
   let [widest, width] = [runs[0] as Run, 0];
   for (const merge = new Merge(runs, {}); merge.top; ) {
     const records = new Records();
-    for (
-      let top = merge.top;
-      top && (records.keys.length < RECORDS_PER_STEP || top.key === records.keys.at(-1));
-      top = merge.top
-    ) {
+    const gauge = new BatchGauge(RECORDS_PER_STEP);
+    let isFull = false;
+    for (let top = merge.top; top && (!isFull || top.key === records.keys.at(-1)); top = merge.top) {
       const { run, block, key } = top;
       for (let i = top.index; key !== undefined && block.keys[i] === key; i++) {
         const stamp = block.stamp(i);
@@ -39,6 +38,7 @@ function* mergeRuns(runs: readonly Run[], into: Spill): Steps<{ merged: Run; wid
         const row = block.row(i);
         if (row && row.length > width) [widest, width] = [run, row.length];
         records.add(key, into.owner ? stamp : run.rankOf(stamp), block.marks[i] as number, row, block.movedTo(i));
+        isFull ||= gauge.isFilledBy(row);
       }
       merge.advance();
     }

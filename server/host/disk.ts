@@ -6,6 +6,7 @@ import { Worker } from 'node:worker_threads';
 import Database from 'better-sqlite3';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { type Deferred, type Disk, type DiskFile, deferred, type ScratchFile } from '../../storage/host.ts';
+import { loneClient } from './lone-client.ts';
 
 const fdatasync = promisify(fs.fdatasync);
 
@@ -58,10 +59,22 @@ export class RealDisk implements Disk {
 
   openFile(name: string): DiskFile {
     const descriptor = fs.openSync(this.#create(name), 'r+');
+    let unsynced = 0;
     return {
-      write: (bytes, offset) => writeAll(descriptor, bytes, offset),
+      write(bytes, offset) {
+        unsynced += bytes.length;
+        writeAll(descriptor, bytes, offset);
+      },
       truncate: (length) => fs.ftruncateSync(descriptor, length),
-      sync: () => fdatasync(descriptor),
+      sync: async () => {
+        // A checkpoint keeps the disk busy, so how long the last syncs took says nothing of this one.
+        const isHere = this.#checkpoints.length === 0 && loneClient.syncsHere(unsynced);
+        const start = performance.now();
+        unsynced = 0;
+        if (isHere) fs.fdatasyncSync(descriptor);
+        else await fdatasync(descriptor);
+        loneClient.noteSync(performance.now() - start);
+      },
       close: () => fs.closeSync(descriptor),
     };
   }

@@ -6,6 +6,7 @@ import type { Link, Network } from '../../engine/cluster/host.ts';
 import { ByteWriter } from '../../storage/byte-writer.ts';
 import { ByteQueue } from './byte-queue.ts';
 import { takeFrame, writeHeader } from './frames.ts';
+import { loneClient } from './lone-client.ts';
 import { send, withReader } from './sockets.ts';
 
 const CONNECT_MS = 3000;
@@ -23,6 +24,7 @@ function linkOver(connected: net.Socket): Link {
   const received = new ByteQueue();
   const gathered = new ByteWriter();
   const onData = (chunk: Buffer) => {
+    loneClient.heardFrom(received);
     received.push(chunk);
     while (!socket.destroyed) {
       const frame = takeFrame(received, link.maxFrameBytes);

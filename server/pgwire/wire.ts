@@ -4,6 +4,7 @@ import type { Encoding } from '../../catalog/encodings.ts';
 import { type Deferred, deferred } from '../../storage/host.ts';
 import type { Task, Wait } from '../../storage/stream.ts';
 import { ByteQueue } from '../host/byte-queue.ts';
+import { loneClient } from '../host/lone-client.ts';
 import { withReader } from '../host/sockets.ts';
 import { MessageReader, protocolViolation } from './reader.ts';
 import { MessageWriter } from './writer.ts';
@@ -38,6 +39,7 @@ export class Wire {
   }
 
   readonly #onData = (chunk: Buffer): void => {
+    loneClient.heardFrom(this);
     this.#input.push(chunk);
     const arrival = this.#arrival;
     this.#arrival = undefined;
@@ -127,6 +129,7 @@ export class Wire {
 
   static #flushDue(): void {
     for (const wire of Wire.#due.splice(0)) wire.flush();
+    loneClient.linger();
   }
 
   /** Sends what has gathered if it is much, and gives something to wait for if the client is not keeping up. */

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { simulate } from './support/simulation/cluster.ts';
 import { awaitPlacement, awaitWhole } from './support/simulation/failover.ts';
-import { parityUnderFaults, wipe } from './support/simulation/parity.ts';
+import { delaySweeps, parityUnderFaults, wipe } from './support/simulation/parity.ts';
 
 /** `SEED=7` replays one seed, and `SEEDS=400` tries more, from `FIRST_SEED` on. */
 const { SEED, SEEDS = 4, FIRST_SEED = 1 } = process.env;
@@ -88,6 +88,123 @@ test("a '4+2' table takes at most 1.6 times the disk of one copy, also after man
     expect(disk.list(tail).flatMap((name) => (name === 'reign' ? [] : disk.read(`${tail}/${name}`).length))).toEqual([
       0,
     ]);
+  }));
+
+/** Until the function that it gives is called, only what statements ask for is decoded. */
+function holdRebuilds(cluster) {
+  let isHeld = true;
+  delaySweeps(async (goOn) => {
+    while (isHeld && goOn()) await cluster.sleep(50);
+  });
+  return () => {
+    isHeld = false;
+  };
+}
+
+/** How many blocks the partial copies have. */
+const decodedBlocks = (cluster) =>
+  cluster.names
+    .flatMap((name) => [...(cluster.node(name)?.stores.values() ?? [])])
+    .filter(({ trees }) => trees.base.gaps)
+    .reduce((sum, { trees }) => sum + trees.base.db.prepare('SELECT count(*) FROM skerry_blocks').pluck().get(), 0);
+
+/** `t` has parity, in some 500 blocks. `plain` gets the same statements on a node that stays, and so has the answers. */
+async function createTwins(cluster, parity) {
+  const columns = '(id int PRIMARY KEY, mail text UNIQUE, v int, body text)';
+  const name = cluster.names.at(-1);
+  await run(cluster, `CREATE TABLE t ${columns} WITH (parity = '${parity}', layout = 'rows')`);
+  await run(cluster, `CREATE TABLE plain ${columns} WITH (copies = 1, nodes = '${name}')`);
+  const same = async (sql) => {
+    const answer = (table) => run(cluster, sql.replaceAll('$', table), name).catch(({ code }) => code);
+    const found = await answer('t');
+    expect(found, sql).toEqual(await answer('plain'));
+    return found;
+  };
+  await same(`INSERT INTO $ SELECT 2 * n, md5(n::text), 0, repeat('x', CASE n WHEN 700 THEN 20000 ELSE 800 END)
+    FROM generate_series(1, 2000) n; ANALYZE`);
+  await awaitPlacement(cluster);
+  // Blocks split, go and move, and parity's index of them must follow.
+  await same('DELETE FROM $ WHERE id BETWEEN 500 AND 700; UPDATE $ SET body = body || body WHERE id % 90 = 0');
+  await awaitPlacement(cluster);
+  return same;
+}
+const EVERYTHING = "SELECT count(*), md5(string_agg(concat(id, mail, v, body), ',' ORDER BY id)) FROM $";
+
+test('a lost store is read and written at once, and decodes only what each statement needs', () =>
+  withCluster({ nodes: 4 }, async (cluster) => {
+    const same = await createTwins(cluster, '2+2');
+    await same('UPDATE $ SET v = 1 WHERE id IN (10, 12, 14); DELETE FROM $ WHERE id IN (16, 18, 20)');
+    const release = holdRebuilds(cluster);
+    wipe(cluster, ['n1', 'n2']);
+    for (const [sql, mostBlocks] of [
+      ['SELECT * FROM $ WHERE id = 3000', 1],
+      ['SELECT * FROM $ WHERE id IN (10, 16, 600, 3001, -5, 9000)', 10],
+      ['SELECT md5(body) FROM $ WHERE id = 1400', 6],
+      ["SELECT id FROM $ WHERE mail = md5('1234')", 4],
+      ['SELECT id, v FROM $ WHERE id BETWEEN 2000 AND 2030 ORDER BY id', 8],
+      ['SELECT id FROM $ WHERE id > 3960 ORDER BY id DESC', 10],
+      ["INSERT INTO $ VALUES (2500, 'new')", 4],
+      ["INSERT INTO $ VALUES (2501, md5('99'))", 4],
+      ["INSERT INTO $ VALUES (2503, 'new') RETURNING id", 4],
+      ['UPDATE $ SET v = v + 5 WHERE id = 3500 RETURNING v', 1],
+      ['DELETE FROM $ WHERE id = 3600 RETURNING mail', 4],
+      ['SELECT v FROM $ WHERE id = 3700 FOR UPDATE NOWAIT', 1],
+    ]) {
+      const before = decodedBlocks(cluster);
+      await same(sql);
+      expect(decodedBlocks(cluster) - before, sql).toBeLessThanOrEqual(mostBlocks);
+    }
+    expect(decodedBlocks(cluster)).toBeGreaterThan(12);
+    await same(EVERYTHING);
+    expect(decodedBlocks(cluster)).toBeGreaterThan(400);
+    release();
+    await restart(cluster, ['n1', 'n2']);
+    await same(EVERYTHING);
+    expect(await findings(cluster)).toEqual([]);
+  }));
+
+test('commits to a store that is being decoded outlive the node that decodes it', () =>
+  withCluster({ nodes: 4 }, async (cluster) => {
+    const same = await createTwins(cluster, '2+2');
+    const release = holdRebuilds(cluster);
+    wipe(cluster, ['n1']);
+    await same('UPDATE $ SET v = 7 WHERE id < 40');
+    expect(cluster.node('n3').copies.of('n1~n1+n2~2').isPartial).toBe(true);
+    cluster.crash('n3', 'drop');
+    await same('UPDATE $ SET v = v + 1 WHERE id < 60');
+    // Work on all of a store waits for the rest of it.
+    const checked = findings(cluster);
+    await cluster.sleep(9000);
+    release();
+    expect(await checked).toEqual([]);
+    await same(EVERYTHING);
+  }));
+
+test('a node that returns with its disk gives its blocks, though it has fallen behind', () =>
+  withCluster({ nodes: 3 }, async (cluster) => {
+    const same = await createTwins(cluster, '2+1');
+    const release = holdRebuilds(cluster);
+    cluster.crash('n1');
+    await same('UPDATE $ SET v = 7 WHERE id < 40');
+    wipe(cluster, ['n2']);
+    await expect(run(cluster, EVERYTHING.replace('$', 't'))).rejects.toMatchObject({ code: '58000' });
+    cluster.crash('n3');
+    release();
+    await Promise.all(['n1', 'n3'].map((name) => cluster.start(name)));
+    await cluster.eventually(() => same(EVERYTHING), 20_000);
+  }));
+
+test('a fresh parity node, and a repair, make the index of blocks', () =>
+  withCluster({ nodes: 3 }, async (cluster) => {
+    await create(cluster, "parity = '2+1'");
+    await awaitPlacement(cluster);
+    wipe(cluster, ['n3']);
+    await restart(cluster, ['n3']);
+    expect(await findings(cluster)).toEqual([]);
+    tamper(cluster, 'n3', 'parity/n1+n2~1/piece/parity.sqlite', 'DELETE FROM blocks WHERE slot = 2');
+    expect(await findings(cluster)).toEqual(['0 n3 parity stripe 2 differs from the rows t']);
+    await run(cluster, "CALL skerry.repair_table('t')");
+    expect(await findings(cluster)).toEqual([]);
   }));
 
 test.each(seeds)('no write is lost when faults strike during checkpoints and rebuilds (seed %i)', async (seed) => {

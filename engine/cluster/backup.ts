@@ -111,6 +111,7 @@ const sendStore = defineProcedure(
   'backup.send',
   async (node, [name, snapshot, to, id]: [StoreId, Timestamp, NodeName, string]) => {
     const store = node.store(name);
+    node.copies.of(name).requireWhole();
     const sender = node.host.randomBytes(8).toString('hex');
     const send = async (part: LogPosition | ImagePart | LogBatch) => {
       await Promise.all([node.call(to, deliver, [id, sender, part]), nextTurn(node.host.clock)]);

@@ -9,7 +9,7 @@ import { defineProcedure, type Procedure, procedureNamed } from './procedure.ts'
 
 const RETRY_MS = 25;
 /** How many lease times a request waits for a store to have a primary again. */
-const FAILOVER_LEASES = 6;
+export const FAILOVER_LEASES = 6;
 
 export const lostWork = (store: StoreId): SqlError =>
   new SqlError(SqlState.serializationFailure, `store ${store} has lost this transaction's earlier work`, {
@@ -53,8 +53,9 @@ export class Retries {
   after(error: Unreachable): Promise<void> {
     const { host, map, lease, name, stopped } = this.node;
     const { inSync, rebuilding, term, primary = name } = map.stores.get(this.store) ?? {};
-    // A rebuild takes as long as the store is large.
-    if (rebuilding && map.terms.get(primary) === term && lease?.held) this.#restart();
+    // Work that needs all of a store waits for its rebuild, which takes as long as the store is large.
+    const isRebuilding = rebuilding || (!inSync?.includes(primary) && canRebuild(map, this.store));
+    if (isRebuilding && map.terms.get(primary) === term && lease?.held) this.#restart();
     const answered = error instanceof NotServing ? !error.final : error instanceof Deposed;
     const mayReturn = answered || !inSync || inSync.some((node) => node !== error.peer && map.isAlive(node));
     if ((mayReturn || canRebuild(map, this.store)) && !stopped && host.clock.monotonicMs() < this.#deadline)

@@ -19,7 +19,7 @@ const REBUILD_SHARE = 1 / 256;
 
 /** The first range that should be made into segments: a much changed one, or a gap of at least `minRows`. */
 export function nextRangeToBuild({ base }: Trees, tree: string, minRows: number): KeyRange | undefined {
-  const table = base.table(tree);
+  const table = base.gaps ? undefined : base.table(tree);
   const segments = base.columns.segmentsOf(tree);
   for (let i = 0; table && i <= segments.length; i++) {
     const [before, segment] = [segments[i - 1], segments[i]];

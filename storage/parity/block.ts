@@ -8,6 +8,9 @@ export type StoredValue = null | bigint | number | string | Buffer;
 export type StoredRow = readonly StoredValue[];
 export type StoredKey = bigint | string;
 
+/** In SQLite's order a blob follows every number and every text. */
+export const AFTER_ALL_KEYS = Buffer.of(0);
+
 /** A block has the rows from `low` up to the next block's. */
 export interface BlockName {
   readonly tree: string;
@@ -121,6 +124,14 @@ function headerOf({ tree, low }: BlockName, part: number, parts: number): Buffer
   headers.length = 0;
   return headers.add([tree, low, BigInt(part), BigInt(parts)]).bytes();
 }
+
+/** Says which part of which block a slot has. */
+export function labelOf({ tree, low, part }: BlockName & { readonly part: number }): Buffer {
+  headers.length = 0;
+  return Buffer.from(headers.add([tree, low, BigInt(part)]).bytes());
+}
+
+export const parseLabel = (label: Buffer): StoredRow => readRow(label, 0)[0];
 
 /** How many bytes of rows fit in one of a block's slots. */
 export const roomIn = (block: BlockName): number =>

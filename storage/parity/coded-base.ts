@@ -4,12 +4,12 @@ import type { Disk } from '../host.ts';
 import type { Base, BaseGuard, BaseState } from '../store/base.ts';
 import { baseFile } from '../store/base-image.ts';
 import type { Key } from '../store/tree.ts';
-import { type BlockName, EMPTY, parseSlot, RowWriter, rowsOf, type StoredRow, type Sum } from './block.ts';
+import { type BlockName, EMPTY, labelOf, parseSlot, RowWriter, rowsOf, type StoredRow, type Sum } from './block.ts';
 import { combine } from './code.ts';
 import { Cutter } from './cutter.ts';
 import { Directory, type SlotEntry } from './directory.ts';
-import { addToDigest, type Change, type Generation } from './generation.ts';
-import { insertRows } from './rebuilder.ts';
+import { addToDigest, type Generation, type LabelledChange } from './generation.ts';
+import { insertRows } from './insert-rows.ts';
 
 const CACHE_BYTES = 16 * 2 ** 20;
 const NO_BYTES = Buffer.alloc(0);
@@ -69,6 +69,8 @@ export class CodedBase implements BaseGuard {
   }
 
   async checkpoint(state: BaseState, commit: () => Promise<boolean>): Promise<boolean> {
+    // Nothing settles during a checkpoint, so one that lasts as long as the gaps do leaves the rows to the rebuilder.
+    if (this.base.gaps) return this.base.gaps.closed.then(() => false);
     try {
       return (await this.gate?.(state, commit)) ?? false;
     } finally {
@@ -105,7 +107,7 @@ export class CodedBase implements BaseGuard {
   }
 
   /** How each slot differs from the committed generation, once the cutter has no more work. */
-  *changes(): Generator<Change> {
+  *changes(): Generator<LabelledChange> {
     for (const slot of [...this.cutter.touched].sort((a, b) => a - b)) {
       const [[before], after] = [this.entries('slot = ?', slot), this.#own.at(slot)];
       const [was, sum] = [before?.sum ?? EMPTY, after?.sum ?? EMPTY];
@@ -113,7 +115,7 @@ export class CodedBase implements BaseGuard {
       const old = before ? (this.#contents(this.#committed, before) ?? this.#recovered.get(slot)) : NO_BYTES;
       const bytes = after ? must(this.#contents(this.#own, after)) : NO_BYTES;
       const delta = old ? combine([old, bytes].map((term) => [1, term])) : null;
-      yield { slot, was, sum, delta };
+      yield { slot, was, sum, delta, labels: [before ? labelOf(before) : null, after ? labelOf(after) : null] };
     }
   }
 

@@ -7,16 +7,26 @@ const BLOCKS_PER_STEP = 32;
 /** How many unchanged blocks may be cut again to use up a small remainder. Parity is as long as the fullest block. */
 const MAX_NEIGHBOURS = 2;
 
+/** A key above `before`, and no higher than `key`. It is short, since every parity node keeps it. */
+function boundBetween(before: StoredKey, key: StoredKey): StoredKey {
+  if (typeof key !== 'string') return key;
+  let shared = 0;
+  while (shared < key.length && key[shared] === (before as string)[shared]) shared++;
+  return key.slice(0, shared + 1);
+}
+
 /** Fills blocks with rows, in order. */
 class Packer {
   readonly #rows = new RowWriter();
   readonly #starts: [low: StoredKey, offset: number][];
   #offset = 0;
   #room: number;
+  #lastKey: StoredKey;
 
   constructor(private readonly first: BlockName) {
     this.#starts = [[first.low, 0]];
     this.#room = roomIn(first);
+    this.#lastKey = first.low;
   }
 
   get count(): number {
@@ -30,9 +40,10 @@ class Packer {
   /** Gives the key that it stopped at, if it has done enough for one step. */
   fill(rows: Iterable<StoredRow>): StoredKey | undefined {
     for (const row of rows) {
-      const start = this.#rows.length;
+      const [start, before] = [this.#rows.length, this.#lastKey];
+      this.#lastKey = row[0] as StoredKey;
       if (this.#rows.add(row).length - this.#offset <= this.#room || start === this.#offset) continue;
-      const low = row[0] as StoredKey;
+      const low = boundBetween(before, this.#lastKey);
       if (start >= BLOCKS_PER_STEP * this.#room) {
         this.#rows.length = start;
         return low;

@@ -1,6 +1,15 @@
 import type { Database } from 'better-sqlite3';
 import type { Key } from '../store/tree.ts';
-import { type BlockName, RowWriter, type StoredKey, type StoredRow, type Sum, slotsOf, sumOf } from './block.ts';
+import {
+  AFTER_ALL_KEYS,
+  type BlockName,
+  RowWriter,
+  type StoredKey,
+  type StoredRow,
+  type Sum,
+  slotsOf,
+  sumOf,
+} from './block.ts';
 import { EMPTY_GENERATION, type Generation } from './generation.ts';
 import { statementsOf } from './statements.ts';
 
@@ -9,9 +18,6 @@ export interface SlotEntry extends BlockName {
   readonly part: number;
   readonly sum: Sum;
 }
-
-/** In SQLite's order a blob follows every number and every text. */
-const AFTER_ALL_KEYS = Buffer.of(0);
 
 /** Where the first block of a tree with keys like this one begins. */
 const lowestLike = (key: Key): StoredKey => (typeof key === 'string' ? '' : -(2n ** 63n));

@@ -45,3 +45,11 @@ export interface Change {
   /** The old contents plus the new. Null if the old ones were damaged past recovery. */
   readonly delta: Buffer | null;
 }
+
+/** With the labels of what the slot held, and holds. Null if that is nothing. */
+export interface LabelledChange extends Change {
+  readonly labels: readonly [was: Buffer | null, now: Buffer | null];
+}
+
+/** What one slot of a generation holds. Null if nothing. */
+export type SlotSummary = readonly [sum: Sum, label: Buffer] | null;

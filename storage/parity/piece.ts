@@ -1,8 +1,9 @@
 import type { Database } from 'better-sqlite3';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Disk } from '../host.ts';
-import { EMPTY, SUM_BYTES, type Sum, sumOf } from './block.ts';
-import { type Change, EMPTY_GENERATION, type Generation } from './generation.ts';
+import { EMPTY, labelOf, parseSlot, SUM_BYTES, type Sum, sumOf } from './block.ts';
+import { BlockIndex } from './block-index.ts';
+import { EMPTY_GENERATION, type Generation, type LabelledChange, type SlotSummary } from './generation.ts';
 import { statementsOf } from './statements.ts';
 import { addToStripe, encodeStripe, type Stripe, type StripeReading } from './stripe.ts';
 
@@ -30,6 +31,7 @@ export class Piece {
   readonly #db: Database;
   readonly #sql: ReturnType<typeof statementsOf>;
   readonly #members: Member[];
+  readonly #index: BlockIndex;
 
   constructor(
     private readonly disk: Disk,
@@ -48,8 +50,9 @@ export class Piece {
         PRAGMA busy_timeout = 0;
         CREATE TABLE IF NOT EXISTS members (member INTEGER PRIMARY KEY, state TEXT);
         CREATE TABLE IF NOT EXISTS stripes (slot INTEGER PRIMARY KEY, sums BLOB, bytes BLOB);
-        CREATE TABLE IF NOT EXISTS changes (member, slot, was, sum, delta BLOB, UNIQUE (member, slot));
+        CREATE TABLE IF NOT EXISTS changes (member, slot, was, sum, delta BLOB, was_label, label, UNIQUE (member, slot));
         CREATE TABLE IF NOT EXISTS owed (slot, member, sum, PRIMARY KEY (slot, member)) WITHOUT ROWID`);
+      this.#index = new BlockIndex(this.#db);
       this.#members = Array(members).fill({ generation: EMPTY_GENERATION });
       for (const [member, state] of this.#sql<[number, string]>('SELECT * FROM members').all())
         this.#members[member] = JSON.parse(state);
@@ -61,6 +64,11 @@ export class Piece {
 
   generationOf(member: number): Generation | null {
     return this.#member(member).generation;
+  }
+
+  /** Where the blocks of a member's generation are. Undefined if the piece has another, or is still folding that in. */
+  indexOf(member: number, generation: string): BlockIndex | undefined {
+    return this.generationOf(member)?.id === generation && !this.#isFolding(member) ? this.#index : undefined;
   }
 
   /** Whether every stripe holds the member's generation. */
@@ -82,14 +90,14 @@ export class Piece {
   }
 
   /** Some of the changes that lead from generation `from` to `to`. The last of them come with that generation. */
-  stage(member: number, from: string, to: string, changes: readonly Change[], next?: Generation): void {
+  stage(member: number, from: string, to: string, changes: readonly LabelledChange[], next?: Generation): void {
     const { generation, stagedFor } = this.#member(member);
     if (generation?.id !== from || this.#isFolding(member))
       throw new SqlError(SqlState.systemError, 'its parity is of another generation');
     this.#write(() => {
       if (stagedFor !== to) this.#sql('DELETE FROM changes WHERE member = ?').run(member);
-      const insert = this.#sql('REPLACE INTO changes VALUES (?, ?, ?, ?, ?)');
-      for (const { slot, was, sum, delta } of changes) insert.run(member, slot, was, sum, delta);
+      const insert = this.#sql('REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)');
+      for (const { slot, was, sum, delta, labels } of changes) insert.run(member, slot, was, sum, delta, ...labels);
       this.#setMember(member, { generation, stagedFor: to, next });
     });
   }
@@ -106,7 +114,9 @@ export class Piece {
     if (!this.#isFolding(member)) return false;
     this.#write(() => {
       const changes = this.#changes('member = ? ORDER BY slot LIMIT ?', member, SLOTS_PER_STEP);
-      for (const { slot, was, sum, delta } of changes) {
+      for (const { slot, was, sum, delta, labels } of changes) {
+        if (labels[0]) this.#index.remove(member, labels[0], slot);
+        if (labels[1]) this.#index.put(member, labels[1], slot);
         const stripe = this.#stripe(slot);
         const fits = delta && stripe.sums[member] === was;
         if (fits) this.#setStripe(slot, addToStripe(stripe, this.row, member, sum, delta));
@@ -118,11 +128,15 @@ export class Piece {
     return true;
   }
 
-  /** Some of the sums of a generation that no staged changes lead to. The last of them come with that generation. */
-  adopt(member: number, first: number, sums: readonly Sum[], generation: Generation | null): void {
+  /** Some of the slots of a generation that no staged changes lead to. The last of them come with that generation. */
+  adopt(member: number, first: number, slots: readonly SlotSummary[], generation: Generation | null): void {
     this.#write(() => {
       this.#sql('DELETE FROM changes WHERE member = ?').run(member);
-      for (const [i, sum] of sums.entries()) this.#expect(first + i, member, sum, this.#sumsAt(first + i)[member]);
+      if (first === 0) this.#index.clear(member);
+      for (const [i, summary] of slots.entries()) {
+        this.#expect(first + i, member, summary?.[0] ?? EMPTY, this.#sumsAt(first + i)[member]);
+        if (summary) this.#index.put(member, summary[1], first + i);
+      }
       this.#setMember(member, { generation });
     });
   }
@@ -162,7 +176,8 @@ export class Piece {
     const current = this.#currentOf(slot, blocks);
     if (current.includes(undefined)) return undefined;
     const [right, found] = [encodeStripe(this.row, current as Buffer[]), this.#stripe(slot)];
-    return String(right.sums) === String(found.sums) && right.bytes.equals(found.bytes);
+    const isIndexed = this.#labelsIn(current).every(([member, label]) => this.#index.has(member, label, slot));
+    return isIndexed && String(right.sums) === String(found.sums) && right.bytes.equals(found.bytes);
   }
 
   /** Resolves once all so far is durable. */
@@ -181,6 +196,7 @@ export class Piece {
   #mendStripe(slot: number, blocks: Blocks): boolean {
     const current = this.#currentOf(slot, blocks);
     const [found, expected] = [this.#stripe(slot), this.#expectedAt(slot)];
+    for (const [member, label] of this.#labelsIn(current)) this.#index.put(member, label, slot);
     let stripe = found;
     if (!current.includes(undefined)) stripe = encodeStripe(this.row, current as Buffer[]);
     for (const [member, bytes] of current.entries()) {
@@ -191,6 +207,13 @@ export class Piece {
     this.#setStripe(slot, stripe);
     for (const [member, sum] of expected.entries()) this.#expect(slot, member, sum, stripe.sums[member]);
     return true;
+  }
+
+  /** A member that has no generation is being told the labels of one. */
+  #labelsIn(blocks: Blocks): (readonly [member: number, label: Buffer])[] {
+    return blocks.flatMap((bytes, member) =>
+      bytes?.length && this.generationOf(member) ? [[member, labelOf(parseSlot(bytes))] as const] : [],
+    );
   }
 
   #currentOf(slot: number, blocks: Blocks): (Buffer | undefined)[] {
@@ -223,14 +246,15 @@ export class Piece {
     this.#members[member] = state;
   }
 
-  #change(member: number, slot: number): Change | undefined {
+  #change(member: number, slot: number): LabelledChange | undefined {
     return this.#changes('member = ? AND slot = ?', member, slot)[0];
   }
 
-  #changes(condition: string, ...values: number[]): Change[] {
-    return this.#sql<[number, Sum, Sum, Buffer | null]>(`SELECT slot, was, sum, delta FROM changes WHERE ${condition}`)
+  #changes(condition: string, ...values: number[]): LabelledChange[] {
+    const sql = `SELECT slot, was, sum, delta, was_label, label FROM changes WHERE ${condition}`;
+    return this.#sql<[number, Sum, Sum, Buffer | null, Buffer | null, Buffer | null]>(sql)
       .all(values)
-      .map(([slot, was, sum, delta]) => ({ slot, was, sum, delta }));
+      .map(([slot, was, sum, delta, ...labels]) => ({ slot, was, sum, delta, labels }));
   }
 
   #sumsAt(slot: number): Sum[] {

@@ -62,6 +62,13 @@ export function decodeStripe(
   return undefined;
 }
 
+/** The same from an old copy of the member itself, which may have committed a change that parity has only staged. */
+export function fromOldCopy(old: Buffer, target: number, wanted: Sum, readings: readonly StripeReading[]) {
+  const deltas = readings.flatMap(({ staged }) => staged[target]?.delta ?? []);
+  const undone = deltas.map((delta) => combine([old, delta].map((term) => [1, term])));
+  return [old, ...undone].find((bytes) => sumOf(bytes) === wanted);
+}
+
 function solve(
   target: number,
   wanted: Sum,

@@ -3,7 +3,8 @@ import { ColumnCopies } from '../columns/copies.ts';
 import type { Disk } from '../host.ts';
 import { BaseTable, type NoteChanges } from './base-table.ts';
 import type { LogPosition } from './log.ts';
-import type { Key, Timestamp, TreeSpec } from './tree.ts';
+import type { StoreTransaction } from './transaction.ts';
+import type { Key, KeyRange, Timestamp, TreeSpec } from './tree.ts';
 
 export interface BaseState {
   /** Nothing that committed after it is in the base, so any snapshot from here on can be read. */
@@ -22,6 +23,14 @@ export interface BaseGuard {
   close(): void;
 }
 
+/** The rows that a base still lacks while parity rebuilds it. Whatever reads its tables must ask here first. */
+export interface Gaps {
+  /** Undefined if the base has all of a range. Otherwise it sends for about `most` blocks from one end of that. */
+  fill(tree: string, range: KeyRange, reverse?: boolean, most?: number): StoreTransaction | undefined;
+  /** Resolves once there are none, or the store has closed. */
+  readonly closed: Promise<void>;
+}
+
 const CACHE_KIB = 128 * 1024;
 
 /**
@@ -38,6 +47,7 @@ export class Base {
   readonly recovered: BaseState;
   readonly columns: ColumnCopies;
   guard: BaseGuard | undefined;
+  gaps: Gaps | undefined;
   readonly #noteChanges: NoteChanges = (tree, keys, rows) => {
     this.columns.noteChanges(tree, keys, rows);
     this.guard?.noteChanges(tree, keys);
@@ -102,7 +112,7 @@ export class Base {
 
   /** Resolves to true once all changes so far are durable. Nothing may change the base until then. */
   checkpoint(state: BaseState): Promise<boolean> {
-    return this.guard?.checkpoint(state, () => this.#checkpoint(state)) ?? this.#checkpoint(state);
+    return this.guard?.checkpoint(state, () => this.commit(state)) ?? this.commit(state);
   }
 
   /** Without a state, or with a guard, changes since the last checkpoint are dropped, and the log restores them. */
@@ -112,7 +122,8 @@ export class Base {
     this.db.close();
   }
 
-  async #checkpoint(state: BaseState): Promise<boolean> {
+  /** A checkpoint that does not ask the guard. */
+  async commit(state: BaseState): Promise<boolean> {
     this.#commit(state);
     this.db.exec('BEGIN');
     const complete = await this.disk.checkpoint(this.fileName);

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Row } from '../../catalog/types/type.ts';
 import { BatchGauge } from '../footprint.ts';
 import type { Task } from '../stream.ts';
-import { fewerRows, visibleChanges } from './read.ts';
+import { fewerRows, lookUp, visibleChanges } from './read.ts';
 import { StoreTransaction } from './transaction.ts';
 import { type Key, type KeyRange, type Projection, project, type ReadView } from './tree.ts';
 import type { Trees } from './trees.ts';
@@ -37,9 +37,15 @@ function* changesSeen(trees: Trees, view: ReadView, tree: string, range: KeyRang
 
 export function* readEntries(trees: Trees, request: PageRequest, size = PAGE_ROWS): Task<Page<Entry>> {
   const { tree, projection, view, after } = request;
-  trees.checkReadable(view.snapshot);
   const rest = { low: after, lowOpen: true };
-  const high = trees.base.table(tree)?.keyAt(rest, size - 1, false);
+  let high: Key | undefined;
+  for (;;) {
+    trees.checkReadable(view.snapshot);
+    high = trees.base.table(tree)?.keyAt(rest, size - 1, false);
+    const arrival = trees.base.gaps?.fill(tree, { ...rest, high });
+    if (!arrival) break;
+    yield arrival.released();
+  }
   const changes = yield* changesSeen(trees, view, tree, { ...rest, high }, size);
   const last = changes.last ?? high;
   const keys: Key[] = [];
@@ -66,7 +72,8 @@ export function* readDifferences(trees: Trees, request: PageRequest, since: Read
     if (then.last !== undefined && key > then.last) break;
     const [old, row = null] = [earlier.get(key), now.rows[i]];
     if (old === row) continue;
-    const before = old === undefined ? trees.base.table(tree)?.get(key, projection) : old && project(old, projection);
+    const before =
+      old === undefined ? yield* lookUp(trees, since, tree, key, projection) : old && project(old, projection);
     const latest = row && project(row, projection);
     if (!isDeepStrictEqual(before ?? null, latest)) items.push([key, before ?? null, latest]);
     if (gauge.isFilledBy(before)) return { items, last: key };

@@ -12,6 +12,8 @@ import type { Trees } from './trees.ts';
 
 /** Chunks start small, so that a reader who wants a few rows pays for a few. */
 const FIRST_CHUNK_ROWS = 64;
+/** A low guess, for how far ahead to decode a base that is being rebuilt. */
+const ROWS_PER_BLOCK = 16;
 
 /** Called between chunks, even empty ones, so that a long scan can let other work run. */
 export type Pace = () => Promise<unknown> | undefined;
@@ -27,7 +29,8 @@ export function lookUpNow(
   trees.readSetOf(view)?.addKey(tree, key);
   trees.checkReadable(view.snapshot);
   const row = visibleRow(trees.deltas.get(tree), view, key);
-  if (row === undefined) return trees.base.table(tree)?.get(key, projection);
+  if (row === undefined)
+    return trees.base.gaps?.fill(tree, { low: key, high: key }) ?? trees.base.table(tree)?.get(key, projection);
   if (row instanceof StoreTransaction) return row;
   return row ? project(row, projection) : undefined;
 }
@@ -169,6 +172,8 @@ function readChunk(
 ): { rows: Value[][]; last: Key | undefined } | StoreTransaction | undefined {
   const table = trees.base.table(tree);
   let last = spansFew(range, size) ? undefined : table?.keyAt(range, size - 1, reverse);
+  const arrival = trees.base.gaps?.fill(tree, upTo(range, last, reverse), reverse, Math.ceil(size / ROWS_PER_BLOCK));
+  if (arrival) return arrival;
   const changes = visibleChanges(trees.deltas.get(tree), view, upTo(range, last, reverse), reverse, size);
   if (changes instanceof StoreTransaction) return changes;
   last = changes.last ?? last;

@@ -68,6 +68,7 @@ export function* applyWrites(writer: Writer, writes: readonly TreeWrite[]): Task
   for (let number = 0; number < writes.length; number++) {
     const write = writes[number] as TreeWrite;
     transaction.keyCount += write.keys.length;
+    if (trees.base.gaps && write.action !== 'add') yield* awaitBase(writer, write);
     for (let index = 0; index < write.keys.length; ) {
       trees.checkReadable(writer.snapshot);
       index = applyUntilBlocked(writer, write, number, index, refused);
@@ -82,6 +83,18 @@ export function* applyWrites(writer: Writer, writes: readonly TreeWrite[]): Task
     }
   }
   return refused;
+}
+
+/** It waits for parity as it would for a lock, so that a rollback ends the wait. */
+function* awaitBase({ trees, transaction, clock, table }: Writer, { tree, keys, mode }: TreeWrite): Task<void> {
+  for (const key of keys) {
+    const blockers = () => {
+      if (trees.failure) throw trees.failure;
+      const arrival = trees.base.gaps?.fill(tree.name, { low: key, high: key });
+      return arrival ? [arrival] : NOBODY;
+    };
+    yield* new LockWait(transaction, clock, { name: table, mode, key }, blockers).untilFree();
+  }
 }
 
 /** Gives the position of the first key that it must wait for, or the end. */

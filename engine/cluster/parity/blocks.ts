@@ -11,6 +11,7 @@ export async function tryCall<Args, Result>(
   procedure: Procedure<Args, Result>,
   args: Args,
 ): Promise<Result | undefined> {
+  if (!node.map.isAlive(target)) return undefined;
   try {
     return await node.call(target, procedure, args);
   } catch (error) {
@@ -32,20 +33,24 @@ const readBlocks = defineProcedure(
   },
 );
 
-/**
- * What a store's last checkpoint has in some slots, with null for any that is damaged. Undefined if no copy can say.
- * `isAwaited` says that new parity cannot be made without them, so that the next checkpoint must deal with any damage.
- */
+export interface BlockRequest {
+  /** New parity cannot be made without them, so the next checkpoint must deal with any damage. */
+  readonly isAwaited?: boolean;
+  /** A copy that has fallen behind will do if there is no other. Its blocks are seen to fit, or not to. */
+  readonly takesStale?: boolean;
+}
+
+/** What a store's last checkpoint has in some slots, with null for any that is damaged. Undefined if no copy can say. */
 export async function fetchBlocks(
   node: Node,
   store: StoreId,
   slots: readonly number[],
-  isAwaited = false,
+  { isAwaited = false, takesStale = false }: BlockRequest = {},
 ): Promise<(Buffer | null)[] | undefined> {
   const { map } = node;
-  const { primary, inSync = [], reigns = [] } = map.stores.get(store) ?? {};
+  const { primary, inSync = [], wanted = [], reigns = [] } = map.stores.get(store) ?? {};
   if (slots.length === 0 || reigns.length === 0) return slots.map(() => Buffer.alloc(0));
-  const holders = inSync.filter((name) => map.isAlive(name));
+  const holders = [...inSync, ...(takesStale ? wanted : [])].filter((name) => map.isAlive(name));
   const holder = holders.find((name) => name === primary) ?? holders[0];
   return holder === undefined ? undefined : tryCall(node, holder, readBlocks, [store, slots, isAwaited]);
 }

@@ -5,7 +5,7 @@ import { sleep } from '../../../storage/host.ts';
 import type { Sum } from '../../../storage/parity/block.ts';
 import type { SlotEntry } from '../../../storage/parity/directory.ts';
 import type { Generation } from '../../../storage/parity/generation.ts';
-import { decodeStripe } from '../../../storage/parity/stripe.ts';
+import { decodeStripe, fromOldCopy } from '../../../storage/parity/stripe.ts';
 import type { Node } from '../node.ts';
 import { defineProcedure } from '../procedure.ts';
 import { parityOf } from '../replication/store-record.ts';
@@ -13,7 +13,7 @@ import { fetchBlocks, tryCall } from './blocks.ts';
 import { type Group, groupOfStore, recordsOf } from './group.ts';
 import { Holdings } from './holding.ts';
 
-export const SLOTS_AT_ONCE = 128;
+const SLOTS_AT_ONCE = 128;
 /** A member that checkpoints between two reads makes them disagree. */
 const ATTEMPTS = 4;
 const RETRY_MS = 50;
@@ -46,6 +46,8 @@ export class Decoder {
   constructor(
     private readonly node: Node,
     private readonly store: StoreId,
+    /** The store has no whole copy, so one that has fallen behind is worth asking, of any member. */
+    private readonly isLost = false,
   ) {
     this.#group = must(groupOfStore(store));
   }
@@ -65,18 +67,17 @@ export class Decoder {
 
   /** Undefined unless it can give them all. `version` is their sums, or a generation that a parity node has. */
   async decode(slots: readonly number[], version: readonly Sum[] | string): Promise<Buffer[] | undefined> {
+    const { member } = this.#group;
     const decoded: (Buffer | undefined)[] = slots.map(() => undefined);
     for (let attempt = 0; attempt < ATTEMPTS && decoded.includes(undefined); attempt++) {
       if (attempt > 0) await sleep(this.node.host.clock, attempt * RETRY_MS);
       const [members, pieces] = await this.#fetch(slots);
       const sums = typeof version === 'string' ? pieces.find((piece) => piece.generation === version)?.sums : version;
       for (const [i, sum] of sums?.entries() ?? []) {
-        decoded[i] ??= decodeStripe(
-          this.#group.member,
-          sum,
-          members.map((blocks) => blocks?.[i] ?? null),
-          pieces.map(({ stripes }) => must(stripes[i])),
-        );
+        const [blocks, stripes] = [members.map((some) => some?.[i] ?? null), pieces.map((piece) => must(piece.stripes[i]))];
+        const old = this.isLost ? blocks[member] : null;
+        if (old) decoded[i] ??= fromOldCopy(old, member, sum, stripes);
+        decoded[i] ??= decodeStripe(member, sum, blocks, stripes);
       }
     }
     return decoded.includes(undefined) ? undefined : (decoded as Buffer[]);
@@ -98,10 +99,14 @@ export class Decoder {
   }
 
   async #fetch(slots: readonly number[]) {
-    const { node, store } = this;
+    const { node, store, isLost } = this;
     const { stores, member } = this.#group;
     const [members, pieces] = await Promise.all([
-      Promise.all(stores.map((other) => fetchBlocks(node, other, other === store ? [] : slots))),
+      Promise.all(
+        stores.map((other) =>
+          fetchBlocks(node, other, other === store && !isLost ? [] : slots, { takesStale: isLost }),
+        ),
+      ),
       Promise.all(this.#parityNodes().map((name) => tryCall(node, name, readStripes, [store, member, slots]))),
     ]);
     this.heardAll = ![...members, ...pieces].includes(undefined);

@@ -3,7 +3,7 @@ import type { NodeName } from '../../../catalog/schema/placement.ts';
 import { nextTurn } from '../../../storage/host.ts';
 import { type BlockName, SLOT_BYTES } from '../../../storage/parity/block.ts';
 import type { CodedBase } from '../../../storage/parity/coded-base.ts';
-import { addToDigest, type Change, type Generation } from '../../../storage/parity/generation.ts';
+import { addToDigest, type Generation, type LabelledChange } from '../../../storage/parity/generation.ts';
 import type { BaseState } from '../../../storage/store/base.ts';
 import { baseFile } from '../../../storage/store/base-image.ts';
 import type { Node } from '../node.ts';
@@ -34,7 +34,7 @@ export class Encoder {
   readonly #node: Node;
   readonly #group: Group;
   /** A base that a crash left behind may be in the kernel's hands alone. */
-  #isDurable = false;
+  #isDurable: boolean;
   #appendedAtCommit: number;
   #quiet = { end: -1, rounds: 0 };
 
@@ -45,6 +45,8 @@ export class Encoder {
     const { node } = primary.copy;
     this.#node = node;
     this.#group = must(groupOfStore(primary.store.id));
+    // One that is being rebuilt counts for nothing until it is durable.
+    this.#isDurable = primary.copy.isPartial;
     this.#appendedAtCommit = primary.store.log.bytesAppended;
     this.rested = new Signal(node.host.clock);
     this.crew = new Crew(primary, {
@@ -52,6 +54,8 @@ export class Encoder {
       withInSync: (record, inSync) => ({ parity: { ...parityOf(record), inSync } }),
       // A piece is of use to one member only while the others keep it current too.
       isWhole: () => isGroupWhole(node.map, this.#group),
+      // A partial copy does not outlive its process, and this node's tail is then what has the commits.
+      mustStay: (name) => name === node.name && primary.copy.isPartial,
       follow: (name, required) => new ParityFollower(primary, name, required),
     });
     coded.gate = (state, commit) => this.#pass(state, commit);
@@ -169,11 +173,11 @@ export class Encoder {
   async #stage(state: BaseState): Promise<Generation> {
     const { host } = this.#node;
     const ids = [this.coded.generation.id, host.randomBytes(9).toString('base64url')] as const;
-    const send = async (changes: Change[], next?: Generation) => {
+    const send = async (changes: LabelledChange[], next?: Generation) => {
       await Promise.all([...this.#targets.map((target) => target.stage({ ids, changes, next })), nextTurn(host.clock)]);
       this.#insistOnCommit();
     };
-    let changes: Change[] = [];
+    let changes: LabelledChange[] = [];
     let digest = 0;
     for (const change of this.coded.changes()) {
       digest = addToDigest(digest, change.sum, change.was);

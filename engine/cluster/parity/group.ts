@@ -4,7 +4,14 @@ import { MAX_ROWS } from '../../../storage/parity/code.ts';
 import type { ClusterMap } from '../cluster-map.ts';
 import { update } from '../coordinator.ts';
 import type { Node } from '../node.ts';
-import { isFull, isServed, parityOf, parseStoreId, ringAfter, type StoreRecord } from '../replication/store-record.ts';
+import {
+  isFull,
+  isServedWhole,
+  parityOf,
+  parseStoreId,
+  ringAfter,
+  type StoreRecord,
+} from '../replication/store-record.ts';
 
 /** All that follows from a store's name. */
 export interface Group {
@@ -99,7 +106,7 @@ export const recordsOf = (map: ClusterMap, { stores }: Group): StoreRecord[] =>
   stores.flatMap((store) => map.stores.get(store) ?? []).filter(({ reigns }) => reigns.length > 0);
 
 export const membersDown = (map: ClusterMap, group: Group): StoreRecord[] =>
-  recordsOf(map, group).filter((record) => !isServed(map, record));
+  recordsOf(map, group).filter((record) => !isServedWhole(map, record));
 
 /** Whether every member has all its parity where that should be. */
 export function isGroupWhole(map: ClusterMap, group: Group): boolean {

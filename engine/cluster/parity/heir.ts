@@ -1,28 +1,29 @@
-// When a store has lost its only whole copy, one of its parity nodes decodes the base, adds the log's tail that it
-// holds, and becomes the primary. The store later moves home, or to a spare, as any copy does.
+// When a store has lost its only whole copy, one of its parity nodes becomes the primary at once, on the log's tail
+// that it holds and a base with no rows. It decodes what statements ask for as they do, and the rest meanwhile. The
+// store later moves home, or to a spare, as any copy does.
 import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
 import type { StoreId } from '../../../catalog/schema/placement.ts';
-import { nextTurn } from '../../../storage/host.ts';
+import { sleep } from '../../../storage/host.ts';
 import type { Generation } from '../../../storage/parity/generation.ts';
-import { Rebuilder } from '../../../storage/parity/rebuilder.ts';
+import { layOutBase, type ParitySource, type Rebuilder } from '../../../storage/parity/rebuilder.ts';
 import { Backoff } from '../backoff.ts';
 import type { Node } from '../node.ts';
 import { TURN_MS } from '../replication/copies.ts';
-import { parityOf, type StoreRecord } from '../replication/store-record.ts';
-import { Decoder, SLOTS_AT_ONCE } from './decoder.ts';
-import { groupOfStore } from './group.ts';
+import { parityOf, reignOf, type StoreRecord } from '../replication/store-record.ts';
+import { FAILOVER_LEASES } from '../routing.ts';
+import { Decoder } from './decoder.ts';
+import { canRebuild, groupOfStore } from './group.ts';
 import { Holdings } from './holding.ts';
 
-const BATCHES_PER_FLUSH = 64;
 const MAX_PAUSE_MS = 4000;
-
-const slotsFrom = (first: number, { slots }: Generation): number[] =>
-  Array.from({ length: Math.min(SLOTS_AT_ONCE, slots - first) }, (_, i) => first + i);
+const TRIAL_SLOTS = 8;
+const RETRY_MS = 100;
 
 /** One attempt. */
 class Rebuild {
   readonly #decoder: Decoder;
   readonly #key: string;
+  #hasClaimed = false;
 
   constructor(
     private readonly node: Node,
@@ -30,7 +31,7 @@ class Rebuild {
     /** The record that was vacant, and then that which names this node. */
     private record: StoreRecord,
   ) {
-    this.#decoder = new Decoder(node, store);
+    this.#decoder = new Decoder(node, store, true);
     this.#key = `stores/${store}`;
   }
 
@@ -38,24 +39,22 @@ class Rebuild {
   async run(): Promise<void> {
     const { node, store } = this;
     const tail = node.service(Holdings).of(store).tailOf(store);
-    const copy = node.copies.of(store);
     try {
       for (const generation of await this.#decoder.generations()) {
         const { replayFrom } = generation.state;
         if (!tail.log || tail.log.start > replayFrom || tail.log.end < replayFrom) continue;
-        // Statements wait for a rebuild, so none is announced that cannot even begin.
-        const first = await this.#decoder.decode(slotsFrom(0, generation), generation.id);
-        if (!first) continue;
+        // A store that is served keeps others from taking it, so none is that cannot even be begun on.
+        const trial = [...Array(Math.min(TRIAL_SLOTS, generation.slots)).keys()];
+        if (!(await this.#decoder.decode(trial, generation.id))) continue;
         if (!(await this.#claim())) return;
         const { epoch } = this.record;
-        const started = node.host.clock.monotonicMs();
-        await copy.restore(epoch, async () => {
-          await this.#decodeBase(generation, first);
+        const copy = node.copies.of(store);
+        const rebuilder = await copy.restore(epoch, await this.#sourceOf(generation), () => {
+          layOutBase(node.host.disk, store, generation);
           return tail.bequeath(epoch + 1, replayFrom);
         });
-        const ms = Math.round(node.host.clock.monotonicMs() - started);
-        node.host.log.info(`store ${store} was rebuilt from parity in ${ms} ms`);
-        return await copy.promote(async (latest) => latest.epoch === epoch);
+        await copy.promote(async (latest) => latest.epoch === epoch);
+        return await this.#fillBase(rebuilder);
       }
     } finally {
       if (this.#holdsClaim) await this.#swap({ term: '', rebuilding: undefined });
@@ -64,8 +63,8 @@ class Rebuild {
 
   get #holdsClaim(): boolean {
     const { map, name, stopped } = this.node;
-    const { epoch, rebuilding, primary } = this.record;
-    return !stopped && !!rebuilding && primary === name && map.stores.get(this.store)?.epoch === epoch;
+    const { epoch, primary } = this.record;
+    return !stopped && this.#hasClaimed && primary === name && map.stores.get(this.store)?.epoch === epoch;
   }
 
   /** Keeps the other parity nodes from doing the same work. Only the coordinator knows that a lease has lapsed. */
@@ -73,7 +72,8 @@ class Rebuild {
     const { name, options, term } = this.node;
     const { primary, term: theirs } = this.record;
     if (primary !== name && (await options.coordinator.get(`alive/${primary}`))?.value === theirs) return false;
-    return term !== undefined && this.#swap({ primary: name, term, rebuilding: true });
+    this.#hasClaimed = term !== undefined && (await this.#swap({ primary: name, term, rebuilding: true }));
+    return this.#hasClaimed;
   }
 
   async #swap(change: Partial<StoreRecord>): Promise<boolean> {
@@ -87,25 +87,48 @@ class Rebuild {
     return true;
   }
 
-  async #decodeBase(generation: Generation, first: Buffer[]): Promise<void> {
+  async #sourceOf({ id }: Generation): Promise<ParitySource> {
     const { node, store } = this;
-    const rebuilder = new Rebuilder(node.host.disk, store, generation);
+    const holding = node.service(Holdings).of(store);
+    const { member } = must(groupOfStore(store));
+    // Another piece may be the one that heard of the commit.
+    if (holding.use((piece) => piece.advance(member, id))) await holding.fold(member);
+    return {
+      decode: (slots) => this.#decode(slots, id),
+      find: (search, test) => holding.use((piece) => piece.indexOf(member, id)?.find(member, search, test)),
+    };
+  }
+
+  /** It waits for the group's other nodes as long as a statement would for a failover. */
+  async #decode(slots: readonly number[], generation: string): Promise<Buffer[]> {
+    const { node, store } = this;
+    const { clock } = node.host;
+    for (const deadline = clock.monotonicMs() + FAILOVER_LEASES * must(node.lease).ms; ; await sleep(clock, RETRY_MS)) {
+      const decoded = await this.#decoder.decode(slots, generation);
+      if (decoded) return decoded;
+      if (node.stopped || !canRebuild(node.map, store) || clock.monotonicMs() > deadline)
+        throw new SqlError(SqlState.systemError, `too little is left of the group of store ${store}`);
+    }
+  }
+
+  /** Goes on for as long as this node is the primary, which it is until a whole copy has caught up. */
+  async #fillBase(rebuilder: Rebuilder): Promise<void> {
+    const { node, store } = this;
+    const { clock, log } = node.host;
+    const copy = node.copies.of(store);
+    const { primary } = copy;
+    if (!primary) return;
+    const started = clock.monotonicMs();
     try {
-      for (let [slot, batch] = [0, first as Buffer[] | undefined]; slot < generation.slots; slot += SLOTS_AT_ONCE) {
-        if (!batch) throw new SqlError(SqlState.systemError, `too little is left of the group of store ${store}`);
-        if (!this.#holdsClaim) throw new SqlError(SqlState.systemError, `another node has taken store ${store}`);
-        // The other nodes read the next slots while this one writes.
-        const next = this.#decoder.decode(slotsFrom(slot + SLOTS_AT_ONCE, generation), generation.id);
-        const writing = async (slots: Buffer[]) => {
-          await nextTurn(node.host.clock);
-          for (const [i, bytes] of slots.entries()) rebuilder.add(slot + i, bytes);
-          if (slot > 0 && slot % (SLOTS_AT_ONCE * BATCHES_PER_FLUSH) === 0) await rebuilder.flush();
-        };
-        [batch] = await Promise.all([next, writing(batch)]);
-      }
-      await rebuilder.finish();
-    } finally {
-      rebuilder.close();
+      if (!(await rebuilder.sweep(() => !primary.stopped))) return;
+      await copy.finishRestoring(rebuilder);
+      log.info(`store ${store} was rebuilt from parity in ${Math.round(clock.monotonicMs() - started)} ms`);
+    } catch (error) {
+      if (primary.stopped) return;
+      // Another parity node may do better.
+      await copy.erase(async () => true);
+      this.record = primary.record;
+      throw error;
     }
   }
 }
@@ -113,8 +136,8 @@ class Rebuild {
 /** Looks for vacant stores that this node has parity of. */
 export class Heir {
   readonly #running = new Set<StoreId>();
-  /** Failed attempts are spaced out for as long as the same nodes are alive. */
-  readonly #attempts = new Map<StoreId, { readonly terms: string; readonly pauses: Backoff }>();
+  /** Failed attempts are spaced out for as long as the same nodes are alive, and no other has served the store. */
+  readonly #attempts = new Map<StoreId, Readonly<{ terms: string; reign: number; pauses: Backoff }>>();
 
   constructor(private readonly node: Node) {}
 
@@ -122,10 +145,10 @@ export class Heir {
     const { map, host } = this.node;
     for (const [store, record] of map.stores) {
       if (this.#running.has(store) || !this.#isItsTurn(store, record)) continue;
-      const terms = String([...map.terms.values(), record.reigns.at(-1)?.epoch]);
+      const terms = String([...map.terms.values()]);
       const earlier = this.#attempts.get(store);
-      const pauses = earlier?.terms === terms ? earlier.pauses : new Backoff(host.clock, MAX_PAUSE_MS);
-      this.#attempts.set(store, { terms, pauses });
+      const isRepeat = earlier?.terms === terms && earlier.reign === reignOf(record);
+      const pauses = isRepeat ? earlier.pauses : new Backoff(host.clock, MAX_PAUSE_MS);
       if (!pauses.isDue) continue;
       this.#running.add(store);
       new Rebuild(this.node, store, record)
@@ -137,6 +160,7 @@ export class Heir {
         })
         .finally(() => {
           pauses.postpone();
+          this.#attempts.set(store, { terms, reign: reignOf(must(map.stores.get(store))), pauses });
           this.#running.delete(store);
         });
     }

@@ -84,7 +84,7 @@ export class Holding {
     const members = await Promise.all(
       this.group.stores.map(async (store, member) => {
         const needed = isNeeded ? slots.filter((slot) => isNeeded(slot, member)) : slots;
-        const blocks = await fetchBlocks(this.node, store, needed, !!isNeeded);
+        const blocks = await fetchBlocks(this.node, store, needed, { isAwaited: !!isNeeded });
         return new Map(needed.map((slot, i) => [slot, blocks?.[i]]));
       }),
     );

@@ -8,7 +8,7 @@ import { placementWaits } from '../../routines/await-placement.ts';
 import { defineProcedure } from '../procedure.ts';
 import { ROUND_MS } from '../replication/crew.ts';
 import { awaitStoresInPlace } from '../replication/placement.ts';
-import { isServed } from '../replication/store-record.ts';
+import { isServedWhole } from '../replication/store-record.ts';
 import { onNodeStart, repeat } from '../upkeep.ts';
 import { tryCall } from './blocks.ts';
 import { groupOfStore, planSeats, updateGroup } from './group.ts';
@@ -87,7 +87,8 @@ placementWaits.push(function* ({ node, snapshot }) {
   yield* awaitStoresInPlace(node);
   const encode = async (store: StoreId) => {
     const record = map.stores.get(store);
-    if (record && isServed(map, record)) await tryCall(node, record.primary, encodeStore, [store, snapshot.timestamp]);
+    if (record && isServedWhole(map, record))
+      await tryCall(node, record.primary, encodeStore, [store, snapshot.timestamp]);
   };
   yield* wait(Promise.all(stores.map(encode)));
 });

@@ -46,7 +46,7 @@ async function withDecoded<T>(
 export const surveyBlocks = defineProcedure(
   'parity.survey',
   async (node, [store, tree, first]: [StoreId, string, number]) => {
-    const coded = must(node.copies.of(store).coded);
+    const coded = must(node.copies.of(store).requireWhole().coded);
     // The `+` keeps SQLite from sorting all the tree's slots for each call.
     const entries = coded.entries('slot >= ? AND +tree = ? ORDER BY slot LIMIT ?', first, tree, SLOTS_PER_CALL);
     const damaged: DamagedBlock[] = [];

@@ -1,6 +1,6 @@
 import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
-import { EMPTY, type Sum } from '../../../storage/parity/block.ts';
-import type { Change, Generation } from '../../../storage/parity/generation.ts';
+import { labelOf } from '../../../storage/parity/block.ts';
+import type { Generation, LabelledChange, SlotSummary } from '../../../storage/parity/generation.ts';
 import type { LogPosition } from '../../../storage/store/log.ts';
 import type { Node } from '../node.ts';
 import { defineProcedure } from '../procedure.ts';
@@ -47,9 +47,9 @@ const beginTail = defineProcedure('parity.begin', (node, [from, start]: [FromPri
 
 const adopt = defineProcedure(
   'parity.adopt',
-  (node, [from, first, sums, generation]: [FromPrimary, number, readonly Sum[], Generation | null]) => {
+  (node, [from, first, slots, generation]: [FromPrimary, number, readonly SlotSummary[], Generation | null]) => {
     const { holding, member } = heed(node, from);
-    holding.use((piece) => piece.adopt(member, first, sums, generation));
+    holding.use((piece) => piece.adopt(member, first, slots, generation));
     if (generation) holding.mendSoon(true);
   },
 );
@@ -57,7 +57,7 @@ const adopt = defineProcedure(
 interface Staging {
   /** The generations that the changes lead from, and to. */
   readonly ids: readonly [string, string];
-  readonly changes: readonly Change[];
+  readonly changes: readonly LabelledChange[];
   /** Comes with the last changes, which must then all be made durable. */
   readonly next?: Generation;
 }
@@ -151,12 +151,14 @@ export class ParityFollower extends Follower {
   /** From these it learns which of its stripes are stale. */
   async #sendSums(slots: number): Promise<void> {
     const { coded } = this.#encoder;
+    await this.primary.store.trees.base.gaps?.closed;
     for (let first = 0; first <= slots; first += SUMS_AT_ONCE) {
       if (this.failed) return;
       const end = first + SUMS_AT_ONCE;
-      const sums: Sum[] = Array(Math.min(end, slots) - first).fill(EMPTY);
-      for (const { slot, sum } of coded.entries('slot >= ? AND slot < ?', first, end)) sums[slot - first] = sum;
-      await this.call(adopt, [this.primary.heading, first, sums, end > slots ? coded.generation : null]);
+      const some: SlotSummary[] = Array(Math.min(end, slots) - first).fill(null);
+      for (const entry of coded.entries('slot >= ? AND slot < ?', first, end))
+        some[entry.slot - first] = [entry.sum, labelOf(entry)];
+      await this.call(adopt, [this.primary.heading, first, some, end > slots ? coded.generation : null]);
     }
   }
 }

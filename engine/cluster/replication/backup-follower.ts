@@ -2,7 +2,7 @@ import { SqlError, SqlState } from '../../../catalog/errors.ts';
 import { BaseImage, type ImagePart } from '../../../storage/store/base-image.ts';
 import type { LogPosition } from '../../../storage/store/log.ts';
 import { defineProcedure } from '../procedure.ts';
-import { Follower } from './follower.ts';
+import { calledOff, Follower } from './follower.ts';
 import type { FromPrimary, Shipment } from './replica.ts';
 import type { Reign } from './store-record.ts';
 
@@ -28,6 +28,8 @@ export class BackupFollower extends Follower {
     if (start !== null && start >= store.log.start) return start;
     // Its files are about to be replaced, so it must first lose the right to become primary.
     if (this.required) throw new SqlError(SqlState.systemError, 'it needs a fresh copy');
+    await store.trees.base.gaps?.closed;
+    if (this.failed) throw calledOff();
     return this.#sendBase();
   }
 

@@ -1,6 +1,7 @@
 import { must, SqlError, SqlState } from '../../../catalog/errors.ts';
 import type { StoreId } from '../../../catalog/schema/placement.ts';
 import { CodedBase } from '../../../storage/parity/coded-base.ts';
+import { type ParitySource, Rebuilder } from '../../../storage/parity/rebuilder.ts';
 import { BaseLoader, type ImagePart, storeFolder } from '../../../storage/store/base-image.ts';
 import type { Log, LogPosition } from '../../../storage/store/log.ts';
 import { RecentCommits } from '../../../storage/store/recent-commits.ts';
@@ -17,7 +18,7 @@ import { Watermark } from './watermark.ts';
 
 /** This node's copy of one store, as a backup or as its primary. */
 export class Copy extends Replica {
-  /** Absent while there is no whole copy on this disk. */
+  /** Absent while there is no copy on this disk that can be read. */
   store: Store | undefined;
   /** Set with `store`, if that has parity. */
   coded: CodedBase | undefined;
@@ -28,6 +29,7 @@ export class Copy extends Replica {
   /** The epoch in which it was last copied afresh. */
   #loadedAt = 0;
   #loader: BaseLoader | undefined;
+  #rebuilder: Rebuilder | undefined;
 
   constructor(node: Node, id: StoreId) {
     super(node, id, storeFolder(id));
@@ -41,7 +43,18 @@ export class Copy extends Replica {
 
   /** It has all that it has acknowledged, and can serve that. */
   get isFit(): boolean {
-    return this.store !== undefined && !this.store.trees.failure;
+    return this.store !== undefined && !this.store.trees.failure && !this.isPartial;
+  }
+
+  /** Parity has yet to give some of its base. Its files are then of no use to a later run, and it is never in sync. */
+  get isPartial(): boolean {
+    return this.#rebuilder !== undefined;
+  }
+
+  /** For work on all of the base. The caller asks again, for as long as a rebuild goes on. */
+  requireWhole(): this {
+    if (this.isPartial) throw new NotServing(this.node.name, this.id);
+    return this;
   }
 
   /** A read that was admitted to an earlier copy must not go on at a fresh one that has yet to catch up. */
@@ -95,18 +108,33 @@ export class Copy extends Replica {
     });
   }
 
-  /** Replaces the files with those that `fill` writes, in `epoch`. It gives the reign that their log follows. */
-  restore(epoch: number, fill: () => Promise<number>): Promise<void> {
+  /** Opens a partial copy in `epoch`, on the files that `layOut` writes. That gives the reign that their log follows. */
+  restore(epoch: number, source: ParitySource, layOut: () => Promise<number>): Promise<Rebuilder> {
     return this.change(async () => {
       await this.#erase();
       this.#loadedAt = epoch;
       try {
-        await this.complete(await fill());
+        this.reign = await layOut();
         this.open();
+        const store = must(this.store);
+        this.#rebuilder = new Rebuilder(this.node.host, this.id, store.trees.base, source);
+        // It ends when the gaps have closed, and keeps commits out of the base until then.
+        void store.checkpoint();
+        return this.#rebuilder;
       } catch (error) {
         await this.#erase();
         throw error;
       }
+    });
+  }
+
+  /** For once `rebuilder` has filled the base. */
+  finishRestoring(rebuilder: Rebuilder): Promise<void> {
+    return this.change(async () => {
+      if (this.#rebuilder !== rebuilder) return;
+      await this.complete(this.reign);
+      this.#rebuilder = undefined;
+      this.primary?.changed.notify();
     });
   }
 
@@ -136,7 +164,9 @@ export class Copy extends Replica {
         epoch,
         primary: node.name,
         term,
-        inSync: [...new Set([node.name, ...old.inSync.filter(isAlive)])],
+        inSync: [...new Set([node.name, ...old.inSync.filter(isAlive)])].filter(
+          (name) => name !== node.name || !this.isPartial,
+        ),
         parity: old.parity && { ...old.parity, inSync: old.parity.inSync.filter(isAlive) },
         rebuilding: undefined,
         reigns: [...old.reigns, { epoch, start: store.log.end }].slice(-REIGNS_KEPT),
@@ -167,7 +197,7 @@ export class Copy extends Replica {
     return this.change(async () => {
       const { store } = this;
       this.#loader?.close();
-      if (!store || !this.#isConfirmed(store)) return this.shut();
+      if (!store || this.isPartial || !this.#isConfirmed(store)) return this.shut();
       await store.checkpoint();
       store.settle(horizon, Infinity);
       this.store = this.coded = undefined;
@@ -186,8 +216,14 @@ export class Copy extends Replica {
     primary.stop();
     this.primary = undefined;
     if (store.transactions.size === 0 && this.#isConfirmed(store)) return;
+    const { isPartial } = this;
     await this.shut();
-    this.open();
+    if (!isPartial) this.open();
+  }
+
+  protected override async adopt(reign: number): Promise<void> {
+    if (this.isPartial) this.reign = reign;
+    else await super.adopt(reign);
   }
 
   protected open(): void {
@@ -214,6 +250,8 @@ export class Copy extends Replica {
     const reason = new Deposed(this.node.name, this.id);
     this.store = this.coded = undefined;
     const closed = store?.abandon(reason);
+    this.#rebuilder?.stop(reason);
+    this.#rebuilder = undefined;
     this.confirmed.fail(reason);
     await closed;
   }

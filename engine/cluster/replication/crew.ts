@@ -15,6 +15,8 @@ export interface Role<F extends Follower> {
   withInSync(record: StoreRecord, inSync: readonly NodeName[]): Partial<StoreRecord>;
   /** Whether those that are no longer wanted can be let go. */
   isWhole(): boolean;
+  /** Whether commits must wait for a node, whatever becomes of it. */
+  mustStay?(name: NodeName): boolean;
   /** Gives none for a node that needs none. */
   follow(name: NodeName, required: boolean): F | undefined;
 }
@@ -63,6 +65,7 @@ export class Crew<F extends Follower> {
     const lost = [...this.followers.values()].filter(
       ({ name, required, failed, silentRounds }) =>
         required &&
+        !role.mustStay?.(name) &&
         (failed ||
           !map.isAlive(name) ||
           silentRounds * ROUND_MS > SILENT_LEASES * must(lease).ms ||

@@ -12,7 +12,7 @@ const BATCH_BYTES = 256 * 1024;
 const WINDOW_BYTES = 8 * 2 ** 20;
 const NO_BYTES = Buffer.alloc(0);
 
-const calledOff = () => new SqlError(SqlState.systemError, 'it has stopped following');
+export const calledOff = () => new SqlError(SqlState.systemError, 'it has stopped following');
 
 /** A node that takes a store's log, as the primary sees it. It lasts until its first failure. */
 export abstract class Follower {

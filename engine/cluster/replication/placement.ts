@@ -9,6 +9,7 @@ import type { Node } from '../node.ts';
 import { canRebuild, groupOfStore, isGroupWhole, planSeats, seatsIn, updateGroup } from '../parity/group.ts';
 import {
   isServed,
+  isServedWhole,
   newRecord,
   parityOf,
   parseStoreId,
@@ -35,7 +36,7 @@ function isInPlaceWithParity(map: ClusterMap, store: StoreId, record: StoreRecor
   const group = must(groupOfStore(store));
   const { own, parity } = seatsIn(planSeats(map, group, map.groups.get(group.id), 0), group);
   const holders = record.reigns.length === 0 ? [...own, ...parity] : record.inSync;
-  if (!isServed(map, record)) return !holders.some((name) => map.isAlive(name)) && !canRebuild(map, store);
+  if (!isServedWhole(map, record)) return !holders.some((name) => map.isAlive(name)) && !canRebuild(map, store);
   const { wanted, inSync } = parityOf(record);
   // Those that are no longer wanted stay for as long as any member needs them.
   const counted = isGroupWhole(map, group) ? inSync : inSync.filter((name) => wanted.includes(name));

@@ -147,8 +147,15 @@ export class Primary {
       let step: Promise<void> | undefined;
       for (const crew of this.#crews) step ??= crew.dropLost();
       for (const crew of this.#crews) step ??= crew.admitReady();
-      await (step ?? this.#replan() ?? this.#handOver() ?? this.changed.next());
+      await (step ?? this.#admitSelf() ?? this.#replan() ?? this.#handOver() ?? this.changed.next());
     }
+  }
+
+  /** Once it has decoded all of a store that it took over from parity. */
+  #admitSelf(): Promise<void> | undefined {
+    const { name } = this.#node;
+    if (this.record.inSync.includes(name) || !this.copy.isFit) return undefined;
+    return this.amend(({ inSync }) => ({ inSync: [...new Set([name, ...inSync])] }));
   }
 
   #replan(): Promise<void> | undefined {

@@ -25,7 +25,7 @@ export interface StoreRecord extends Roster {
   readonly term: string;
   /** Its parity nodes. One that is in sync has parity of a checkpoint, and the log from there on. */
   readonly parity?: Roster;
-  /** The primary is a parity node that is still making its copy. */
+  /** The primary is a parity node that is about to serve. It does that while it decodes, and is then not in sync. */
   readonly rebuilding?: true;
   /** The latest ones, oldest first. Empty until the store is first served. */
   readonly reigns: readonly Reign[];
@@ -52,6 +52,10 @@ export const isFull = ({ wanted, inSync }: Roster): boolean => wanted.every((nam
 
 export const isServed = (map: ClusterMap, { primary, term, rebuilding }: StoreRecord): boolean =>
   map.terms.get(primary) === term && !rebuilding;
+
+/** Its primary is not one that is still decoding it from parity. */
+export const isServedWhole = (map: ClusterMap, record: StoreRecord): boolean =>
+  isServed(map, record) && record.inSync.includes(record.primary);
 
 export const reignOf = (record: StoreRecord): number => record.reigns.at(-1)?.epoch ?? 0;
 

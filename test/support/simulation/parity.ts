@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict';
+import { onTestFinished, vi } from 'vitest';
+import { Rebuilder } from '../../../storage/parity/rebuilder.ts';
 import { simulate } from './cluster.ts';
 import { awaitPlacement, awaitWhole, CLUSTER_FAULTS } from './failover.ts';
 import { History } from './history.ts';
@@ -16,6 +18,16 @@ export function wipe(cluster, names) {
     cluster.crash(name);
     cluster.disk(name).wipe();
   }
+}
+
+/** Until `pause` resolves, a lost store decodes only what statements ask for. It stands in for a store's being large. */
+export function delaySweeps(pause) {
+  const { sweep } = Rebuilder.prototype;
+  const spy = vi.spyOn(Rebuilder.prototype, 'sweep').mockImplementation(async function (goOn) {
+    await pause(goOn);
+    return sweep.call(this, goOn);
+  });
+  onTestFinished(() => spy.mockRestore());
 }
 
 /** Takes checkpoints all the time, so that faults strike at every step of one. */
@@ -59,6 +71,7 @@ export function parityUnderFaults(seed, rounds = 4) {
   const network = { lossRate: 0.002, repeatRate: 0.01, delayMs: [0.05, seed % 3 ? 2 : 10] };
   return simulate({ seed, ...shape, leaseMs: LEASE_MS, limitMs: 120_000, network }, async (cluster) => {
     const { random } = cluster;
+    delaySweeps(() => cluster.sleep(random.pick([0, random.between(0, 3) * LEASE_MS])));
     const history = new History(cluster);
     const storage = `parity = '${k}+${m}', fragments = ${k}`;
     await history.create(storage);

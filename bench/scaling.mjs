@@ -1,45 +1,75 @@
 // Whether inserts and lookups keep their speed as a table grows and splits, on a three-node lab with two copies.
-// The client is on a node that hears of no split. ROWS=10000000 is the full run.
-import { connect, startLab } from '../test/support/servers.mjs';
-import { median, timed } from './measure.mjs';
+// Each size is a table of its own, and they are timed in turn, so that a slow moment of the machine hits them alike.
+// The client is on a node that holds no row and hears of no split. ROWS=10000000 is the full run.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect, cpuSeconds, startLab } from '../test/support/servers.mjs';
+import { copyInto } from './copy.mjs';
+import { alternate, median, timed } from './measure.mjs';
 
-const { ROWS = 1_000_000, SPLIT_ROWS, STATEMENTS = 3000 } = process.env;
-const LOAD_ROWS = 100_000;
+const { ROWS = 1_000_000, SPLIT_ROWS = Math.ceil(0.3 * ROWS), STATEMENTS = 1000, ROUNDS = 5 } = process.env;
+const FIRST_ROWS = 100_000;
+/** Loaded keys are multiples of this, and inserts fall anywhere among them. */
 const SPACING = 1_000_000;
+/** Long enough for commits to reach the base, so that the work of that is counted. */
+const SETTLE_MS = 600;
 
-const lab = await startLab();
+function* textOf(rows) {
+  for (let first = 1; first <= rows; first += 1000)
+    yield Array.from({ length: 1000 }, (_, i) => `${(first + i) * SPACING}\t${i}\trow ${first + i}\n`).join('');
+}
+
+const lab = await startLab({ sourceMaps: false });
+const cpu = () => lab.nodes.reduce((sum, { pid }) => sum + cpuSeconds(pid), 0);
+
+/** Until the nodes have no more background work, such as a load's way to the base. */
+async function rest() {
+  for (let before = -1; cpu() - before > 0.1; await sleep(2000)) before = cpu();
+}
+
+async function fill(loader, rows) {
+  const before = cpu();
+  await loader.query(`CREATE TABLE t${rows} (id bigint PRIMARY KEY, v int, note text)
+    WITH (nodes = 'n1,n3', fragments = 2, layout = 'rows', split_rows = ${SPLIT_ROWS})`);
+  await copyInto(loader, `t${rows}`, textOf(rows));
+  await loader.query('CALL skerry.await_placement()');
+  await rest();
+  const fragments = await loader.value(`SELECT fragments FROM skerry.storage_areas WHERE table_name = 't${rows}'`);
+  console.log(`${rows} rows are in ${fragments} fragments, after ${(cpu() - before).toFixed(0)} s of CPU`);
+}
+
+/** Microseconds for each statement: the median time, and the CPU of all nodes. */
+async function measure(client, statement) {
+  const [before, times] = [cpu(), []];
+  for (let n = 0; n < STATEMENTS; n++) times.push(await timed(() => client.query(statement())));
+  await sleep(SETTLE_MS);
+  return { time: 1000 * median(times), CPU: (1e6 * (cpu() - before)) / STATEMENTS };
+}
+
 try {
   const [loader, client] = await Promise.all(lab.nodes.slice(0, 2).map(({ port }) => connect(port)));
-  // A fragment on each node from the start, so that the same share of statements is remote at every size.
-  const options = `fragments = 3, layout = 'rows', split_rows = ${SPLIT_ROWS ?? Math.ceil(ROWS / 4)}`;
-  await loader.query(`CREATE TABLE t (id bigint PRIMARY KEY, v int, note text) WITH (${options})`);
-  // Loaded keys are multiples of SPACING, and inserts fall anywhere among them.
-  let [loaded, inserted, first] = [0, 0, undefined];
-  const anyKey = () => SPACING * (1 + Math.floor(Math.random() * loaded));
-  const medianOf = async (statement) => {
-    const times = [];
-    for (let n = 0; n < STATEMENTS; n++) times.push(await timed(() => client.query(statement())));
-    return 1000 * median(times);
+  const sizes = [];
+  for (let rows = FIRST_ROWS; rows <= ROWS; rows *= 10) sizes.push(rows);
+  for (const rows of sizes) await fill(loader, rows);
+  let inserted = 0;
+  const anyKey = (rows) => SPACING * (1 + Math.floor(Math.random() * rows));
+  const statements = {
+    insert: (rows) => `INSERT INTO t${rows} VALUES (${anyKey(rows) + ++inserted}, 0, 'new')`,
+    lookup: (rows) => `SELECT v, note FROM t${rows} WHERE id = ${anyKey(rows)}`,
   };
-  const measure = async () => [
-    await medianOf(() => `INSERT INTO t VALUES (${anyKey() + ++inserted}, 0, 'new')`),
-    await medianOf(() => `SELECT v, note FROM t WHERE id = ${anyKey()}`),
-  ];
-  for (let size = LOAD_ROWS; size <= ROWS; size *= 10) {
-    for (; loaded < size; loaded += LOAD_ROWS) {
-      await loader.query(
-        `INSERT INTO t SELECT n * ${SPACING}::bigint, n, 'row ' || n FROM generate_series(${loaded + 1}, ${loaded + LOAD_ROWS}) n`,
-      );
+  const table = {};
+  for (const [name, statement] of Object.entries(statements)) {
+    // The first round warms the code.
+    const rounds = await alternate(sizes, Number(ROUNDS) + 1, (rows) => measure(client, () => statement(rows)));
+    for (const what of ['time', 'CPU']) {
+      const figures = rounds.map((results) => median(results.slice(1).map((result) => result[what])));
+      const shown = figures.map((value, i) => [
+        sizes[i],
+        `${value.toFixed(0)} µs (${(value / figures[0]).toFixed(2)}x)`,
+      ]);
+      table[`${name}, ${what}`] = Object.fromEntries(shown);
     }
-    await loader.query('CALL skerry.await_placement()');
-    // The first round warms the code, and outlasts the load's way to the base.
-    await measure();
-    const times = await measure();
-    first ??= times;
-    const [insert, lookup] = times.map((time, i) => `${time.toFixed(0)} µs (${(time / first[i]).toFixed(2)}x)`);
-    const fragments = await loader.value("SELECT fragments FROM skerry.storage_areas WHERE table_name = 't'");
-    console.log(`${size} rows in ${fragments} fragments: insert ${insert}, lookup ${lookup}`);
   }
+  console.table(table);
 } finally {
   await lab.remove();
 }

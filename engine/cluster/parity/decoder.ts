@@ -74,7 +74,10 @@ export class Decoder {
       const [members, pieces] = await this.#fetch(slots);
       const sums = typeof version === 'string' ? pieces.find((piece) => piece.generation === version)?.sums : version;
       for (const [i, sum] of sums?.entries() ?? []) {
-        const [blocks, stripes] = [members.map((some) => some?.[i] ?? null), pieces.map((piece) => must(piece.stripes[i]))];
+        const [blocks, stripes] = [
+          members.map((some) => some?.[i] ?? null),
+          pieces.map((piece) => must(piece.stripes[i])),
+        ];
         const old = this.isLost ? blocks[member] : null;
         if (old) decoded[i] ??= fromOldCopy(old, member, sum, stripes);
         decoded[i] ??= decodeStripe(member, sum, blocks, stripes);

@@ -93,7 +93,7 @@ export class BaseTable {
       statement = this.#prepare(`SELECT ${this.#keySql} FROM ${this.name} ${where} ${order} LIMIT 1 OFFSET ?`);
       known.set(where, statement);
     }
-    const found = statement.get(bound, offset) as [unknown] | undefined;
+    const found = statement.get(...bound, offset) as [unknown] | undefined;
     return found && this.#decodeKey(found[0]);
   }
 
@@ -175,7 +175,7 @@ export class BaseTable {
         const start = bound.length - forms.length - 2;
         bound[start + 1] = row.length + (WIDTH_MASK + 1) * sealOf(bound, start, start + 2 + row.length);
       }
-      (count === 1 ? one : many).run(bound);
+      (count === 1 ? one : many).run(...bound);
     }
   }
 

@@ -49,7 +49,7 @@ export class ColumnReader {
 
   /** Undefined if the range has several rows, and they take too much memory together. */
   read(condition: Condition): Value[][] | undefined {
-    const summaries = this.#statementFor(condition[0]).get(condition[1]) as (string | number)[];
+    const summaries = this.#statementFor(condition[0]).get(...condition[1]) as (string | number)[];
     let longBytes = 0;
     this.bytes = 0;
     const parsed = this.columns.map(([, form], i): unknown[] | undefined => {

@@ -179,7 +179,7 @@ export class Settler {
     return newest;
   }
 
-  /** Its runs stay readable until a tree is done. They then say nothing that the base does not. */
+  /** Its runs go once a tree is done. Until then, readers take from them only the keys that the base lacks. */
   *#sweepLayer({ spill }: Layer): Steps {
     const choice = new Choice(EVERYTHING);
     for (const [delta, runs] of spill.runs) {
@@ -197,6 +197,8 @@ export class Settler {
           isFull = gauge.isFilledBy(choice.row);
         }
         this.#write(changes);
+        const next = merge.top?.key;
+        if (next !== undefined) for (const run of runs) if (run.first < next) run.first = next;
         this.bytesSwept += count * bytesPerKey;
         yield;
       }

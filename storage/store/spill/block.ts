@@ -4,17 +4,19 @@ import { decode, encode } from '../../codec.ts';
 import { valueBytes } from '../../footprint.ts';
 import type { RowLock } from '../lock-modes.ts';
 import type { Key } from '../tree.ts';
-import { type Column, type PackedRows, packColumn, packRows, unpackColumn, unpackRows } from './columns.ts';
+import { Cells, type Column, type PackedRows, packColumn, packRows, RowCells } from './columns.ts';
 import { orderOfKeys } from './sort.ts';
 
-/** A lookup decodes a whole block, and memory holds an index entry for each. */
+/** A lookup reads a whole block, and memory holds an index entry for each. */
 const BLOCK_RECORDS = 256;
 const BLOCK_BYTES = 128 * 1024;
 
 /** A version's lock mode, and what it did to the row count, in one byte. */
 export const markOf = (mode: RowLock, growth: number): number => mode + 4 * (growth + 1);
 export const modeOf = (mark: number): RowLock => (mark & 3) as RowLock;
-export const growthOf = (mark: number): number => (mark >> 2) - 1;
+export const growthOf = (mark: number): number => ((mark >> 2) & 3) - 1;
+/** Added to a mark in a block, so that a key's records are found without making the keys. */
+const REPEATS_KEY = 16;
 
 export interface PackedBlock {
   readonly first: Key;
@@ -77,8 +79,11 @@ export class Records {
 
   #block(start: number, end: number): PackedBlock {
     let [minStamp, maxStamp, growth] = [Infinity, 0, 0];
+    const marks = Buffer.allocUnsafe(end - start);
     for (let i = start; i < end; i++) {
-      growth += growthOf(this.marks[i] as number);
+      const mark = (this.marks[i] as number) & ~REPEATS_KEY;
+      marks[i - start] = i > start && this.keys[i] === this.keys[i - 1] ? mark | REPEATS_KEY : mark;
+      growth += growthOf(mark);
       minStamp = Math.min(minStamp, this.stamps[i] as number);
       maxStamp = Math.max(maxStamp, this.stamps[i] as number);
     }
@@ -90,57 +95,73 @@ export class Records {
       minStamp,
       maxStamp,
       growth,
-      head: encode([packColumn(this.keys.slice(start, end)), stamps, Buffer.from(this.marks.slice(start, end))]),
+      head: encode([packColumn(this.keys.slice(start, end)), stamps, marks]),
       body: encode([this.rows, ...(this.movedTo ? [this.movedTo] : [])].map((rows) => packRows(rows, start, end))),
     };
   }
 }
 
 export class OpenBlock {
-  readonly keys: Key[];
+  readonly count: number;
+  readonly first: Key;
+  readonly last: Key;
   readonly marks: Buffer;
+  readonly #keys: Cells;
   readonly #stamps: number[] | number;
   /** The rows, and then where deleted ones moved to, if any did. */
-  #body: (Row | null)[][] | undefined;
+  #body: RowCells[] | undefined;
 
   constructor(
     head: Buffer,
     private readonly readBody: () => Buffer,
   ) {
-    const [packedKeys, stamps, marks] = decode<[Column, number[] | number, Buffer]>(head);
-    this.keys = unpackColumn(packedKeys) as Key[];
+    const [keys, stamps, marks] = decode<[Column, number[] | number, Buffer]>(head);
+    this.count = marks.length;
+    this.#keys = new Cells(keys, this.count);
     this.#stamps = stamps;
     this.marks = marks;
+    this.first = this.key(0);
+    this.last = this.key(this.count - 1);
+  }
+
+  key(i: number): Key {
+    return this.#keys.at(i) as Key;
+  }
+
+  /** Whether a record has the same key as the one before it. */
+  repeatsKey(i: number): boolean {
+    return i < this.count && ((this.marks[i] as number) & REPEATS_KEY) !== 0;
   }
 
   stamp(i: number): number {
     return typeof this.#stamps === 'number' ? this.#stamps : (this.#stamps[i] as number);
   }
 
-  row(i: number): Row | null {
-    return this.#decoded()[0]?.[i] ?? null;
+  /** With `wanted`, the other positions are NULL. */
+  row(i: number, wanted?: readonly number[]): Row | null {
+    return (this.#decoded()[0] as RowCells).at(i, wanted);
   }
 
   movedTo(i: number): Row | undefined {
-    return this.row(i) === null ? (this.#decoded()[1]?.[i] ?? undefined) : undefined;
+    const [rows, moved] = this.#decoded();
+    return moved && !rows?.has(i) ? (moved.at(i) ?? undefined) : undefined;
   }
 
   /** A long row has a block to itself. It is not kept, as every run has a block open. */
-  #decoded(): (Row | null)[][] {
+  #decoded(): RowCells[] {
     if (this.#body) return this.#body;
     const bytes = this.readBody();
-    const body = decode<PackedRows[]>(bytes).map(unpackRows);
-    if (this.keys.length > 1 || bytes.length < BLOCK_BYTES) this.#body = body;
+    const body = decode<PackedRows[]>(bytes).map((rows) => new RowCells(rows, this.count));
+    if (this.count > 1 || bytes.length < BLOCK_BYTES) this.#body = body;
     return body;
   }
 
   /** The first position whose key is above `key`, or with `orEqual` not below it. */
   seek(key: Key, orEqual: boolean): number {
-    const { keys } = this;
-    let [low, high] = [0, keys.length];
+    let [low, high] = [0, this.count];
     while (low < high) {
       const middle = (low + high) >> 1;
-      if (orEqual ? (keys[middle] as Key) < key : (keys[middle] as Key) <= key) low = middle + 1;
+      if (orEqual ? this.key(middle) < key : this.key(middle) <= key) low = middle + 1;
       else high = middle;
     }
     return low;

@@ -1,6 +1,7 @@
 // Rows as columns. Whole arrays of numbers and joined strings encode several times faster than their values do.
 import type { Decimal } from '../../../catalog/types/decimal.ts';
 import type { Row, Value } from '../../../catalog/types/type.ts';
+import { decode, encode } from '../../codec.ts';
 
 export type Column =
   | readonly [form: 'int32' | 'float64', bytes: Uint8Array]
@@ -8,7 +9,10 @@ export type Column =
   | readonly [form: 'decimal', units: Column, scales: Column]
   | readonly [form: 'nullable', isNull: Uint8Array, others: Column]
   | readonly [form: 'same', value: Value, count: number]
-  | readonly [form: 'other', values: readonly Value[]];
+  | readonly [form: 'other', groups: readonly Buffer[]];
+
+/** Values with no form of their own are encoded this many together, so that reading one decodes few others. */
+const GROUP = 16;
 
 function isDecimal(value: object): boolean {
   let fields = 0;
@@ -55,7 +59,11 @@ export function packColumn(values: readonly Value[]): Column {
     }
     return ['decimal', packColumn(parts), packColumn(scales)];
   }
-  if (nulls === 0) return ['other', values.slice()];
+  if (nulls === 0) {
+    const groups: Buffer[] = [];
+    for (let start = 0; start < length; start += GROUP) groups.push(encode(values.slice(start, start + GROUP)));
+    return ['other', groups];
+  }
   const isNull = Buffer.alloc(length);
   for (let i = 0; i < length; i++) {
     if (values[i] === null) isNull[i] = 1;
@@ -64,38 +72,69 @@ export function packColumn(values: readonly Value[]): Column {
   return ['nullable', isNull, packColumn(parts)];
 }
 
-export function unpackColumn(column: Column): readonly Value[] {
-  const values: Value[] = [];
-  switch (column[0]) {
-    case 'int32':
-    case 'float64': {
-      const { buffer, byteOffset, length } = column[1];
-      const view = new DataView(buffer, byteOffset, length);
-      if (column[0] === 'int32') for (let at = 0; at < length; at += 4) values.push(view.getInt32(at, true));
-      else for (let at = 0; at < length; at += 8) values.push(view.getFloat64(at, true));
-      return values;
+/** These very strings compare by their addresses, where decoded ones would by their letters. */
+const FORMS = ['int32', 'same', 'text', 'float64', 'decimal', 'nullable', 'other'] as const;
+
+/** A packed column's values, each made only when it is asked for: a lookup wants one row, and a scan few columns. */
+export class Cells {
+  readonly #form: Column[0];
+  readonly #numbers: DataView | undefined;
+  /** The joined text, or the one value. */
+  readonly #whole: Value = null;
+  /** Where each text starts, or each value's place among those that are not NULL. */
+  readonly #places: number[] = [];
+  /** A decimal's units and scales, or the values that are not NULL. */
+  readonly #parts: readonly Cells[] = [];
+  readonly #groups: (Buffer | Value[])[] = [];
+
+  constructor(column: Column, count: number) {
+    this.#form = FORMS[FORMS.indexOf(column[0])] as Column[0];
+    switch (column[0]) {
+      case 'int32':
+      case 'float64':
+        this.#numbers = new DataView(column[1].buffer, column[1].byteOffset, column[1].length);
+        break;
+      case 'text': {
+        const lengths = new Cells(column[2], count);
+        this.#whole = column[1];
+        this.#places = Array<number>(count + 1).fill(0);
+        for (let i = 0, at = 0; i < count; i++) this.#places[i + 1] = at += lengths.at(i) as number;
+        break;
+      }
+      case 'decimal':
+        this.#parts = [new Cells(column[1], count), new Cells(column[2], count)];
+        break;
+      case 'nullable': {
+        let others = 0;
+        for (let i = 0; i < count; i++) this.#places.push(column[1][i] ? -1 : others++);
+        this.#parts = [new Cells(column[2], others)];
+        break;
+      }
+      case 'same':
+        this.#whole = column[1];
+        break;
+      default:
+        this.#groups = [...column[1]];
     }
-    case 'text': {
-      const lengths = unpackColumn(column[2]) as number[];
-      for (let i = 0, at = 0; i < lengths.length; at += lengths[i++] as number)
-        values.push(column[1].slice(at, at + (lengths[i] as number)));
-      return values;
-    }
-    case 'decimal': {
-      const [units, scales] = [unpackColumn(column[1]), unpackColumn(column[2])];
-      for (let i = 0; i < units.length; i++) values.push({ units: units[i], scale: scales[i] } as Decimal);
-      return values;
-    }
-    case 'nullable': {
-      const others = unpackColumn(column[2]);
-      let next = 0;
-      for (const isNull of column[1]) values.push(isNull ? null : (others[next++] as Value));
-      return values;
-    }
-    case 'same':
-      return Array<Value>(column[2]).fill(column[1]);
-    default:
-      return column[1];
+  }
+
+  at(i: number): Value {
+    const form = this.#form;
+    if (form === 'int32') return (this.#numbers as DataView).getInt32(4 * i, true);
+    if (form === 'same') return this.#whole;
+    if (form === 'text') return (this.#whole as string).slice(this.#places[i], this.#places[i + 1]);
+    if (form === 'float64') return (this.#numbers as DataView).getFloat64(8 * i, true);
+    return this.#compoundAt(i);
+  }
+
+  #compoundAt(i: number): Value {
+    const first = this.#parts[0] as Cells;
+    if (this.#form === 'decimal') return { units: first.at(i), scale: (this.#parts[1] as Cells).at(i) } as Decimal;
+    if (this.#form === 'nullable') return this.#places[i] === -1 ? null : first.at(this.#places[i] as number);
+    const number = Math.floor(i / GROUP);
+    let group = this.#groups[number] as Buffer | Value[];
+    if (!Array.isArray(group)) this.#groups[number] = group = decode<Value[]>(group);
+    return group[i % GROUP] as Value;
   }
 }
 
@@ -118,15 +157,35 @@ export function packRows(rows: readonly (Row | null | undefined)[], start: numbe
   return packed;
 }
 
-export function unpackRows([packedWidths, ...columns]: PackedRows): (Row | null)[] {
-  const widths = unpackColumn(packedWidths) as number[];
-  const blank: Value[] = columns.map(() => null);
-  const rows: (Value[] | null)[] = [];
-  for (let i = 0; i < widths.length; i++) rows.push((widths[i] as number) < 0 ? null : blank.slice(0, widths[i]));
-  for (const [position, column] of columns.entries()) {
-    const values = unpackColumn(column);
-    for (let i = 0; i < rows.length; i++)
-      if (position < (widths[i] as number)) (rows[i] as Value[])[position] = values[i] as Value;
+export class RowCells {
+  readonly #widths: Cells;
+  readonly #columns: (Cells | undefined)[];
+  readonly #blank: Value[];
+
+  constructor(
+    private readonly packed: PackedRows,
+    private readonly count: number,
+  ) {
+    this.#widths = new Cells(packed[0], count);
+    this.#columns = Array(packed.length - 1).fill(undefined);
+    this.#blank = Array(packed.length - 1).fill(null);
   }
-  return rows;
+
+  has(i: number): boolean {
+    return (this.#widths.at(i) as number) >= 0;
+  }
+
+  /** With `wanted`, the other positions are NULL. */
+  at(i: number, wanted?: readonly number[]): Row | null {
+    const width = this.#widths.at(i) as number;
+    if (width < 0) return null;
+    const row = width === this.#blank.length ? this.#blank.slice() : this.#blank.slice(0, width);
+    for (let n = 0, end = wanted ? wanted.length : width; n < end; n++) {
+      const position = wanted ? (wanted[n] as number) : n;
+      if (position >= width) continue;
+      this.#columns[position] ??= new Cells(this.packed[position + 1] as Column, this.count);
+      row[position] = this.#columns[position].at(i);
+    }
+    return row;
+  }
 }

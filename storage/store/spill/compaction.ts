@@ -32,7 +32,7 @@ function* mergeRuns(runs: readonly Run[], into: Spill): Steps<{ merged: Run; wid
     let isFull = false;
     for (let top = merge.top; top && (!isFull || top.key === records.keys.at(-1)); top = merge.top) {
       const { run, block, key } = top;
-      for (let i = top.index; key !== undefined && block.keys[i] === key; i++) {
+      for (let i = top.index; key !== undefined && (i === top.index || block.repeatsKey(i)); i++) {
         const stamp = block.stamp(i);
         if (run.isUndone(stamp)) continue;
         const row = block.row(i);

@@ -16,7 +16,11 @@ export class Choice {
   /** Set if the answer depends on the outcome of a commit. */
   pending: StoreTransaction | undefined;
 
-  constructor(private readonly view: ReadView) {}
+  constructor(
+    private readonly view: ReadView,
+    /** If given, a row that is read from a run has only these positions. */
+    private readonly wanted?: readonly number[],
+  ) {}
 
   /** Starts on a new key, with what memory has of it. */
   start(entry: Entry | undefined): void {
@@ -34,7 +38,7 @@ export class Choice {
     const rank = run.rankOf(block.stamp(i));
     if (run.owner?.state === 'pending') this.pending = run.owner;
     else if (rank > this.rank) {
-      this.row = block.row(i);
+      this.row = block.row(i, this.wanted);
       this.rank = rank;
     }
   }
@@ -85,7 +89,7 @@ export function wholeEntry(delta: Delta, key: Key, writer: StoreTransaction, sna
     const block = run.find(key);
     if (!block) continue;
     entry ??= Object.assign(new Entry(delta, key), { holds: inMemory?.holds, place: 'copy' });
-    for (let i = block.seek(key, true); block.keys[i] === key; i++) {
+    for (let start = block.seek(key, true), i = start; i === start || block.repeatsKey(i); i++) {
       const statement = block.stamp(i);
       if (run.isUndone(statement)) continue;
       const [owner, mode] = [run.owner ?? committedAt(statement), modeOf(block.marks[i] as number)];

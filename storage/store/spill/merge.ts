@@ -18,18 +18,19 @@ export class Cursor {
     private readonly range: KeyRange,
     private readonly reverse: boolean,
   ) {
-    const from = reverse ? range.high : range.low;
+    const startsInside = range.low !== undefined && range.low >= run.first;
+    const from = reverse ? range.high : startsInside ? range.low : run.first;
     const lastBlock = run.blocks.length - 1;
-    this.#position = Math.min(from === undefined ? (reverse ? lastBlock : 0) : run.blockFor(from), lastBlock);
+    this.#position = from === undefined ? lastBlock : Math.min(run.blockFor(from), lastBlock);
     this.block = run.open(this.#position);
-    if (from === undefined) this.#moveTo(reverse ? this.block.keys.length - 1 : 0);
+    if (from === undefined) this.#moveTo(this.block.count - 1);
     else if (reverse) this.#moveTo(this.block.seek(from, range.highOpen === true) - 1);
-    else this.#moveTo(this.block.seek(from, !range.lowOpen));
+    else this.#moveTo(this.block.seek(from, !(startsInside && range.lowOpen)));
   }
 
   advance(): void {
     let next = this.index + (this.reverse ? -1 : 1);
-    while (!this.reverse && this.block.keys[next] === this.key) next++;
+    while (!this.reverse && this.block.repeatsKey(next)) next++;
     this.#moveTo(next);
   }
 
@@ -37,15 +38,14 @@ export class Cursor {
     const { run, reverse, range } = this;
     let index = wanted;
     this.key = undefined;
-    if (index < 0 || index >= this.block.keys.length) {
+    if (index < 0 || index >= this.block.count) {
       this.#position += reverse ? -1 : 1;
       if (this.#position < 0 || this.#position >= run.blocks.length) return;
       this.block = run.open(this.#position);
-      index = reverse ? this.block.keys.length - 1 : 0;
+      index = reverse ? this.block.count - 1 : 0;
     }
-    const { keys } = this.block;
-    const key = keys[index] as Key;
-    while (reverse && index > 0 && keys[index - 1] === key) index--;
+    const key = this.block.key(index);
+    while (reverse && this.block.repeatsKey(index)) index--;
     this.index = index;
     const end = reverse ? range.low : range.high;
     if (end === undefined || (key === end ? !(reverse ? range.lowOpen : range.highOpen) : key < end !== reverse))

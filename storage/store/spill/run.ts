@@ -21,6 +21,7 @@ export class Run {
   /** Absent for history: the commits of many transactions, each record stamped with its timestamp. */
   readonly owner: StoreTransaction | undefined;
   readonly blocks: StoredBlock[] = [];
+  /** Rises as the base takes its records. Those below it are left unread. */
   first: Key = 0;
   last: Key = 0;
   count = 0;
@@ -54,7 +55,8 @@ export class Run {
   }
 
   overlaps({ low, high }: KeyRange): boolean {
-    return !(low !== undefined && low > this.last) && !(high !== undefined && high < this.first);
+    const { first, last } = this;
+    return first <= last && !(low !== undefined && low > last) && !(high !== undefined && high < first);
   }
 
   /** Orders a record among a key's versions. Open ones come after all commits. */
@@ -79,7 +81,7 @@ export class Run {
   /** Among one key's records, which begin at `start`, the one for a reader that the run concerns. -1 if none. */
   visibleIn(block: OpenBlock, start: number, view: ReadView): number {
     const { owner } = this;
-    for (let i = start; block.keys[i] === block.keys[start]; i++) {
+    for (let i = start; i === start || block.repeatsKey(i); i++) {
       const stamp = block.stamp(i);
       if (
         owner ? !this.isUndone(stamp) && (owner.state !== 'active' || stamp < view.statement) : stamp <= view.snapshot
@@ -130,9 +132,9 @@ export class Run {
   find(key: Key): OpenBlock | undefined {
     let block = this.#opened;
     if (this.#filteredBlocks === this.blocks.length && !this.#filter?.mayHave(hashOnce(key))) return undefined;
-    const atHand = block !== undefined && key >= (block.keys[0] as Key) && key <= (block.keys.at(-1) as Key);
+    const atHand = block !== undefined && key >= block.first && key <= block.last;
     if (!block || !atHand) block = this.open(this.blockFor(key));
-    if (block.keys[block.seek(key, true)] === key) return block;
+    if (block.key(block.seek(key, true)) === key) return block;
     if (!atHand) this.#noteMiss();
     return undefined;
   }
@@ -145,8 +147,10 @@ export class Run {
       this.#filteredBlocks = 0;
     }
     const end = Math.min(this.#filteredBlocks + FILTERED_BLOCKS_PER_MISS, this.blocks.length);
-    while (this.#filteredBlocks < end)
-      for (const key of this.open(this.#filteredBlocks++).keys) this.#filter.add(filterHash(key));
+    while (this.#filteredBlocks < end) {
+      const block = this.open(this.#filteredBlocks++);
+      for (let i = 0; i < block.count; i++) this.#filter.add(filterHash(block.key(i)));
+    }
   }
 }
 

@@ -32,6 +32,11 @@ export function encode(value: unknown, using = packr): Buffer {
 export const decode = <T>(bytes: Buffer, using = packr): T =>
   bytes[0] === V8_HEADER && bytes.length > 1 ? deserialize(bytes) : using.unpack(bytes);
 
+const sharingPackr = new Packr({ ...OPTIONS, copyBuffers: false });
+
+/** Buffers in the result are parts of `bytes`, which must never change. */
+export const decodeInPlace = <T>(bytes: Buffer): T => decode(bytes, sharingPackr);
+
 const sequentialPackr = () => new Packr({ ...OPTIONS, sequential: true });
 
 /** For one end of a link that keeps messages in order. An object's keys are sent only when its shape is new. */

@@ -30,6 +30,12 @@ test.each([
   fc.assert(property, { seed: 1, numRuns: 2000 });
 });
 
+test('a whole number has the same key as a number and as a BigInt', () => {
+  const edges = [...Array(16).keys()].flatMap((power) => [10 ** power - 1, 10 ** power, 2 ** 52 - 497 + power]);
+  for (const value of [...edges, ...fc.sample(fc.maxSafeNat(), { seed: 1, numRuns: 2000 })])
+    expect(int8.order.key(value)).toBe(int8.order.key(BigInt(value)));
+});
+
 test('values hash as their keys do', () => {
   const orders = [int8.order, text.order, int8.order];
   const rows = fc.tuple(fc.option(integers), fc.option(fc.string()), fc.nat());

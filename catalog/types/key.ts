@@ -13,8 +13,30 @@ export const AFTER_PREFIX = '\x80';
 
 const complement = (digits: string): string => digits.replace(/\d/g, (digit) => String(9 - Number(digit)));
 
+const TRIPLES = Array.from({ length: 1000 }, (_, digits) => `${digits}`.padStart(3, '0'));
+/** By how many triples follow, and then by the digits before them. */
+const heads: string[][] = [];
+
+const headsBefore = (triples: number): string[] =>
+  TRIPLES.map((_, head) => String.fromCharCode(0x60 + 3 * triples + `${head}`.length) + head);
+
+/** From tables, which takes about half the time of printing a number. Below 2^52 the divisions are exact. */
+function naturalKey(value: number): string {
+  let rest = value;
+  let tail = '';
+  let triples = 0;
+  for (; rest >= 1000; triples++) {
+    const above = Math.floor(rest / 1000);
+    tail = TRIPLES[rest - 1000 * above] + tail;
+    rest = above;
+  }
+  heads[triples] ??= headsBefore(triples);
+  return (heads[triples] as string[])[rest] + tail;
+}
+
 /** A letter for the sign and length, then the digits. The infinities stand in for those of dates and times. */
 export function integerKey(value: number | bigint): string {
+  if (typeof value === 'number' && value >= 0 && value < 2 ** 52 && Number.isInteger(value)) return naturalKey(value);
   if (value === Infinity) return '~';
   if (value === -Infinity) return '!';
   if (value >= 0) {

@@ -1,7 +1,7 @@
 // A node's background work.
 import { SqlError } from '../../catalog/errors.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
-import { nextTurn } from '../../storage/host.ts';
+import { nextTurn, sleep } from '../../storage/host.ts';
 import type { Store } from '../../storage/store/store.ts';
 import { runTask } from '../../storage/stream.ts';
 import { unusedTrees } from '../growth/store-images.ts';
@@ -70,7 +70,15 @@ export function keepUp(node: Node, store: Store, isOpen: () => boolean): void {
 }
 
 async function settle(node: Node, store: Store): Promise<void> {
-  while (store.settle(node.snapshots.horizon, VERSIONS_PER_TURN)) await nextTurn(node.host.clock);
+  const { clock } = node.host;
+  for (let { uses } = store.trees; ; ) {
+    const start = clock.monotonicMs();
+    if (!store.settle(node.snapshots.horizon, VERSIONS_PER_TURN)) break;
+    // Clients get as much time as this took. With only a turn, each of their statements would wait out a whole step.
+    const givesWay = store.trees.uses !== uses && store.settler.canWait;
+    uses = store.trees.uses;
+    await (givesWay ? sleep(clock, clock.monotonicMs() - start) : nextTurn(clock));
+  }
   if (store.bytesSinceCheckpoint > CHECKPOINT_BYTES) await store.checkpoint();
 }
 

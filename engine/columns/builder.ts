@@ -82,7 +82,7 @@ export class ColumnBuilder {
     ) {
       const unsettled = store.trees.deltas.get(tree)?.size ?? 0;
       if (unsettled === 0) break;
-      const toGo = unsettled - store.bytesSwept;
+      const toGo = unsettled - store.settler.bytesSwept;
       if (toGo < least) [least, deadline] = [toGo, clock.monotonicMs() + SETTLE_MS];
     }
     // Under heavy writes segments are dropped as fast as they are made, so one round is bounded by the table's size.

@@ -4,6 +4,7 @@ import { liveColumns, type Table } from '../../catalog/schema/objects.ts';
 import type { Fragment, StoreId } from '../../catalog/schema/placement.ts';
 import type { Datum, Row, TypeId, Value } from '../../catalog/types/type.ts';
 import { lookUp, scan } from '../../storage/store/read.ts';
+import { orderOfKeys } from '../../storage/store/spill/sort.ts';
 import type { Key, Projection, ReadView } from '../../storage/store/tree.ts';
 import { runTask, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
@@ -52,15 +53,16 @@ function* survey(node: Node, { store, tree, view, projection }: TreeRead, size: 
 }
 
 function* fetchRows(node: Node, { store, tree, view, projection }: TreeRead, keys: readonly Key[]): Task<Row[]> {
-  const rows: Row[] = [];
+  const rows = Array<Row | undefined>(keys.length);
   const { pace } = new Control(node.host.clock);
-  for (const key of keys) {
-    const row = yield* lookUp(node.store(store).trees, view, tree, key, projection);
-    if (row) rows.push(row.map(clip));
+  // In key order, each page or block is read once.
+  for (const position of orderOfKeys(keys)) {
+    const row = yield* lookUp(node.store(store).trees, view, tree, keys[position] as Key, projection);
+    rows[position] = row?.map(clip);
     const pause = pace();
     if (pause) yield pause;
   }
-  return rows;
+  return rows.filter((row) => row !== undefined);
 }
 
 const surveyKeys = defineProcedure('statistics.survey', (node, [read, size]: [TreeRead, number]) =>

@@ -33,8 +33,12 @@ export function projectionOf(table: Table, columns: readonly number[]): Projecti
   return { columns, missing: Object.fromEntries(added.map(({ number, missing }) => [number, missing ?? null])) };
 }
 
-export const pick = (row: Row, positions: readonly number[]): Value[] =>
-  positions.map((position) => row[position] ?? null);
+/** By a loop, since `map` starts each result as an array of small integers, and converting that is slow. */
+export function pick(row: Row, positions: readonly number[]): Value[] {
+  const picked = Array<Value>(positions.length);
+  for (let i = 0; i < positions.length; i++) picked[i] = row[positions[i] as number] ?? null;
+  return picked;
+}
 
 /** What plans and findings call the copy of a table's rows at this position among its orders. */
 export function orderName(table: Table, { rowKey }: OrderedRows, position: number): string {
@@ -170,6 +174,8 @@ export class TableLayout {
     const rowKey = this.#rowKey(row);
     const fragment = this.table.placement.fragments[position] as Fragment;
     const found: IndexEntry[] = [];
+    const pointer = [rowKey];
+    let suffix = typeof rowKey === 'string' ? rowKey : undefined;
     for (const { index, valuesOf, condition, keyOf, entries, guards } of this.#indexes) {
       if ((!entries && !guards) || (only && index.oid !== only.oid)) continue;
       if (condition !== undefined && must(this.computed.get(row))[condition] !== true) continue;
@@ -178,16 +184,17 @@ export class TableLayout {
       const unique =
         index.unique && !index.constraint?.deferrable && (index.nullsNotDistinct === true || !values.includes(null));
       if (entries) {
-        const whole = unique ? key : key + (typeof rowKey === 'string' ? rowKey : integerKey(rowKey));
+        if (!unique) suffix ??= integerKey(rowKey as number | bigint);
         const tree = entries[position] as TreeSpec;
-        found.push({ fragment, tree, key: whole, by: row, index, unique, row: [rowKey] });
+        found.push({ fragment, tree, key: unique ? key : key + suffix, by: row, index, unique, row: pointer });
       }
       if (guards && unique) {
         const guard = this.#guardAddress(guards, key);
         found.push({ fragment: guard.fragment, tree: guard.tree, key, index, unique, row: [] });
       }
     }
-    for (const { index, trees, keyOf } of only ? [] : this.#otherOrders) {
+    if (only) return found;
+    for (const { index, trees, keyOf } of this.#otherOrders) {
       const tree = trees[position] as TreeSpec;
       found.push({ fragment, tree, key: keyOf(row), by: row, index, unique: false, row, isWhole: true });
     }

@@ -82,6 +82,11 @@ export class Settler {
     }
   }
 
+  /** Whether it is moving a large commit to the base, with so little queued behind that it need not hurry. */
+  get canWait(): boolean {
+    return this.#sweep !== undefined && this.#layers <= spillLimits.runs / 2;
+  }
+
   /** The first log record that the base still lacks. */
   get oldestLogged(): LogPosition {
     return this.#queue.reduce((oldest, { logged }) => Math.min(oldest, logged ?? Infinity), Infinity);

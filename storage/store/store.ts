@@ -73,7 +73,7 @@ export class Store {
   recentCommits: RecentCommits | undefined;
   /** Set while it takes no new transaction: it is a backup, or is about to become one. */
   refusal: SqlError | undefined;
-  readonly #settler: Settler;
+  readonly settler: Settler;
   readonly tableLocks: TableLocks;
   readonly #alteredAt = new Map<Oid, Timestamp>();
   /** Which tables changed before the store opened is not kept, so all count as changed then. */
@@ -94,7 +94,7 @@ export class Store {
     const folder = `stores/${id}`;
     const base = new Base(disk, `${folder}/base.sqlite`);
     this.trees = new Trees(base);
-    this.#settler = new Settler(this.trees, disk);
+    this.settler = new Settler(this.trees, disk);
     this.tableLocks = new TableLocks(clock);
     this.#countedUpTo = base.recovered.timestamp;
     this.latestCommit = base.recovered.latestCommit;
@@ -135,7 +135,7 @@ export class Store {
         writes,
       );
       if (transaction.keyCount >= spillLimits.largeKeys || transaction.bytes > spillLimits.transactionBytes)
-        yield* this.#relieve(transaction);
+        yield* this.#relieve(transaction, writes);
       return refused;
     } catch (error) {
       throw (error as NodeJS.ErrnoException).syscall ? this.#fail(error) : error;
@@ -264,17 +264,12 @@ export class Store {
   settle(horizon: Timestamp, limit: number): boolean {
     const work = () => {
       for (let done = 0; done < limit; done += KEYS_PER_STEP)
-        if (!this.#settler.step(horizon) && !this.#compact()) return false;
+        if (!this.settler.step(horizon) && !this.#compact()) return false;
       return true;
     };
     const more = this.changeBase(work) ?? false;
-    if (more && this.bytesSwept - this.#checkpointedSweep > SWEPT_BYTES_PER_CHECKPOINT) void this.checkpoint();
+    if (more && this.settler.bytesSwept - this.#checkpointedSweep > SWEPT_BYTES_PER_CHECKPOINT) void this.checkpoint();
     return more;
-  }
-
-  /** Rises while large commits are on their way to the base. */
-  get bytesSwept(): number {
-    return this.#settler.bytesSwept;
   }
 
   /** Removes a tree that nothing can read any more, unless the delta still has work for it. */
@@ -287,7 +282,7 @@ export class Store {
   }
 
   get bytesSinceCheckpoint(): number {
-    return this.log.bytesAppended - this.#checkpointedBytes + this.#settler.bytesSwept - this.#checkpointedSweep;
+    return this.log.bytesAppended - this.#checkpointedBytes + this.settler.bytesSwept - this.#checkpointedSweep;
   }
 
   /** Makes the base durable, and then trims the log to what the base lacks. */
@@ -308,7 +303,7 @@ export class Store {
       () => true,
       () => false,
     );
-    this.#settler.close();
+    this.settler.close();
     for (const { overflow } of this.transactions.values()) overflow?.spill.close();
     this.trees.base.close(logIsWhole ? state : undefined);
   }
@@ -317,14 +312,14 @@ export class Store {
     if (this.trees.failure) return;
     const state = this.#baseState();
     this.#checkpointedBytes = this.log.bytesAppended;
-    this.#checkpointedSweep = this.#settler.bytesSwept;
+    this.#checkpointedSweep = this.settler.bytesSwept;
     // The base must never point past the durable end of the log, nor hold what a failover could undo.
     await this.#sync();
     if (await this.trees.base.checkpoint(state)) this.log.trim(state.replayFrom);
   }
 
   #baseState(): BaseState {
-    let replayFrom = Math.min(this.log.end, this.#settler.oldestLogged);
+    let replayFrom = Math.min(this.log.end, this.settler.oldestLogged);
     for (const { logged } of [...this.transactions.values(), ...this.decisions.values()]) {
       replayFrom = Math.min(replayFrom, logged ?? Infinity);
     }
@@ -379,12 +374,14 @@ export class Store {
   }
 
   /** Keeps a large transaction within its memory, and no further ahead of the log's copies than one sync. */
-  *#relieve(transaction: StoreTransaction): Task<void> {
+  *#relieve(transaction: StoreTransaction, writes: readonly TreeWrite[]): Task<void> {
     // The catalog's commits are read from their versions, and are small beside the catalog itself.
     if (this.id === SYSTEM_STORE) return;
     this.disk.requireRoom?.();
+    // Once the delta is empty, the rest of a load need not be looked for in it.
+    const beginsLoad = !transaction.overflow && writes.some(({ keys }) => keys.length >= spillLimits.blockRecords);
     const overflow = this.#overflowOf(transaction);
-    if (transaction.bytes > spillLimits.transactionBytes) overflow.flush();
+    if (beginsLoad || transaction.bytes > spillLimits.transactionBytes) overflow.flush();
     if (this.log.bytesAppended - this.#staging.bytes < STAGED_BYTES_PER_SYNC) return;
     const earlier = this.#staging.synced;
     const synced = this.#sync();
@@ -432,7 +429,7 @@ export class Store {
     // The base was saved with the row counts of all commits up to its timestamp.
     if (transaction.timestamp <= this.#countedUpTo) transaction.forgetGrowth();
     try {
-      this.#settler.add(transaction);
+      this.settler.add(transaction);
     } catch (error) {
       this.#fail(error);
     }

@@ -10,6 +10,8 @@ export class Trees {
   /** What each SERIALIZABLE transaction has read. */
   readonly readers = new Map<TransactionId, ReadSet>();
   timestamp: Timestamp;
+  /** Rises with each step of a read or write, so that background work can tell when it is in the way. */
+  uses = 0;
   /** Set once the store can no longer vouch for its contents, or has closed. */
   failure: SqlError | undefined;
 
@@ -28,6 +30,7 @@ export class Trees {
 
   /** Must hold in the same synchronous step as each read. */
   checkReadable(snapshot: Timestamp): void {
+    this.uses++;
     if (this.failure) throw this.failure;
     if (snapshot < this.timestamp) throw new SqlError(SqlState.snapshotTooOld, 'snapshot too old');
   }

@@ -1,6 +1,6 @@
 // Versions out of memory are kept in blocks, sorted by key. The same bytes go to the scratch file and to the log.
 import type { Row } from '../../../catalog/types/type.ts';
-import { decode, encode } from '../../codec.ts';
+import { decodeInPlace, encode } from '../../codec.ts';
 import { valueBytes } from '../../footprint.ts';
 import type { RowLock } from '../lock-modes.ts';
 import type { Key } from '../tree.ts';
@@ -115,7 +115,7 @@ export class OpenBlock {
     head: Buffer,
     private readonly readBody: () => Buffer,
   ) {
-    const [keys, stamps, marks] = decode<[Column, number[] | number, Buffer]>(head);
+    const [keys, stamps, marks] = decodeInPlace<[Column, number[] | number, Buffer]>(head);
     this.count = marks.length;
     this.#keys = new Cells(keys, this.count);
     this.#stamps = stamps;
@@ -151,7 +151,7 @@ export class OpenBlock {
   #decoded(): RowCells[] {
     if (this.#body) return this.#body;
     const bytes = this.readBody();
-    const body = decode<PackedRows[]>(bytes).map((rows) => new RowCells(rows, this.count));
+    const body = decodeInPlace<PackedRows[]>(bytes).map((rows) => new RowCells(rows, this.count));
     if (this.count > 1 || bytes.length < BLOCK_BYTES) this.#body = body;
     return body;
   }

@@ -10,9 +10,11 @@ import type { Datum } from './type.ts';
 const ROPE_BYTES = 32;
 const SPACE = /[ \t-\r]/;
 const BOUND = /[ \t-\r]*\[([+-]?\d+)(?::([+-]?\d+))?\]/y;
-const NEEDS_QUOTES = /^$|^null$|[{}",\\ \t-\r]/i;
+const NEEDS_QUOTES = { ',': /^$|^null$|[{}",\\ \t-\r]/i, ';': /^$|^null$|[{}";\\ \t-\r]/i };
 
-export function parseArray(text: string): SqlArray<string> {
+type Delimiter = keyof typeof NEEDS_QUOTES;
+
+export function parseArray(text: string, delimiter: Delimiter = ','): SqlArray<string> {
   const malformed = (detail: string) =>
     new SqlError(SqlState.invalidTextRepresentation, `malformed array literal: "${text}"`, { detail });
   const unexpected = () =>
@@ -39,7 +41,7 @@ export function parseArray(text: string): SqlArray<string> {
   const item = (): string | null => {
     const quoted = skip('"');
     let [value, kept, escaped] = ['', 0, false];
-    for (; quoted ? text[at] !== '"' : text[at] !== ',' && text[at] !== '}'; at++) {
+    for (; quoted ? text[at] !== '"' : text[at] !== delimiter && text[at] !== '}'; at++) {
       const isEscape = text[at] === '\\';
       if (isEscape) at++;
       const character = text[at];
@@ -71,7 +73,7 @@ export function parseArray(text: string): SqlArray<string> {
           gather(items, item());
         }
         if (++length > 1 && items.length === 0) throw malformed('Unexpected empty sub-array.');
-      } while (skip(','));
+      } while (skip(delimiter));
     }
     if (!skip('}')) throw unexpected();
     dims[depth] ??= length;
@@ -98,7 +100,7 @@ export function foldDimensions<T>(dims: readonly number[], items: readonly T[], 
   return dims.reduceRight(fold, items)[0] as T;
 }
 
-export function formatArray(array: SqlArray, formatItem: (item: Datum) => string): string {
+export function formatArray(array: SqlArray, formatItem: (item: Datum) => string, delimiter: Delimiter = ','): string {
   if (array.items.length === 0) return '{}';
   let length = 0;
   const items = array.items.map((item) => {
@@ -107,9 +109,9 @@ export function formatArray(array: SqlArray, formatItem: (item: Datum) => string
     length += text.length + 1;
     if (length > MAX_VALUE_BYTES) throw valueTooLarge();
     claimMemory(ROPE_BYTES + text.length);
-    return NEEDS_QUOTES.test(text) ? `"${text.replace(/["\\]/g, '\\$&')}"` : text;
+    return NEEDS_QUOTES[delimiter].test(text) ? `"${text.replace(/["\\]/g, '\\$&')}"` : text;
   });
   checkLength(length);
-  const body = foldDimensions(array.dims, items, (members) => `{${members.join(',')}}`);
+  const body = foldDimensions(array.dims, items, (members) => `{${members.join(delimiter)}}`);
   return array.lower.every((first) => first === 1) ? body : `${formatBounds(array)}=${body}`;
 }

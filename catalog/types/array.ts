@@ -96,7 +96,7 @@ export function arrayType<T extends Datum>(element: SqlType<T>): SqlType<SqlArra
 }
 
 function makeArrayType(element: SqlType): SqlType<SqlArray> {
-  const { arrayOid, modifier, order, binary } = element;
+  const { arrayOid, modifier, order, binary, delimiter } = element;
   if (arrayOid === undefined)
     throw new SqlError(SqlState.undefinedObject, `could not find array type for data type ${element.displayName}`);
   return {
@@ -108,11 +108,11 @@ function makeArrayType(element: SqlType): SqlType<SqlArray> {
     storage: 'packed',
     element,
     parse(text, env) {
-      const array = mapArray(parseArray(text), (item) => element.parse(item as string, env));
+      const array = mapArray(parseArray(text, delimiter), (item) => element.parse(item as string, env));
       if (element.constrain && array.items.includes(null)) element.constrain(null, env);
       return array;
     },
-    format: (array, env) => formatArray(array, (item) => element.format(item, env)),
+    format: (array, env) => formatArray(array, (item) => element.format(item, env), delimiter),
     binary: binary && arrayBinary(element, binary),
     order: order && arrayOrder(order),
     modifier: modifier && {

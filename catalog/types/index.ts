@@ -4,6 +4,7 @@ import './boolean.ts';
 import './bytea.ts';
 import './datetime.ts';
 import './float.ts';
+import './geometry.ts';
 import './integer.ts';
 import './interval.ts';
 import './json.ts';

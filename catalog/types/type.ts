@@ -57,10 +57,14 @@ export interface SqlType<T extends Datum = Datum> {
   readonly storage: StorageClass;
   /** It exists only where this extension has been created, and in that extension's schema. */
   readonly extension?: string;
+  /** What stands between such values in an array's text, if not a comma. */
+  readonly delimiter?: ';';
   /** Set for an array type. */
   readonly element?: SqlType;
   /** Set for a composite type. */
   readonly fields?: readonly Field[];
+  /** Set for the row type of a table that was made `OF` a composite type. */
+  readonly ofType?: TypeId;
   /** Set for a range type. */
   readonly subtype?: SqlType;
   readonly multirangeOid?: TypeId;

@@ -32,10 +32,10 @@ export function collationOf(type: SqlType, column?: Pick<Column, 'collation'>): 
 }
 
 /** How PostgreSQL would lay out a value of this size. */
-export function layoutOf({ byteLength, name }: Pick<SqlType, 'byteLength' | 'name'>) {
+export function layoutOf({ byteLength, name, category }: Pick<SqlType, 'byteLength' | 'name' | 'category'>) {
   return {
     byValue: [1, 2, 4, 8].includes(byteLength),
-    align: { 1: 'c', 2: 's', 8: 'd', 16: 'c', 64: 'c' }[byteLength] ?? 'i',
+    align: category === 'G' ? 'd' : ({ 1: 'c', 2: 's', 8: 'd', 16: 'c', 64: 'c' }[byteLength] ?? 'i'),
     storage: byteLength !== -1 ? 'p' : name === 'numeric' ? 'm' : 'x',
   };
 }
@@ -77,6 +77,7 @@ const builtinRow = perObject((type: SqlType) =>
     typispreferred: type.preferred,
     typelem: type.element?.oid,
     typarray: type.arrayOid,
+    typdelim: (type.element ?? type).delimiter ?? ',',
     typcollation: collationOf(type),
   }),
 );

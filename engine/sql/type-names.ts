@@ -17,8 +17,7 @@ import { builtinTypeNamed, extensionOfType, type SqlType, type TypeId } from '..
 import { literalText, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 
 /** PostgreSQL's other types. Naming one that is not defined here is a missing feature, and not a user's mistake. */
-const POSTGRES_TYPES =
-  /^(xml|point|line|lseg|box|path|polygon|circle|xid8|refcursor|(pg|txid)_snapshot|(big|small)?serial[248]?)$/;
+const POSTGRES_TYPES = /^(xml|(pg|txid)_snapshot|(big|small)?serial[248]?)$/;
 
 export function findType(env: Env, { schema, name }: QualifiedName): SqlType | undefined {
   const schemas = schema === undefined ? effectiveSearchPath(env) : [findSchema(env, schema)?.oid ?? -1];

@@ -105,7 +105,10 @@ export class Settings {
     const text = this.text(name);
     const unit = definitions.get(name)?.unit;
     if (!unit || Number(text) <= 0) return text;
-    const [suffix, size] = Object.entries(UNITS[unit]).find(([, size]) => Number(text) % size === 0) ?? [unit, 1];
+    const [suffix, size] = Object.entries(UNITS[unit]).find(([, size]) => Number.isInteger(Number(text) / size)) ?? [
+      unit,
+      1,
+    ];
     return `${Number(text) / size}${suffix}`;
   }
 

@@ -81,9 +81,12 @@ describe('a runaway regular expression', () => {
   const pattern = String.raw`^(a*)(a*)(a*)(a*)(a*)(a*)\6\5\4\3\2\1b$`;
   const subject = `repeat('a', 301) || 'b'`;
 
-  test('is refused if capturing would take too much memory', async () => {
+  test.each([
+    ['capturing would take too much memory', `regexp_match('a', repeat('(a?)', 1000))`],
+    ['too many parts in a row may match nothing', `'a' ~ repeat('a?b*', 751)`],
+  ])('is refused if %s', async (_, call) => {
     const client = await server.connect();
-    await expect(client.query(`SELECT regexp_match('a', repeat('(a?)', 3000))`)).rejects.toMatchObject({
+    await expect(client.query(`SELECT ${call}`)).rejects.toMatchObject({
       code: '2201B',
     });
     await client.end();

@@ -38,7 +38,7 @@ export function defineCast<S extends Datum, T extends Datum>(
   casts.set(`${source.oid}:${target.oid}`, cast as Cast);
 }
 
-/** An array is cast element by element, and a row between its own type and `record`. */
+/** An array is cast element by element, a row between its own type and `record`, and a typed table's row to its type. */
 function containerCast(source: SqlType, target: SqlType): Cast | undefined {
   const plain = { source: source.oid, target: target.oid, context: 'implicit', volatility: 'immutable' } as const;
   if (source.element && target.element && target.element.arrayOid === target.oid) {
@@ -65,7 +65,7 @@ function containerCast(source: SqlType, target: SqlType): Cast | undefined {
       convert: (row, env) => ({ fields, values: fieldsOf(source, row, env).map(({ value }) => value) }),
     };
   }
-  if (source.oid !== RECORD_OID || !target.fields) return undefined;
+  if ((source.oid !== RECORD_OID && source.ofType !== target.oid) || !target.fields) return undefined;
   return { ...plain, volatility: 'stable', convert: (row, env) => toComposite(source, target, row, env) };
 }
 

@@ -1,14 +1,13 @@
 // The functions behind SQL's special syntax for arrays and rows. They are in no schema, so nobody can call them by name.
 
 import type { Env } from '../env.ts';
-import { SqlError, SqlState } from '../errors.ts';
+import { must, SqlError, SqlState } from '../errors.ts';
 import { arrayOf, EMPTY_ARRAY, type SqlArray } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
 import { addExact } from '../types/exact.ts';
 import { any } from '../types/pseudo.ts';
 import { compositeOf, fieldsOf, type RecordField, record, type SqlRecord } from '../types/record.ts';
 import type { Datum, Row, Value } from '../types/type.ts';
-import { compareNative, orderOf } from '../types/type.ts';
 import { type Body, type CallSite, COMPARISON_HOLDS, defineComparisons, defineFunction, operator } from './function.ts';
 import { elementAt, type SliceEnds, sliceOf, stackArrays, withElement, withSlice } from './subscripts.ts';
 
@@ -131,10 +130,23 @@ export const FORMS = {
 
 defineComparisons(record);
 
-/** The `*=` family tells apart values that are equal but not identical, such as 1.0 and 1.00. */
+/** The `*=` family compares bytes. It needs no order, and tells apart values that are equal, such as 1.0 and 1.00. */
 function compareImages(a: SqlRecord, b: SqlRecord, env: Env): number {
-  const type = env.catalog.type(record.oid);
-  return orderOf(type).compare(a, b) || compareNative(type.format(a, env), type.format(b, env));
+  const [left, right] = [fieldsOf(record, a, env), fieldsOf(record, b, env)];
+  const unlike = (what: string) =>
+    new SqlError(SqlState.datatypeMismatch, `cannot compare records with different ${what}`);
+  for (const [i, { type, value }] of left.slice(0, right.length).entries()) {
+    const other = must(right[i]);
+    if (other.type.oid !== type.oid) throw unlike('column types');
+    const image = (of: Datum) => type.binary?.write(of, env) ?? Buffer.from(type.format(of, env));
+    const order =
+      value === null || other.value === null
+        ? Number(value === null) - Number(other.value === null)
+        : Buffer.compare(image(value), image(other.value));
+    if (order !== 0) return order;
+  }
+  if (left.length !== right.length) throw unlike('numbers of columns');
+  return 0;
 }
 for (const [symbol, holds] of Object.entries(COMPARISON_HOLDS))
   operator(`*${symbol}`, [record, record], bool, (a, b, env) => holds(compareImages(a, b, env)), {

@@ -2,6 +2,7 @@
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState } from '../errors.ts';
 import { JSON_FORMS, type JsonForm } from '../json/forms.ts';
+import { quoteJson } from '../json/value.ts';
 import { EMPTY_ARRAY, type SqlArray } from '../types/array.ts';
 import { itemCount } from '../types/array-shape.ts';
 import { bool } from '../types/boolean.ts';
@@ -39,7 +40,14 @@ class Filler {
     if (type.fields && kind !== 'string')
       return constrained(declared, this.row(type.fields, item, old as Row | null), env);
     if (type.element && kind !== 'string') return constrained(declared, this.#array(type.element, typmod, item), env);
-    const written = type.oid === json.oid || type.oid === jsonb.oid ? form.source(item) : must(form.text(item));
+    const isJson = type.oid === json.oid || type.oid === jsonb.oid;
+    // A string is spelled afresh, without the escapes that it does not need.
+    const written =
+      isJson && kind !== 'string'
+        ? form.source(item)
+        : isJson
+          ? quoteJson(must(form.text(item)))
+          : must(form.text(item));
     const value = declared.parse(written, env);
     return typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
   }

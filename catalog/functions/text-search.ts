@@ -8,7 +8,8 @@ import { matches } from '../search/match.ts';
 import { QUERY_READERS } from '../search/queries.ts';
 import { rank, rankCovers, type Weights } from '../search/rank.ts';
 import { WEIGHT_LETTERS } from '../search/syntax.ts';
-import { lexemesOf } from '../search/words.ts';
+import { CONFIGURATIONS, lexemesOf } from '../search/words.ts';
+import { defineSetting } from '../settings.ts';
 import { arrayOf, arrayType, type SqlArray } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
 import { float4 } from '../types/float.ts';
@@ -34,6 +35,20 @@ import type { Datum, SqlType } from '../types/type.ts';
 import { defineComparisons, fn, namedOperator, operator, STABLE, setFn } from './function.ts';
 
 const texts = arrayType(text);
+defineSetting({
+  name: 'default_text_search_config',
+  initial: 'pg_catalog.english',
+  description: 'The text search configuration of a call that names none.',
+  kind: 'string',
+  canonical(written) {
+    const name = written
+      .trim()
+      .toLowerCase()
+      .replace(/^pg_catalog\./, '');
+    return [...CONFIGURATIONS.values()].includes(name) ? `pg_catalog.${name}` : undefined;
+  },
+});
+
 const defaultConfiguration = (env: Env) => regconfig.parse(env.settings.text('default_text_search_config'), env);
 
 /** Defines a function with a configuration as its first argument, and another that takes the session's. */

@@ -63,6 +63,8 @@ const unbalanced = (what: string) => invalidRegex(`${what} not balanced`);
 
 const MAX_REPEAT = 255;
 const MAX_DEPTH = 250;
+/** Parts in a row that may each match nothing are all under way at once. PostgreSQL gives up at about this many too. */
+const MAX_OPTIONAL_RUN = 1500;
 const CONTROL_ESCAPES: Readonly<Record<string, number>> = {
   a: 7,
   b: 8,
@@ -157,9 +159,13 @@ class Parser {
       this.#at >= this.text.length ||
       (!this.#basic && this.text[this.#at] === '|') ||
       (this.#depth > 0 && this.text.startsWith(this.#basic ? '\\)' : ')', this.#at));
+    let optional = 0;
     for (this.#skipComments(); !ends(); this.#skipComments()) {
       const atom = this.#basic ? this.#basicAtom(parts) : this.#atom();
-      parts.push(atom.kind === 'anchor' || atom.kind === 'look' ? atom : this.#quantified(atom));
+      const part = atom.kind === 'anchor' || atom.kind === 'look' ? atom : this.#quantified(atom);
+      optional = part.kind === 'repeat' && part.min === 0 ? optional + 1 : 0;
+      if (optional > MAX_OPTIONAL_RUN) throw tooComplex();
+      parts.push(part);
     }
     return { kind: 'sequence', parts };
   }

@@ -101,10 +101,13 @@ export function userType(catalog: Catalog, oid: TypeId): SqlType | undefined {
     return rangeType({ ...identity, multirangeOid: object.multirange }, catalog.type(object.subtype));
   if (object.kind === 'multirange') return multirangeType(identity, catalog.type(object.range) as SqlType<Spans>);
   if (object.kind === 'domain') return domainType(catalog, identity, object);
-  return compositeType(
-    identity,
-    object.columns.map(({ name, type, typmod, dropped }) => ({ name, type: catalog.type(type), typmod, dropped })),
-  );
+  const fields = object.columns.map(({ name, type, typmod, dropped }) => ({
+    name,
+    type: catalog.type(type),
+    typmod,
+    dropped,
+  }));
+  return { ...compositeType(identity, fields), ofType: object.kind === 'table' ? object.ofType : undefined };
 }
 
 /** A type's name, with its schema if the search path would not find it. */

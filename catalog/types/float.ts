@@ -26,12 +26,21 @@ export function parseSpecialNumber(word: string): number | undefined {
   return undefined;
 }
 
+/** C's form, such as `0x1.8p3`, as a decimal number of exactly the same value. */
+function hexadecimalAsDecimal(word: string): string | undefined {
+  const [, sign, whole = '', fraction = '', power = '0'] =
+    /^([+-]?)0x(?=\.?[\da-f])([\da-f]{0,400})(?:\.([\da-f]{0,400}))?(?:p([+-]?\d{1,4}))?$/i.exec(word) ?? [];
+  if (sign === undefined) return undefined;
+  const [digits, twos] = [BigInt(`0x${whole}${fraction}`), BigInt(Number(power) - 4 * fraction.length)];
+  return sign + (twos >= 0 ? `${digits << twos}` : `${digits * 5n ** -twos}e${twos}`);
+}
+
 function parseFloatText(text: string, typeName: string, read: (word: string) => number): number {
   const word = text.trim();
   if (!DECIMAL_NUMBER.test(word)) {
-    const special = /^[+-]?0x[\da-f]{1,13}$/i.test(word)
-      ? read(`${Number.parseInt(word, 16)}`)
-      : parseSpecialNumber(word.replace(/^[+-](?=nan)/i, ''));
+    const decimal = hexadecimalAsDecimal(word);
+    if (decimal) return parseFloatText(decimal, typeName, read);
+    const special = parseSpecialNumber(word.replace(/^[+-](?=nan)/i, ''));
     if (special === undefined) throw invalidInput(typeName, text);
     return special;
   }

@@ -57,8 +57,24 @@ export const tid = defineType<Exact>({
   order: integerOrder,
 });
 
+/** As in C, a number may be octal or hexadecimal. */
+const asDecimal = (text: string): string =>
+  text.replace(
+    /^\s*0(x[\da-f]{1,8}|[0-7]{1,11})\s*$/i,
+    (_, digits) => `${Number(/^x/i.test(digits) ? `0${digits}` : `0o${digits}`)}`,
+  );
+
 const counter = (name: string, typeOid: number, arrayOid: number) =>
-  defineType<number>({ ...oid, oid: typeOid, arrayOid, name, displayName: name, category: 'U', preferred: false });
+  defineType<number>({
+    ...oid,
+    oid: typeOid,
+    arrayOid,
+    name,
+    displayName: name,
+    category: 'U',
+    preferred: false,
+    parse: (text, env) => oid.parse(asDecimal(text), env),
+  });
 
 export const xid = counter('xid', 28, 1011);
 export const cid = counter('cid', 29, 1012);

@@ -20,9 +20,12 @@ export function findRoutine(statement: Statement, node: ObjectWithArgs, kind: st
   const types = allAs(node.objargs, 'TypeName').map((type) => resolveTypeName(statement, type).type);
   const all = schemas.flatMap((schema) => routinesNamed(catalog, schema, name.name));
   const isKind = (routine: Routine) => routineKind(routine) === kind || (kind === 'routine' && !routine.isOperator);
+  // The standard lists a procedure's outputs too. A list that names no modes may be meant either way.
+  const parameters = allAs(node.objfuncargs, 'FunctionParameter');
+  const hasModes = parameters.some(({ mode }) => mode !== 'FUNC_PARAM_DEFAULT');
   const takes = (routine: Routine) =>
     `${inputTypes(routine)}` === `${types}` ||
-    (routine.procedure && `${routine.parameters.map(({ type }) => type)}` === `${types}`);
+    (routine.procedure && !hasModes && `${routine.parameters.map(({ type }) => type)}` === `${types}`);
   const matching = all.filter(node.args_unspecified ? isKind : takes);
   const [found] = matching;
   const written = `${displayName(name)}${node.args_unspecified ? '' : `(${types.map((type) => catalog.type(type).displayName).join(', ')})`}`;
@@ -31,7 +34,7 @@ export function findRoutine(statement: Statement, node: ObjectWithArgs, kind: st
       throw new SqlError(SqlState.dependentObjectsStillExist, `${kind} ${written} is required by the database system`);
     throw new SqlError(SqlState.undefinedFunction, `${kind} ${written} does not exist`);
   }
-  if (node.args_unspecified && matching.some((other) => `${inputTypes(other)}` !== `${inputTypes(found)}`))
+  if (matching.some((other) => `${inputTypes(other)}` !== `${inputTypes(found)}`))
     throw new SqlError(SqlState.ambiguousFunction, `${kind} name "${written}" is not unique`);
   if (!isKind(found)) throw new SqlError(SqlState.wrongObjectType, `${written} is not a ${kind}`);
   return found;

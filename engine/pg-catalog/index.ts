@@ -7,6 +7,7 @@ import './functions.ts';
 import './information-schema/constraints.ts';
 import './information-schema/privileges.ts';
 import './information-schema/routines.ts';
+import './information-schema/standard.ts';
 import './information-schema/tables.ts';
 import './information-schema/usage.ts';
 import './partition-conditions.ts';

@@ -24,9 +24,12 @@ function applySettings(session: Session, settings: Routine['settings']): (() => 
   for (const name in settings) {
     const value = settings[name] as string;
     const [before, earlier] = [session.settings.find(name) ?? '', restore];
+    const lasting = session.state.lasting.find(name);
     session.changeSettings((current) => current.with(name, value), true);
     restore = () => {
-      session.changeSettings((current) => current.withTrusted(name, before), true);
+      // A SET in the body that is not LOCAL outlives the call.
+      if (session.state.lasting.find(name) === lasting)
+        session.changeSettings((current) => current.withTrusted(name, before), true);
       earlier?.();
     };
   }

@@ -109,12 +109,11 @@ export function* runSqlRoutine(activation: Activation, routine: Routine, signatu
   for (; at < body.length - 1; at++) yield* must(body[at]).run(activation);
   const last = body.at(-1);
   const outcome = last && (yield* last.run(activation, routine.returnsSet ? undefined : 1));
-  if (signature.isVoid)
-    return routine.returnsSet
-      ? []
-      : routine.procedure || !outcome?.rows.length || outcome.columns?.[0]?.type !== routine.returns
-        ? null
-        : '';
+  if (signature.isVoid) {
+    if (routine.returnsSet) return [];
+    const passesOn = !routine.procedure && outcome?.columns?.[0]?.type === routine.returns;
+    return passesOn ? (outcome.rows[0]?.[0] ?? null) : null;
+  }
   const make = resultMaker(env, routine, signature, outcome?.columns);
   const { rows } = must(outcome);
   return routine.returnsSet ? rows.map(make) : rows[0] ? make(rows[0]) : null;

@@ -30,7 +30,8 @@ export function bindArray(scope: Scope, { elements = [], location }: A_ArrayExpr
     const inner = as(node, 'A_ArrayExpr');
     return inner ? bindArray(scope, inner, target, typmod) : bindExpression(scope, node);
   });
-  const nested = members.some(({ type }) => binder.catalog.type(type).element);
+  // A domain over an array is an element like any other.
+  const nested = members.map(({ type }) => binder.catalog.type(type)).some(({ element, base }) => element && !base);
   const fn = nested ? FORMS.arrayOfArrays : FORMS.array;
   if (target) {
     const memberType = nested ? target : must(target.element);

@@ -278,7 +278,11 @@ export abstract class ExpressionPrinter {
     if ('GroupingSet' in node) {
       const { kind = 'GROUPING_SET_EMPTY', content } = node.GroupingSet;
       const word = kind.slice('GROUPING_SET_'.length).replace('SETS', 'GROUPING SETS ').replace('EMPTY', '');
-      return `${word}(${this.list(content)})`;
+      const isLone = (item: Ast) => kind === 'GROUPING_SET_SETS' && !('GroupingSet' in item || 'RowExpr' in item);
+      const items = (content ?? []).map((item) =>
+        isLone(item) ? `(${this.expression(item)})` : this.expression(item),
+      );
+      return `${word}(${items.join(', ')})`;
     }
     throw unsupported(`printing ${describeKind(kindOf(node))}`);
   }

@@ -100,6 +100,12 @@ schemata: catalog_name schema_name schema_owner default_character_set_catalog de
 sequences: sequence_catalog sequence_schema sequence_name data_type:varchar numeric_precision:int4
   numeric_precision_radix:int4 numeric_scale:int4 start_value:varchar minimum_value:varchar maximum_value:varchar
   increment:varchar cycle_option:varchar
+sql_features=13010: feature_id:varchar feature_name:varchar sub_feature_id:varchar sub_feature_name:varchar
+  is_supported:varchar is_verified_by:varchar comments:varchar
+sql_implementation_info=13011: implementation_info_id:varchar implementation_info_name:varchar integer_value:int4
+  character_value:varchar comments:varchar
+sql_parts=13012: feature_id:varchar feature_name:varchar is_supported:varchar is_verified_by:varchar comments:varchar
+sql_sizing=13013: sizing_id:int4 sizing_name:varchar supported_value:int4 comments:varchar
 table_constraints: constraint_catalog constraint_schema constraint_name table_catalog table_schema table_name
   constraint_type:varchar is_deferrable:varchar initially_deferred:varchar enforced:varchar nulls_distinct:varchar
 table_privileges: grantor grantee table_catalog table_schema table_name privilege_type:varchar is_grantable:varchar

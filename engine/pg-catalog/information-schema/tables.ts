@@ -4,7 +4,6 @@ import type { Env } from '../../../catalog/env.ts';
 import type { SystemRow } from '../../../catalog/schema/builtins.ts';
 import { columnsOf } from '../../../catalog/schema/dependencies.ts';
 import { type CatalogObject, type Column, liveColumns } from '../../../catalog/schema/objects.ts';
-import { whyNotUpdatable } from '../../views/updatable.ts';
 import { takes, takesColumn } from '../../views/writability.ts';
 import { catalogRows, kept, perRole, roleRows } from '../define.ts';
 import { allHere, type ClassObject, classesHere, isTemporary, nameOf, relkindOf, triggersOf } from '../inventory.ts';
@@ -21,7 +20,7 @@ export const visibleTables = kept(
 const columnsIn = (object: CatalogObject): Column[] => liveColumns({ columns: columnsOf(object) });
 
 const isWritable = (env: Env, object: ClassObject): string =>
-  yesNo(object.kind === 'view' ? !whyNotUpdatable(env, object) : relkindOf(object) !== 'v');
+  yesNo(object.kind === 'view' ? takes(env, object.oid, 'insert', false) : relkindOf(object) !== 'v');
 
 catalogRows('information_schema_catalog_name', (env) => [{ catalog_name: nameOf(env, env.database) }]);
 

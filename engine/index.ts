@@ -1,5 +1,8 @@
 // Importing this defines everything that a node can do: one line for each feature that defines itself.
 import '../catalog/index.ts';
+import './sql/expression-kinds.ts';
+import './sql/query-kinds.ts';
+import './executor/operators.ts';
 import './commands/index.ts';
 import './cluster/backup.ts';
 import './cluster/parity/index.ts';

@@ -1,5 +1,7 @@
 // Users' functions and procedures, as the binder and the executor see them.
-import { type Catalog, groupBy } from '../schema/catalog.ts';
+
+import { groupBy } from '../group-by.ts';
+import type { Catalog } from '../schema/catalog.ts';
 import { isInput, isOutput, type Routine } from '../schema/definitions.ts';
 import { anyarray, anycompatible, anycompatiblearray, anyelement } from '../types/pseudo.ts';
 import type { TypeId } from '../types/type.ts';

@@ -3,6 +3,7 @@ import { deriveFunction, splitDerivedId } from '../functions/derived.ts';
 import { builtinFunctions, type SqlFunction } from '../functions/function.ts';
 import { routineFunction } from '../functions/routines.ts';
 import { RANGE_CONSTRUCTOR, userRangeConstructor } from '../functions/user-ranges.ts';
+import { groupBy } from '../group-by.ts';
 import { arrayType } from '../types/array.ts';
 import { RECORD_ARRAY_OID, RECORD_OID, recordType } from '../types/record.ts';
 import { builtinTypes, type SqlType, type TypeId } from '../types/type.ts';
@@ -123,17 +124,6 @@ export class Catalog {
     if (!found) throw new SqlError(SqlState.undefinedFunction, `function ${id} does not exist`);
     return found;
   }
-}
-
-export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }
 
 const ownRecord = (catalog: Catalog) => recordType((oid) => catalog.type(oid));

@@ -1,7 +1,8 @@
 // What needs what. The graph is derived from the definitions, so it cannot fall out of step with them.
 
+import { groupBy } from '../group-by.ts';
 import { builtinTypes, extensionOfType } from '../types/type.ts';
-import { type Catalog, groupBy } from './catalog.ts';
+import type { Catalog } from './catalog.ts';
 import { ARRAY_OID_OFFSET, type Dependency, inputTypes, routineKind } from './definitions.ts';
 import { type CatalogObject, type Column, FIRST_USER_OID, liveColumns, type Oid } from './objects.ts';
 

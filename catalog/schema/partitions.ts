@@ -1,9 +1,10 @@
 // Which partition takes which values.
 
 import { must } from '../errors.ts';
+import { groupBy } from '../group-by.ts';
 import { hashValue } from '../types/hash.ts';
 import { type Datum, type Ordering, orderOf, type Row, type SqlType } from '../types/type.ts';
-import { type Catalog, groupBy } from './catalog.ts';
+import type { Catalog } from './catalog.ts';
 import type { PartitionBound, RangeBound } from './definitions.ts';
 import type { Oid, Table } from './objects.ts';
 

@@ -2,9 +2,8 @@
 import { int2, int4, int8 } from '../../catalog/types/integer.ts';
 import { numeric } from '../../catalog/types/numeric.ts';
 import { text, varchar } from '../../catalog/types/text.ts';
-import { and, constant, type Expr, FALSE, someExpr } from '../algebra/expression.ts';
+import { and, caseOf, constant, type Expr, FALSE, someExpr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
-import { caseOf } from '../sql/operators.ts';
 
 /** No rule moves anything below a limit, but for `filterBelowBarrier`. */
 export const barrier = (input: Plan): Plan => ({ kind: 'limit', input, offset: constant(int8.oid, 0) });

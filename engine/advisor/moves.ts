@@ -1,7 +1,7 @@
 // Which node each fragment should be on. One sum decides both nearness and load, so that the two never undo each other:
 // the cost of all requests between nodes, and the work of the busiest node.
 
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import { fragmentNumber, type NodeName, type StoreId } from '../../catalog/schema/placement.ts';
 import { quoteLiteral, sqlNameOf } from '../../catalog/schema/quote.ts';

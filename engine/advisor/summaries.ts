@@ -1,6 +1,6 @@
 // Materialized views, for costly aggregates that are asked for again and again while their tables hardly change.
 import { SqlError } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import { hashKey } from '../../catalog/schema/placement.ts';
 import { quoteIdentifier, sqlNameOf } from '../../catalog/schema/quote.ts';

@@ -1,7 +1,7 @@
 // The recorded workload of one database, in the form that the advisor works on.
 import type { Env } from '../../catalog/env.ts';
 import { SqlError } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import { isTemporary } from '../../catalog/schema/names.ts';
 import type { Oid, Table } from '../../catalog/schema/objects.ts';
 import type { NodeName } from '../../catalog/schema/placement.ts';

@@ -1,3 +1,4 @@
+import { must } from '../../catalog/errors.ts';
 import { findCast } from '../../catalog/functions/cast.ts';
 import type { Comparison, Volatility } from '../../catalog/functions/function.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
@@ -133,3 +134,5 @@ export function ownVolatility(catalog: Catalog, expr: Expr): Volatility {
   const source = expr.args[0].type;
   return (source !== expr.type && findCast(catalog.type(source), catalog.type(expr.type))?.volatility) || 'immutable';
 }
+
+export const caseOf = (...args: Expr[]): Expr => ({ kind: 'case', type: must(args[1]).type, args });

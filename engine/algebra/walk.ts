@@ -286,3 +286,9 @@ export function isVolatile(catalog: Catalog, expr: Expr): boolean {
     (part) => ownVolatility(catalog, part) === 'volatile' || (part.kind === 'subquery' && inPlan(part.plan)),
   );
 }
+
+export function returnsSet(catalog: Catalog, expr: Expr): boolean {
+  if (expr.kind !== 'call') return false;
+  const definition = catalog.function(expr.fn);
+  return definition.kind !== 'aggregate' && definition.returnsSet === true;
+}

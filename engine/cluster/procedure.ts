@@ -23,6 +23,15 @@ export function defineProcedure<Args, Result>(
   return procedure;
 }
 
+/** For a procedure whose body runs statements, and so depends on the code that calls it. `implement` gives the body. */
+export function declareProcedure<Args, Result>(name: string): Procedure<Args, Result> {
+  return { name, run: (node, args, caller) => procedureNamed(name).run(node, args, caller) as MaybePromise<Result> };
+}
+
+export function implement<Args, Result>({ name }: Procedure<Args, Result>, run: Procedure<Args, Result>['run']): void {
+  defineProcedure(name, run);
+}
+
 export function procedureNamed(name: string): Procedure<unknown, unknown> {
   const procedure = procedures.get(name);
   if (!procedure) throw new Error(`no procedure named ${name}`);

@@ -8,7 +8,7 @@ import { parseBoolean } from '../../catalog/settings.ts';
 import { inThisDatabase } from '../dictionary/dsdl.ts';
 import type { Statement } from '../session/statement.ts';
 import { allAs, nameOfRange, optionsOf, stringsOf, syntaxError } from '../sql/ast.ts';
-import { requireRelation } from '../sql/from.ts';
+import { requireRelation } from '../sql/ranges.ts';
 import { analyzeTable } from '../statistics/analyze.ts';
 import { Statistics } from '../statistics/statistics.ts';
 import { defineCommand } from './command.ts';

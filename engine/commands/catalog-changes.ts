@@ -13,7 +13,7 @@ import { checkChange, checkPlacing, withPrivileges } from '../access/changes.ts'
 import { CATALOG_TREE, NAMES_TREE } from '../cluster/authority.ts';
 import { checkNotInUse } from '../routines/callers.ts';
 import type { Statement } from '../session/statement.ts';
-import { StaleCatalog } from '../transactions/transaction.ts';
+import { StaleCatalog } from '../transactions/stale-catalog.ts';
 
 export const newOid = (statement: Statement): Task<Oid> => wait(statement.node.oids.take());
 

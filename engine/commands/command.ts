@@ -1,6 +1,6 @@
 // Statements that are not plans. Each file beside this one defines some, and `index.ts` imports them all.
 
-import { unsupported } from '../../catalog/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import { guarded } from '../access/changes.ts';
@@ -64,4 +64,9 @@ export function commandFor(ast: Ast, session?: Session): Command {
 
 function* asTask(outcome: Result | Task<Result>): Task<Result> {
   return 'tag' in outcome ? outcome : yield* outcome;
+}
+
+export function refuseInBlock({ session }: Statement, command: string): void {
+  if (session.block === 'implicit' && !session.inBatch) return;
+  throw new SqlError(SqlState.activeSqlTransaction, `${command} cannot run inside a transaction block`);
 }

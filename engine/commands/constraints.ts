@@ -21,14 +21,15 @@ import { isIntegerType } from '../../catalog/types/integer.ts';
 import { truncateName } from '../../catalog/types/text.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
-import { describeKind, optionsOf, stringsOf, syntaxError } from '../sql/ast.ts';
+import { as, describeKind, itemsOf, optionsOf, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { canCoerce } from '../sql/coerce.ts';
-import { bindCondition } from '../sql/expression.ts';
+import { bindCondition } from '../sql/conditions.ts';
+import { resolveOperator } from '../sql/operators.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
 import { newOid } from './catalog-changes.ts';
 import { storedForm } from './expressions.ts';
-import { withExclusion } from './indexes.ts';
+import { termsOf } from './index-keys.ts';
 import { requireColumn, requireTable, wrongKind } from './object-kinds.ts';
 import { byName, withMember } from './parts.ts';
 
@@ -294,4 +295,30 @@ export function withConstraint(statement: Statement, table: Table, node: Constra
   if (node.contype === 'CONSTR_CHECK') return withCheck(statement, table, node);
   if (node.contype === 'CONSTR_FOREIGN') return withForeignKey(statement, table, node, names);
   throw unsupported(`the constraint ${describeKind(String(node.contype))}`, node.location);
+}
+
+function withExclusion(statement: Statement, table: Table, node: Constraint): Task<Table> {
+  if (table.partitioning) throw unsupported('an exclusion constraint on a partitioned table');
+  const pairs = (node.exclusions ?? []).map(itemsOf);
+  const terms = termsOf(
+    statement,
+    table,
+    pairs.map(([element]) => must(as(element, 'IndexElem'))),
+    node.where_clause,
+  );
+  const excludes = pairs.map(([, operator]) => must(stringsOf(itemsOf(operator)).at(-1)));
+  for (const [i, { column, expression }] of terms.keys.entries()) {
+    const { type } = expression ?? columnAt(table, column);
+    resolveOperator(new Binder(statement), must(excludes[i]), [type, type]);
+    if (!['=', '<>', '&&', '-|-'].includes(must(excludes[i])))
+      throw new SqlError(SqlState.wrongObjectType, `operator ${excludes[i]} is not commutative`);
+  }
+  return withIndex(statement, table, {
+    ...terms,
+    name: node.conname,
+    unique: false,
+    excludes,
+    method: node.access_method === 'btree' ? undefined : node.access_method,
+    constraint: { kind: 'exclusion', ...deferrableOf(node) },
+  });
 }

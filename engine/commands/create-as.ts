@@ -7,12 +7,11 @@ import { type Column, isPlainIndex, type Table } from '../../catalog/schema/obje
 import type { Row } from '../../catalog/types/type.ts';
 import type { Stream, Task } from '../../storage/stream.ts';
 import { Frame } from '../executor/frame.ts';
-import { checkWritable } from '../session/execute.ts';
 import type { Executable } from '../session/prepared.ts';
 import { Progress } from '../session/progress.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import type { Result } from '../session/result.ts';
-import { Statement } from '../session/statement.ts';
+import { checkWritable, Statement } from '../session/statement.ts';
 import { type Ast, nameOfRange, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindStatement, intoOf } from '../sql/statement.ts';

@@ -11,9 +11,9 @@ import { somePlan } from '../algebra/walk.ts';
 import { redacted } from '../session/activity.ts';
 import { Cursors, type Motion } from '../session/cursors.ts';
 import { defineDiscard } from '../session/discard.ts';
-import { checkWritable } from '../session/execute.ts';
 import type { Session } from '../session/session.ts';
 import type { Statement } from '../session/statement.ts';
+import { checkWritable } from '../session/statement.ts';
 import { declareReads } from '../transactions/serializable.ts';
 import { defineCommand } from './command.ts';
 

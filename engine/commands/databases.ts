@@ -12,7 +12,7 @@ import { Sessions } from '../session/sessions.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, optionsOf } from '../sql/ast.ts';
 import { createObject, newOid, replaceObject } from './catalog-changes.ts';
-import { defineDdl } from './command.ts';
+import { defineDdl, refuseInBlock } from './command.ts';
 import { dropObjects } from './drop.ts';
 
 /** Options that ask for what every database has anyway. */
@@ -37,11 +37,6 @@ function withOptions(statement: Statement, database: Database, options: readonly
     throw unsupported(`a database with ${option} = ${value}`);
   });
   return Object.assign({}, database, ...changes);
-}
-
-export function refuseInBlock({ session }: Statement, command: string): void {
-  if (session.block === 'implicit' && !session.inBatch) return;
-  throw new SqlError(SqlState.activeSqlTransaction, `${command} cannot run inside a transaction block`);
 }
 
 defineDdl('CreatedbStmt', 'CREATE DATABASE', function* (statement, { dbname: name = '', options }) {

@@ -10,7 +10,7 @@ import type { Statement } from '../session/statement.ts';
 import { allAs, itemsOf, literalText } from '../sql/ast.ts';
 import { builtinOperators } from '../sql/operators.ts';
 import { resolveOverload } from '../sql/overloads.ts';
-import { isPolymorphic } from '../sql/polymorphism.ts';
+import { isPolymorphic } from '../sql/polymorphic-types.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { createObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';

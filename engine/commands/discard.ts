@@ -1,7 +1,6 @@
 import { forgetSequences } from '../sequences/values.ts';
 import { defineDiscard, discard } from '../session/discard.ts';
-import { defineCommand } from './command.ts';
-import { refuseInBlock } from './databases.ts';
+import { defineCommand, refuseInBlock } from './command.ts';
 
 defineDiscard('SEQUENCES', ({ session }) => forgetSequences(session));
 

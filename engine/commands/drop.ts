@@ -17,12 +17,11 @@ import { builtinTypes } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { removeObject, replaceObject } from './catalog-changes.ts';
-import { defineDdl } from './command.ts';
-import { refuseInBlock } from './databases.ts';
+import { defineDdl, refuseInBlock } from './command.ts';
 import { findPart, typeWords, unlessMissing } from './object-kinds.ts';
 import { withColumn, withoutMember } from './parts.ts';
-import { renamedInOptions } from './rename.ts';
 import { reshapeTable } from './reshape.ts';
+import { renamedInOptions } from './storage-options.ts';
 
 const refusal = (message: string, fields = {}) => new SqlError(SqlState.dependentObjectsStillExist, message, fields);
 

@@ -19,14 +19,9 @@ import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
 import { isDomainCheck } from '../sql/domains.ts';
 import { bindExpression } from '../sql/expression.ts';
+import { parseExpression } from '../sql/parse.ts';
 import { Scope } from '../sql/scope.ts';
-import {
-  neutralEnv,
-  parseExpression,
-  scopeOverChange,
-  scopeOverRow,
-  scopeOverValue,
-} from '../sql/stored-expression.ts';
+import { neutralEnv, scopeOverChange, scopeOverRow, scopeOverValue } from '../sql/stored-expression.ts';
 import { replaceObject } from './catalog-changes.ts';
 
 /** The users' objects that one step of an expression names. */

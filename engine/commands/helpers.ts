@@ -13,7 +13,7 @@ import { type Ast, allAs, as, literalText, qualifiedName, stringsOf } from '../s
 import { Binder } from '../sql/binder.ts';
 import { functionsNamed } from '../sql/calls.ts';
 import { resolveOverload } from '../sql/overloads.ts';
-import { isPolymorphic } from '../sql/polymorphism.ts';
+import { isPolymorphic } from '../sql/polymorphic-types.ts';
 import { objectsUsedBy } from './expressions.ts';
 
 export interface Helper {

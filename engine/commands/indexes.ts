@@ -1,28 +1,14 @@
 // CREATE INDEX and REINDEX.
 
-import type { Constraint, IndexElem } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import type { Dependency } from '../../catalog/schema/definitions.ts';
 import { distinctDependencies } from '../../catalog/schema/dependencies.ts';
 import { requireSchema } from '../../catalog/schema/names.ts';
-import { columnAt, type IndexKey, type Table } from '../../catalog/schema/objects.ts';
-import type { Task } from '../../storage/stream.ts';
 import { invertedIndexesOf } from '../inverted/definition.ts';
 import { rebuildIndex } from '../inverted/packing.ts';
-import type { Statement } from '../session/statement.ts';
-import { type Ast, allAs, as, itemsOf, nameOfRange, optionsOf, stringsOf } from '../sql/ast.ts';
-import { Binder } from '../sql/binder.ts';
-import { orText } from '../sql/coerce.ts';
-import { collationNamed } from '../sql/collation.ts';
-import { columnNameOf } from '../sql/column-names.ts';
-import { bindCondition, bindExpression } from '../sql/expression.ts';
-import { resolveOperator } from '../sql/operators.ts';
-import { directionOf } from '../sql/order.ts';
-import { scopeOverRow } from '../sql/stored-expression.ts';
-import { defineDdl } from './command.ts';
-import { deferrableOf, withIndex } from './constraints.ts';
-import { refuseInBlock } from './databases.ts';
-import { requireImmutable, storedForm } from './expressions.ts';
+import { allAs, nameOfRange, optionsOf } from '../sql/ast.ts';
+import { defineDdl, refuseInBlock } from './command.ts';
+import { withIndex } from './constraints.ts';
+import { termsOf } from './index-keys.ts';
 import { findRelation, requireColumn, requireTable, wrongKind } from './object-kinds.ts';
 import { checkOperatorClass } from './operator-classes.ts';
 import { extendToPartitions } from './partitions.ts';
@@ -30,81 +16,6 @@ import { reshapeTable } from './reshape.ts';
 import { checkedOptions, checkTablespace } from './tuning-options.ts';
 
 const METHODS = ['btree', 'hash', 'gin', 'gist', 'spgist', 'brin'];
-
-/** A column, or an expression whose dependencies are added to `used`. `what` names it in errors. */
-export function keyOver(
-  statement: Statement,
-  table: Table,
-  { name, expr }: Pick<IndexElem, 'name' | 'expr'>,
-  what: string,
-  used: Dependency[],
-): Pick<IndexKey, 'column' | 'expression'> {
-  if (name === 'ctid' || name === 'tableoid') throw unsupported('an index on a system column');
-  if (!expr) return { column: requireColumn(table, must(name)).number };
-  const binder = new Binder(statement);
-  const { scope, row } = scopeOverRow(binder, table, what);
-  const value = orText(binder, bindExpression(scope, expr));
-  if (value.kind === 'column') return { column: row.findIndex(({ id }) => id === value.id) };
-  requireImmutable(statement.catalog, value, `functions in ${what} must be marked IMMUTABLE`);
-  const { text, dependsOn } = storedForm(statement, value, table.oid, row);
-  used.push(...dependsOn);
-  return { column: -1, expression: { text, type: value.type, name: columnNameOf(expr).replace('?column?', 'expr') } };
-}
-
-function termsOf(statement: Statement, table: Table, elements: readonly IndexElem[], where: Ast | undefined) {
-  const used: Dependency[] = [];
-  const keys = elements.map((element) => ({
-    ...keyOver(statement, table, element, 'index expression', used),
-    ...directionOf({ sortby_dir: element.ordering, sortby_nulls: element.nulls_ordering }),
-    operatorClass: stringsOf(element.opclass).at(-1),
-  }));
-  for (const [i, { column, expression }] of keys.entries()) {
-    const type = statement.catalog.type((expression ?? columnAt(table, column)).type);
-    const collname = elements[i]?.collation;
-    if (collname) collationNamed(statement, type.oid, { collname });
-    if (type.category === 'P')
-      throw new SqlError(
-        SqlState.invalidTableDefinition,
-        `column "${expression?.name}" has pseudo-type ${type.displayName}`,
-      );
-  }
-  let predicate: string | undefined;
-  if (where) {
-    const { scope, row } = scopeOverRow(new Binder(statement), table, 'index predicate');
-    const condition = bindCondition(scope, where, 'WHERE');
-    requireImmutable(statement.catalog, condition, 'functions in index predicate must be marked IMMUTABLE');
-    const { text, dependsOn } = storedForm(statement, condition, table.oid, row);
-    predicate = text;
-    used.push(...dependsOn);
-  }
-  return { keys, predicate, dependsOn: distinctDependencies(used) };
-}
-
-export function withExclusion(statement: Statement, table: Table, node: Constraint): Task<Table> {
-  if (table.partitioning) throw unsupported('an exclusion constraint on a partitioned table');
-  const pairs = (node.exclusions ?? []).map(itemsOf);
-  const terms = termsOf(
-    statement,
-    table,
-    pairs.map(([element]) => must(as(element, 'IndexElem'))),
-    node.where_clause,
-  );
-  const excludes = pairs.map(([, operator]) => must(stringsOf(itemsOf(operator)).at(-1)));
-  for (const [i, { column, expression }] of terms.keys.entries()) {
-    const { type } = expression ?? columnAt(table, column);
-    resolveOperator(new Binder(statement), must(excludes[i]), [type, type]);
-    if (!['=', '<>', '&&', '-|-'].includes(must(excludes[i])))
-      throw new SqlError(SqlState.wrongObjectType, `operator ${excludes[i]} is not commutative`);
-  }
-  return withIndex(statement, table, {
-    ...terms,
-    name: node.conname,
-    unique: false,
-    excludes,
-    method: node.access_method === 'btree' ? undefined : node.access_method,
-    constraint: { kind: 'exclusion', ...deferrableOf(node) },
-  });
-}
 
 defineDdl('IndexStmt', 'CREATE INDEX', function* (statement, node) {
   if (node.concurrent) refuseInBlock(statement, 'CREATE INDEX CONCURRENTLY');

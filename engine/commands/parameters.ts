@@ -19,7 +19,7 @@ import { someNode } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { coerceArgument } from '../sql/coerce.ts';
 import { bindExpression } from '../sql/expression.ts';
-import { isPolymorphic } from '../sql/polymorphism.ts';
+import { isPolymorphic } from '../sql/polymorphic-types.ts';
 import { Scope } from '../sql/scope.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { storedForm } from './expressions.ts';

@@ -10,7 +10,7 @@ import { boundsOverlap, compareBounds, keyOrders, leavesOf, partitionsOf } from 
 import { quoteIdentifier, sqlNameOf } from '../../catalog/schema/quote.ts';
 import { orderOf, type Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
-import { compileExpressions } from '../executor/compile.ts';
+import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, as, nameOfRange, someNode, stringsOf } from '../sql/ast.ts';
@@ -22,7 +22,7 @@ import { referencesInto } from '../tables/foreign-keys.ts';
 import { defineAlterAction } from './alter-actions.ts';
 import { lockForChange, newOid, replaceObject } from './catalog-changes.ts';
 import { copiedCheck, copiedDependencies, copiedIndex, numberIn, withCopiedIndex } from './copies.ts';
-import { keyOver } from './indexes.ts';
+import { keyOver } from './index-keys.ts';
 import { findRelation, requireTable } from './object-kinds.ts';
 import { byName, withMember } from './parts.ts';
 import { checkExistingRows, reshapeTable } from './reshape.ts';

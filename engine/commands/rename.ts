@@ -3,10 +3,9 @@
 import type { AlterObjectSchemaStmt, ObjectType, RenameStmt } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { columnsOf, membersOf, type Part, type PartList } from '../../catalog/schema/dependencies.ts';
-import { isTemporary, requireSchema, splitIdentifiers } from '../../catalog/schema/names.ts';
+import { isTemporary, requireSchema } from '../../catalog/schema/names.ts';
 import { type CatalogObject, findColumn, type Oid } from '../../catalog/schema/objects.ts';
 import { partitionsOf } from '../../catalog/schema/partitions.ts';
-import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { nameOfRange } from '../sql/ast.ts';
@@ -29,28 +28,9 @@ import {
 } from './object-kinds.ts';
 import { withColumn, withMember } from './parts.ts';
 import { checkSchemaName } from './schemas.ts';
+import { renamedInOptions } from './storage-options.ts';
 
-type Options = Readonly<Record<string, string>>;
-
-/** Storage options name columns. Those that name one that is dropped, and so has no `name`, go back to their defaults. */
-export function renamedInOptions(options: Options, old: string, name?: string): Options {
-  const result = { ...options };
-  for (const [option, pattern] of Object.entries({
-    distribution: /^(.*?\()(.*)(\)\s*)$/s,
-    cluster_by: /^()(.*)()$/s,
-  })) {
-    const [, before, lists, after] = pattern.exec(options[option] ?? '') ?? [];
-    const orders = lists?.split(';').map(splitIdentifiers);
-    if (!orders?.flat().includes(old)) continue;
-    const renamed = orders.map((order) =>
-      order.map((column) => quoteIdentifier(column === old ? (name ?? '') : column)),
-    );
-    if (name !== undefined) result[option] = `${before}${renamed.map((order) => order.join(', ')).join(';')}${after}`;
-    else
-      for (const key of option === 'distribution' ? [option, 'bounds', 'colocate_with'] : [option]) delete result[key];
-  }
-  return result;
-}
+export type Options = Readonly<Record<string, string>>;
 
 const change = (statement: Statement, object: CatalogObject): Task<void> =>
   keepingExpressions(statement, object.oid, () => replaceObject(statement, object));

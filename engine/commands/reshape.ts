@@ -12,7 +12,8 @@ import {
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Batch, Stream, Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
-import { compileExpressions, compilePlan } from '../executor/compile.ts';
+import { compilePlan } from '../executor/compile.ts';
+import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import { invertedIndexesOf } from '../inverted/definition.ts';
 import { rebuildIndex } from '../inverted/packing.ts';
@@ -20,7 +21,7 @@ import { Planner } from '../optimizer/planner.ts';
 import { Progress } from '../session/progress.ts';
 import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
-import { rangeOver, scanOf } from '../sql/from.ts';
+import { rangeOver, scanOf } from '../sql/ranges.ts';
 import type { Scope } from '../sql/scope.ts';
 import { scopeOverRow } from '../sql/stored-expression.ts';
 import { tableRows } from '../statistics/row-counts.ts';

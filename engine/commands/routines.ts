@@ -34,7 +34,7 @@ import {
   stringsOf,
   syntaxError,
 } from '../sql/ast.ts';
-import { isPolymorphic } from '../sql/polymorphism.ts';
+import { isPolymorphic } from '../sql/polymorphic-types.ts';
 import { isQuery } from '../sql/statement.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { storeQuery } from '../views/stored-query.ts';

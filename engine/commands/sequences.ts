@@ -24,10 +24,11 @@ import {
   stringsOf,
   syntaxError,
 } from '../sql/ast.ts';
-import { requireRelation } from '../sql/from.ts';
+import { requireRelation } from '../sql/ranges.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { createObject, dependOn, newOid, replaceObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
+import { checkWithin, restartSequence } from './restart-sequence.ts';
 import { schemaForRelation } from './temporary.ts';
 
 const LIMITS = new Map<TypeId, readonly [Exact, Exact]>([
@@ -45,7 +46,7 @@ const COLUMNS = Object.entries({ last_value: int8, log_cnt: int8, is_called: boo
 }));
 
 type Options = ReadonlyMap<string, DefElem>;
-type Parameters = Pick<Sequence, 'type' | 'increment' | 'min' | 'max' | 'start' | 'cache' | 'cycle'>;
+export type Parameters = Pick<Sequence, 'type' | 'increment' | 'min' | 'max' | 'start' | 'cache' | 'cycle'>;
 
 function optionsByName(nodes: readonly Ast[] | undefined): Options {
   const options = new Map<string, DefElem>();
@@ -58,11 +59,6 @@ function optionsByName(nodes: readonly Ast[] | undefined): Options {
 
 function numberIn(statement: Statement, option: DefElem | undefined): Exact | undefined {
   return option?.arg && int8.parse(must(literalText(option.arg)), statement);
-}
-
-function checkWithin({ min, max }: Pick<Parameters, 'min' | 'max'>, what: string, value: Exact): void {
-  if (value < min) throw invalidParameter(`${what} value (${value}) cannot be less than MINVALUE (${min})`);
-  if (value > max) throw invalidParameter(`${what} value (${value}) cannot be greater than MAXVALUE (${max})`);
 }
 
 function parametersOf(statement: Statement, options: Options, old?: Parameters, columnType?: TypeId): Parameters {
@@ -146,12 +142,6 @@ export function* createSequence(statement: Statement, { name, parent, ...wanted 
   };
   yield* createObject(statement, sequence);
   return sequence;
-}
-
-export function* restartSequence(statement: Statement, sequence: Sequence, at = sequence.start): Task<void> {
-  checkWithin(sequence, 'RESTART', at);
-  const counter = yield* newOid(statement);
-  yield* replaceObject(statement, { ...sequence, counter, origin: { last: at, called: false } });
 }
 
 /** `type` is the new type of the column that it is for. */

@@ -12,6 +12,7 @@ import {
   ROW_ID,
   type StoreId,
 } from '../../catalog/schema/placement.ts';
+import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { parseBoolean } from '../../catalog/settings.ts';
 import { type Datum, orderOf } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
@@ -241,4 +242,24 @@ export function* placementOf(
     };
   }
   return { ...base, indexes };
+}
+
+/** Storage options name columns. Those that name one that is dropped, and so has no `name`, go back to their defaults. */
+export function renamedInOptions(options: Options, old: string, name?: string): Options {
+  const result = { ...options };
+  for (const [option, pattern] of Object.entries({
+    distribution: /^(.*?\()(.*)(\)\s*)$/s,
+    cluster_by: /^()(.*)()$/s,
+  })) {
+    const [, before, lists, after] = pattern.exec(options[option] ?? '') ?? [];
+    const orders = lists?.split(';').map(splitIdentifiers);
+    if (!orders?.flat().includes(old)) continue;
+    const renamed = orders.map((order) =>
+      order.map((column) => quoteIdentifier(column === old ? (name ?? '') : column)),
+    );
+    if (name !== undefined) result[option] = `${before}${renamed.map((order) => order.join(', ')).join(';')}${after}`;
+    else
+      for (const key of option === 'distribution' ? [option, 'bounds', 'colocate_with'] : [option]) delete result[key];
+  }
+  return result;
 }

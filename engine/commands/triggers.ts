@@ -11,7 +11,7 @@ import { type Triggered, triggerDepths } from '../routines/triggers.ts';
 import type { Statement } from '../session/statement.ts';
 import { allAs, nameOfRange, stringsOf } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
-import { bindCondition } from '../sql/expression.ts';
+import { bindCondition } from '../sql/conditions.ts';
 import { scopeOverChange } from '../sql/stored-expression.ts';
 import { newOid, replaceObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';

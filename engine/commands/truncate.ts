@@ -9,7 +9,7 @@ import { referencesInto } from '../tables/foreign-keys.ts';
 import { lockForChange, replaceObject } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
 import { requireTable } from './object-kinds.ts';
-import { restartSequence } from './sequences.ts';
+import { restartSequence } from './restart-sequence.ts';
 import { placementOf } from './storage-options.ts';
 
 /** Gives a table new, empty storage. Snapshots from before keep reading the old. */

@@ -10,7 +10,7 @@ import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, as, itemsOf, qualifiedName, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
-import { bindCondition } from '../sql/expression.ts';
+import { bindCondition } from '../sql/conditions.ts';
 import { scopeOverValue } from '../sql/stored-expression.ts';
 import { findType, resolveTypeName } from '../sql/type-names.ts';
 import { constraintQuery } from '../tables/constraint-queries.ts';

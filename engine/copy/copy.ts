@@ -4,12 +4,13 @@ import { type Column, findColumn, liveColumns, type Relation } from '../../catal
 import { isUnderPolicies } from '../../catalog/schema/policies.ts';
 import { inBatches, type Task } from '../../storage/stream.ts';
 import { defineCommand } from '../commands/command.ts';
-import { checkWritable, runPlan } from '../session/execute.ts';
 import { QueryPlan } from '../session/query-plan.ts';
+import { runPlan } from '../session/run-plan.ts';
 import type { Statement } from '../session/statement.ts';
+import { checkWritable } from '../session/statement.ts';
 import { type Ast, as, nameOfRange, stringsOf } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
-import { requireRelation } from '../sql/from.ts';
+import { requireRelation } from '../sql/ranges.ts';
 import { bindStatement, isQuery } from '../sql/statement.ts';
 import { type CopyClient, CopyFile, type CopySink, type CopySource } from './channel.ts';
 import { Load } from './copy-from.ts';

@@ -18,7 +18,7 @@ import { defineNaming, REG_TYPES, regclass, regnamespace, regrole, regtype } fro
 import { text, truncateName } from '../../catalog/types/text.ts';
 import { findClass, indexesOf } from '../pg-catalog/inventory.ts';
 import { as, qualifiedName, syntaxError } from '../sql/ast.ts';
-import { parseExpression } from '../sql/stored-expression.ts';
+import { parseExpression } from '../sql/parse.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 
 const stable = { volatility: 'stable' } as const;

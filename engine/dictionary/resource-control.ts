@@ -6,8 +6,8 @@ import { float8 } from '../../catalog/types/float.ts';
 import { int4, int8 } from '../../catalog/types/integer.ts';
 import { text } from '../../catalog/types/text.ts';
 import type { SqlType } from '../../catalog/types/type.ts';
+import { askAll } from '../cluster/ask-all.ts';
 import { describeMachine, listRunning, type RunningRows } from '../resources/running.ts';
-import { askAll } from '../session/activity.ts';
 import type { Statement } from '../session/statement.ts';
 
 const operation = { query_id: int4, operation_id: int4 };

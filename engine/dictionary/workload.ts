@@ -1,9 +1,8 @@
 // What the cluster's statements have cost: by shape, predicate, sort, index, fragment and node.
 import type { Env } from '../../catalog/env.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import { toJsonb } from '../../catalog/json/value.ts';
-
 import { defineSystemTable, type SystemRow } from '../../catalog/schema/builtins.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
 import { columnAt, type Table } from '../../catalog/schema/objects.ts';
 import { fragmentNumber } from '../../catalog/schema/placement.ts';
 

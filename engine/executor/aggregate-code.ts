@@ -10,13 +10,14 @@ import type { AggregateCall, PlanOf } from '../algebra/plan.ts';
 import { columnsIn, isVolatile, outputOf, partsOf } from '../algebra/walk.ts';
 import { accumulatorOf } from './accumulators.ts';
 import { ARGUMENT, DistinctInput, type HeldInput, SortedInput } from './aggregate-inputs.ts';
-import { assignCode, type Consume, rowsCode } from './compile.ts';
-import { comparisonCode, expressionCode } from './expression-code.ts';
+import { type Consume, rowsCode } from './compile.ts';
+import { comparisonCode, expressionCode, unitsCode } from './expression-code.ts';
 import { GroupTable, SpilledGroups } from './group-table.ts';
 import { findCode, isWhole, keyNumberCode, spillHashCode } from './key-numbers.ts';
 import type { Code, Program } from './program.ts';
 import { rangeCode } from './range-code.ts';
-import { bindKept, decimalOf, keptForm, scaleOf, UNIT_COMPARISONS, unitsCode } from './scaled.ts';
+import { assignCode } from './row-code.ts';
+import { bindKept, decimalOf, keptForm, scaleOf, UNIT_COMPARISONS } from './scaled.ts';
 
 /** How one aggregate is kept. All the code is for the current group. */
 interface State {

@@ -7,8 +7,9 @@ import { outerColumnsOf, outputOf } from '../algebra/walk.ts';
 import { pick } from '../tables/layout.ts';
 import { compilePlan } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
-import { mergeSites, SiteRunner } from './gather.ts';
+import { mergeSites } from './interleave.ts';
 import { positionsOf } from './row-order.ts';
+import { SiteRunner } from './site-runner.ts';
 
 const tagOf = (row: Row) => row.at(-1) as number;
 

@@ -1,8 +1,8 @@
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
 import type { Datum } from '../../catalog/types/type.ts';
-import type { KeyBounds } from '../algebra/plan.ts';
-import { compileValue } from './compile.ts';
+import type { KeyBounds, PlanOf } from '../algebra/plan.ts';
+import { compileValue } from './evaluate.ts';
 import type { Frame } from './frame.ts';
 
 export interface BoundValues {
@@ -41,3 +41,12 @@ export function compileBounds(
     return lower === null || upper === null ? { prefixes: [] } : { prefixes, lower, upper };
   };
 }
+
+export const isOneKey = ({ index, search, bounds: { equal, types } }: PlanOf<'fragmentScan'>): boolean =>
+  index === undefined && !search && equal.length === types.length && equal.every(({ length }) => length === 1);
+
+/** Its bounds leave at most one fragment, whatever the parameters. */
+export const isOneFragment = ({ fragments, distribution, bounds: { equal } }: PlanOf<'gather'>): boolean =>
+  fragments.length === 1 ||
+  distribution.kind === 'replicated' ||
+  (equal.length > 0 && equal.every(({ length }) => length === 1));

@@ -1,14 +1,15 @@
 // Scans of the dictionary's tables. Tools look up one table's rows among those of thousands, often once for each row of
 // another table, so an equality in the filter above is served from an index. The filter still checks every row.
 import type { Env } from '../../catalog/env.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import { type Cell, type SystemRow, systemRows } from '../../catalog/schema/builtins.ts';
-import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Column, columnAt } from '../../catalog/schema/objects.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Task, wait } from '../../storage/stream.ts';
 import { type Expr, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
-import { compileValue } from './compile.ts';
+import { compileValue } from './evaluate.ts';
 import type { Frame, Runner } from './frame.ts';
 
 type Rows = readonly SystemRow[];

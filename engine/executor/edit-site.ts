@@ -19,7 +19,7 @@ import { checkAddresses } from '../growth/store-images.ts';
 import { countEdit } from '../measurement/accesses.ts';
 import { treeName } from '../tables/layout.ts';
 import type { StoreRequest } from '../transactions/requests.ts';
-import { compileValue } from './compile.ts';
+import { compileValue } from './evaluate.ts';
 import type { Frame } from './frame.ts';
 
 /** The part of an edit that is the same each time. */

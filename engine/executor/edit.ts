@@ -18,23 +18,15 @@ import { bindOverRow } from '../sql/stored-expression.ts';
 import { referencesInto } from '../tables/foreign-keys.ts';
 import { TableLayout, treeName } from '../tables/layout.ts';
 import { TableWriter } from '../tables/table-writer.ts';
-import { StaleCatalog } from '../transactions/transaction.ts';
+import { StaleCatalog } from '../transactions/stale-catalog.ts';
+import { isOneFragment, isOneKey } from './bounds.ts';
 import { type Edit, type Recipe, withValues } from './edit-site.ts';
 import { compileKeys } from './fragment-scan.ts';
 import type { Frame, Runner } from './frame.ts';
-import { fragmentPruner } from './gather.ts';
 import { newPartId } from './measure.ts';
+import { fragmentPruner } from './site-runner.ts';
 
 type Modify = PlanOf<'modify'>;
-
-export const isOneKey = ({ index, search, bounds: { equal, types } }: PlanOf<'fragmentScan'>): boolean =>
-  index === undefined && !search && equal.length === types.length && equal.every(({ length }) => length === 1);
-
-/** Its bounds leave at most one fragment, whatever the parameters. */
-export const isOneFragment = ({ fragments, distribution, bounds: { equal } }: PlanOf<'gather'>): boolean =>
-  fragments.length === 1 ||
-  distribution.kind === 'replicated' ||
-  (equal.length > 0 && equal.every(({ length }) => length === 1));
 
 /** The store evaluates it in one step, with no session. */
 function isQuick(catalog: Catalog, expr: Expr): boolean {

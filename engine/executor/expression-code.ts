@@ -15,7 +15,7 @@ import { searchedFirst } from './like-code.ts';
 import { beforeLongValues } from './long-values.ts';
 import { perWord } from './per-word.ts';
 import type { Code, Program } from './program.ts';
-import { scaledCode } from './scaled.ts';
+import { inUnits, scaledCode } from './scaled.ts';
 import { subqueryCode } from './subquery.ts';
 
 const OPERATORS: Record<Comparison, Code> = { '=': '===', '<>': '!==', '<': '<', '<=': '<=', '>': '>', '>=': '>=' };
@@ -137,7 +137,7 @@ function inCode(program: Program, value: Expr, list: readonly Expr[]): Code {
 
 export function expressionCode(program: Program, expr: Expr): Code {
   if (!('args' in expr)) return stepCode(program, expr);
-  const code = perWord(program, expr, () => scaledCode(program, expr) ?? stepCode(program, expr));
+  const code = perWord(program, expr, () => scaledCode(program, expr, expressionCode) ?? stepCode(program, expr));
   return searchedFirst(program, expr, code);
 }
 
@@ -191,7 +191,7 @@ function stepCode(program: Program, expr: Expr): Code {
       return `(${name} = ${value}, ${code(expr.args[1])})`;
     }
     case 'subquery':
-      return subqueryCode(program, expr);
+      return subqueryCode(program, expr, expressionCode);
     default:
       return unreachable(expr);
   }
@@ -200,3 +200,5 @@ function stepCode(program: Program, expr: Expr): Code {
 /** True when every conjunct is. NULL is falsy, so it needs no care here. */
 export const conditionCode = (program: Program, conjuncts: readonly Expr[]): Code =>
   conjuncts.map((conjunct) => expressionCode(program, conjunct)).join(' && ') || 'true';
+
+export const unitsCode = (program: Program, expr: Expr): Code => inUnits(program, expr, expressionCode);

@@ -11,8 +11,8 @@ import { adjustImage, laterImageOf } from '../growth/images.ts';
 import { refit } from '../growth/refit.ts';
 import { ordersOf, router } from '../tables/keys.ts';
 import type { Frame } from './frame.ts';
-import { SiteRunner } from './gather.ts';
 import type { Errand } from './site.ts';
+import { SiteRunner } from './site-runner.ts';
 
 type Gather = PlanOf<'gather'>;
 

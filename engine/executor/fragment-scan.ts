@@ -11,6 +11,7 @@ import { lookUp, lookUpNow, scan } from '../../storage/store/read.ts';
 import { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
 import type { Batch, Stream, Task } from '../../storage/stream.ts';
+import type { ColumnRef } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { ColumnBuilder } from '../columns/builder.ts';
 import { compileSearch } from '../inverted/search.ts';
@@ -18,9 +19,9 @@ import { countedScan, countLookUp } from '../measurement/accesses.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { isIntegerKey, treeName } from '../tables/layout.ts';
 import { type BoundValues, compileBounds } from './bounds.ts';
-import { compileValue } from './compile.ts';
+import { compileValue } from './evaluate.ts';
 import type { Frame, Runner } from './frame.ts';
-import { classesOf, type SegmentSource } from './vector-scan.ts';
+import type { SegmentSource } from './vector-scan.ts';
 
 /** An index entry is just its row's key. */
 const ENTRY: Projection = { columns: [0] };
@@ -201,3 +202,6 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     }
   });
 }
+
+export const classesOf = (catalog: Catalog, columns: readonly ColumnRef[]) =>
+  columns.map(({ type }) => catalog.type(type).storage);

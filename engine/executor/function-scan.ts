@@ -6,19 +6,13 @@ import type { Row, Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { columnsIn } from '../algebra/walk.ts';
+import { columnsIn, returnsSet } from '../algebra/walk.ts';
 import type { Consume } from './compile.ts';
-import { compileExpressions } from './compile.ts';
+import { compileExpressions } from './evaluate.ts';
 import { expressionCode } from './expression-code.ts';
 import { isFeed } from './feed.ts';
 import type { Frame, Runner } from './frame.ts';
 import type { Code, Program } from './program.ts';
-
-export function returnsSet(catalog: Catalog, expr: Expr): boolean {
-  if (expr.kind !== 'call') return false;
-  const definition = catalog.function(expr.fn);
-  return definition.kind !== 'aggregate' && definition.returnsSet === true;
-}
 
 /** A record that describes itself must match the query's column definition list. */
 function bareRow(value: Value, columns: readonly ColumnRef[]): Row {

@@ -2,14 +2,10 @@ import type { Sieve } from '../../storage/columns/select.ts';
 import { rowBytes } from '../../storage/footprint.ts';
 import type { Pace } from '../../storage/store/read.ts';
 import type { Task } from '../../storage/stream.ts';
+import { Overflow } from './compile.ts';
 import { Interner } from './interner.ts';
 import { hashNumber } from './key-numbers.ts';
 import { inSteps } from './steps.ts';
-
-/** Thrown out of a generated loop whose hash table has outgrown `work_mem`, before that loop has emitted a row. */
-export class Overflow {
-  constructor(readonly join: unknown) {}
-}
 
 const MAX_BITMAP_BITS = 2 ** 26;
 

@@ -5,11 +5,11 @@ import { numeric } from '../../catalog/types/numeric.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { hashOfKey, ordersOf } from '../tables/keys.ts';
-import { expressionCode } from './expression-code.ts';
+import { expressionCode, unitsCode } from './expression-code.ts';
 import { NO_KEY } from './interner.ts';
 import { perWord } from './per-word.ts';
 import type { Code, Program } from './program.ts';
-import { scaleOf, unitsCode } from './scaled.ts';
+import { scaleOf } from './scaled.ts';
 
 export const isWhole = (program: Program, type: TypeId): boolean =>
   program.catalog.type(type).order?.key === integerOrder.key;

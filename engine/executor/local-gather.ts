@@ -1,16 +1,8 @@
-// A gather whose fragments were all on this node when it was planned is no boundary: the filters below it join the
-// loop above, which then reads the fragments itself. It stays right if one has since moved, only slower.
-import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Fragment } from '../../catalog/schema/placement.ts';
-import { asVectors } from '../../storage/columns/scan.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { readsVectors } from '../columns/policy.ts';
-import { compileSegmentScan } from './fragment-scan.ts';
-import { compileGather, fragmentPruner } from './gather.ts';
-import { compileSource } from './sources.ts';
-import { classesOf, type SegmentSource } from './vector-scan.ts';
 
 type Gather = PlanOf<'gather'>;
 
@@ -48,23 +40,7 @@ export const isLocal = (plan: Gather): boolean => local.has(plan) && plan.order.
 export const readsDirectly = (plan: Gather): boolean =>
   local.has(plan) && somePlan(plan.input, (part) => part.kind === 'fragmentScan' && !!part.columnar);
 
-/** For a scan, or a local gather directly over one. */
-export function compileSegmentSource(catalog: Catalog, plan: PlanOf<'gather' | 'fragmentScan'>): SegmentSource {
-  const scan = (plan.kind === 'gather' ? plan.input : plan) as PlanOf<'fragmentScan'>;
-  const classes = classesOf(catalog, scan.columns);
-  if (!readsVectors(scan)) {
-    const run = compileSource(catalog, plan);
-    return (frame) => asVectors(run(frame), classes);
-  }
-  const here = compileSegmentScan(catalog, scan);
-  if (plan.kind !== 'gather') return here;
-  const prune = fragmentPruner(catalog, plan);
-  return function* (frame) {
-    for (const position of prune(frame)) {
-      const fragment = plan.fragments[position] as Fragment;
-      if (frame.node.serves(fragment.store) && !frame.statement.missing?.lacksStore(fragment.store))
-        yield* here(frame.forFragment(fragment));
-      else yield* asVectors(compileGather(catalog, { ...plan, fragments: [fragment] })(frame), classes);
-    }
-  };
+export function vectorScanIn(plan: Plan): PlanOf<'fragmentScan'> | undefined {
+  const scan = plan.kind === 'gather' && isLocal(plan) ? plan.input : plan;
+  return scan.kind === 'fragmentScan' && (scan.fed || readsVectors(scan)) ? scan : undefined;
 }

@@ -1,5 +1,6 @@
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { int4 } from '../../catalog/types/integer.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
@@ -10,7 +11,8 @@ import { outputOf } from '../algebra/walk.ts';
 import { pick } from '../tables/layout.ts';
 import type { Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
-import { compileExpressions, compilePlan } from './compile.ts';
+import { compilePlan } from './compile.ts';
+import { compileExpressions } from './evaluate.ts';
 import type { Frame, Runner } from './frame.ts';
 import { compileRecheck, compileWriter, eachBatch } from './modify.ts';
 import { positionsOf } from './row-order.ts';

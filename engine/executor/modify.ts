@@ -18,7 +18,8 @@ import { SKIPPED } from '../tables/triggered-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
 import { writerFor } from '../tables/writers.ts';
-import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
+import { compilePlan, type Evaluator } from './compile.ts';
+import { compileExpressions } from './evaluate.ts';
 import type { Frame, Runner } from './frame.ts';
 import { positionsOf } from './row-order.ts';
 

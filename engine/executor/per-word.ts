@@ -1,7 +1,6 @@
 // Where a column's values are numbered, as by a dictionary, code that reads only that column runs once for each number.
 import { type Expr, someExpr } from '../algebra/expression.ts';
-import { columnsIn, isVolatile } from '../algebra/walk.ts';
-import { returnsSet } from './function-scan.ts';
+import { columnsIn, isVolatile, returnsSet } from '../algebra/walk.ts';
 import type { Code, Program } from './program.ts';
 
 /** All but `code` stay the same throughout one call of a kernel. */

@@ -2,13 +2,16 @@ import { LRUCache } from 'lru-cache';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 
 import { orderOf, type TypeId } from '../../catalog/types/type.ts';
-import type { ColumnId, ColumnRef } from '../algebra/expression.ts';
+import type { ColumnId, ColumnRef, Expr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { outerColumnsOf } from '../algebra/walk.ts';
 import type { Coded } from './per-word.ts';
 
 /** JavaScript source. It is made only of fixed text and numbered names: users' values and names go through `ref`. */
 export type Code = string;
+
+/** `expressionCode`, as it is handed to the files that compile some kinds of expression for it. */
+export type CodeOf = (program: Program, expr: Expr) => Code;
 
 /** Loops offer the thread to others once in this many turns. A kernel's count starts afresh at each call. */
 const [PACE_MASK, KERNEL_PACE_MASK] = [4095, 32_767];

@@ -23,7 +23,7 @@ import { countShipped, drivingStorage } from '../measurement/accesses.ts';
 import { Load } from '../statistics/load.ts';
 import { compilePlan } from './compile.ts';
 import { Control } from './control.ts';
-import { withoutHomeInputs } from './exchange.ts';
+import { withoutHomeInputs } from './exchange-scope.ts';
 import { Frame, type Runner } from './frame.ts';
 import { markLocalGathers } from './local-gather.ts';
 import { addReport, newPartId, type Report, takeReport } from './measure.ts';

@@ -6,9 +6,8 @@ import { addExact, type Exact, multiplyExact, powerOfTen, subtractExact } from '
 import { isIntegerType } from '../../catalog/types/integer.ts';
 import { numeric } from '../../catalog/types/numeric.ts';
 import type { Call, Expr } from '../algebra/expression.ts';
-import { expressionCode } from './expression-code.ts';
 import { wholeArithmetic } from './inline-arithmetic.ts';
-import type { Code, Program } from './program.ts';
+import type { Code, CodeOf, Program } from './program.ts';
 
 /** Far below where a product's scale would have to be rounded. */
 const MAX_SCALE = 100;
@@ -56,6 +55,7 @@ function withUnits(
   program: Program,
   operands: readonly Expr[],
   scale: number | undefined,
+  codeOf: CodeOf,
   use: (a: Code, b: Code) => Code,
 ): Code {
   const checks: Code[] = [];
@@ -64,7 +64,7 @@ function withUnits(
     const factor = powerOfTen((scale ?? own) - own);
     if (operand.kind === 'const') return program.constant(multiplyExact((operand.value as Decimal).units, factor));
     const name = program.variable();
-    checks.push(`(${name} = ${unitsCode(program, operand)}) === null`);
+    checks.push(`(${name} = ${inUnits(program, operand, codeOf)}) === null`);
     if (factor !== 1) checks.push(`(${name} = ${arithmeticCode(program, '*', name, program.constant(factor))}, false)`);
     return name;
   });
@@ -72,14 +72,14 @@ function withUnits(
 }
 
 /** The units, or NULL, of an expression that has a `scaleOf`. */
-export function unitsCode(program: Program, expr: Expr): Code {
+export function inUnits(program: Program, expr: Expr, codeOf: CodeOf): Code {
   if (expr.kind === 'column') return program.binding(expr.id).scaled?.units as Code;
   if (expr.kind === 'const') return program.constant((expr.value as Decimal).units);
-  if (expr.kind === 'cast') return expressionCode(program, expr.args[0]);
+  if (expr.kind === 'cast') return codeOf(program, expr.args[0]);
   if (expr.kind !== 'call') throw new Error(`${expr.kind} has no units`);
   const operator = operatorOf(expr) as Operator;
   const common = operator === '*' ? undefined : scaleOf(program, expr);
-  return withUnits(program, expr.args, common, (a, b) => arithmeticCode(program, operator, a, b));
+  return withUnits(program, expr.args, common, codeOf, (a, b) => arithmeticCode(program, operator, a, b));
 }
 
 /** NaN equals itself and is above every number. */
@@ -93,15 +93,15 @@ export const UNIT_COMPARISONS: Record<Comparison, (a: Code, b: Code) => Code> = 
 };
 
 /** Code for an arithmetic step or a comparison that can be done in units, and otherwise undefined. */
-export function scaledCode(program: Program, expr: Expr): Code | undefined {
+export function scaledCode(program: Program, expr: Expr, codeOf: CodeOf): Code | undefined {
   if (expr.kind === 'call') {
     const scale = scaleOf(program, expr);
-    return scale === undefined ? undefined : `${program.ref(decimalOf)}(${unitsCode(program, expr)}, ${scale})`;
+    return scale === undefined ? undefined : `${program.ref(decimalOf)}(${inUnits(program, expr, codeOf)}, ${scale})`;
   }
   if (expr.kind !== 'compare') return undefined;
   const [a, b] = expr.args.map((arg) => scaleOf(program, arg));
   if (a === undefined || b === undefined) return undefined;
-  return withUnits(program, expr.args, Math.max(a, b), UNIT_COMPARISONS[expr.op]);
+  return withUnits(program, expr.args, Math.max(a, b), codeOf, UNIT_COMPARISONS[expr.op]);
 }
 
 /** A column's value in its cheapest form, for an operator that keeps it and later gives it to `bindKept`. */

@@ -6,10 +6,9 @@ import { type Batch, collect, type Task } from '../../storage/stream.ts';
 import { type ColumnId, type Compare, conjunctsOf, type Expr, type Subquery } from '../algebra/expression.ts';
 import { columnsIn, idsOf, isVolatile, outerColumnsOf, readsAny, readsOnly } from '../algebra/walk.ts';
 import { ordersOf } from '../tables/keys.ts';
-import { compileExpressions, compilePlan } from './compile.ts';
-import { expressionCode } from './expression-code.ts';
+import { compilePlan, evaluator } from './compile.ts';
 import type { Frame } from './frame.ts';
-import { type Code, Program } from './program.ts';
+import { type Code, type CodeOf, Program } from './program.ts';
 import { RowSet } from './row-set.ts';
 
 /** How many results of one correlated subquery are kept. */
@@ -56,10 +55,10 @@ function resultCode(program: Program, subquery: Subquery, compute: (frame: Frame
   return `(${result} !== undefined ? ${result} : ${result} = yield* ${program.ref(once)}(frame))`;
 }
 
-export function subqueryCode(program: Program, subquery: Subquery): Code {
+export function subqueryCode(program: Program, subquery: Subquery, codeOf: CodeOf): Code {
   const run = compilePlan(program.catalog, subquery.plan, subquery.columns);
   const rowsOf = (frame: Frame) => collect(run(frame));
-  if (subquery.mode === 'any') return anyCode(program, subquery, rowsOf);
+  if (subquery.mode === 'any') return anyCode(program, subquery, rowsOf, codeOf);
   return resultCode(program, subquery, function* (frame) {
     const rows = yield* rowsOf(frame);
     if (subquery.mode === 'exists') return rows.length > 0;
@@ -72,18 +71,19 @@ export function subqueryCode(program: Program, subquery: Subquery): Code {
   });
 }
 
-function anyCode(program: Program, subquery: Subquery, rowsOf: (frame: Frame) => Task<Batch>): Code {
+function anyCode(program: Program, subquery: Subquery, rowsOf: (frame: Frame) => Task<Batch>, codeOf: CodeOf): Code {
   const test = must(subquery.args[0]);
   const own = idsOf(subquery.columns);
   const terms = conjunctsOf(test);
   const isKey = (term: Expr): term is Compare =>
     term.kind === 'compare' && term.op === '=' && !readsAny(term.args[0], own) && readsOnly(term.args[1], own);
-  if (isKey(test)) return hashedCode(program, subquery, rowsOf, ...test.args);
+  if (isKey(test)) return hashedCode(program, subquery, rowsOf, codeOf, ...test.args);
   if (terms.every(isKey)) {
-    const members = compileExpressions(
+    const members = evaluator(
       program.catalog,
       subquery.columns,
       terms.map(({ args }) => args[1]),
+      codeOf,
     );
     const orders = ordersOf(
       program.catalog,
@@ -92,9 +92,9 @@ function anyCode(program: Program, subquery: Subquery, rowsOf: (frame: Frame) =>
     const set = resultCode(program, subquery, function* (frame) {
       return new RowSet(orders, yield* members(frame, yield* rowsOf(frame)));
     });
-    return `${set}.has([${terms.map(({ args }) => expressionCode(program, args[0]))}])`;
+    return `${set}.has([${terms.map(({ args }) => codeOf(program, args[0]))}])`;
   }
-  const evaluate = compileExpressions(program.catalog, subquery.columns, [test]);
+  const evaluate = evaluator(program.catalog, subquery.columns, [test], codeOf);
   function* anyTrue(frame: Frame, rows: Batch): Task<Value> {
     const verdicts = (yield* evaluate(frame, rows)).map(([verdict]) => verdict);
     return verdicts.includes(true) || (verdicts.includes(null) ? null : false);
@@ -110,6 +110,7 @@ function hashedCode(
   program: Program,
   subquery: Subquery,
   rowsOf: (frame: Frame) => Task<Batch>,
+  codeOf: CodeOf,
   probe: Expr,
   member: Expr,
 ): Code {
@@ -121,7 +122,7 @@ function hashedCode(
     `const set = new Set();
     for (const row of rows) {
       ${builder.declare(subquery.columns, (i) => `row[${i}]`)}
-      ${value} = ${expressionCode(builder, member)};
+      ${value} = ${codeOf(builder, member)};
       set.add(${builder.identity(probe.type, value)});
     }
     return set;`,
@@ -130,6 +131,6 @@ function hashedCode(
   const build = resultCode(program, subquery, function* (frame) {
     return yield* fill(frame, yield* rowsOf(frame));
   });
-  return `((${set} = ${build}).size === 0 ? false : (${key} = ${expressionCode(program, probe)}) === null ? null
+  return `((${set} = ${build}).size === 0 ? false : (${key} = ${codeOf(program, probe)}) === null ? null
     : ${set}.has(${program.identity(probe.type, key)}) || (${set}.has(null) ? null : false))`;
 }

@@ -20,7 +20,8 @@ import { PartitionWriter } from '../tables/partition-writer.ts';
 import type { StoringWriter, Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
-import { compileExpressions, compilePlan, type Evaluator } from './compile.ts';
+import { compilePlan, type Evaluator } from './compile.ts';
+import { compileExpressions } from './evaluate.ts';
 import { Frame, type Runner } from './frame.ts';
 import { compileWriter, eachBatch } from './modify.ts';
 

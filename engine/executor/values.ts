@@ -3,7 +3,7 @@ import type { Value } from '../../catalog/types/type.ts';
 import { inBatches } from '../../storage/stream.ts';
 import type { Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { compileExpressions } from './compile.ts';
+import { compileExpressions } from './evaluate.ts';
 import type { Runner } from './frame.ts';
 
 /** Keeps each generated function small, however long the list is. */

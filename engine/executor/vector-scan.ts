@@ -10,13 +10,13 @@ import type { Wait } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import type { Consume } from './compile.ts';
-import { compileFilters } from './fragment-scan.ts';
+import { classesOf, compileFilters } from './fragment-scan.ts';
 import { Frame } from './frame.ts';
 import { isWhole } from './key-numbers.ts';
-import { compileSegmentSource } from './local-gather.ts';
 import type { Code, Program } from './program.ts';
 import { steppedCode } from './range-code.ts';
 import { bindKept } from './scaled.ts';
+import { compileSegmentSource } from './segment-source.ts';
 import { sievesOf } from './sieves.ts';
 import { compileTrial } from './trials.ts';
 
@@ -58,9 +58,6 @@ function compileRuns(
     }
   };
 }
-
-export const classesOf = (catalog: Catalog, columns: readonly ColumnRef[]) =>
-  columns.map(({ type }) => catalog.type(type).storage);
 
 const spanOf = ({ values, nulls, least, greatest }: Vector): number =>
   values instanceof Int32Array && nulls === null ? greatest - least + 1 : Infinity;

@@ -8,7 +8,7 @@ import { type Plan, type PlanOf, passesThrough, type SortKey } from '../algebra/
 import { outerColumnsOf, outputOf, partsOf } from '../algebra/walk.ts';
 import { readsVectors } from '../columns/policy.ts';
 import { Frame } from '../executor/frame.ts';
-import { fragmentPruner } from '../executor/gather.ts';
+import { fragmentPruner } from '../executor/site-runner.ts';
 import { isEmpty } from '../optimizer/facts.ts';
 import type { Statement } from '../session/statement.ts';
 import { foreignTitle } from '../sources/explain.ts';

@@ -9,9 +9,9 @@ import type { Oid, Table } from '../../catalog/schema/objects.ts';
 import { int4, int8 } from '../../catalog/types/integer.ts';
 import { text } from '../../catalog/types/text.ts';
 import { type Task, wait } from '../../storage/stream.ts';
+import { askAll } from '../cluster/ask-all.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
-import { askAll } from '../session/activity.ts';
 import type { Statement } from '../session/statement.ts';
 
 const MOST_FORWARDS = 2;

@@ -16,7 +16,7 @@ import { checkStorageOptions, nodesNamed, placementOf, spreadOf } from '../comma
 import { skerryProcedure } from '../routines/builtin-procedures.ts';
 import { runAsSystem } from '../session/bootstrap.ts';
 import type { Statement } from '../session/statement.ts';
-import { StaleCatalog } from '../transactions/transaction.ts';
+import { StaleCatalog } from '../transactions/stale-catalog.ts';
 import {
   fragmentMaker,
   type Group,

@@ -1,7 +1,7 @@
 // A node that joins a cluster with data in it takes its share. The system store's primary moves fragments to it, and
 // to no other node, so that what users have placed by hand elsewhere stays.
 import { must, SqlError } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import { fragmentNumber, type NodeName, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { sleep } from '../../storage/host.ts';
 import { type Task, wait } from '../../storage/stream.ts';

@@ -3,7 +3,8 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { canSplit } from '../../catalog/schema/image.ts';
 import { columnAt, type Oid, type Table } from '../../catalog/schema/objects.ts';
 import { bucketOf, type Fragment, fragmentNumber, ROW_ID, SYSTEM_STORE } from '../../catalog/schema/placement.ts';

@@ -14,7 +14,7 @@ import type { Key } from '../../storage/store/tree.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { compileValue } from '../executor/compile.ts';
+import { compileValue } from '../executor/evaluate.ts';
 import type { Frame } from '../executor/frame.ts';
 import { treeName } from '../tables/layout.ts';
 

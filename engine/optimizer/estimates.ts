@@ -9,7 +9,7 @@ import { COMMUTED, type ColumnId, type ColumnRef, constant, type Expr, someExpr 
 import type { Assignment, PlanOf } from '../algebra/plan.ts';
 import { columnsIn, readsAny, replaceIn } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
-import { compileValue } from '../executor/compile.ts';
+import { compileValue } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import { type ColumnStatistics, shareBelow, shareEqual, sharePassing } from '../statistics/column-statistics.ts';
 import { tableRows } from '../statistics/row-counts.ts';

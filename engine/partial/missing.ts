@@ -1,7 +1,7 @@
 // The missing set: the stores, files and servers that a read does without.
 
 import { SqlError } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import type { Oid, Server } from '../../catalog/schema/objects.ts';
 import type { StoreId } from '../../catalog/schema/placement.ts';
 import { Unavailable } from '../../storage/sources/unavailable.ts';

@@ -11,7 +11,7 @@ import { Frame } from '../executor/frame.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import type { Statement } from '../session/statement.ts';
 import { SourceAccess } from '../sources/access.ts';
-import { beforeReading } from '../sources/follow.ts';
+import { beforeReading } from '../sources/freshness.ts';
 import { as } from '../sql/ast.ts';
 import { type Label, labelOf, WHOLE } from './label.ts';
 import { Missing } from './missing.ts';

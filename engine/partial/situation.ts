@@ -6,7 +6,7 @@ import { orderOf, type Row, type Value } from '../../catalog/types/type.ts';
 import { type ColumnId, conjunctsOf, type Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { replaceIn } from '../algebra/walk.ts';
-import { compileValue } from '../executor/compile.ts';
+import { compileValue } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import { canShip } from '../optimizer/cost.ts';
 import type { Statement } from '../session/statement.ts';

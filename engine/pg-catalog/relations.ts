@@ -1,8 +1,9 @@
 // pg_class, and the tables that describe a relation's columns and indexes.
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import type { SystemRow } from '../../catalog/schema/builtins.ts';
-import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Column, columnAt, type Index, type Table } from '../../catalog/schema/objects.ts';
 import { oid } from '../../catalog/types/integer.ts';
 import { tid } from '../../catalog/types/system.ts';

@@ -2,9 +2,9 @@
 
 import type { Env } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import { ownEntry } from '../../catalog/own-entry.ts';
 import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
 import { inputTypes } from '../../catalog/schema/definitions.ts';
 import { effectiveSearchPath, requireSchema } from '../../catalog/schema/names.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';

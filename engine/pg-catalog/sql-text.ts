@@ -8,8 +8,9 @@ import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindExpression } from '../sql/expression.ts';
+import { parseExpression } from '../sql/parse.ts';
 import { Scope } from '../sql/scope.ts';
-import { neutralEnv, parseExpression, scopeOverRow, scopeOverValue } from '../sql/stored-expression.ts';
+import { neutralEnv, scopeOverRow, scopeOverValue } from '../sql/stored-expression.ts';
 
 export function qualified(env: Env, { parent, name }: Pick<CatalogObject, 'parent' | 'name'>): string {
   const schema = parent === env.temporarySchema ? 'pg_temp' : (env.catalog.find(parent)?.name ?? '');

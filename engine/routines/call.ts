@@ -5,7 +5,7 @@ import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { constant } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { stringsOf } from '../sql/ast.ts';
-import { bindPlainCall } from '../sql/calls.ts';
+import { bindPlainCall } from '../sql/call-expressions.ts';
 import type { Scope } from '../sql/scope.ts';
 import type { BoundStatement } from '../sql/statement.ts';
 

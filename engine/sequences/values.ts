@@ -5,9 +5,9 @@ import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Sequence, SequencePosition } from '../../catalog/schema/sequence.ts';
 import { addExact, type Exact } from '../../catalog/types/exact.ts';
 import { type Task, wait } from '../../storage/stream.ts';
-import { checkWritable } from '../session/execute.ts';
 import type { Session } from '../session/session.ts';
 import type { Statement } from '../session/statement.ts';
+import { checkWritable } from '../session/statement.ts';
 import { readPosition, returnValues, setPosition, takeValues } from './counters.ts';
 
 /** After this many calls in one statement, a node that must ask another for values asks for many at a time. */

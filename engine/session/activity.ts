@@ -8,9 +8,9 @@ import { bool } from '../../catalog/types/boolean.ts';
 import { int4, int8 } from '../../catalog/types/integer.ts';
 import { sleep } from '../../storage/host.ts';
 import { type Task, wait } from '../../storage/stream.ts';
-import { Unreachable } from '../cluster/channel.ts';
+import { askAll } from '../cluster/ask-all.ts';
 import type { Node } from '../cluster/node.ts';
-import { defineProcedure, type Procedure } from '../cluster/procedure.ts';
+import { defineProcedure } from '../cluster/procedure.ts';
 import type { Client } from './client.ts';
 import type { Session } from './session.ts';
 import { Sessions } from './sessions.ts';
@@ -62,24 +62,6 @@ const listActivity = defineProcedure('session.activity', (node, only: number | n
     session.client && (only ?? session.id) === session.id ? activityOf(session, session.client) : [],
   ),
 );
-
-/** The answers of the nodes that can be reached. */
-export async function askAll<Args, Result>(
-  node: Node,
-  procedure: Procedure<Args, Result>,
-  args: Args,
-): Promise<Result[]> {
-  const ask = async (name: string) => {
-    try {
-      return [await node.call(name, procedure, args)];
-    } catch (error) {
-      if (error instanceof Unreachable) return [];
-      throw error;
-    }
-  };
-  const up = node.map.nodeNames().filter((name) => node.peers.isUp(name));
-  return (await Promise.all(up.map(ask))).flat() as Result[];
-}
 
 export const clusterActivity = async (node: Node, only: number | null = null): Promise<Activity[]> =>
   (await askAll(node, listActivity, only)).flat();

@@ -4,9 +4,9 @@ import { Settings } from '../../catalog/settings.ts';
 import { type Interrupt, runTask, type Task } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { createObject } from '../commands/catalog-changes.ts';
-import { beginStatement } from './execute.ts';
 import { Session } from './session.ts';
 import type { Statement } from './statement.ts';
+import { beginStatement } from './statement.ts';
 
 export const FIRST_DATABASE: Oid = 5;
 

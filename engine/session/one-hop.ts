@@ -8,15 +8,16 @@ import { nextBatch, type Task } from '../../storage/stream.ts';
 import { type Plan, type PlanOf, passesThrough } from '../algebra/plan.ts';
 import { somePlan } from '../algebra/walk.ts';
 import { Misaddressed } from '../cluster/channel.ts';
-import { isOneFragment, partsOfEdit } from '../executor/edit.ts';
-import { resumed } from '../executor/gather.ts';
+import { isOneFragment } from '../executor/bounds.ts';
+import { partsOfEdit } from '../executor/edit.ts';
+import { resumed } from '../executor/interleave.ts';
 import { readsDirectly } from '../executor/local-gather.ts';
 import { adjustImage } from '../growth/images.ts';
 import { liesBeside, looksAround, tableOf } from '../growth/refit.ts';
 import { TableLayout } from '../tables/layout.ts';
-import { runPlan } from './execute.ts';
 import type { QueryPlan } from './query-plan.ts';
 import type { Result } from './result.ts';
+import { runPlan } from './run-plan.ts';
 import type { Statement } from './statement.ts';
 
 export interface OneHop {

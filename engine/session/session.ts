@@ -3,7 +3,7 @@ import { type Notice, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import type { Settings } from '../../catalog/settings.ts';
-import type { Row } from '../../catalog/types/type.ts';
+import type { Row, TypeId } from '../../catalog/types/type.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Guard } from '../access/changes.ts';
 import type { Node } from '../cluster/node.ts';
@@ -14,13 +14,15 @@ import { as } from '../sql/ast.ts';
 import { Transaction } from '../transactions/transaction.ts';
 import type { Client } from './client.ts';
 import type { Cursors } from './cursors.ts';
-import { beginStatement, execute } from './execute.ts';
+import { execute } from './execute.ts';
 import { CURRENT_ROLE } from './identity.ts';
 import { NamedStatements } from './named-statements.ts';
+import { PlanCache } from './plan-cache.ts';
 import type { Executable } from './prepared.ts';
 import type { Result } from './result.ts';
 import { Sessions } from './sessions.ts';
 import type { Statement } from './statement.ts';
+import { beginStatement } from './statement.ts';
 
 const EPOCH_MS = Date.UTC(2000, 0, 1);
 const SEVERITIES = ['debug', 'log', 'notice', 'warning', 'error'];
@@ -172,6 +174,11 @@ export class Session implements Env {
   run(executable: Executable, params: Row): Task<Result> {
     this.checkNotFailed(executable);
     return execute(this, executable, params, 'client');
+  }
+
+  /** For `Statement.query`. */
+  runInner(sql: string, params: Row, types: readonly TypeId[], sees?: 'latest'): Task<Result> {
+    return execute(this, this.node.service(PlanCache).prepare(sql, types), params, sees);
   }
 
   /** After an error. Locks are freed at once, as far back as the last savepoint. */

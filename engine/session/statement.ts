@@ -12,10 +12,9 @@ import type { Node } from '../cluster/node.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
 import type { Missing } from '../partial/missing.ts';
 import type { Ast } from '../sql/ast.ts';
-import { StaleCatalog, type Transaction } from '../transactions/transaction.ts';
-import { execute } from './execute.ts';
+import { StaleCatalog } from '../transactions/stale-catalog.ts';
+import type { Transaction } from '../transactions/transaction.ts';
 import type { OneHop } from './one-hop.ts';
-import { PlanCache } from './plan-cache.ts';
 import type { QueryPlan } from './query-plan.ts';
 import type { Session } from './session.ts';
 
@@ -106,8 +105,7 @@ export class Statement implements Env {
 
   /** Runs SQL in this transaction, seeing its writes so far. `latest` also sees all commits, whatever the isolation level. */
   *query(sql: string, params: Row = [], types: readonly TypeId[] = [], sees?: 'latest'): Task<Batch> {
-    const prepared = this.node.service(PlanCache).prepare(sql, types);
-    const result = yield* execute(this.session, prepared, params, sees);
+    const result = yield* this.session.runInner(sql, params, types, sees);
     try {
       return result.rows ? yield* collect(result.rows) : [];
     } finally {
@@ -158,4 +156,15 @@ export function statementFn<const A extends readonly SqlType[], R extends Datum>
     implement,
     ...options,
   });
+}
+
+export const snapshotFor = ({ node, transaction }: Session, sees?: 'latest', byImage = false) =>
+  sees ? node.snapshots.take(byImage) : transaction.takeSnapshot(byImage);
+
+export function* beginStatement(session: Session, sees?: 'latest'): Task<Statement> {
+  return new Statement(session, session.transaction, yield* wait(snapshotFor(session, sees)));
+}
+
+export function checkWritable({ transaction }: Statement, what: string): void {
+  transaction.checkWritable(what);
 }

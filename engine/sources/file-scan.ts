@@ -1,7 +1,7 @@
 // Reads SQLite files through worker processes: on every node that has some, and on several workers of each.
 
 import type { SqlError } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import type { Server } from '../../catalog/schema/foreign.ts';
 import type { NodeName } from '../../catalog/schema/placement.ts';
 import type { Value } from '../../catalog/types/type.ts';
@@ -12,7 +12,7 @@ import { type Lease, PARALLELISM } from '../../storage/sources/sqlite/workers.ts
 import { Unavailable } from '../../storage/sources/unavailable.ts';
 import { type Stream, wait } from '../../storage/stream.ts';
 import { Unreachable } from '../cluster/channel.ts';
-import { interleave } from '../executor/gather.ts';
+import { interleave } from '../executor/interleave.ts';
 import type { Statement } from '../session/statement.ts';
 import { SourceAccess, type SourceFile } from './access.ts';
 import { lockTimeout } from './servers.ts';

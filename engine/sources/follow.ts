@@ -1,19 +1,18 @@
-// Notices changes to attached files: in the background, before a statement reads them, and when a name is unknown.
-// Each node follows its own files, and changes the catalog in a transaction of its own.
-import { SqlError, SqlState } from '../../catalog/errors.ts';
-import type { Server } from '../../catalog/schema/foreign.ts';
+// Notices changes to attached files, in the background or when asked. Each node follows its own files, and changes
+// the catalog in a transaction of its own.
+
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { sleep } from '../../storage/host.ts';
-import { type Task, wait } from '../../storage/stream.ts';
+import type { Task } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
-import { defineProcedure } from '../cluster/procedure.ts';
-import type { Profile } from '../partial/profile.ts';
+import { implement } from '../cluster/procedure.ts';
 import { runAsSystem } from '../session/bootstrap.ts';
 import type { Statement } from '../session/statement.ts';
-import { StaleCatalog } from '../transactions/transaction.ts';
-import { reconcile, widenedColumns } from './reconcile.ts';
-import { locationsOf, serversIn } from './servers.ts';
-import { isReachable, Site } from './site.ts';
+import { StaleCatalog } from '../transactions/stale-catalog.ts';
+import { follow } from './freshness.ts';
+import { reconcile } from './reconcile.ts';
+import { locationsOf } from './servers.ts';
+import { Site } from './site.ts';
 
 const POLL_MS = 1000;
 /** A large glob is looked over less often, and a statement looks only for its new files. */
@@ -21,9 +20,6 @@ const POLL_MS_PER_FILE = 5;
 const FEW_FILES = 32;
 /** A file that is locked is looked at again later. */
 const LOCK_WAIT_MS = 20;
-/** A statement goes on with the definitions that it has, sooner than wait longer for new ones. */
-const MAX_DELAY_MS = 5000;
-
 interface Followed {
   surveyed: number;
   /** The catalog's version after the last change that this node made for the server. */
@@ -104,58 +100,6 @@ export async function changeCatalog<T>(node: Node, database: Oid, work: (stateme
   }
 }
 
+implement(follow, (node, [server, thorough]) => node.service(Follower).follow(server, thorough));
+
 export const followSources = (node: Node): void => void node.service(Follower).poll();
-
-const follow = defineProcedure('source.follow', (node, [server, thorough]: [Oid, boolean]) =>
-  node.service(Follower).follow(server, thorough),
-);
-
-/** Whether the files have changed the definitions since the statement read them. */
-function* isOvertaken(statement: Statement, servers: readonly Server[], thorough = false): Task<boolean> {
-  const { node, catalog, transaction } = statement;
-  // A transaction that holds locks on definitions, or on the file, would only wait for itself.
-  if (transaction.isolation !== 'read committed' || transaction.outside || catalog !== statement.snapshot.catalog)
-    return false;
-  if (node.lease?.held === false) return false;
-  const places = servers.flatMap((server) =>
-    locationsOf(server).map((place) => ({ server: server.oid, target: place.node })),
-  );
-  const asked = places
-    .filter(({ target }) => isReachable(node, target))
-    .map(({ server, target }) => (async () => node.call(target, follow, [server, thorough]))().catch(() => 0));
-  if (asked.length === 0) return false;
-  let cancel = () => {};
-  const late = new Promise<number[]>((resolve) => {
-    cancel = node.host.clock.after(MAX_DELAY_MS, () => resolve([]));
-  });
-  const versions = yield* wait(Promise.race([Promise.all(asked), late]).finally(cancel));
-  return versions.some((version) => version > catalog.version);
-}
-
-/** An unknown table or column may be one that a file has just gained. If so, the statement should start again. */
-export function* hasGainedName(statement: Statement, error: unknown): Task<boolean> {
-  const isUnknown =
-    error instanceof SqlError && (error.code === SqlState.undefinedTable || error.code === SqlState.undefinedColumn);
-  if (!isUnknown || !(yield* isOvertaken(statement, serversIn(statement), true))) return false;
-  statement.transaction.rollBackTo(statement.number);
-  return true;
-}
-
-const told = new WeakMap<Statement['session'], Set<string>>();
-
-/** Also tells each session once of the columns whose types are not the declared ones. */
-export function* beforeReading(statement: Statement, { tables, written, readsCatalog }: Profile): Task<void> {
-  const { catalog, session } = statement;
-  const foreign = [...tables, ...written.map((oid) => catalog.find(oid))].filter(
-    (table) => table?.kind === 'foreignTable',
-  );
-  const servers = readsCatalog
-    ? serversIn(statement)
-    : [...new Set(foreign.map(({ server }) => catalog.get(server, 'server')))];
-  if (yield* isOvertaken(statement, servers)) throw new StaleCatalog();
-  for (const remark of foreign.flatMap((table) => widenedColumns(statement, table))) {
-    const known = told.get(session) ?? new Set();
-    if (!known.has(remark)) statement.notice(remark);
-    told.set(session, known.add(remark));
-  }
-}

@@ -3,8 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { ForeignTable, SchemaImport, Server } from '../../catalog/schema/foreign.ts';
-import { liveColumns, nameKey, type Oid } from '../../catalog/schema/objects.ts';
-import { describeType } from '../../catalog/types/type.ts';
+import { nameKey, type Oid } from '../../catalog/schema/objects.ts';
 import type { TableDescription } from '../../storage/sources/description.ts';
 import { describeSchema } from '../../storage/sources/postgres/describe.ts';
 import { mergeTables } from '../../storage/sources/sqlite/merge.ts';
@@ -18,6 +17,7 @@ import { dropObjects } from '../commands/drop.ts';
 import type { Statement } from '../session/statement.ts';
 import { SourceAccess } from './access.ts';
 import { type Context, defineTable, withForeignKeys } from './definitions.ts';
+import { widenedColumns } from './freshness.ts';
 import { withPortableExpressions } from './portable.ts';
 import { type Location, locationsOf, lockTimeout } from './servers.ts';
 import { Site } from './site.ts';
@@ -102,14 +102,6 @@ export const bareTable = (
   options: {},
   estimatedRows: 0,
 });
-
-export function widenedColumns({ catalog }: Pick<Statement, 'catalog'>, table: ForeignTable): string[] {
-  return liveColumns(table).flatMap(({ name, type, typmod, note }) =>
-    note
-      ? `column "${name}" of "${table.name}" is attached as ${describeType(catalog.type(type), typmod)}: ${note}`
-      : [],
-  );
-}
 
 /** A table that views depend on stays, and says why it cannot be read. */
 function* retire(statement: Statement, table: ForeignTable): Task<void> {

@@ -8,11 +8,11 @@ import { constant, type Expr } from '../algebra/expression.ts';
 import type { TargetColumn, WriteTarget } from '../views/updatable.ts';
 import { type Ast, allAs, as, locationOf, syntaxError } from './ast.ts';
 import { coerceToColumn } from './coerce.ts';
+import { defaultOf } from './defaults.ts';
 import { bindExpression } from './expression.ts';
 import { assignPart } from './indirection.ts';
 import { allFields } from './rows.ts';
 import type { Scope } from './scope.ts';
-import { defaultOf } from './stored-expression.ts';
 import { bindRowSubquery } from './subquery.ts';
 import { expandStar } from './targets.ts';
 

@@ -13,7 +13,7 @@ import type { TypeId } from '../../catalog/types/type.ts';
 import { constant, type Expr, type Typed } from '../algebra/expression.ts';
 import type { Binder } from './binder.ts';
 import { toDomain } from './domains.ts';
-import { isPolymorphic } from './polymorphism.ts';
+import { isPolymorphic } from './polymorphic-types.ts';
 import { membersOfRow, rowOf } from './rows.ts';
 
 const READS_CLOCK = /now|today|tomorrow|yesterday/i;

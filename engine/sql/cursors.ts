@@ -5,8 +5,8 @@ import type { Oid, Relation } from '../../catalog/schema/objects.ts';
 import { type ColumnRef, compare, constant, type Expr } from '../algebra/expression.ts';
 import { type Plan, passThrough } from '../algebra/plan.ts';
 import type { Statement } from '../session/statement.ts';
+import { bindSelect } from './query.ts';
 import type { Scope } from './scope.ts';
-import { bindSelect } from './select.ts';
 import type { BoundQuery } from './targets.ts';
 
 type RowIds = { readonly table: Oid; readonly column: ColumnRef }[];

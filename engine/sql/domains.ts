@@ -9,12 +9,14 @@ import { anyelement } from '../../catalog/types/pseudo.ts';
 import type { TypeId, Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import { type Expr, someExpr } from '../algebra/expression.ts';
-import { compileExpressions, type Evaluator } from '../executor/compile.ts';
+import type { Evaluator } from '../executor/compile.ts';
+import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
 import { Binder } from './binder.ts';
 import { bindExpression } from './expression.ts';
-import { neutralEnv, parseExpression, scopeOverValue } from './stored-expression.ts';
+import { parseExpression } from './parse.ts';
+import { neutralEnv, scopeOverValue } from './stored-expression.ts';
 
 interface Rules {
   readonly notNull: boolean;

@@ -6,7 +6,7 @@ import { RECORD_OID, type RecordField } from '../../catalog/types/record.ts';
 import type { Expr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { type Ast, allAs, as, itemsOf, locationOf, stringsOf, syntaxError } from './ast.ts';
-import { bindCall, bindPlainCall } from './calls.ts';
+import { bindCall, bindPlainCall } from './call-expressions.ts';
 import { columnNameOf } from './column-names.ts';
 import { bindExpression } from './expression.ts';
 import type { Range, Scope } from './scope.ts';

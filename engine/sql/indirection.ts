@@ -15,7 +15,7 @@ import { constant, type Expr, FALSE, type Typed } from '../algebra/expression.ts
 import { arrayTypeOf } from './arrays.ts';
 import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
-import { tryUnaryFunction } from './calls.ts';
+import { tryUnaryFunction } from './call-expressions.ts';
 import { coerce, tryCoerce } from './coerce.ts';
 import { bindExpression } from './expression.ts';
 import { applyOperator } from './operators.ts';

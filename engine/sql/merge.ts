@@ -2,7 +2,7 @@ import type { MergeStmt, MergeWhenClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { checkMerge } from '../access/queries.ts';
 import { securedChange } from '../access/row-security.ts';
-import { type ColumnRef, conjunctsOf, type Expr, FALSE, isNull, not, TRUE } from '../algebra/expression.ts';
+import { type ColumnRef, caseOf, conjunctsOf, type Expr, FALSE, isNull, not, TRUE } from '../algebra/expression.ts';
 import type { ChangeCase, Plan, PlanOf } from '../algebra/plan.ts';
 import { planOf, relationNamed } from '../views/expand.ts';
 import { type WriteTarget, writeTargetNamed } from '../views/updatable.ts';
@@ -16,9 +16,8 @@ import {
   updatedRow,
 } from './assignments.ts';
 import { allAs, syntaxError } from './ast.ts';
-import { bindCondition } from './expression.ts';
+import { bindCondition } from './conditions.ts';
 import { bindFrom } from './from.ts';
-import { caseOf } from './operators.ts';
 import type { Scope } from './scope.ts';
 import type { BoundQuery } from './targets.ts';
 

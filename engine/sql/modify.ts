@@ -23,11 +23,12 @@ import {
   updatedRow,
 } from './assignments.ts';
 import { type Ast, as, itemsOf } from './ast.ts';
+import { bindWhere } from './conditions.ts';
 import { bindCurrentOf } from './cursors.ts';
 import { bindFrom } from './from.ts';
 import { bindOnConflict } from './on-conflict.ts';
+import { bindSelect } from './query.ts';
 import type { Range, Scope } from './scope.ts';
-import { bindSelect, bindWhere } from './select.ts';
 import { SetCalls } from './set-calls.ts';
 import { evenRows } from './set-operation.ts';
 import { type BoundQuery, bindTargets, Projection } from './targets.ts';

@@ -8,12 +8,12 @@ import { planOf, type RowRange } from '../views/expand.ts';
 import type { WriteTarget } from '../views/updatable.ts';
 import { columnsSetBy, updatedRow } from './assignments.ts';
 import { allAs, stringsOf, syntaxError } from './ast.ts';
+import { bindWhere } from './conditions.ts';
 import { bindExpression } from './expression.ts';
-import { rangeOver } from './from.ts';
+import { parseExpression } from './parse.ts';
+import { rangeOver } from './ranges.ts';
 import { anonymousRow } from './rows.ts';
 import type { Range, Scope } from './scope.ts';
-import { bindWhere } from './select.ts';
-import { parseExpression } from './stored-expression.ts';
 import { scalarSubquery } from './subquery.ts';
 
 /** The table's own columns over a range's row, which may be named through a view. */

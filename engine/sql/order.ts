@@ -5,18 +5,18 @@ import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { RANK } from '../../catalog/functions/windows.ts';
 import { int8 } from '../../catalog/types/integer.ts';
 import { orderOf } from '../../catalog/types/type.ts';
-import { constant, type Expr, sameExpr, someExpr } from '../algebra/expression.ts';
+import { type ColumnRef, constant, type Expr, sameExpr, someExpr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { filter, passThrough, type SortKey } from '../algebra/plan.ts';
 import { idsOf, outputOf, readsAny } from '../algebra/walk.ts';
 import type { OrderKey } from '../algebra/window.ts';
+import { DEFAULT_FRAME, type WindowSpec } from '../algebra/window.ts';
 import { type Ast, allAs, as, locationOf, stringsOf, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { coerceArgument, orText } from './coerce.ts';
 import { bindExpression } from './expression.ts';
 import { type NamedColumn, onlyNamed, type Scope } from './scope.ts';
 import { bindTemplate } from './template.ts';
-import { numbered } from './windows.ts';
 
 export function directionOf({ sortby_dir, sortby_nulls, useOp, location }: SortBy): {
   descending: boolean;
@@ -139,4 +139,16 @@ export function bindLimit(
     offset,
     count: bindTemplate(binder, 'CASE WHEN count <= 0 THEN count END', values),
   };
+}
+
+/** Numbers rows that are already in order, for DISTINCT ON and WITH TIES. */
+export function numbered(
+  binder: Binder,
+  input: Plan,
+  fn: string,
+  spec: Partial<WindowSpec>,
+): { plan: Plan; number: ColumnRef } {
+  const number = binder.newColumn({ type: int8.oid }, 'number');
+  const calls = [{ column: number, fn, args: [] }];
+  return { plan: { kind: 'window', input, partition: [], order: [], frame: DEFAULT_FRAME, ...spec, calls }, number };
 }

@@ -15,7 +15,8 @@ import {
 import { text } from '../../catalog/types/text.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
 import { canCoerce } from './coerce.ts';
-import { bindPolymorphic, isPolymorphic } from './polymorphism.ts';
+import { isPolymorphic } from './polymorphic-types.ts';
+import { bindPolymorphic } from './polymorphism.ts';
 
 export interface Overload {
   readonly definition: SqlFunction;

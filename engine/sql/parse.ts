@@ -1,6 +1,7 @@
 import { hasSqlDetails, loadModule, parseSync } from 'libpg-query';
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Ast } from './ast.ts';
+import { allAs, as } from './ast.ts';
 
 /** Must resolve before anything is parsed. */
 export const loadParser = (): Promise<void> => loadModule();
@@ -41,4 +42,8 @@ export function parse(sql: string): Ast[] {
       location: Buffer.byteLength(before),
     });
   }
+}
+
+export function parseExpression(text: string): Ast {
+  return must(allAs(as(parse(`SELECT ${text}`)[0], 'SelectStmt')?.targetList, 'ResTarget')[0]?.val);
 }

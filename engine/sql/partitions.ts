@@ -14,7 +14,7 @@ import { mapPlan, outputOf } from '../algebra/walk.ts';
 import type { Statement } from '../session/statement.ts';
 import { columnsIn, leavesFor } from '../tables/partition-routing.ts';
 import type { Binder } from './binder.ts';
-import { rangeOver, scanOf } from './from.ts';
+import { rangeOver, scanOf } from './ranges.ts';
 
 /** The number under which a scan of a partitioned table gives `tableoid`. */
 export const PARTITION_OID = -1;

@@ -5,31 +5,8 @@ import { arrayType } from '../../catalog/types/array.ts';
 import * as pseudo from '../../catalog/types/pseudo.ts';
 import type { SqlType, TypeId } from '../../catalog/types/type.ts';
 import { canCoerce, findCommonType } from './coerce.ts';
-
-type Role = 'element' | 'nonarray' | 'enum' | 'array' | 'range' | 'multirange';
-/** The types of one family stand for one element type. Those of `compatible` may be cast to it. */
-type Family = 'exact' | 'compatible';
-
-let roles: ReadonlyMap<TypeId, readonly [Family, Role]> | undefined;
-
-function roleOf(type: TypeId): readonly [Family, Role] | undefined {
-  roles ??= new Map([
-    [pseudo.anyelement.oid, ['exact', 'element']],
-    [pseudo.anynonarray.oid, ['exact', 'nonarray']],
-    [pseudo.anyenum.oid, ['exact', 'enum']],
-    [pseudo.anyarray.oid, ['exact', 'array']],
-    [pseudo.anyrange.oid, ['exact', 'range']],
-    [pseudo.anymultirange.oid, ['exact', 'multirange']],
-    [pseudo.anycompatible.oid, ['compatible', 'element']],
-    [pseudo.anycompatiblenonarray.oid, ['compatible', 'nonarray']],
-    [pseudo.anycompatiblearray.oid, ['compatible', 'array']],
-    [pseudo.anycompatiblerange.oid, ['compatible', 'range']],
-    [pseudo.anycompatiblemultirange.oid, ['compatible', 'multirange']],
-  ]);
-  return roles.get(type);
-}
-
-export const isPolymorphic = (type: TypeId): boolean => roleOf(type) !== undefined;
+import type { Family, Role } from './polymorphic-types.ts';
+import { isPolymorphic, roleOf } from './polymorphic-types.ts';
 
 interface Solution {
   element?: SqlType;

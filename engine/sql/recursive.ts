@@ -7,18 +7,18 @@ import { filter, type Plan } from '../algebra/plan.ts';
 import { type Ast, as, stringsOf, syntaxError } from './ast.ts';
 import { unify } from './coerce.ts';
 import { bindExpression } from './expression.ts';
+import { type NamedRows, scanOfKept, withColumnNames } from './named-rows.ts';
+import { bindSelect } from './query.ts';
 import { referencesTo } from './recursion-rules.ts';
 import { anonymousRow } from './rows.ts';
 import type { Scope } from './scope.ts';
-import { bindSelect } from './select.ts';
 import type { BoundQuery } from './targets.ts';
 import { bindTemplate } from './template.ts';
-import { bindWith, type NamedRows, scanOfKept, withColumnNames } from './with.ts';
 
 const invalidRecursion = (message: string, location?: number) =>
   new SqlError(SqlState.invalidRecursion, message, { location });
 
-function checkForm({ ctename: name = '', ctequery, location }: CommonTableExpr): SelectStmt {
+export function recursiveUnionOf({ ctename: name = '', ctequery, location }: CommonTableExpr): SelectStmt {
   const select = as(ctequery, 'SelectStmt');
   if (!select) throw invalidRecursion(`recursive query "${name}" must not contain data-modifying statements`, location);
   if (select.op !== 'SETOP_UNION')
@@ -154,12 +154,7 @@ function returningAdded(name: string, { larg, rarg }: SelectStmt, added: readonl
   return { ...term, targetList: [...(term.targetList ?? []), ...targets] };
 }
 
-export function bindRecursive(outer: Scope, node: CommonTableExpr): BoundQuery {
-  const select = checkForm(node);
-  return bindWith(outer.nested(), select, (scope) => bindTerms(scope, node, select));
-}
-
-function bindTerms(scope: Scope, node: CommonTableExpr, select: SelectStmt): BoundQuery {
+export function bindRecursiveTerms(scope: Scope, node: CommonTableExpr, select: SelectStmt): BoundQuery {
   const { binder } = scope;
   const name = must(node.ctename);
   const id = binder.newId();

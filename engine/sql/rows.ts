@@ -1,6 +1,6 @@
 // Row constructors, whole-row references, field selection and row comparison.
 
-import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { bool } from '../../catalog/types/boolean.ts';
@@ -8,15 +8,10 @@ import { int4 } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';
 import { isRowType, RECORD_OID, type RecordField } from '../../catalog/types/record.ts';
 import type { TypeId } from '../../catalog/types/type.ts';
-import { and, type Call, constant, type Expr, isNull, not, or, type Typed } from '../algebra/expression.ts';
-import { isVolatile } from '../algebra/walk.ts';
+import { type Call, caseOf, constant, type Expr, isNull, not, type Typed } from '../algebra/expression.ts';
 import { writtenAs } from '../algebra/written-form.ts';
-import { type Ast, as, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
-import { bindExpression } from './expression.ts';
-import { applyOperator, caseOf, withValue } from './operators.ts';
-import type { NamedColumn, Range, Scope } from './scope.ts';
-import { expandStar } from './targets.ts';
+import type { NamedColumn, Range } from './scope.ts';
 
 export const form = (fn: string, { type, typmod, fields }: Typed, args: readonly Expr[]): Call => ({
   kind: 'call',
@@ -44,16 +39,6 @@ export const anonymousRow = (values: readonly Expr[]): Expr =>
 /** The values that a row constructor was given, or undefined for any other expression. */
 export const membersOfRow = (expr: Expr): readonly Expr[] | undefined =>
   expr.kind === 'call' && expr.fn === FORMS.row ? expr.args.slice(1) : undefined;
-
-/** A list in which `t.*` stands for its columns. */
-export const bindExpanded = (scope: Scope, nodes: readonly Ast[] = []): Expr[] =>
-  nodes.flatMap((node) => expandStar(scope, node)?.map(({ value }) => value) ?? bindExpression(scope, node));
-
-/** The members of a row constructor, or undefined if the node is not one. */
-export function bindRowMembers(scope: Scope, node: Ast | undefined): Expr[] | undefined {
-  const row = as(node, 'RowExpr');
-  return row && bindExpanded(scope, row.args);
-}
 
 /** NULL, and not a row of NULLs, where an outer join found no match. */
 export function wholeRow({ alias, relation, columns, whole, rowType, scalar, presence }: Range): Expr {
@@ -109,50 +94,4 @@ export function nullTest({ catalog }: Binder, value: Expr, wanted: boolean): Exp
   if (isRowType(catalog.type(value.type)))
     return form(FORMS.rowIsNull, { type: bool.oid }, [value, constant(bool.oid, wanted)]);
   return wanted ? isNull(value) : not(isNull(value));
-}
-
-export function pairUp(left: readonly Expr[], right: readonly Expr[], location?: number): [Expr, Expr][] {
-  if (left.length !== right.length) throw syntaxError('unequal number of entries in row expressions', location);
-  return left.map((value, i) => [value, must(right[i])]);
-}
-
-/** Compares two row constructors, field by field. */
-export function compareRows(
-  binder: Binder,
-  operator: string,
-  left: readonly Expr[],
-  right: readonly Expr[],
-  location?: number,
-): Expr {
-  // The pattern operators order text as the plain ones do.
-  const plain = operator.replace(/^~([<>]=?)~$/, '$1');
-  if (plain !== operator) return compareRows(binder, plain, left, right, location);
-  const tests = pairUp(left, right, location).map((pair) => applyOperator(binder, operator, pair, location));
-  if (tests.length === 0) throw unsupported('comparing rows of zero length', location);
-  const odd = tests.find(({ type }) => type !== bool.oid);
-  if (odd)
-    throw new SqlError(
-      SqlState.datatypeMismatch,
-      `row comparison operator must yield type boolean, not type ${binder.typeName(odd)}`,
-      { location },
-    );
-  if (tests.length === 1) return must(tests[0]);
-  const comparisons = tests.filter((test) => test.kind === 'compare');
-  if (comparisons.length < tests.length) throw unsupported(`operator ${operator} between rows`, location);
-  if (operator === '=' || operator === '<>') return (operator === '=' ? and : or)(tests);
-  const [strict, loose] = operator[0] === '<' ? (['<', '<='] as const) : (['>', '>='] as const);
-  const once = (value: Expr, use: (value: Expr) => Expr) =>
-    isVolatile(binder.catalog, value) ? withValue(binder, value, use) : use(value);
-  // `a <= b AND (a < b OR ...)` leaves a bound on the first field in plain sight, for an index.
-  return comparisons
-    .slice(0, -1)
-    .reduceRight(
-      (rest, test) =>
-        once(test.args[0], (a) =>
-          once(test.args[1], (b) =>
-            and([{ ...test, op: loose, args: [a, b] }, or([{ ...test, op: strict, args: [a, b] }, rest])]),
-          ),
-        ),
-      must(tests.at(-1)),
-    );
 }

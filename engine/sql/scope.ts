@@ -7,7 +7,7 @@ import { idsOf, readsAny } from '../algebra/walk.ts';
 import type { WindowCall, WindowSpec } from '../algebra/window.ts';
 import type { Ast } from './ast.ts';
 import type { Binder } from './binder.ts';
-import type { WithQueries } from './with.ts';
+import type { WithQueries } from './named-rows.ts';
 
 export interface NamedColumn {
   readonly name: string;

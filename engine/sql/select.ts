@@ -2,39 +2,29 @@ import type { SelectStmt } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { ROW_NUMBER } from '../../catalog/functions/windows.ts';
 import { int8 } from '../../catalog/types/integer.ts';
-import { orderOf } from '../../catalog/types/type.ts';
-import { type ColumnRef, compare, conjunctsOf, constant, type Expr, sameExpr } from '../algebra/expression.ts';
-import { filter, type Plan, passThrough, type SortKey } from '../algebra/plan.ts';
+import { compare, constant, type Expr, sameExpr } from '../algebra/expression.ts';
+import { filter, type Plan, type SortKey } from '../algebra/plan.ts';
 import { isVolatile, partsOf } from '../algebra/walk.ts';
 import type { OrderKey } from '../algebra/window.ts';
-import type { Ast } from './ast.ts';
 import { allAs, syntaxError } from './ast.ts';
 import type { Binder } from './binder.ts';
-import { bindCondition } from './expression.ts';
+import { bindCondition, bindWhere } from './conditions.ts';
 import { bindFrom } from './from.ts';
 import { Grouping } from './grouping.ts';
-import { bindLimit, bindListItem, bindOrderBy, COMPUTES_ANYTHING, sortedBy } from './order.ts';
+import { bindLimit, bindListItem, bindOrderBy, COMPUTES_ANYTHING, numbered, sortedBy } from './order.ts';
 import { bindRowLocks } from './row-locks.ts';
 import type { NamedColumn, Scope } from './scope.ts';
 import { SetCalls } from './set-calls.ts';
-import { bindSetOperation, bindValues } from './set-operation.ts';
+import { bindSetOperation, bindValues, distinct } from './set-operation.ts';
 import { type BoundQuery, bindTargets, Projection } from './targets.ts';
-import { addWindows, checkNamedWindows, numbered, windowsOf } from './windows.ts';
+import { addWindows, checkNamedWindows, windowsOf } from './windows.ts';
 import { bindWith } from './with.ts';
-
-export const bindWhere = (scope: Scope, node: Ast | undefined): Expr[] =>
-  node ? conjunctsOf(bindCondition(scope.in({ name: 'WHERE', liftsLiterals: true }), node)) : [];
-
-export function distinct(binder: Binder, input: Plan, columns: readonly ColumnRef[]): Plan {
-  for (const { type } of columns) orderOf(binder.catalog.type(type), 'equality');
-  return { kind: 'aggregate', input, groups: [...new Set(columns)].map(passThrough), aggregates: [] };
-}
 
 const sorted = (input: Plan, keys: readonly SortKey[]): Plan =>
   keys.length > 0 ? { kind: 'sort', input, keys } : input;
 
 /** `scope` is the query's own, and sees nothing yet. For `leavesUntyped`, see `Projection.outputFor`. */
-export function bindSelect(scope: Scope, node: SelectStmt, leavesUntyped = false): BoundQuery {
+export function bindSelectStatement(scope: Scope, node: SelectStmt, leavesUntyped = false): BoundQuery {
   return bindWith(scope, node, (inner) => bindBody(inner, node, leavesUntyped));
 }
 

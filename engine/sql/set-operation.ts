@@ -3,14 +3,15 @@
 import type { SelectStmt } from 'libpg-query';
 import { must } from '../../catalog/errors.ts';
 import { orderOf } from '../../catalog/types/type.ts';
-import type { Expr } from '../algebra/expression.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
+import { passThrough } from '../algebra/plan.ts';
 import { type Ast, itemsOf, syntaxError } from './ast.ts';
+import type { Binder } from './binder.ts';
 import { unify } from './coerce.ts';
-import { bindExpanded } from './rows.ts';
+import { bindSelect } from './query.ts';
 import type { Scope } from './scope.ts';
-import { bindSelect, distinct } from './select.ts';
-import { type BoundQuery, checkWidth } from './targets.ts';
+import { type BoundQuery, bindExpanded, checkWidth } from './targets.ts';
 
 export function evenRows<T>(rows: readonly T[][]): readonly T[][] {
   if (rows.some((row) => row.length !== rows[0]?.length)) throw syntaxError('VALUES lists must all be the same length');
@@ -95,4 +96,9 @@ function combine({ binder }: Scope, node: SelectStmt, left: BoundQuery, right: B
   const output = columns.map(({ column }) => column);
   const plan: Plan = { kind: 'setOperation', op, all: all || op === 'union', columns: output, inputs };
   return { plan: op === 'union' && !all ? distinct(binder, plan, output) : plan, columns };
+}
+
+export function distinct(binder: Binder, input: Plan, columns: readonly ColumnRef[]): Plan {
+  for (const { type } of columns) orderOf(binder.catalog.type(type), 'equality');
+  return { kind: 'aggregate', input, groups: [...new Set(columns)].map(passThrough), aggregates: [] };
 }

@@ -1,23 +1,15 @@
 // Expressions that the catalog keeps as text: defaults and CHECK constraints.
 
 import type { Env } from '../../catalog/env.ts';
-import { must } from '../../catalog/errors.ts';
 import type { Domain } from '../../catalog/schema/definitions.ts';
-import type { Column, Relation } from '../../catalog/schema/objects.ts';
+import type { Relation } from '../../catalog/schema/objects.ts';
 import { Settings } from '../../catalog/settings.ts';
-import { SOURCE_DEFAULT } from '../../storage/sources/types.ts';
-import { type ColumnRef, constant, type Expr } from '../algebra/expression.ts';
-import { type Ast, allAs, as } from './ast.ts';
+import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { Binder } from './binder.ts';
-import { coerceToColumn } from './coerce.ts';
 import { bindExpression } from './expression.ts';
-import { rangeOver } from './from.ts';
-import { parse } from './parse.ts';
+import { parseExpression } from './parse.ts';
+import { rangeOver } from './ranges.ts';
 import { Scope } from './scope.ts';
-
-export function parseExpression(text: string): Ast {
-  return must(allAs(as(parse(`SELECT ${text}`)[0], 'SelectStmt')?.targetList, 'ResTarget')[0]?.val);
-}
 
 /** A scope that sees one row of a relation, and that row's columns from position 0. */
 export function scopeOverRow(
@@ -59,21 +51,4 @@ export function scopeOverValue(binder: Binder, { type }: Domain): { scope: Scope
   const value = binder.newColumn({ type: binder.catalog.type(type).base?.oid ?? type }, 'VALUE');
   const scope = new Scope(binder).seeing([{ columns: [{ name: 'value', value }] }]);
   return { scope: scope.in({ name: 'check constraint', forbidsSubqueries: true }), value };
-}
-
-/** NULL for a generated column, whose value is computed as its row is written. */
-export function defaultOf(binder: Binder, column: Column): Expr {
-  if ('remoteName' in column) return constant(column.type, SOURCE_DEFAULT);
-  if (column.dropped || column.generated) return constant(column.type, null);
-  const domain = binder.catalog.objects.get(column.type);
-  const text =
-    column.default ??
-    (column.identity && `pg_catalog.nextval('${column.identity.sequence}'::regclass)`) ??
-    (domain?.kind === 'domain' ? (domain.default ?? 'NULL') : undefined);
-  if (text === undefined) return constant(column.type, null);
-  const { observer } = binder;
-  binder.observer = undefined;
-  const value = coerceToColumn(binder, bindExpression(new Scope(binder), parseExpression(text)), column);
-  binder.observer = observer;
-  return value;
 }

@@ -10,9 +10,11 @@ import type { Binder } from './binder.ts';
 import { applyFunction } from './calls.ts';
 import { bindExpression } from './expression.ts';
 import { withValue } from './operators.ts';
-import { allFields, anonymousRow, bindRowMembers, compareRows } from './rows.ts';
+import { bindSelect } from './query.ts';
+import { compareRows } from './row-comparison.ts';
+import { allFields, anonymousRow } from './rows.ts';
 import type { Scope } from './scope.ts';
-import { bindSelect } from './select.ts';
+import { bindRowMembers } from './targets.ts';
 
 const firstRows = (input: Plan, count: number): Plan => ({ kind: 'limit', input, count: constant(int8.oid, count) });
 

@@ -99,3 +99,13 @@ export class Projection {
     return { name, origin, untyped, column: this.columnFor(typed, name, true) };
   }
 }
+
+/** A list in which `t.*` stands for its columns. */
+export const bindExpanded = (scope: Scope, nodes: readonly Ast[] = []): Expr[] =>
+  nodes.flatMap((node) => expandStar(scope, node)?.map(({ value }) => value) ?? bindExpression(scope, node));
+
+/** The members of a row constructor, or undefined if the node is not one. */
+export function bindRowMembers(scope: Scope, node: Ast | undefined): Expr[] | undefined {
+  const row = as(node, 'RowExpr');
+  return row && bindExpanded(scope, row.args);
+}

@@ -4,8 +4,8 @@ import type { Expr } from '../algebra/expression.ts';
 import type { Ast } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { bindExpression } from './expression.ts';
+import { parseExpression } from './parse.ts';
 import { Scope } from './scope.ts';
-import { parseExpression } from './stored-expression.ts';
 
 const parsed = new LRUCache<string, Ast>({ max: 200, memoMethod: (text) => parseExpression(text) });
 

@@ -1,16 +1,16 @@
 // Calls with OVER, and the operators that compute them.
 import type { FuncCall, WindowDef } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import { int8 } from '../../catalog/types/integer.ts';
 import { orderOf } from '../../catalog/types/type.ts';
 import { type Call, type ColumnRef, type Expr, sameExpr } from '../algebra/expression.ts';
 import { ONE_ROW, type Plan, type PlanOf } from '../algebra/plan.ts';
 import { mapPlan } from '../algebra/walk.ts';
-import { DEFAULT_FRAME, type OrderKey, type WindowSpec } from '../algebra/window.ts';
+import type { OrderKey, WindowSpec } from '../algebra/window.ts';
 import { type Ast, allAs } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { orText } from './coerce.ts';
-import { bindCondition, bindExpression } from './expression.ts';
+import { bindCondition } from './conditions.ts';
+import { bindExpression } from './expression.ts';
 import { directionOf, sortedBy } from './order.ts';
 import type { Scope } from './scope.ts';
 import { bindFrame, hasFrame } from './window-frames.ts';
@@ -116,16 +116,4 @@ export function addWindows(binder: Binder, input: Plan, all: readonly PlanOf<'wi
     }
   }
   return plan;
-}
-
-/** Numbers rows that are already in order, for DISTINCT ON and WITH TIES. */
-export function numbered(
-  binder: Binder,
-  input: Plan,
-  fn: string,
-  spec: Partial<WindowSpec>,
-): { plan: Plan; number: ColumnRef } {
-  const number = binder.newColumn({ type: int8.oid }, 'number');
-  const calls = [{ column: number, fn, args: [] }];
-  return { plan: { kind: 'window', input, partition: [], order: [], frame: DEFAULT_FRAME, ...spec, calls }, number };
 }

@@ -2,41 +2,21 @@
 import type { CommonTableExpr, WithClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { type ColumnRef, type Expr, someExpr } from '../algebra/expression.ts';
+import { type Expr, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { isVolatile, outerReferencesOf, partsOf } from '../algebra/walk.ts';
-import { allAs, as, stringsOf } from './ast.ts';
+import { allAs, as } from './ast.ts';
+import type { NamedRows } from './named-rows.ts';
+import { scanOfKept, withColumnNames } from './named-rows.ts';
+import { bindQuery } from './query.ts';
 import { freeReferences, referencesTo } from './recursion-rules.ts';
-import { bindRecursive } from './recursive.ts';
-import type { NamedColumn, Scope } from './scope.ts';
-import { bindQuery } from './statement.ts';
+import { bindRecursiveTerms, recursiveUnionOf } from './recursive.ts';
+import type { Scope } from './scope.ts';
 import type { BoundQuery } from './targets.ts';
 
-/** What a name in FROM stands for. Only their names reach the `hidden` columns, and `*` does not. */
-export type NamedRows = (location?: number) => BoundQuery & { readonly hidden?: readonly NamedColumn[] };
-
-/** Finds a WITH query by its name. */
-export type WithQueries = (name: string) => NamedRows | undefined;
-
-export function withColumnNames(node: CommonTableExpr, query: BoundQuery): BoundQuery {
-  const names = stringsOf(node.aliascolnames);
-  if (names.length > query.columns.length) {
-    const message = `WITH query "${node.ctename}" has ${query.columns.length} columns available but ${names.length} columns specified`;
-    throw new SqlError(SqlState.invalidColumnReference, message, { location: node.location });
-  }
-  return { ...query, columns: query.columns.map((column, i) => ({ ...column, name: names[i] ?? column.name })) };
-}
-
-/** A scan of the rows that are kept under `id`. */
-export function scanOfKept(
-  { binder }: Scope,
-  id: number,
-  name: string,
-  { columns }: Pick<BoundQuery, 'columns'>,
-  outer: readonly ColumnRef[] = [],
-): BoundQuery {
-  const own = columns.map((output) => ({ ...output, column: binder.newColumn(output.column, output.name, name) }));
-  return { plan: { kind: 'cteScan', id, name, columns: own.map(({ column }) => column), outer }, columns: own };
+function bindRecursive(outer: Scope, node: CommonTableExpr): BoundQuery {
+  const select = recursiveUnionOf(node);
+  return bindWith(outer.nested(), select, (scope) => bindRecursiveTerms(scope, node, select));
 }
 
 /** In a chain of queries, each holds the plans of all that came before it. */

@@ -3,7 +3,8 @@
 
 import { must } from '../../catalog/errors.ts';
 import { findCast } from '../../catalog/functions/cast.ts';
-import { type Catalog, groupBy, type Reference } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
+import type { Catalog, Reference } from '../../catalog/schema/catalog.ts';
 import { columnAt, type ForeignKey, type Oid, type Table } from '../../catalog/schema/objects.ts';
 import { isIntegerType } from '../../catalog/types/integer.ts';
 import type { Row, TypeId, Value } from '../../catalog/types/type.ts';

@@ -1,12 +1,14 @@
 // Finds the partition of a row.
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
-import { type Catalog, groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { findColumn, type Table } from '../../catalog/schema/objects.ts';
 import { boundAccepts, keyOrders, partitionFor, partitionsOf } from '../../catalog/schema/partitions.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
-import { compileExpressions, type Evaluator } from '../executor/compile.ts';
+import type { Evaluator } from '../executor/compile.ts';
+import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';

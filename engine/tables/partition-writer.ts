@@ -1,5 +1,5 @@
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
@@ -8,8 +8,7 @@ import type { Batch, Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { columnsIn, leavesFor, rowIn, sameLayout } from './partition-routing.ts';
 import type { Admit, RowChange, Writer } from './table-writer.ts';
-import { hasTransitions, noteTransition, TriggeredWriter } from './triggered-writer.ts';
-import { writerFor } from './writers.ts';
+import { hasTransitions, leafWriter, noteTransition, TriggeredWriter } from './triggered-writer.ts';
 
 /** Writes a partitioned table, by giving each row to the writer of its partition. */
 export class PartitionWriter implements Writer {
@@ -31,7 +30,7 @@ export class PartitionWriter implements Writer {
     const numbers = columnsIn(this.table, leaf);
     const writer =
       this.#writers.get(leaf) ??
-      writerFor(
+      leafWriter(
         this.statement,
         leaf,
         this.sets.map((number) => numbers[number] ?? -1),

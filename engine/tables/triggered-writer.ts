@@ -17,7 +17,7 @@ import {
   triggersFor,
 } from '../routines/triggers.ts';
 import type { Statement } from '../session/statement.ts';
-import type { RowChange, StoringWriter, TableWriter } from './table-writer.ts';
+import { type Admit, type RowChange, type StoringWriter, TableWriter, type Writer } from './table-writer.ts';
 import { WriteSet } from './write-set.ts';
 
 /** What a trigger's NULL does to a change. No caller tries such a row again. */
@@ -183,4 +183,10 @@ export class TriggeredWriter implements StoringWriter {
       );
     }
   }
+}
+
+/** For a table that holds its own rows. */
+export function leafWriter(statement: Statement, table: Table, sets: readonly number[], admit?: Admit): Writer {
+  const plain = new TableWriter(statement, table, admit);
+  return table.triggers?.length ? new TriggeredWriter(statement, plain, sets) : plain;
 }

@@ -2,7 +2,7 @@
 // the same one, and only the node that has that wait ends it, so a deadlock costs exactly one transaction.
 
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import { sleep } from '../../storage/host.ts';
 import type { LockWait } from '../../storage/store/lock-wait.ts';
 import { sessionOf } from '../../storage/store/tree.ts';

@@ -5,9 +5,9 @@ import { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { text } from '../../catalog/types/text.ts';
 import { type Task, wait } from '../../storage/stream.ts';
+import { askAll } from '../cluster/ask-all.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import type { Snapshot } from '../cluster/snapshots.ts';
-import { askAll } from '../session/activity.ts';
 import type { Session } from '../session/session.ts';
 import type { Statement } from '../session/statement.ts';
 

@@ -7,11 +7,11 @@ import { denied, hasPrivilege } from '../../catalog/schema/privileges.ts';
 import { TableLock } from '../../storage/store/lock-modes.ts';
 import type { Task } from '../../storage/stream.ts';
 import { defineCommand } from '../commands/command.ts';
-import { beginStatement } from '../session/execute.ts';
 import type { Statement } from '../session/statement.ts';
+import { beginStatement } from '../session/statement.ts';
 import { allAs, nameOfRange } from '../sql/ast.ts';
-import { requireRelation } from '../sql/from.ts';
-import { StaleCatalog } from './transaction.ts';
+import { requireRelation } from '../sql/ranges.ts';
+import { StaleCatalog } from './stale-catalog.ts';
 
 function checkMayLock(statement: Statement, relation: Relation, mode: TableLock): void {
   if (relation.kind === 'sequence')

@@ -1,5 +1,5 @@
 // A SERIALIZABLE transaction has each store note what it reads there (`storage/store/read-set.ts`).
-import { groupBy } from '../../catalog/schema/catalog.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';

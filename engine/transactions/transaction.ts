@@ -17,6 +17,7 @@ import { DeferredWork } from './deferred.ts';
 import { mixedWrites, type OutsideWrites } from './outside-writes.ts';
 import { type Ending, type StoreRequest, sendWhole, write } from './requests.ts';
 import { patienceOf } from './settings.ts';
+import { StaleCatalog } from './stale-catalog.ts';
 import { commitEverywhere } from './two-phase.ts';
 
 export type Isolation = 'read committed' | 'repeatable read' | 'serializable';
@@ -28,13 +29,6 @@ const rollBack = defineProcedure('store.rollBack', (node, [store, id, statement]
   if (statement === 0) node.store(store).abort(id);
   else node.store(store).active(id).rollBackTo(statement);
 });
-
-/** A definition changed after the statement read it. Under READ COMMITTED the statement starts again. */
-export class StaleCatalog extends SqlError {
-  constructor() {
-    super(SqlState.serializationFailure, 'could not serialize access due to a concurrent change of definition');
-  }
-}
 
 type Request = Omit<StoreRequest, 'transaction' | 'joined'>;
 

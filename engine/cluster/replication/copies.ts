@@ -5,13 +5,10 @@ import { NotServing } from '../channel.ts';
 import type { Node } from '../node.ts';
 import { Copy } from './copy.ts';
 import { ROUND_MS } from './crew.ts';
-import { parityOf, reignOf, type StoreRecord } from './store-record.ts';
+import { parityOf, reignOf, type StoreRecord, SURPLUS_MS } from './store-record.ts';
 
 /** How long a node leaves a vacant store to each node that comes before it. */
 export const TURN_MS = 400;
-/** How long a copy that is no longer wanted is kept for the reads that it may still be serving. */
-export const SURPLUS_MS = 30_000;
-
 const belongsTo = (name: NodeName, record: StoreRecord): boolean =>
   record.wanted.includes(name) ||
   record.inSync.includes(name) ||

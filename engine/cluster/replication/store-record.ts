@@ -99,3 +99,6 @@ export function wantedNodes(map: ClusterMap, store: StoreId, record: StoreRecord
   );
   return wanted.length > 0 ? wanted : [...record.wanted];
 }
+
+/** How long a copy that is no longer wanted is kept for the reads that it may still be serving. */
+export const SURPLUS_MS = 30_000;

@@ -9,7 +9,7 @@ import { voidType } from '../../../catalog/types/pseudo.ts';
 import { RECORD_OID } from '../../../catalog/types/record.ts';
 import { trigger } from '../../../catalog/types/routine-types.ts';
 import { as, stringsOf, syntaxError } from '../../sql/ast.ts';
-import { isPolymorphic } from '../../sql/polymorphism.ts';
+import { isPolymorphic } from '../../sql/polymorphic-types.ts';
 import { lookUp } from '../activation.ts';
 import { transitionName } from '../routine-query.ts';
 import { parameterNames } from '../signature.ts';

@@ -7,11 +7,11 @@ import { isRowType, RECORD_OID, type RecordField } from '../../../catalog/types/
 import type { Row, Value } from '../../../catalog/types/type.ts';
 import type { Task, Wait } from '../../../storage/stream.ts';
 import type { Typed } from '../../algebra/expression.ts';
-import { beginStatement } from '../../session/execute.ts';
+import { beginStatement } from '../../session/statement.ts';
 import { syntaxError } from '../../sql/ast.ts';
-import { isPolymorphic } from '../../sql/polymorphism.ts';
+import { isPolymorphic } from '../../sql/polymorphic-types.ts';
 import { bindStatement } from '../../sql/statement.ts';
-import { StaleCatalog } from '../../transactions/transaction.ts';
+import { StaleCatalog } from '../../transactions/stale-catalog.ts';
 import type { Activation } from '../activation.ts';
 import { callStack } from '../callers.ts';
 import { outcomeOf, RoutineQuery } from '../routine-query.ts';

@@ -1,0 +1,71 @@
+// The operators that need nothing but the current row: filter, project and limit.
+
+import { SqlError, SqlState } from '../../catalog/errors.ts';
+import type { Value } from '../../catalog/types/type.ts';
+import type { Expr } from '../algebra/expression.ts';
+import { type Assignment, type PlanOf, passesThrough } from '../algebra/plan.ts';
+import { outputOf } from '../algebra/walk.ts';
+import type { Consume } from './compile.ts';
+import { produce, streamCode } from './compile.ts';
+import { compileDictionaryScan, isDictionaryScan } from './dictionary-scan.ts';
+import { conditionCode, expressionCode, unitsCode } from './expression-code.ts';
+import { beginCount, endCount } from './measure.ts';
+import type { Code, Program } from './program.ts';
+import { bindKept, scaleOf } from './scaled.ts';
+
+/** Brings computed columns into scope. */
+export function assignCode(program: Program, assignments: readonly Assignment[]): Code {
+  const computed = assignments.filter((assignment) => !passesThrough(assignment));
+  const values = computed.map(({ value }) => {
+    if (value.kind === 'column') return { binding: program.binding(value.id) };
+    const scale = value.kind === 'const' ? undefined : scaleOf(program, value);
+    return { scale, code: scale === undefined ? expressionCode(program, value) : unitsCode(program, value) };
+  });
+  const declarations = values.map(({ binding, scale, code }, i) => {
+    const [{ id }, name] = [(computed[i] as Assignment).column, program.name('c')];
+    if (binding) program.rebind(id, binding);
+    else bindKept(program, id, name, scale);
+    return binding ? '' : `const ${name} = ${code};`;
+  });
+  return declarations.join(' ');
+}
+
+export const projectCode = (program: Program, plan: PlanOf<'project'>, consume: Consume): Code =>
+  produce(program, plan.input, () => `${assignCode(program, plan.columns)} ${consume()}`);
+
+export function filterCode(program: Program, plan: PlanOf<'filter'>, consume: Consume): Code {
+  const { input, conjuncts, watch } = plan;
+  const source = (each: Consume) =>
+    isDictionaryScan(program.catalog, input)
+      ? streamCode(
+          program,
+          plan,
+          compileDictionaryScan(program.catalog, input, conjuncts),
+          (row) => `${program.declare(outputOf(input), (i) => `${row}[${i}]`)} ${each()}`,
+        )
+      : produce(program, input, each, conjuncts);
+  const loop = (count: Code) => source(() => `if (${conditionCode(program, conjuncts)}) { ${count} ${consume()} }`);
+  // A thread that shares a scan sees only some of its rows.
+  if (watch === undefined || (input.kind === 'fragmentScan' && input.fed)) return loop('');
+  const [passed, id] = [program.name('passed'), program.ref(watch)];
+  return `let ${passed} = 0; ${program.ref(beginCount)}(frame, ${id}); ${loop(`${passed}++;`)}
+    ${program.ref(endCount)}(frame, ${id}, ${passed});`;
+}
+
+function rowCount(value: Value, clause: 'LIMIT' | 'OFFSET'): number {
+  if (value === null) return clause === 'LIMIT' ? Infinity : 0;
+  if (Number(value) >= 0) return Number(value);
+  const code =
+    clause === 'LIMIT' ? SqlState.invalidRowCountInLimitClause : SqlState.invalidRowCountInResultOffsetClause;
+  throw new SqlError(code, `${clause} must not be negative`);
+}
+
+export function limitCode(program: Program, plan: PlanOf<'limit'>, consume: Consume): Code {
+  const [skip, left, label] = [program.name('skip'), program.name('left'), program.label()];
+  const count = (expr: Expr | undefined, clause: string) =>
+    `${program.ref(rowCount)}(${expr ? expressionCode(program, expr) : null}, '${clause}')`;
+  return `let ${skip} = ${count(plan.offset, 'OFFSET')}, ${left} = ${count(plan.count, 'LIMIT')};
+    ${label}: if (${left} > 0) {
+      ${produce(program, plan.input, () => `if (${skip} > 0) ${skip}--; else { ${consume()} if (--${left} === 0) ${program.leave(label)} }`)}
+    }`;
+}

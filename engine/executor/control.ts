@@ -1,12 +1,15 @@
 import type { SqlError } from '../../catalog/errors.ts';
-import { type Clock, nextTurn } from '../../storage/host.ts';
+import type { Clock } from '../../storage/host.ts';
 import type { Interrupt, Resume, Wait } from '../../storage/stream.ts';
 import { chargeForTurn } from '../resources/heap-guard.ts';
 import type { Running } from '../resources/running.ts';
 import type { Measures } from './measure.ts';
 
-/** How long one statement may keep the thread before others get a turn. */
-const SLICE_MS = 2;
+/**
+ * How long one statement may keep the thread before others get a turn. After its first slice it gets as long as the
+ * others took, within these limits: a few short statements then hardly wait, and many do not starve it.
+ */
+const SLICE_MS = { least: 0.5, most: 2 };
 
 /** Shares the thread fairly, and stops a running task when asked. */
 export class Control implements Interrupt {
@@ -14,6 +17,7 @@ export class Control implements Interrupt {
   /** Of the wait that is under way. */
   #wake: Resume | undefined;
   #sliceEnd = 0;
+  #pausedAt = -Infinity;
   /** While set, as during a commit, a request to stop has no effect. */
   shielded = false;
   /** All that its tasks have written to temporary files. */
@@ -35,6 +39,7 @@ export class Control implements Interrupt {
   reset(): void {
     this.#reason = undefined;
     this.#sliceEnd = 0;
+    this.#pausedAt = -Infinity;
   }
 
   stop(reason: SqlError): void {
@@ -46,11 +51,14 @@ export class Control implements Interrupt {
   /** Long loops call this now and then, and yield what it returns. The clock starts at the first call. */
   readonly pace = (): Wait | undefined => {
     const now = this.clock.monotonicMs();
-    if (this.#sliceEnd === 0) this.#sliceEnd = now + SLICE_MS;
+    if (this.#sliceEnd === 0)
+      this.#sliceEnd = now + Math.min(SLICE_MS.most, Math.max(SLICE_MS.least, now - this.#pausedAt));
     if (now < this.#sliceEnd) return undefined;
     this.#sliceEnd = 0;
+    this.#pausedAt = now;
     chargeForTurn(this);
-    this.lastPause = nextTurn(this.clock);
+    // Answers are sent at the end of a turn, and a second turn lets those of the first go ahead.
+    this.lastPause = new Promise<void>((resolve) => this.clock.soon(() => this.clock.soon(resolve)));
     return this.lastPause;
   };
 

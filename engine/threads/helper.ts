@@ -19,7 +19,8 @@ import type { Delivery, FromHelper, HelperTask } from './messages.ts';
 
 /** It asks for about this much work at a time: enough to outlast the node's thread's turn, and little to be left with. */
 const REQUEST_MS = 4;
-const MAX_SEGMENTS = 64;
+/** The node's thread sends them in one step. */
+const MAX_SEGMENTS = 16;
 const dismissed = () => new SqlError(SqlState.queryCanceled, 'the scan is no longer wanted');
 
 const plans = new LRUCache<number, Runner>({ max: 200 });

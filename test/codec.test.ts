@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { packRows, unpackRows } from '../engine/executor/row-packing.ts';
 import { LinkCodec } from '../storage/codec.ts';
 
 const shape = fc.dictionary(fc.constantFrom(...'abcdefg'), fc.integer(), { noNullPrototype: true });
@@ -18,5 +19,30 @@ test('a link gives back each message, however many shapes it has seen and whatev
       }
     }),
     { seed: 1, numRuns: 10 },
+  );
+});
+
+test('packed rows come back as they were', () => {
+  const whole = fc.oneof(fc.nat(300), fc.integer(), fc.maxSafeInteger());
+  const decimal = (units, scale) => fc.record({ units, scale }, { noNullPrototype: true });
+  const kinds = [
+    ...[200, 60_000, 2 ** 32].map((span) => fc.nat(span).map((n) => n - 2 ** 40)),
+    fc.constantFrom(0, -0, 1),
+    fc.constantFrom(1, Number.NaN, Infinity, 0.5),
+    fc.oneof(whole, fc.bigInt(2n ** 60n, 2n ** 70n)),
+    decimal(fc.nat(999), fc.constant(2)),
+    decimal(whole, fc.nat(1)),
+    fc.oneof(fc.nat(9), decimal(fc.nat(9), fc.constant(0))),
+    fc.nat(9).map((count) => ({ units: 1, scale: 0, count })),
+    fc.string(),
+    fc.constant(null),
+  ];
+  const column = fc.constantFrom(...kinds, ...kinds.map((kind) => fc.option(kind)));
+  const batches = fc
+    .array(column, { maxLength: 4 })
+    .chain((columns) => fc.array(fc.tuple(...columns), { minLength: 28, maxLength: 70, size: 'max' }));
+  fc.assert(
+    fc.property(batches, (rows) => void expect(unpackRows(packRows(rows))).toEqual(rows)),
+    { seed: 1, numRuns: 300 },
   );
 });

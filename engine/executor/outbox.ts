@@ -6,15 +6,15 @@ import type { MaybePromise } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Distribution, NodeName } from '../../catalog/schema/placement.ts';
-import type { Row, TypeId } from '../../catalog/types/type.ts';
-import { batchBytes } from '../../storage/footprint.ts';
-import { BATCH_ROWS, type Batch, nextBatch, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
+import type { Row, TypeId, Value } from '../../catalog/types/type.ts';
+import { BATCH_BYTES, batchBytes } from '../../storage/footprint.ts';
+import { BATCH_ROWS, nextBatch, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { ordersOf, router } from '../tables/keys.ts';
-import { pick } from '../tables/layout.ts';
 import { Control } from './control.ts';
 import { addReport, takeReport } from './measure.ts';
+import { type PackedStream, packRows } from './row-packing.ts';
 import { type Extent, SpillFile } from './spill.ts';
 
 /** One run of a plan that has exchanges. */
@@ -28,12 +28,15 @@ export type Routing = Readonly<{
   readers: number;
 }>;
 
+/** Packed rows are small, cost the collector nothing, and can go to any number of readers as they are. */
+type Kept = Readonly<{ count: number; at: Buffer | Extent }>;
+
 const CHECK_HOME_MS = 5000;
 
 const over = () => new SqlError(SqlState.queryCanceled, 'the statement that this exchange belongs to has ended');
 
 export class Outbox {
-  readonly #lists: (Batch | Extent)[][];
+  readonly #lists: Kept[][];
   readonly #filling: Row[][];
   readonly #file: SpillFile;
   readonly #control: Control;
@@ -56,18 +59,24 @@ export class Outbox {
     this.#file = new SpillFile(node.host.disk, this.#control);
     this.#stream = open(this.#control);
     const route = routing && router(routing.distribution, ordersOf(catalog, routing.types), routing.readers);
-    this.#readerOf = route ? (row) => route(pick(row, routing.columns)) : () => 0;
+    const key: Value[] = [];
+    this.#readerOf = (row) => {
+      if (!route) return 0;
+      const { columns } = routing;
+      for (let i = 0; i < columns.length; i++) key[i] = row[columns[i] as number] as Value;
+      return route(key);
+    };
   }
 
-  *read(reader: number, control: Control): Stream {
-    const list = this.#lists[this.routing ? reader : 0] as (Batch | Extent)[];
+  *read(reader: number, control: Control): PackedStream {
+    const list = this.#lists[this.routing ? reader : 0] as Kept[];
     for (let next = 0; ; ) {
       if (this.#end && 'error' in this.#end) throw this.#end.error;
       addReport(control, takeReport(this.#control));
       const item = list[next];
       if (item) next++;
       else if (this.#end) return;
-      if (item) yield 'offset' in item ? this.#file.read(item) : item;
+      if (item) yield { count: item.count, bytes: Buffer.isBuffer(item.at) ? item.at : this.#file.readPacked(item.at) };
       else yield* wait(this.#advance());
       const pause = control.pace();
       if (pause) yield pause;
@@ -103,11 +112,16 @@ export class Outbox {
       if (this.#end) throw over();
       for (const row of batch ?? []) this.#filling[this.#readerOf(row)]?.push(row);
       for (const [reader, rows] of this.#filling.entries()) {
-        if (rows.length === 0 || (batch && rows.length < BATCH_ROWS / 2)) continue;
-        const bytes = batchBytes(rows);
-        const fits = bytes <= this.budget.bytes;
-        if (fits) this.budget.bytes -= bytes;
-        this.#lists[reader]?.push(fits ? rows : this.#file.append(rows));
+        if (rows.length === 0 || (batch && rows.length < BATCH_ROWS / 2 && batchBytes(rows) < BATCH_BYTES / 2))
+          continue;
+        const bytes = packRows(rows);
+        // What is kept is copied, since it is a slice of the encoder's far larger buffer.
+        const fits = bytes.length <= this.budget.bytes;
+        if (fits) this.budget.bytes -= bytes.length;
+        this.#lists[reader]?.push({
+          count: rows.length,
+          at: fits ? Buffer.from(bytes) : this.#file.appendPacked(bytes),
+        });
         this.#filling[reader] = [];
       }
       if (!batch) this.#end = {};

@@ -9,10 +9,8 @@ import type { CatalogChange } from '../../catalog/schema/catalog.ts';
 import type { Fragment, NodeName, StorageId, StoreId } from '../../catalog/schema/placement.ts';
 import { defineSetting, Settings } from '../../catalog/settings.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
-import { decode, encode } from '../../storage/codec.ts';
-import { BATCH_BYTES, batchBytes } from '../../storage/footprint.ts';
 import type { ReadView } from '../../storage/store/tree.ts';
-import { BATCH_ROWS, nextBatch, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
+import { BATCH_ROWS, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { outerColumnsOf } from '../algebra/walk.ts';
 import { type Channel, Unreachable } from '../cluster/channel.ts';
@@ -27,7 +25,8 @@ import { withoutHomeInputs } from './exchange-scope.ts';
 import { Frame, type Runner } from './frame.ts';
 import { markLocalGathers } from './local-gather.ts';
 import { addReport, newPartId, type Report, takeReport } from './measure.ts';
-import { type Errand, runErrand } from './site.ts';
+import { type PackedStream, unpackRows } from './row-packing.ts';
+import { type Errand, runErrandPacked } from './site.ts';
 
 defineSetting({
   name: 'skerry.compression',
@@ -39,6 +38,10 @@ defineSetting({
 });
 
 const MIN_COMPRESSED_BYTES = 512;
+/** The first reply has one batch, so that a reader who wants few rows gets them soon. Later ones grow to this. */
+const REPLY = { rows: 16 * BATCH_ROWS, bytes: 256 * 1024 };
+
+const bytesIn = (batches: readonly Buffer[]): number => batches.reduce((sum, { length }) => sum + length, 0);
 
 /** All that another node needs to know of a statement. */
 interface Origin {
@@ -87,8 +90,7 @@ interface OpenRequest extends FetchRequest {
 }
 
 interface Reply {
-  /** Encoded. */
-  readonly rows: Buffer;
+  readonly batches: readonly Buffer[];
   readonly compressed: boolean;
   readonly done: boolean;
   /** How long the rows took to make. The rest of the call's time is the link's. */
@@ -99,7 +101,8 @@ interface Reply {
 interface Cursor {
   readonly control: Control;
   readonly transaction: string;
-  stream?: Stream;
+  stream?: PackedStream;
+  replyRows: number;
   busy: boolean;
 }
 
@@ -124,7 +127,7 @@ class Visitor {
   }
 
   add(id: number, transaction: string): Cursor {
-    const cursor = { control: new Control(this.node.host.clock), transaction, busy: true };
+    const cursor = { control: new Control(this.node.host.clock), transaction, replyRows: BATCH_ROWS, busy: true };
     this.cursors.set(id, cursor);
     this.node.service(Load).count(this.node.name, transaction, 1);
     return cursor;
@@ -143,23 +146,29 @@ class Visitor {
     const { clock } = this.node.host;
     const stream = must(cursor.stream);
     const start = clock.monotonicMs();
-    const rows: Row[] = [];
-    let done = true;
+    const { totals } = this.node.service(Load);
+    const batches: Buffer[] = [];
+    let [done, rows, bytes] = [true, 0, 0];
     cursor.busy = true;
     try {
-      for (let batch = yield* nextBatch(stream); batch; batch = yield* nextBatch(stream)) {
-        for (const row of batch) rows.push(row);
-        if (rows.length < BATCH_ROWS && batchBytes(rows) < BATCH_BYTES) continue;
+      for (let { value } = stream.next(); value; { value } = stream.next()) {
+        if (value instanceof Promise) {
+          yield value;
+          continue;
+        }
+        batches.push(value.bytes);
+        rows += value.count;
+        bytes += value.bytes.length;
+        if (rows < cursor.replyRows && bytes < REPLY.bytes) continue;
         done = false;
         break;
       }
-      const plain = encode(rows);
-      const compressed = compress && plain.length >= MIN_COMPRESSED_BYTES;
-      const bytes = compressed ? deflateRawSync(plain, { level: 1 }) : plain;
-      const { totals } = this.node.service(Load);
-      totals.rowsSent += rows.length;
-      totals.bytesSent += bytes.length;
-      return { rows: bytes, compressed, done, ms: clock.monotonicMs() - start, report: takeReport(cursor.control) };
+      const compressed = compress && bytes >= MIN_COMPRESSED_BYTES;
+      const sent = compressed ? batches.map((batch) => deflateRawSync(batch, { level: 1 })) : batches;
+      cursor.replyRows = Math.min(REPLY.rows, 4 * cursor.replyRows);
+      totals.rowsSent += rows;
+      totals.bytesSent += bytesIn(sent);
+      return { batches: sent, compressed, done, ms: clock.monotonicMs() - start, report: takeReport(cursor.control) };
     } finally {
       cursor.busy = false;
       if (done) this.close(id);
@@ -186,7 +195,7 @@ function* openCursor(node: Node, request: OpenRequest, visitor: Visitor, cursor:
     if (fragment) yield* admitRead(node, { store: fragment.store, view, joined: joined.includes(fragment.store) });
     const env = { ...origin.env, catalog, settings: new Settings(origin.settings), visiting: origin };
     const frame = new Frame(node, env, view, cursor.control, request.params, request.outer, fragment, errand);
-    cursor.stream = runErrand(run, frame, errand);
+    cursor.stream = runErrandPacked(run, frame, errand);
   } finally {
     if (!cursor.stream) visitor.close(request.cursor);
   }
@@ -252,7 +261,7 @@ export class RemotePlan {
     const fetchNext = async () => {
       const start = node.host.clock.monotonicMs();
       const reply = await node.call(target, fetch, { cursor, compress: compress() });
-      load.noteTransfer(target, reply.rows.length, node.host.clock.monotonicMs() - start - reply.ms);
+      load.noteTransfer(target, bytesIn(reply.batches), node.host.clock.monotonicMs() - start - reply.ms);
       return reply;
     };
     let done = false;
@@ -264,13 +273,18 @@ export class RemotePlan {
         done = reply.done;
         const next = done ? undefined : fetchNext();
         next?.catch(ignore);
-        const rows = decode<Row[]>(reply.compressed ? inflateRawSync(reply.rows) : reply.rows);
+        const bytes = bytesIn(reply.batches);
         addReport(control, reply.report);
-        control.shippedBytes += reply.rows.length;
-        if (fragment && this.#storage) countShipped(frame, this.#storage, fragment, reply.rows.length);
-        load.totals.rowsReceived += rows.length;
-        load.totals.bytesReceived += reply.rows.length;
-        if (rows.length > 0) yield rows;
+        control.shippedBytes += bytes;
+        if (fragment && this.#storage) countShipped(frame, this.#storage, fragment, bytes);
+        load.totals.bytesReceived += bytes;
+        for (const [i, batch] of reply.batches.entries()) {
+          const pause = i > 0 && control.pace();
+          if (pause) yield pause;
+          const rows = unpackRows(reply.compressed ? inflateRawSync(batch) : batch);
+          load.totals.rowsReceived += rows.length;
+          yield rows;
+        }
         if (!next) return;
         reply = yield* wait(next);
       }

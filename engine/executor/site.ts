@@ -9,8 +9,10 @@ import type { ColumnId } from '../algebra/expression.ts';
 import { Misaddressed } from '../cluster/channel.ts';
 import { checkAddresses } from '../growth/store-images.ts';
 import { applyFilter, type BitFilter } from './bit-vector.ts';
+import type { Control } from './control.ts';
 import type { Frame, Runner } from './frame.ts';
 import { Outbox, Outboxes, type Routing, type Scope } from './outbox.ts';
+import { type PackedStream, packed, unpacked } from './row-packing.ts';
 import { receiveSieves, type SentSieve } from './sieves.ts';
 
 export interface Errand {
@@ -80,19 +82,21 @@ function* runIfHere(run: Runner, frame: Frame, { doubt, ...errand }: Errand): St
   yield* runErrand(run, snapshot === asOf ? frame : frame.seeing({ ...frame.view, snapshot }), errand);
 }
 
+function readOutbox(run: Runner, frame: Frame, { position, scope, exchange }: Errand): PackedStream {
+  const { id, routing, reader } = must(exchange);
+  const open = (control: Control) => run(frame.under(control));
+  return outboxFor(frame, must(scope), id, position, routing, open).read(reader, frame.control);
+}
+
 /** `frame` is the site's own. */
 export function runErrand(run: Runner, frame: Frame, errand: Errand): Stream {
   if (errand.doubt) return runIfHere(run, frame, errand);
-  const { position, scope, exchange, each, filter, sieves } = errand;
+  const { exchange, each, filter, sieves } = errand;
   if (sieves) receiveSieves(frame, sieves);
-  const stream =
-    exchange && scope
-      ? outboxFor(frame, scope, exchange.id, position, exchange.routing, (control) => run(frame.under(control))).read(
-          exchange.reader,
-          frame.control,
-        )
-      : each
-        ? forEach(run, frame, each)
-        : run(frame);
+  const stream = exchange ? unpacked(readOutbox(run, frame, errand)) : each ? forEach(run, frame, each) : run(frame);
   return filter ? applyFilter(frame.env.catalog, stream, filter) : stream;
 }
+
+/** The same for another node. */
+export const runErrandPacked = (run: Runner, frame: Frame, errand: Errand): PackedStream =>
+  errand.exchange && !errand.filter ? readOutbox(run, frame, errand) : packed(runErrand(run, frame, errand));

@@ -1,11 +1,11 @@
 // Temporary files, for operators whose rows do not fit in `work_mem`.
 
 import type { Row } from '../../catalog/types/type.ts';
-import { decode, encode } from '../../storage/codec.ts';
 import { isFull } from '../../storage/footprint.ts';
 import type { Disk, ScratchFile } from '../../storage/host.ts';
 import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
 import type { Control } from './control.ts';
+import { packRows, unpackRows } from './row-packing.ts';
 
 /** One operator's temporary file, which holds any number of runs. Close it in a `finally`. */
 export class SpillFile {
@@ -24,7 +24,10 @@ export class SpillFile {
   }
 
   append(batch: Batch): Extent {
-    const bytes = encode(batch);
+    return this.appendPacked(packRows(batch));
+  }
+
+  appendPacked(bytes: Buffer): Extent {
     const offset = this.bytes;
     this.disk.requireRoom?.();
     this.#file ??= this.disk.openScratch();
@@ -34,8 +37,12 @@ export class SpillFile {
     return { offset, length: bytes.length };
   }
 
-  read({ offset, length }: Extent): Batch {
-    return decode((this.#file as ScratchFile).read(offset, length));
+  read(extent: Extent): Batch {
+    return unpackRows(this.readPacked(extent));
+  }
+
+  readPacked({ offset, length }: Extent): Buffer {
+    return (this.#file as ScratchFile).read(offset, length);
   }
 
   close(): void {

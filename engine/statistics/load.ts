@@ -4,7 +4,9 @@ import type { Node } from '../cluster/node.ts';
 
 /** A smaller reply measures the round trip, and not the rate. */
 const MIN_TIMED_BYTES = 8192;
-const RATES = { least: 16, kept: 64, lastMs: 60_000 };
+/** A call may wait this long for the threads at its two ends, however fast the link is. */
+const QUEUEING_MS = 4;
+const RATES = { least: 8, kept: 64, lastMs: 60_000 };
 /** Below this, deflating a batch takes less time than it saves. */
 const SLOW_BYTES_PER_MS = 10_000;
 
@@ -41,7 +43,7 @@ export class Load {
 
   noteTransfer(peer: NodeName, bytes: number, ms: number): void {
     if (bytes < MIN_TIMED_BYTES) return;
-    const recent = [...this.#ratesOf(peer).slice(1 - RATES.kept), bytes / Math.max(ms, 0.01)];
+    const recent = [...this.#ratesOf(peer).slice(1 - RATES.kept), bytes / Math.max(ms - QUEUEING_MS, 0.01)];
     this.#rates.set(peer, { recent, at: this.node.host.clock.monotonicMs() });
   }
 

@@ -1,0 +1,121 @@
+// Batches as bytes, for other nodes and for temporary files. They go a column at a time, since numbers then need no
+// tag and no call for each, which is most of what a general format costs.
+import type { Decimal } from '../../catalog/types/decimal.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
+import { decode, encode } from '../../storage/codec.ts';
+import { BATCH_BYTES, batchBytes } from '../../storage/footprint.ts';
+import { BATCH_ROWS, type Batch, type Stream, type Wait } from '../../storage/stream.ts';
+import { instantiate } from './program.ts';
+
+/** Fewer rows go as they are. */
+const MIN_ROWS = 32;
+
+/** Each value as its distance from `least`, in `width` bytes. With `scale`, they are the units of decimals. */
+type Wholes = Readonly<{ least: number; width: 1 | 2 | 4; bytes: Uint8Array; nulls: number[]; scale: number | null }>;
+type Column = Wholes | Value[];
+type Packed = Batch | Readonly<{ count: number; columns: Column[] }>;
+
+const ARRAYS = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array };
+
+/** An aggregate's state may have these two fields and more. */
+function isDecimal(value: unknown): value is Decimal {
+  if (typeof value !== 'object' || typeof (value as Decimal).scale !== 'number') return false;
+  for (const field in value) if (field !== 'units' && field !== 'scale') return false;
+  return true;
+}
+
+/** Undefined unless all are whole numbers, or all decimals of one scale, that lie close enough together. */
+function wholesOf(batch: Batch, position: number, numbers: Float64Array): Wholes | undefined {
+  const nulls: number[] = [];
+  let [least, greatest] = [Infinity, -Infinity];
+  let scale: number | null | undefined;
+  for (let i = 0; i < batch.length; i++) {
+    const value = (batch[i] as Row)[position];
+    if (value === null) {
+      nulls.push(i);
+      continue;
+    }
+    const isPlain = typeof value === 'number';
+    if (!isPlain && !isDecimal(value)) return undefined;
+    const number = (isPlain ? value : (value as Decimal).units) as number;
+    const own = isPlain ? null : (value as Decimal).scale;
+    if (scale === undefined) scale = own;
+    if (own !== scale || !Number.isSafeInteger(number) || Object.is(number, -0)) return undefined;
+    if (number < least) least = number;
+    if (number > greatest) greatest = number;
+    numbers[i] = number;
+  }
+  const span = greatest - least;
+  if (scale === undefined || span >= 2 ** 32) return undefined;
+  const width = span < 2 ** 8 ? 1 : span < 2 ** 16 ? 2 : 4;
+  const distances = new ARRAYS[width](batch.length);
+  for (let i = 0; i < distances.length; i++) distances[i] = (numbers[i] as number) - least;
+  return { least, width, bytes: Buffer.from(distances.buffer), nulls, scale };
+}
+
+function valuesOf({ least, width, bytes, nulls, scale }: Wholes): Value[] {
+  // The copy aligns the bytes.
+  const distances = new ARRAYS[width](new Uint8Array(bytes).buffer);
+  const values: Value[] = Array(distances.length).fill(null);
+  for (let i = 0; i < values.length; i++) {
+    const units = least + (distances[i] as number);
+    values[i] = scale === null ? units : { units, scale };
+  }
+  for (const i of nulls) values[i] = null;
+  return values;
+}
+
+export function packRows(batch: Batch): Buffer {
+  const [first = []] = batch;
+  if (batch.length < MIN_ROWS || batch.some(({ length }) => length !== first.length)) return encode(batch);
+  const numbers = new Float64Array(batch.length);
+  const columns = first.map((_, i): Column => wholesOf(batch, i, numbers) ?? batch.map((row) => row[i] as Value));
+  return encode({ count: batch.length, columns } satisfies Packed);
+}
+
+type RowMaker = (count: number, columns: readonly Value[][]) => Row[];
+
+/** By width. V8 makes an array fastest from a literal. */
+const rowMakers: RowMaker[] = [];
+
+function rowMakerFor(width: number): RowMaker {
+  const names = Array.from({ length: width }, (_, i) => `c${i}`);
+  return instantiate(
+    `return (count, [${names}]) => {
+      const rows = [];
+      for (let i = 0; i < count; i++) rows.push([${names.map((name) => `${name}[i]`)}]);
+      return rows;
+    };`,
+    [],
+  );
+}
+
+export function unpackRows(bytes: Buffer): Batch {
+  const stored = decode<Packed>(bytes);
+  if (!('columns' in stored)) return stored;
+  const columns = stored.columns.map((column) => (Array.isArray(column) ? column : valuesOf(column)));
+  rowMakers[columns.length] ??= rowMakerFor(columns.length);
+  return (rowMakers[columns.length] as RowMaker)(stored.count, columns);
+}
+
+export type PackedRows = Readonly<{ count: number; bytes: Buffer }>;
+export type PackedStream = Generator<PackedRows | Wait, void, void>;
+
+/** Small batches are packed together. */
+export function* packed(stream: Stream): PackedStream {
+  let rows: Row[] = [];
+  for (const item of stream) {
+    if (item instanceof Promise) yield item;
+    else {
+      for (const row of item) rows.push(row);
+      if (rows.length < BATCH_ROWS && batchBytes(rows) < BATCH_BYTES) continue;
+      yield { count: rows.length, bytes: packRows(rows) };
+      rows = [];
+    }
+  }
+  if (rows.length > 0) yield { count: rows.length, bytes: packRows(rows) };
+}
+
+export function* unpacked(stream: PackedStream): Stream {
+  for (const item of stream) yield item instanceof Promise ? item : unpackRows(item.bytes);
+}

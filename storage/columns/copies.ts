@@ -87,6 +87,10 @@ export class ColumnCopies {
     return vector;
   }
 
+  evict({ header: { id } }: Segment, position: number): void {
+    cache.delete(`${this.#name}:${id}:${position}`);
+  }
+
   /** The base calls this for every row that it writes. Without `rows`, the keys were deleted. */
   noteChanges(tree: string, keys: readonly Key[], rows?: readonly Row[]): void {
     const building = this.building.get(tree);
@@ -132,7 +136,7 @@ export class ColumnCopies {
     if (rest.length > 0) this.#segments.set(tree, rest);
     else this.#segments.delete(tree);
     this.#unsaved.delete(segment);
-    for (let position = -2; position < classes.length; position++) cache.delete(`${this.#name}:${id}:${position}`);
+    for (let position = -2; position < classes.length; position++) this.evict(segment, position);
     this.db.prepare('DELETE FROM skerry_segments WHERE id = ?').run(id);
     this.db.prepare('DELETE FROM skerry_vectors WHERE segment = ?').run(id);
   }

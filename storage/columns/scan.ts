@@ -85,12 +85,16 @@ function runsOf(trees: Trees, view: ReadView, request: VectorScanRequest, segmen
 
   for (const [key, row] of segment.changed)
     if (row === undefined) segment.changed.set(key, trees.base.table(tree)?.wholeRow(key) ?? null);
-  const keys = trees.base.columns.vector(segment, KEYS);
-  if (unsettled.length === 0) segment.patches ??= new Patches(keys, rows, segment.changed);
+  const { columns } = trees.base;
+  if (unsettled.length === 0 && !segment.patches) {
+    segment.patches = new Patches(columns.vector(segment, KEYS), rows, segment.changed);
+    // Compound keys are often the largest vector, and are not needed again until the next change.
+    columns.evict(segment, KEYS);
+  }
   const patches =
     unsettled.length === 0
       ? (segment.patches as Patches)
-      : new Patches(keys, rows, new Map([...segment.changed, ...unsettled]));
+      : new Patches(columns.vector(segment, KEYS), rows, new Map([...segment.changed, ...unsettled]));
   const changed = patches.vectors(projection, classes);
   return patches.stretches.flatMap(({ patched, start, end }) =>
     patched ? runOf(changed, start, end) : own ? runOf(own, start, end) : [],

@@ -1,6 +1,7 @@
 // TPC-H beside PostgreSQL, with every answer checked. These settings change the run:
 //   SCALE (0.1), NODES (1), WORK_MEM, ROUNDS (3), and QUERIES, such as 3,5
 //   KEEP=folder  keeps the loaded data there, and starts from it the next time
+//   ROUNDS=0     only checks the answers and the memory. Under KEEP, PostgreSQL is asked only the first time
 //   FDW=1        compares with three PostgreSQL servers joined by postgres_fdw
 //   FORCE=1      also times each query with each join method switched off, to check the optimizer
 import assert from 'node:assert/strict';
@@ -8,7 +9,7 @@ import { peakMegabytes } from '../test/support/servers.mjs';
 import { alternate, median, report, timed } from './measure.mjs';
 import { lookupsDuring, updateAtRandom } from './tpch/mixed.mjs';
 import { queries } from './tpch/queries.mjs';
-import { duckDbSide, postgresSide, shardedPostgresSide, skerrySide } from './tpch/sides.mjs';
+import { duckDbSide, kept, postgresSide, shardedPostgresSide, skerrySide } from './tpch/sides.mjs';
 
 const { SCALE = 0.1, NODES = 1, WORK_MEM, ROUNDS = 3, QUERIES, FORCE, FDW } = process.env;
 const [scale, nodes, rounds] = [Number(SCALE), Number(NODES), Number(ROUNDS)];
@@ -90,14 +91,27 @@ async function measureMixed(sides, results, before) {
   report('geometric mean after updating 0.1% of rows', 'ms', [geometricMean(after), before], 'before');
 }
 
-const sides = [];
-try {
-  sides.push(await skerrySide(scale, nodes));
+async function checkAnswers({ client }) {
+  const wanted = await kept(`answers-${scale}.json`, async () => {
+    const postgres = await postgresSide(scale);
+    const answers = {};
+    try {
+      for (const [i, sql] of queries(scale).entries()) answers[`Q${i + 1}`] = await answerOf(postgres.client, sql);
+    } finally {
+      await postgres.close();
+    }
+    return answers;
+  });
+  for (const { name, sql } of chosen) assert.deepEqual(await answerOf(client, sql), wanted[name], name);
+  console.log(`TPC-H scale ${scale} on ${nodes} node(s): ${chosen.length} answers are PostgreSQL's`);
+}
+
+/** Adds the peers to `sides`. */
+async function measure(sides) {
   sides.push(await (FDW ? shardedPostgresSide : postgresSide)(scale));
   if (isPlainRun && !FDW) sides.push(await duckDbSide(scale, sides[1]));
   const [clients, peerName] = [sides.map(({ client }) => client), FDW ? 'postgres_fdw' : undefined];
   report(`TPC-H scale ${scale} on ${nodes} node(s): load`, 'ms', [sides[0].loadMs, sides[1].loadMs], peerName);
-  if (WORK_MEM) await clients[0].query(`SET work_mem = '${WORK_MEM}'`);
   if (FDW) await clients[1].query(`SET statement_timeout = ${FDW_LIMIT_MS}`);
 
   const results = await compare(clients, peerName);
@@ -105,7 +119,14 @@ try {
   report('geometric mean', 'ms', means, peerName);
   if (sides[2]) report('geometric mean', 'ms', [means[0], means[2]], 'DuckDB');
   if (sides[2]) await measureMixed(sides.slice(0, 2), results, means[0]);
-  const processes = sides[0].server.nodes ?? [{ name: 'n1', pid: sides[0].server.pid }];
+}
+
+const sides = [await skerrySide(scale, nodes)];
+try {
+  const [{ client, server }] = sides;
+  if (WORK_MEM) await client.query(`SET work_mem = '${WORK_MEM}'`);
+  await (rounds === 0 ? checkAnswers(sides[0]) : measure(sides));
+  const processes = server.nodes ?? [{ name: 'n1', pid: server.pid }];
   console.log(
     `peak memory: ${processes.map(({ name, pid }) => `${name} ${peakMegabytes(pid).toFixed(0)} MB`).join(', ')}`,
   );

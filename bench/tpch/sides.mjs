@@ -9,6 +9,14 @@ import { FOREIGN_KEY_INDEXES, loadShardedTpch, loadTpch, spreadOver } from './lo
 
 const { KEEP } = process.env;
 
+/** What `compute` gives, which under KEEP is computed only once. */
+export async function kept(name, compute) {
+  if (!KEEP) return compute();
+  const file = path.resolve(KEEP, name);
+  if (!fs.existsSync(file)) fs.writeFileSync(file, JSON.stringify(await compute()));
+  return JSON.parse(fs.readFileSync(file, 'utf8'));
+}
+
 /** `start` gets a function that gives a folder by name. A load that was cut short is begun again. */
 async function side(name, start, load) {
   const root = KEEP ? path.resolve(KEEP, name) : scratchFolder();

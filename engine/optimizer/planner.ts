@@ -22,6 +22,7 @@ import {
   partFor,
   unordered,
 } from './cost.ts';
+import { withEarlyAggregation } from './early-aggregation.ts';
 import { withEarlyValues } from './early-values.ts';
 import { Estimates } from './estimates.ts';
 import { hasEffects } from './facts.ts';
@@ -129,8 +130,10 @@ export class Planner {
           right,
         );
       }
-      case 'aggregate':
-        return aggregateChoices(this, plan, this.choices(plan.input));
+      case 'aggregate': {
+        const source = this.choices(plan.input);
+        return withEarlyAggregation(this, plan, aggregateChoices(this, plan, source), source.cheapest.estimate.rows);
+      }
       case 'sort':
         return unordered(this.inOrder(this.choices(plan.input), plan.keys, plan));
       case 'limit':

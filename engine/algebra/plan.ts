@@ -99,11 +99,17 @@ export type Plan =
     >
   /**
    * One row a group; with no `groups`, always one. A `partial` step emits states in place of results, and the
-   * `final` step merges those that it finds in the same columns.
+   * `final` step merges those that it finds in the same columns. With `emitsStates`, a further one follows.
    */
   | Operator<
       'aggregate',
-      { input: Plan; groups: readonly Assignment[]; aggregates: readonly AggregateCall[]; step?: 'partial' | 'final' }
+      {
+        input: Plan;
+        groups: readonly Assignment[];
+        aggregates: readonly AggregateCall[];
+        step?: 'partial' | 'final';
+        emitsStates?: true;
+      }
     >
   /**
    * Reads its whole input before it emits the first row. `keep` says that only so many rows will be read, and
@@ -247,6 +253,8 @@ export type Plan =
         order: readonly SortKey[];
         /** Inside another site's subplan: it runs only for the fragment at that site's own position. */
         colocated?: true;
+        /** Inside a dispatch to so many sites, which take its fragments in turn. */
+        sharedBy?: number;
         bits?: Probe;
       }
     >

@@ -63,7 +63,7 @@ class GroupingCode {
   create(): Code {
     const Table = this.program.ref(GroupTable);
     const only = this.plan.groups.length === 0 ? `${this.table}.add(0); ${this.#initialize()}` : '';
-    return `const ${this.table} = new ${Table}(${this.#width}, env); ${only} ${this.#forEachInput((input) => input.create())}`;
+    return `const ${this.table} = new ${Table}(${this.#width}, env, ${this.program.constant(this.plan.estimate?.rows ?? 0)}); ${only} ${this.#forEachInput((input) => input.create())}`;
   }
 
   /** Frees the temporary files of DISTINCT and ORDER BY. */
@@ -110,7 +110,7 @@ class GroupingCode {
   emit(consume: Consume): Code {
     const { program, plan, table } = this;
     const each = () => `${this.#declareResults()} ${consume()}`;
-    return `${this.#forEachInput((input) => input.drain())} ${rangeCode(program, plan, this.#group, `${table}.size`, each)}`;
+    return `${this.#forEachInput((input) => input.drain())} ${rangeCode(program, plan, { i: this.#group, from: '0', to: `${table}.size` }, each)}`;
   }
 
   #declareResults(): Code {
@@ -125,7 +125,7 @@ class GroupingCode {
     });
     const results = plan.aggregates.map((call, i): NonNullable<State['result']> => {
       const { state, result } = this.#states[i] as State;
-      if (plan.step === 'partial') return { code: state };
+      if (plan.step === 'partial' || plan.emitsStates) return { code: state };
       if (result) return result;
       return { code: `${program.ref(accumulatorOf(program.catalog, call))}.final(${state}, env)` };
     });

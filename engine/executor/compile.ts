@@ -12,6 +12,7 @@ import type { Frame, Runner } from './frame.ts';
 import { lowerGather } from './local-gather.ts';
 import type { CodeOf } from './program.ts';
 import { type Code, Program } from './program.ts';
+import { rangeCode } from './range-code.ts';
 
 /** The code for one row, whose columns are in scope when it is called. It must not `break` or `continue` a loop. */
 export type Consume = () => Code;
@@ -80,23 +81,23 @@ function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): R
   if (operator.body && sameColumns(outputOf(plan), output))
     return program.build('function*', 'frame', operator.body(program, plan));
   const mayBeWide = output.some(({ type }) => ['text', 'blob', 'packed'].includes(program.catalog.type(type).storage));
-  const full = mayBeWide ? `${program.ref(isFull)}(out)` : `out.length === ${BATCH_ROWS}`;
-  const emit = () => `out.push(${program.row(output)}); if (${full}) { yield out; out = []; }`;
+  const full = mayBeWide ? `${program.ref(isFull)}(out)` : `out.length >= ${BATCH_ROWS}`;
+  const emit = () => `out.push(${program.row(output)}); if (${full}) ${program.soon('yield out; out = [];')}`;
   const loops = operator.loop?.(program, plan, emit) ?? produce(program, plan, emit);
   return program.build('function*', 'frame', `let out = []; ${loops} if (out.length > 0) yield out;`);
 }
 
-/** Loops over a stream. `perRow` gets the name of each of its rows. */
-export function rowsCode(program: Program, stream: Code, perRow: (row: Code) => Code): Code {
+/** Loops over a stream. `perRow` gets the name of each of its rows. `source` tells how many to expect. */
+export function rowsCode(program: Program, stream: Code, perRow: (row: Code) => Code, source?: Plan): Code {
   const [batch, i, row] = [program.name('b'), program.name('i'), program.name('row')];
   return `for (const ${batch} of ${stream}) {
     if (${batch} instanceof Promise) yield ${batch};
-    else for (let ${i} = 0; ${i} < ${batch}.length; ${i}++) { const ${row} = ${batch}[${i}]; ${program.pace()} ${perRow(row)} }
+    else ${rangeCode(program, source, { i, from: '0', to: `${batch}.length` }, () => `const ${row} = ${batch}[${i}]; ${perRow(row)}`)}
   }`;
 }
 
 export const streamCode = (program: Program, plan: Plan, run: unknown, perRow: (row: Code) => Code): Code =>
-  rowsCode(program, program.withOuter(plan, `${program.ref(run)}(frame)`), perRow);
+  rowsCode(program, program.withOuter(plan, `${program.ref(run)}(frame)`), perRow, plan);
 
 /** `conjuncts` are a hint from a filter directly above: rows that fail them need not be produced. */
 export function produce(program: Program, plan: Plan, consume: Consume, conjuncts?: readonly Expr[]): Code {

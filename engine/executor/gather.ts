@@ -32,7 +32,7 @@ export function compileGather(catalog: Catalog, plan: PlanOf<'gather' | 'dispatc
   const latest =
     table &&
     ({ rows: table.placement.rows, asOf: readsOneKey ? 'key' : 'store', catalogVersion: catalog.version } as const);
-  const sievesFor = plan.kind === 'gather' ? sieveSender(plan.input) : undefined;
+  const sievesFor = sieveSender(plan.input);
   const run = (frame: Frame, scope?: Scope): Stream => {
     const positions = sites.positions(frame);
     // Only the client's node has the snapshot.

@@ -26,6 +26,7 @@ export const hashBudget = ({ settings }: Env): number =>
 const PARTITIONS = 32;
 const POWERS_OF_TEN = Array.from({ length: 16 }, (_, exponent) => Number(`1e${exponent}`));
 const FIRST_CAPACITY = 4;
+const SURE_GROUPS = 16_384;
 
 /**
  * Groups, numbered from 0, each with `width` doubles in `numbers`: its keys, and then any sums and counts. Other
@@ -46,12 +47,14 @@ export class GroupTable {
 
   constructor(
     private readonly width: number,
-    private readonly env?: Env,
+    private readonly env: Env,
+    /** How many groups the optimizer expects. */
+    private readonly expected = 0,
   ) {
     this.numbers = new Float64Array(width * FIRST_CAPACITY);
   }
 
-  /** A new group's number, or -1 once memory is full. With no `env` it never is. */
+  /** A new group's number, or -1 once memory is full. */
   add(hash: number): number {
     const group = this.size;
     if (group > this.mask) this.#grow();
@@ -60,7 +63,7 @@ export class GroupTable {
     this.links[2 * group + 1] = hash;
     this.heads[hash & this.mask] = ++this.size;
     // Checked after adding, since this group's keys have already been interned.
-    if ((this.size & 1023) === 0 && this.env) this.interner.frozen = this.#bytes() > hashBudget(this.env);
+    if ((this.size & 1023) === 0) this.interner.frozen = this.#bytes() > hashBudget(this.env);
     return group;
   }
 
@@ -122,7 +125,9 @@ export class GroupTable {
 
   #grow(): void {
     if (this.interner.frozen) return;
-    const capacity = this.size * (this.size < 65_536 ? 4 : 2);
+    // Growing a large table holds up the thread, so one that has proved not to be small takes its expected size at once.
+    const likely = this.size < SURE_GROUPS ? 0 : Math.min(this.expected, hashBudget(this.env) / (8 * this.width + 12));
+    const capacity = Math.max(this.size * (this.size < 65_536 ? 4 : 2), 2 ** Math.ceil(Math.log2(likely)));
     const [heads, links] = [new Int32Array(capacity), grown(this.links, 2 * capacity)];
     this.mask = capacity - 1;
     for (let group = 0; group < this.size; group++) {

@@ -51,6 +51,7 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
   const extendsLeft = type === 'left' || type === 'full';
   const reusesEntries = !extendsLeft && (join.estimate?.rows ?? 0) > 3 * (plan.right.estimate?.rows ?? Infinity);
 
+  const pace = () => program.pace(`${table}.longest`);
   const evaluateKeys = (values: readonly Expr[]) => {
     const names = values.map(() => program.name('k'));
     const code = values
@@ -89,7 +90,7 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
     const matches = `${names.map((name, i) => `${keyArrays[i]}[${entry}] === ${name}`).join(' && ')} && ${conditionCode(program, conjuncts)}`;
     const mark = marksRight ? `${marks}[${entry}] = 1;` : '';
     const chain = (body: Code) =>
-      `for (let ${entry} = ${first}; ${entry} >= 0; ${entry} = ${next}) { ${program.pace()} ${body} }`;
+      `for (let ${entry} = ${first}; ${entry} >= 0; ${entry} = ${next}) { ${pace()} ${body} }`;
     if (type === 'inner' || type === 'right') return `${code} ${chain(`if (${matches}) { ${mark} ${consume()} }`)}`;
     if (type === 'rightSemi' || type === 'rightAnti')
       return `${code} ${chain(`if (${marks}[${entry}] === 0 && ${matches}) ${mark}`)}`;
@@ -100,7 +101,7 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
     // One turn past the end of the chain emits the NULL-extended row, so the code above appears only once.
     return `${code} let ${found} = false;
       for (let ${entry} = ${first}; ${entry} >= -1; ${entry} = ${entry} < 0 ? -2 : ${next}) {
-        ${program.pace()}
+        ${pace()}
         if (${entry} < 0 ? !${found} : ${matches}) { ${found} = true; ${mark && `if (${entry} >= 0) ${mark}`} ${consume()} }
       }`;
   });
@@ -109,7 +110,12 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
     bindRight((array) => `${array}[${entry}]`);
     for (const [id, scale] of leftScales) bindKept(program, id, 'null', scale);
     const isWanted = `${marks}[${entry}] === ${type === 'rightSemi' ? 1 : 0}`;
-    return rangeCode(program, plan.right, entry, `${table}.size`, () => `if (${isWanted}) { ${consume()} }`);
+    return rangeCode(
+      program,
+      plan.right,
+      { i: entry, from: '0', to: `${table}.size` },
+      () => `if (${isWanted}) { ${consume()} }`,
+    );
   };
   const dropsUnmatched = !extendsLeft && type !== 'anti';
   const sifted = [...keys].reduce<Code>((code, { left }, i) => {

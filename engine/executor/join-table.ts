@@ -20,6 +20,8 @@ export class JoinTable extends Interner {
   heads = NO_ENTRIES;
   next = NO_ENTRIES;
   mask = 0;
+  /** The most turns that walking a bucket takes. */
+  longest = 1;
 
   constructor(
     private readonly keys: readonly number[][],
@@ -44,6 +46,7 @@ export class JoinTable extends Interner {
     if (size === 0) return;
     this.mask = 2 ** (32 - Math.clz32(size + (size >> 1))) - 1;
     [this.heads, this.next] = [new Int32Array(this.mask + 1), new Int32Array(size + 1)];
+    const lengths = new Uint8ClampedArray(this.mask + 1);
     yield* inSteps(size, pace, (from, to) => {
       const { heads, next, mask } = this;
       // Backwards, so that each chain gives its rows in the order they came.
@@ -52,6 +55,8 @@ export class JoinTable extends Interner {
         for (let k = 0; k < keys.length; k++) hash = hashNumber(hash, (keys[k] as number[])[entry] as number);
         next[entry + 1] = heads[hash & mask] as number;
         heads[hash & mask] = entry + 1;
+        const length = ++(lengths[hash & mask] as number);
+        if (length > this.longest) this.longest = length > 255 ? size : length;
       }
     });
   }

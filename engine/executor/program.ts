@@ -1,10 +1,12 @@
 import { LRUCache } from 'lru-cache';
+import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 
 import { orderOf, type TypeId } from '../../catalog/types/type.ts';
 import type { ColumnId, ColumnRef, Expr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { outerColumnsOf } from '../algebra/walk.ts';
+import { Kernel, Locals, type Range, STEP_ROWS, STEP_TURNS } from './kernel.ts';
 import type { Coded } from './per-word.ts';
 
 /** JavaScript source. It is made only of fixed text and numbered names: users' values and names go through `ref`. */
@@ -12,9 +14,6 @@ export type Code = string;
 
 /** `expressionCode`, as it is handed to the files that compile some kinds of expression for it. */
 export type CodeOf = (program: Program, expr: Expr) => Code;
-
-/** Loops offer the thread to others once in this many turns. A kernel's count starts afresh at each call. */
-const [PACE_MASK, KERNEL_PACE_MASK] = [4095, 32_767];
 
 /**
  * Plans that differ only in their constants or tables have the same source. Sharing its function saves compiling it,
@@ -39,16 +38,6 @@ export interface Binding {
   readonly coded?: Coded;
 }
 
-interface Locals {
-  readonly variables: Code[];
-  readonly prelude: Code[];
-  /** The labels declared in this function, and those of enclosing ones that it leaves. */
-  readonly labels: Set<Code>;
-  readonly exits: Set<Code>;
-}
-
-const newLocals = (): Locals => ({ variables: [], prelude: [], labels: new Set(), exits: new Set() });
-
 /** One generated function, in which `frame` and `env` are at hand. */
 export class Program {
   /** Runs once, at the start of each execution. */
@@ -60,8 +49,9 @@ export class Program {
   readonly #refs = new Map<unknown, Code>();
   readonly #values = new Map<Code, unknown>();
   readonly #columns = new Map<ColumnId, Binding>();
-  readonly #outermost = newLocals();
-  #locals = this.#outermost;
+  readonly #definitions: Code[] = [];
+  readonly #outermost = new Locals();
+  #kernel: Kernel | undefined;
   #names = 0;
 
   constructor(
@@ -128,31 +118,35 @@ export class Program {
   }
 
   get isInKernel(): boolean {
-    return this.#locals !== this.#outermost;
+    return this.#kernel !== undefined;
   }
 
-  /**
-   * Puts a hot loop in a small function of its own, which V8 optimizes once and alone. In one large function, each
-   * loop that has yet to run throws away the code compiled for those before it.
-   */
-  kernel(parameters: Code, body: () => Code): { definition: Code; call(args: Code): Code } {
-    const [outer, own] = [this.#locals, newLocals()];
-    this.#locals = own;
-    const code = body();
-    this.#locals = outer;
-    const [name, exit] = [this.name('kernel'), this.name('exit')];
-    const exits = [...own.exits].map((label) => `if (${exit} === '${label}') ${this.leave(label)}`).join(' ');
-    return {
-      definition: `const ${name} = function* (${parameters}) { let ${['turns = 0', ...own.variables]}; ${own.prelude.join(' ')} ${code} };`,
-      call: (args) => `const ${exit} = yield* ${name}(${args}); ${exits}`,
-    };
+  get #locals(): Locals {
+    return this.#kernel ?? this.#outermost;
+  }
+
+  /** A loop over a range, as a kernel: see `kernel.ts`. */
+  kernel(range: Range, body: () => Code): Code {
+    const [outer, kernel] = [this.#kernel, new Kernel(this.name('kernel'))];
+    this.#kernel = kernel;
+    const each = body();
+    this.#kernel = outer;
+    const isGlobal = (name: Code) => this.#values.has(name) || name.startsWith('label');
+    const { definitions, loop } = kernel.finish(range, each, isGlobal, (label) => this.leave(label));
+    this.#definitions.push(definitions);
+    return loop;
   }
 
   /** Evaluates `code` once for each call of the current kernel. */
   inKernel(code: Code): Code {
     const name = this.name('v');
-    this.#locals.prelude.push(`const ${name} = ${code};`);
+    must(this.#kernel).prelude.push(`const ${name} = ${code};`);
     return name;
+  }
+
+  /** For code that yields, and may as well run a few rows later. It must read no column. */
+  soon(code: Code): Code {
+    return this.#kernel?.postponable(code, this.name('due')) ?? `{ ${code} }`;
   }
 
   label(): Code {
@@ -164,8 +158,8 @@ export class Program {
   /** Breaks out of a labelled block, even from inside a kernel. */
   leave(label: Code): Code {
     if (this.#locals.labels.has(label)) return `break ${label};`;
-    this.#locals.exits.add(label);
-    return `return '${label}';`;
+    must(this.#kernel).exits.add(label);
+    return `{ exit = '${label}'; break kernel; }`;
   }
 
   /** Brings columns into scope, with the given values. */
@@ -192,9 +186,11 @@ export class Program {
     return `(${[...stores, call]})`;
   }
 
-  /** For the body of any loop that could run long. */
-  pace(): Code {
-    return `if ((++turns & ${this.isInKernel ? KERNEL_PACE_MASK : PACE_MASK}) === 0) { const pause = frame.control.pace(); if (pause) yield pause; }`;
+  /** For the body of any loop that could run long. `most` bounds its turns, if that is known outside any kernel. */
+  pace(most?: Code): Code {
+    const mask = (this.#kernel ? STEP_TURNS : STEP_ROWS) - 1;
+    const code = `if ((++turns & ${mask}) === 0) { const pause = frame.control.pace(); if (pause) yield pause; }`;
+    return most && this.#kernel ? this.#kernel.bounded(code, most) : code;
   }
 
   /** Something that `===` and Map find equal exactly for equal values, NULL included. `value` is a name. */
@@ -205,11 +201,15 @@ export class Program {
 
   build<F>(keyword: 'function' | 'function*', parameters: Code, body: Code): F {
     const source = `'use strict'; var ${['_', ...[...this.#values.keys()].map((name, i) => `${name} = refs[${i}]`)]};
+      ${this.#definitions.join('\n')}
       return ${keyword} (${parameters}) {
         const env = frame.env; let ${['turns = 0', ...this.#outermost.variables]};
         ${this.setup.join('\n')}
         ${body}
       };`;
-    return instantiate(source, [...this.#values.values()]);
+    const refs = [...this.#values.values()];
+    // V8 optimizes a function that has been made only once for that closure alone, and a new plan would start afresh.
+    if (this.#definitions.length > 0) instantiate(source, refs);
+    return instantiate(source, refs);
   }
 }

@@ -60,6 +60,7 @@ export function sievableColumns(plan: Plan, id: ColumnId): ColumnId[] {
       return plan.columnar ? [id] : [];
     case 'filter':
     case 'gather':
+    case 'dispatch':
       return sievableColumns(plan.input, id);
     case 'project':
     case 'aggregate': {

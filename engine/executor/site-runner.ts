@@ -63,7 +63,9 @@ export class SiteRunner {
     private readonly catalog: Catalog,
     private readonly plan: PlanOf<'gather' | 'dispatch'>,
   ) {
-    this.positions = plan.kind === 'gather' ? fragmentPruner(catalog, plan) : () => [...plan.nodes.keys()];
+    const all = plan.kind === 'gather' ? fragmentPruner(catalog, plan) : () => [...plan.nodes.keys()];
+    const takers = plan.kind === 'gather' ? plan.sharedBy : undefined;
+    this.positions = takers ? (frame) => all(frame).filter((at) => at % takers === frame.site?.position) : all;
     this.#isCompound = plan.kind === 'dispatch' || somePlan(plan.input, ({ kind }) => kind === 'join');
   }
 

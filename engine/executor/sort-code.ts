@@ -42,7 +42,7 @@ export class SorterCode {
     const isKept = this.sorting.keep === undefined ? '' : `!${sorter}.dropIfLate() && `;
     return `if (${this.#beatsCutoff()}) {
       ${this.#forms.map(({ code }, i) => `${this.#arrays[i]}.push(${code});`).join(' ')}
-      if (${isKept}++${sorter}.size % ${MEASURED_ROWS} === 0 && ${sorter}.isFull()) yield* ${sorter}.relieve();
+      if (${isKept}++${sorter}.size % ${MEASURED_ROWS} === 0 && ${sorter}.isFull()) ${program.soon(`yield* ${sorter}.relieve();`)}
     }`;
   }
 

@@ -14,7 +14,6 @@ import { classesOf, compileFilters } from './fragment-scan.ts';
 import { Frame } from './frame.ts';
 import { isWhole } from './key-numbers.ts';
 import type { Code, Program } from './program.ts';
-import { steppedCode } from './range-code.ts';
 import { bindKept } from './scaled.ts';
 import { compileSegmentSource } from './segment-source.ts';
 import { sievesOf } from './sieves.ts';
@@ -113,14 +112,12 @@ export function vectorScanCode(
 ): Code {
   const [run, i] = [program.name('run'), program.name('i')];
   const open = program.withOuter(plan, `${program.ref(compileRuns(program.catalog, plan, scan, conjuncts))}(frame)`);
-  const { definition, call } = program.kernel('vectors, rows, from, to', () => {
+  const at = program.name('at');
+  const parameters = { vectors: `${run}.vectors`, rows: `${run}.rows` };
+  const loop = program.kernel({ i: at, from: `${run}.start`, to: `${run}.end`, parameters }, () => {
     for (const [position, column] of scan.columns.entries())
       bindVector(program, column, program.inKernel(`vectors[${position}]`), i);
-    return `for (let at = from; at < to; at++) { const ${i} = rows[at]; ${consume()} }`;
+    return `const ${i} = rows[${at}]; ${consume()}`;
   });
-  return `${definition}
-    for (const ${run} of ${open}) {
-      if (${run} instanceof Promise) yield ${run};
-      else ${steppedCode(program, `${run}.start`, `${run}.end`, (range) => call(`${run}.vectors, ${run}.rows, ${range}`))}
-    }`;
+  return `for (const ${run} of ${open}) { if (${run} instanceof Promise) yield ${run}; else ${loop} }`;
 }

@@ -153,7 +153,9 @@ class Describer {
         const count = `${this.#positions(plan).length} of ${plan.fragments.length} fragments`;
         return {
           type,
-          title: plan.colocated ? type : `${type}: ${count}${filtered}`,
+          title: plan.colocated
+            ? type
+            : `${type}: ${count}${plan.sharedBy ? `, shared by ${plan.sharedBy} nodes` : ''}${filtered}`,
           properties: { Fragments: count, 'Bit Vector Key': probe },
         };
       }
@@ -196,7 +198,7 @@ class Describer {
         return this.#joinHeading(plan);
       case 'aggregate': {
         const keys = this.#list(plan.groups.map(({ value }) => value));
-        const mode = plan.step ? { partial: 'Partial', final: 'Finalize' }[plan.step] : 'Simple';
+        const mode = !plan.step ? 'Simple' : plan.step === 'partial' || plan.emitsStates ? 'Partial' : 'Finalize';
         const name = `${plan.step ? `${mode} ` : ''}${keys.length > 0 ? 'HashAggregate' : 'Aggregate'}`;
         const properties = {
           Strategy: keys.length > 0 ? 'Hashed' : 'Plain',

@@ -1,5 +1,6 @@
 // Where to aggregate: here, at each site and then here, or at sites that each take some of the groups.
 
+import type { NodeName } from '../../catalog/schema/placement.ts';
 import { int8 } from '../../catalog/types/integer.ts';
 import { type ColumnRef, constant, isNull, not } from '../algebra/expression.ts';
 import { type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
@@ -8,9 +9,14 @@ import { canMerge } from '../executor/accumulators.ts';
 import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';
 import { exchanged } from './exchanges.ts';
 import type { Planner } from './planner.ts';
-import { HERE, type Share, type Spread } from './sites.ts';
+import { HERE, type Share, type Sites, type Spread } from './sites.ts';
 
 type Aggregate = PlanOf<'aggregate'>;
+
+/** However many groups there are, their sizes take few values. */
+const DISTINCT_COUNTS = 200;
+/** With fewer sites, a further hop takes longer than hearing from them all. */
+const MIN_MERGED_SITES = 8;
 
 /** A LATERAL item's copy of an outer column may be made NULL by an outer join while the rest of that row stays. */
 function copiesOuterColumn(plan: Plan): boolean {
@@ -34,6 +40,7 @@ export function aggregateChoices(planner: Planner, logical: Aggregate, source: C
   estimates.declare(
     plan.aggregates.map(({ column }) => column),
     groups,
+    plan.aggregates.map(({ fn }) => (fn.startsWith('count(') ? Math.min(groups, DISTINCT_COUNTS) : undefined)),
   );
   const step = (fields: Partial<Aggregate>, input: Costed, rows: number, { scale, count }: Share): Costed => {
     const bytes = rows * (48 + estimates.bytesOf(outputOf(plan)));
@@ -64,6 +71,16 @@ export function aggregateChoices(planner: Planner, logical: Aggregate, source: C
     const partial = merges ? step({ step: 'partial' }, local.cheapest, partials, sites) : undefined;
     if (partial) here.push(step(finish, topology.collect(sites, partial), groups, HERE));
     const nodes = planner.distributes && !planner.repeats ? topology.idleNodes() : [];
+    const mergers = partial && mergersFor(planner, sites, nodes);
+    if (partial && mergers) {
+      const states = step(
+        { ...finish, emitsStates: true },
+        topology.share(sites, partial, mergers),
+        Math.min(partials, groups * mergers.count),
+        mergers,
+      );
+      here.push(step(finish, topology.collect(mergers, states), groups, HERE));
+    }
     const [key] = plan.groups.toSorted((a, b) => estimates.distinct(b.value) - estimates.distinct(a.value));
     if (!key || nodes.length < 2) continue;
     const workers = topology.workers(nodes, [key.column.type]);
@@ -78,6 +95,13 @@ export function aggregateChoices(planner: Planner, logical: Aggregate, source: C
   const extremes = byExtremes(planner, plan, source);
   here.push(step({}, source.cheapest, groups, HERE), extremes && step({}, extremes, 1, HERE));
   return topology.either(unordered(cheapestOf(here) as Costed), spreads);
+}
+
+/** The nodes that each merge the partial results of some fragments, so that none takes in more than √n of n. */
+function mergersFor({ topology }: Planner, { operator, count }: Sites, idle: readonly NodeName[]): Sites | undefined {
+  const others = idle.filter((name) => name !== topology.here);
+  if (operator.kind !== 'gather' || Math.min(count, idle.length) < MIN_MERGED_SITES) return undefined;
+  return topology.workers(others.slice(0, Math.ceil(Math.sqrt(count))));
 }
 
 /** If all that is asked for is the least or greatest of indexed columns, the first row in each order will do. */

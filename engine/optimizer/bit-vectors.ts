@@ -57,7 +57,8 @@ export function withBitVector(planner: Planner, build: Costed, probe: Costed, ke
 export function sieved({ estimates }: Planner, build: Costed, probe: Costed, [key]: readonly JoinKey[]): Costed {
   let grouping: Plan = probe;
   const isOnTheWay = (plan: Plan) =>
-    ['project', 'filter', 'gather'].includes(plan.kind) || (plan.kind === 'aggregate' && plan.step === 'final');
+    ['project', 'filter', 'gather', 'dispatch'].includes(plan.kind) ||
+    (plan.kind === 'aggregate' && plan.step === 'final');
   while (isOnTheWay(grouping)) grouping = (grouping as { input: Plan }).input;
   if (grouping.kind !== 'aggregate' || !key || !isIntegerType(key.left.type)) return probe;
   if (key.left.kind !== 'column' || sievableColumns(probe, key.left.id).length === 0) return probe;

@@ -40,6 +40,9 @@ export interface Spread {
   readonly keys?: readonly (readonly ColumnId[])[];
 }
 
+/** Calls that are made together mostly overlap. */
+const latencyOf = (calls: number): number => COST.remoteCall * (1 + (calls - 1) / 4);
+
 /** One planner's view of the cluster. */
 export class Topology {
   readonly here: NodeName;
@@ -141,9 +144,18 @@ export class Topology {
     const plan = { ...sites.operator, input, order } as Plan;
     const merging = order.length > 0 ? rows * Math.log2(sites.count) * COST.compare * 2 : 0;
     if (away === 0) return costed(plan, rows, startup, cost + merging);
-    const latency = COST.remoteCall * (1 + (sites.count - 1) / 4);
+    const latency = latencyOf(sites.count);
     const shipping = this.shipping(input, sites.nodes) * away * (sites.scale + this.scaleOf([at]));
     return costed(plan, rows, startup + latency, cost + latency + shipping + merging);
+  }
+
+  /** Runs `input` at a table's fragments, and brings the rows of each to one of `takers`. */
+  share(sites: Sites, input: Costed, takers: Sites): Costed {
+    const { rows, startup, cost } = input.estimate;
+    const latency = latencyOf(sites.count / takers.count);
+    const shipping = this.shipping(input, sites.nodes) * (sites.scale + takers.scale);
+    const plan = { ...sites.operator, input, order: [], sharedBy: takers.count } as Plan;
+    return costed(plan, rows, startup + latency, cost + latency + shipping);
   }
 
   /** A spread's rows, as one node gets them. */

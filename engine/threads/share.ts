@@ -1,8 +1,9 @@
 // The node's side of a shared aggregate: it works on the scan itself, and hands segments to the helpers between its own.
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { SegmentStream, Stretches } from '../../storage/columns/scan.ts';
 import type { Stream } from '../../storage/stream.ts';
+import type { PlanOf } from '../algebra/plan.ts';
 import { outerColumnsOf } from '../algebra/walk.ts';
 import { compilePlan } from '../executor/compile.ts';
 import type { Frame, Runner } from '../executor/frame.ts';
@@ -10,9 +11,10 @@ import { interleave } from '../executor/interleave.ts';
 import { compileSegmentSource } from '../executor/segment-source.ts';
 import { sievesOf } from '../executor/sieves.ts';
 import { feedScans } from '../executor/vector-scan.ts';
+import { treeName } from '../tables/layout.ts';
 import { Mailbox } from './mailbox.ts';
 import type { Delivery, FromHelper, HelperTask } from './messages.ts';
-import type { Split } from './split.ts';
+import { MIN_SHARED_ROWS, type Split } from './split.ts';
 
 /** One scan that several readers take segments from. */
 class SharedScan {
@@ -107,6 +109,15 @@ export function compileShared(catalog: Catalog, { plan, scans, driver }: Split):
     };
   }
 
+  /** The estimate was for all sites, and a scan with no gather of its own reads only this site's fragment. */
+  function isLong({ node, fragment, site }: Frame): boolean {
+    const scan = scans[driver] as Split['scans'][number];
+    if (scan.kind === 'gather' && !scan.colocated) return true;
+    const { storage } = (scan.kind === 'gather' ? scan.input : scan) as PlanOf<'fragmentScan'>;
+    const { id, store } = must(scan.kind === 'gather' ? scan.fragments[site?.position ?? 0] : fragment);
+    return node.estimatedRows(store, treeName(storage, id)) >= MIN_SHARED_ROWS;
+  }
+
   function* workThenDismiss(frame: Frame, helpers: readonly Helper[]): Stream {
     yield* own(frame);
     for (const { involved, mailbox } of helpers) if (!involved) mailbox.close();
@@ -116,9 +127,8 @@ export function compileShared(catalog: Catalog, { plan, scans, driver }: Split):
     const start = (scan: number) => (sources[scan] as (typeof sources)[number])(frame);
     const shared = new SharedScan(start(driver));
     const open = (scan: number) => (scan === driver ? shared.read() : start(scan));
-    const ports =
-      frame.node.host.threads?.start(taskFor(frame), frame.env.settings.number('max_parallel_workers_per_gather')) ??
-      [];
+    const most = isLong(frame) ? frame.env.settings.number('max_parallel_workers_per_gather') : 0;
+    const ports = (most > 0 && frame.node.host.threads?.start(taskFor(frame), most)) || [];
     const helpers = ports.map((port) => new Helper(new Mailbox(port), driver, open));
     try {
       yield* interleave([workThenDismiss(feedScans(frame, open), helpers), ...helpers.map((helper) => helper.serve())]);

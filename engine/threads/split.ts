@@ -23,7 +23,7 @@ defineSetting({
 });
 
 /** A shorter scan is over before another thread could help. */
-const MIN_SHARED_ROWS = 250_000;
+export const MIN_SHARED_ROWS = 250_000;
 /** Each thread's groups are copied and merged, which must cost far less than finding them did. */
 const MAX_GROUPS_PER_ROW = 1 / 40;
 

@@ -72,4 +72,3 @@ inert('default_with_oids', 'off', {
   },
 });
 oneOf('array_nulls', 'on');
-oneOf('transform_null_equals', 'off');

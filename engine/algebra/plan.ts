@@ -198,6 +198,8 @@ export type Plan =
         result: readonly ColumnRef[];
         /** The columns that an update assigns, for `UPDATE OF` triggers. */
         sets?: readonly number[];
+        /** Each row is written before the next is computed, for a routine that could tell. */
+        inTurn?: boolean;
         /** Under row security: each raises an error unless a new `row` of the table may be written by that action. */
         admits?: Readonly<{ row: readonly ColumnRef[]; insert: Expr; update: Expr }>;
         /** For MERGE, which joins on `recheck`, and for ON CONFLICT DO UPDATE. The first that applies is taken. */

@@ -30,6 +30,8 @@ function scrollsByDefault(plan: Plan): boolean {
   if (plan.kind === 'values') return plan.columns.length > 0;
   if (plan.kind === 'setOperation')
     return plan.op === 'union' && plan.inputs.every((input) => scrollsByDefault(input.plan));
+  // WITH TIES is a filter on a rank. A window that the user wrote has a projection above it.
+  if (plan.kind === 'filter' && plan.input.kind === 'window') return scrollsByDefault(plan.input.input);
   if (plan.kind === 'project' || plan.kind === 'filter' || plan.kind === 'limit' || plan.kind === 'with')
     return scrollsByDefault(plan.input);
   return ['scan', 'sort', 'functionScan', 'cteScan', 'recursive'].includes(plan.kind);

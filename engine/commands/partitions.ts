@@ -21,6 +21,7 @@ import { Scope } from '../sql/scope.ts';
 import { referencesInto } from '../tables/foreign-keys.ts';
 import { defineAlterAction } from './alter-actions.ts';
 import { lockForChange, newOid, replaceObject } from './catalog-changes.ts';
+import { refuseInBlock } from './command.ts';
 import { copiedCheck, copiedDependencies, copiedIndex, numberIn, withCopiedIndex } from './copies.ts';
 import { keyOver } from './index-keys.ts';
 import { findRelation, requireTable } from './object-kinds.ts';
@@ -281,7 +282,9 @@ function* checkUnreferenced(statement: Statement, partition: Table): Task<void> 
 
 defineAlterAction('AT_DetachPartition', {
   *run(statement, { object: parent, command }) {
-    let table = requireTable(statement, must(as(command.def, 'PartitionCmd')?.name));
+    const { name, concurrent } = must(as(command.def, 'PartitionCmd'));
+    if (concurrent) refuseInBlock(statement, 'ALTER TABLE ... DETACH CONCURRENTLY');
+    let table = requireTable(statement, must(name));
     if (table.partitionOf?.table !== parent.oid)
       throw new SqlError(
         SqlState.undefinedTable,

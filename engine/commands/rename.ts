@@ -6,6 +6,7 @@ import { columnsOf, membersOf, type Part, type PartList } from '../../catalog/sc
 import { isTemporary, requireSchema } from '../../catalog/schema/names.ts';
 import { type CatalogObject, findColumn, type Oid } from '../../catalog/schema/objects.ts';
 import { partitionsOf } from '../../catalog/schema/partitions.ts';
+import { isSuperuser } from '../../catalog/schema/privileges.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
 import { nameOfRange } from '../sql/ast.ts';
@@ -135,6 +136,9 @@ defineDdl('AlterObjectSchemaStmt', schemaTag, function* (statement, node) {
   const schema = node.newschema === 'pg_temp' ? undefined : requireSchema(statement, must(node.newschema));
   if (!schema || schema.temporary || isTemporary(catalog, object))
     throw refuse('cannot move objects into or out of temporary schemas');
+  // A built-in schema is shared by all databases, and what it holds would be too.
+  if (isSuperuser(statement) && !catalog.objects.has(schema.oid))
+    throw refuse(`cannot move objects into ${schema.name}`);
   refuseBuiltin(statement, schema);
   if (object.kind === 'extension') return yield* change(statement, { ...object, schema: schema.oid });
   const owned = catalog.all('sequence').filter(({ ownedBy }) => ownedBy?.table === object.oid);

@@ -126,23 +126,21 @@ const PLAIN = {
   settings: {},
 } as const;
 
+function returnAsSelect(node: Ast): Ast {
+  const val = as(node, 'ReturnStmt')?.returnval;
+  if (!val) return node;
+  return {
+    SelectStmt: { targetList: [{ ResTarget: { val } }], op: 'SETOP_NONE', limitOption: 'LIMIT_OPTION_DEFAULT' },
+  };
+}
+
 /** A body that is written as SQL, and not as a string, is bound now and keeps its meaning as a view does. */
 function withStatements(statement: Statement, routine: Routine, body: Ast): Routine {
   if (routine.language !== 'sql') throw invalid('inline SQL function body only valid for language SQL');
   if (inputTypes(routine).some(isPolymorphic))
     throw invalid('SQL function with unquoted function body cannot have polymorphic arguments');
   const returned = as(body, 'ReturnStmt')?.returnval;
-  const trees: Ast[] = returned
-    ? [
-        {
-          SelectStmt: {
-            targetList: [{ ResTarget: { val: returned } }],
-            op: 'SETOP_NONE',
-            limitOption: 'LIMIT_OPTION_DEFAULT',
-          },
-        },
-      ]
-    : itemsOf(itemsOf(body)[0]);
+  const trees = (returned ? [body] : itemsOf(itemsOf(body)[0])).map(returnAsSelect);
   if (!trees.every(isQuery)) throw unsupported('a command in an unquoted SQL function body');
   const variables = new RoutineVariables(sqlNames(routine), signatureOf(statement, routine).parameters, 'use_column');
   const stored = trees.map((tree) => storeQuery(statement, tree, 'functions', variables));

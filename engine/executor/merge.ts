@@ -11,10 +11,9 @@ import { outputOf } from '../algebra/walk.ts';
 import { pick } from '../tables/layout.ts';
 import type { Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
-import { compilePlan } from './compile.ts';
 import { compileExpressions } from './evaluate.ts';
 import type { Frame, Runner } from './frame.ts';
-import { compileRecheck, compileWriter, eachBatch } from './modify.ts';
+import { compileInput, compileRecheck, compileWriter, eachBatch } from './modify.ts';
 import { positionsOf } from './row-order.ts';
 
 /** Within a batch, keys are freed before they are taken. */
@@ -23,7 +22,7 @@ const ACTION_ORDER = ['delete', 'update', 'insert'];
 /** Emits the input rows that it acted on. */
 export function compileMerge(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
   const table = catalog.get(plan.table, 'table');
-  const input = compilePlan(catalog, plan.input);
+  const input = compileInput(catalog, plan);
   const columns = outputOf(plan.input);
   const positions = positionsOf(columns, plan.row);
   const cases = must(plan.cases);

@@ -7,7 +7,7 @@ import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import type { Refusal } from '../../storage/store/write.ts';
 import type { Batch, Stream, Task } from '../../storage/stream.ts';
-import { and, type Expr, FALSE, someExpr } from '../algebra/expression.ts';
+import { and, FALSE } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import { Progress } from '../session/progress.ts';
@@ -18,9 +18,10 @@ import { SKIPPED } from '../tables/triggered-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
 import { writerFor } from '../tables/writers.ts';
-import { compilePlan, type Evaluator } from './compile.ts';
+import { compilePlan, type Evaluator, produce } from './compile.ts';
 import { compileExpressions } from './evaluate.ts';
 import type { Frame, Runner } from './frame.ts';
+import { Program } from './program.ts';
 import { positionsOf } from './row-order.ts';
 
 /** Tries to write or lock the table row in each input row, and gives an output row or a refusal for each. */
@@ -98,6 +99,13 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
   return { positions, untilSettled };
 }
 
+export function compileInput(catalog: Catalog, { input, inTurn }: PlanOf<'modify'>): Runner {
+  if (!inTurn) return compilePlan(catalog, input);
+  const program = new Program(catalog);
+  const loops = produce(program, input, () => `yield [${program.row(outputOf(input))}];`);
+  return program.build('function*', 'frame', loops);
+}
+
 /** Gives the writer for each run of a statement. */
 export function compileWriter(
   catalog: Catalog,
@@ -120,7 +128,7 @@ export const compileRecheck = (catalog: Catalog, plan: PlanOf<'lock' | 'modify'>
 
 export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
   const writerOf = compileWriter(catalog, plan);
-  const input = compilePlan(catalog, plan.input);
+  const input = compileInput(catalog, plan);
   const evaluate =
     plan.action === 'delete' ? undefined : compileExpressions(catalog, outputOf(plan.input), plan.values);
   const { positions, untilSettled } = compileRetries(catalog, plan);
@@ -136,15 +144,7 @@ export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
     const refused = yield* writer.change(changes, snapshot);
     return changes.map((change) => refused.get(change) ?? joined(change.row, change.now ?? change.old));
   }
-  // A volatile routine sees the rows that its statement has written so far.
-  const seesEarlierRows = (expr: Expr) => {
-    const called = expr.kind === 'call' ? catalog.function(expr.fn) : undefined;
-    return called?.kind === 'function' && called.routine !== undefined && called.volatility === 'volatile';
-  };
-  const read: Runner = plan.values.some((value) => someExpr(value, seesEarlierRows))
-    ? (frame) => singly(input(frame))
-    : input;
-  return (frame) => untilSettled(frame, attempt, read(frame));
+  return (frame) => untilSettled(frame, attempt, input(frame));
 }
 
 export function compileLock(catalog: Catalog, plan: PlanOf<'lock'>): Runner {

@@ -20,10 +20,10 @@ import { PartitionWriter } from '../tables/partition-writer.ts';
 import type { StoringWriter, Writer } from '../tables/table-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
-import { compilePlan, type Evaluator } from './compile.ts';
+import type { Evaluator } from './compile.ts';
 import { compileExpressions } from './evaluate.ts';
 import { Frame, type Runner } from './frame.ts';
-import { compileWriter, eachBatch } from './modify.ts';
+import { compileInput, compileWriter, eachBatch } from './modify.ts';
 
 interface Arbiter {
   readonly index: Index;
@@ -159,7 +159,7 @@ function* mapped(rows: Task<Batch>, change: (row: Row) => Value[]): Task<Value[]
 export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
   const table = catalog.get(plan.table, 'table');
   const { excluded, arbiters } = must(plan.conflict);
-  const input = compilePlan(catalog, plan.input);
+  const input = compileInput(catalog, plan);
   const propose = compileExpressions(catalog, outputOf(plan.input), plan.values);
   const both = [...plan.result.slice(0, excluded.length), ...excluded];
   const [update] = must(plan.cases);

@@ -7,12 +7,11 @@ import { isRowType, RECORD_OID, type RecordField } from '../../catalog/types/rec
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import { canCoerce } from '../sql/coerce.ts';
-import { parse } from '../sql/parse.ts';
 import { bindStatement } from '../sql/statement.ts';
-import { currentTree } from '../views/stored-query.ts';
 import type { Activation, Names } from './activation.ts';
 import { RoutineQuery } from './routine-query.ts';
 import { parameterNames, resultRow, type Signature } from './signature.ts';
+import { sqlStatementsOf } from './sql-body.ts';
 import { assigned, spread } from './values.ts';
 
 export const sqlNames = (routine: Routine): Names =>
@@ -26,8 +25,7 @@ const bodies = (_: Catalog) => new WeakMap<Routine, RoutineQuery[]>();
 function bodyOf(env: Env, routine: Routine): RoutineQuery[] {
   let body = env.catalog.derive(bodies).get(routine);
   if (!body) {
-    const trees = routine.statements?.queries.map((query) => currentTree(env, query)) ?? parse(routine.source);
-    body = trees.map((tree) => new RoutineQuery(tree, sqlNames(routine), 'use_column'));
+    body = sqlStatementsOf(env, routine).map((tree) => new RoutineQuery(tree, sqlNames(routine), 'use_column'));
     env.catalog.derive(bodies).set(routine, body);
   }
   return body;

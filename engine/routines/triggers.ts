@@ -35,6 +35,7 @@ import { programOf } from './plpgsql/parser.ts';
 import { Interpreter } from './plpgsql/run.ts';
 import { type Program, TRIGGER_VARIABLES } from './plpgsql/syntax.ts';
 import type { Signature } from './signature.ts';
+import { mayUseTables } from './table-use.ts';
 import { fieldsOfType } from './values.ts';
 
 export type Triggered = Table | View;
@@ -75,17 +76,12 @@ export function triggersFor(
   );
 }
 
-const routineNames = (catalog: Catalog) => new Set(catalog.all('routine').map(({ name }) => name));
-
 /** Whether a trigger could tell which other rows have been written so far. */
 export function seesTables(statement: Statement, { routine, dependsOn = [] }: Trigger): boolean {
   const { catalog } = statement;
   if (BUILTIN_TRIGGERS.has(routine)) return false;
-  const { usesTables, calls } = programOf(statement, catalog.get(routine, 'routine'));
-  const names = catalog.derive(routineNames);
   return (
-    usesTables ||
-    [...calls].some((name) => names.has(name)) ||
+    mayUseTables(statement, catalog.get(routine, 'routine')) ||
     dependsOn.some(({ oid }) => catalog.find(oid)?.kind === 'routine')
   );
 }

@@ -61,6 +61,12 @@ function checkNotGenerated({ name, generated, identity }: Column, overriding?: I
   });
 }
 
+function checkNotComputed({ name, isComputed }: TargetColumn): void {
+  if (!isComputed) return;
+  const message = `cannot write view column "${name}", which is not a column of its base relation`;
+  throw new SqlError(SqlState.featureNotSupported, message);
+}
+
 const byNumber = (values: ReadonlyMap<Column, Expr>) =>
   new Map([...values].map(([{ number }, value]) => [number, value]));
 
@@ -76,11 +82,7 @@ export function assign(
   const values = new Map<Column, Expr>();
   for (const [i, { value: written, location }] of given.entries()) {
     const { column, indirection } = must(targets[i]);
-    if (column.isComputed)
-      throw new SqlError(
-        SqlState.featureNotSupported,
-        `cannot write view column "${column.name}", which is not a column of its base relation`,
-      );
+    checkNotComputed(column);
     if ([...values.keys()].some((other) => other !== column && other.number === column.number))
       throw syntaxError(`multiple assignments to same column "${column.name}"`);
     const value = column.identity && overriding === 'OVERRIDING_USER_VALUE' ? undefined : written;
@@ -108,8 +110,13 @@ export function checkInsertCount(count: number, targets: readonly Target[], isLi
 }
 
 /** A whole stored row, which has no id yet. */
-export function insertedRow({ binder }: Scope, { stored }: WriteTarget, values: ReadonlyMap<Column, Expr>): Expr[] {
+export function insertedRow(
+  { binder }: Scope,
+  { columns, stored }: WriteTarget,
+  values: ReadonlyMap<Column, Expr>,
+): Expr[] {
   const given = byNumber(values);
+  for (const column of columns) if (column.default) checkNotComputed(column);
   for (const column of stored) if (column.default && !given.has(column.number)) checkNotGenerated(column);
   return [constant(int8.oid, null), ...stored.map((column) => given.get(column.number) ?? defaultOf(binder, column))];
 }

@@ -25,6 +25,7 @@ import { bindPolymorphic } from './polymorphism.ts';
 import { fieldsOfRow } from './rows.ts';
 import { Scope } from './scope.ts';
 import { findType } from './type-names.ts';
+import { refuseGeometry, refuseUnbuilt } from './unbuilt.ts';
 
 /** The functions that a name may mean, in the order of the search path. */
 export function functionsNamed({ env, catalog }: Binder, written: QualifiedName): SqlFunction[] {
@@ -119,5 +120,10 @@ export function applyFunction(
   const signature = `function ${displayName(name)}(${args.map((arg) => binder.typeName(arg)).join(', ')})`;
   const fields = { location, hint: 'You might need to add explicit type casts.' };
   if (found === 'ambiguous') throw new SqlError(SqlState.ambiguousFunction, `${signature} is not unique`, fields);
+  if ((name.schema ?? 'pg_catalog') === 'pg_catalog' && !functionsNamed(binder, name).some(({ routine }) => routine)) {
+    refuseUnbuilt('function', name.name, location);
+    const figure = findType(binder.env, name)?.oid ?? [];
+    refuseGeometry(binder.catalog, args.map(({ type }) => type).concat(figure), signature, location);
+  }
   throw new SqlError(SqlState.undefinedFunction, `${signature} does not exist`, fields);
 }

@@ -15,6 +15,7 @@ import type { Binder } from './binder.ts';
 import { toDomain } from './domains.ts';
 import { isPolymorphic } from './polymorphic-types.ts';
 import { membersOfRow, rowOf } from './rows.ts';
+import { refuseGeometry } from './unbuilt.ts';
 
 const READS_CLOCK = /now|today|tomorrow|yesterday/i;
 
@@ -140,11 +141,9 @@ export function coerce(
 ): Expr {
   const coerced = tryCoerce(binder, expr, target, context, typmod);
   if (coerced) return coerced;
-  throw new SqlError(
-    SqlState.cannotCoerce,
-    `cannot cast type ${binder.typeName(expr)} to ${binder.typeName({ type: target })}`,
-    { location },
-  );
+  const types = `type ${binder.typeName(expr)} to ${binder.typeName({ type: target })}`;
+  refuseGeometry(binder.catalog, [expr.type], `a cast of ${types}`, location);
+  throw new SqlError(SqlState.cannotCoerce, `cannot cast ${types}`, { location });
 }
 
 /** For the argument of a clause, such as WHERE or LIMIT. */

@@ -21,6 +21,7 @@ import { bindExpression } from './expression.ts';
 import { applyOperator } from './operators.ts';
 import { fieldsOfRow, form, noSuchField, wholeRow } from './rows.ts';
 import { columnOf, onlyNamed, type Scope } from './scope.ts';
+import { refuseGeometry } from './unbuilt.ts';
 
 const mismatch = (message: string, location?: number) => new SqlError(SqlState.datatypeMismatch, message, { location });
 
@@ -88,6 +89,7 @@ function hstoreKey(scope: Scope, [first, another]: readonly A_Indices[]): Expr {
 function bindSubscripts(scope: Scope, array: Expr, indices: readonly A_Indices[], location?: number) {
   const { binder } = scope;
   const { element } = binder.catalog.type(array.type);
+  refuseGeometry(binder.catalog, [array.type], `a subscript of a ${binder.typeName(array)}`, location);
   if (!element)
     throw mismatch(
       `cannot subscript type ${binder.typeName(array)} because it does not support subscripting`,

@@ -3,7 +3,8 @@ import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { checkMerge } from '../access/queries.ts';
 import { securedChange } from '../access/row-security.ts';
 import { type ColumnRef, caseOf, conjunctsOf, type Expr, FALSE, isNull, not, TRUE } from '../algebra/expression.ts';
-import type { ChangeCase, Plan, PlanOf } from '../algebra/plan.ts';
+import type { ChangeCase, Plan } from '../algebra/plan.ts';
+import { inTurnIfSeen } from '../routines/table-use.ts';
 import { planOf, relationNamed } from '../views/expand.ts';
 import { type WriteTarget, writeTargetNamed } from '../views/updatable.ts';
 import {
@@ -87,7 +88,7 @@ export function bindMerge(outer: Scope, node: MergeStmt): BoundQuery {
     right: planOf(binder, target),
     conjuncts: recheck,
   };
-  const plan: PlanOf<'modify'> = {
+  const plan = inTurnIfSeen(binder.env, {
     kind: 'modify',
     action: 'merge',
     input,
@@ -100,6 +101,6 @@ export function bindMerge(outer: Scope, node: MergeStmt): BoundQuery {
     recheck,
     result: [],
     cases,
-  };
+  });
   return { plan: table.security ? securedChange(table.security, plan, []) : plan, columns: [] };
 }

@@ -10,6 +10,7 @@ import { securedChange } from '../access/row-security.ts';
 import type { Expr } from '../algebra/expression.ts';
 import { filter, ONE_ROW, type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { isLateral, isVolatile, outputOf } from '../algebra/walk.ts';
+import { inTurnIfSeen } from '../routines/table-use.ts';
 import { planOf } from '../views/expand.ts';
 import { type WriteTarget, writeTargetNamed } from '../views/updatable.ts';
 import {
@@ -49,7 +50,7 @@ function finish(
     'onConflictClause' in node && node.onConflictClause
       ? bindOnConflict(scope, target, written, node.onConflictClause)
       : undefined;
-  const outcome = onConflict ? [scope.binder.newColumn({ type: xid.oid }, 'xmax')] : [];
+  const outcome = onConflict?.conflict ? [scope.binder.newColumn({ type: xid.oid }, 'xmax')] : [];
   const modify: PlanOf<'modify'> = {
     kind: 'modify',
     table: target.relation.oid,
@@ -69,8 +70,13 @@ function finish(
     // A conflict target reads the columns that it names.
     ...('onConflictClause' in node && node.onConflictClause?.infer ? written.row : []),
   ];
+  const change = inTurnIfSeen(
+    scope.binder.env,
+    modify,
+    projection.assignments.map(({ value }) => value),
+  );
   const input = filter(
-    security ? securedChange(security, modify, expressions()) : modify,
+    security ? securedChange(security, change, expressions()) : change,
     fields.action === 'delete' ? [] : checks,
   );
   return { plan: { kind: 'project', input, columns: projection.assignments }, columns };

@@ -47,6 +47,12 @@ function hasClass(index: Index, keys: readonly Expr[], key: Expr, name: string |
   );
 }
 
+const noArbiter = () =>
+  new SqlError(
+    SqlState.invalidColumnReference,
+    'there is no unique or exclusion constraint matching the ON CONFLICT specification',
+  );
+
 function inferArbiters(outer: Scope, table: Table, target: RowRange, infer: InferClause): Index[] {
   const { conname, indexElems, whereClause, location } = infer;
   if (conname !== undefined) {
@@ -81,10 +87,7 @@ function inferArbiters(outer: Scope, table: Table, target: RowRange, infer: Infe
     );
   });
   if (found.length > 0) return found;
-  throw new SqlError(
-    SqlState.invalidColumnReference,
-    'there is no unique or exclusion constraint matching the ON CONFLICT specification',
-  );
+  throw noArbiter();
 }
 
 /** A subquery for the stored row that has the same key as `proposed`. */
@@ -109,11 +112,21 @@ export function bindOnConflict(
   node: OnConflictClause,
 ): Pick<PlanOf<'modify'>, 'conflict' | 'cases' | 'sets'> {
   const table = written.relation;
-  if (table.kind !== 'table') throw unsupported('ON CONFLICT on an attached table or through an INSTEAD OF trigger');
   const { action, infer, targetList, whereClause, location } = node;
   const updates = action === 'ONCONFLICT_UPDATE';
   if (updates && !infer)
     throw syntaxError('ON CONFLICT DO UPDATE requires inference specification or constraint name', location);
+  // A view whose trigger does the writing has no key, and so never a conflict.
+  if (table.kind === 'view' && infer) throw noArbiter();
+  if (table.kind === 'view') return {};
+  if (table.kind !== 'table') throw unsupported('ON CONFLICT on an attached table');
+  const excluded = written.open('excluded').range;
+  const scope = outer.seeing([target, { ...excluded, hidden: undefined }]);
+  const update = updates && {
+    action: 'update' as const,
+    values: updatedRow(scope, written, targetList, target.row),
+    when: and(bindWhere(scope, whereClause)),
+  };
   const indexes = infer
     ? inferArbiters(outer, table, target, infer)
     : table.indexes.filter(({ unique, excludes }) => unique || excludes);
@@ -124,18 +137,10 @@ export function bindOnConflict(
       SqlState.objectNotInPrerequisiteState,
       'ON CONFLICT does not support deferrable unique constraints as arbiters',
     );
-  const excluded = written.open('excluded').range;
   const arbiters = indexes.map((index) => ({
     index: index.oid,
     rival: index.excludes ? FALSE : rivalOf(outer, table, index, excluded),
   }));
   const conflict = { excluded: excluded.row, arbiters };
-  if (!updates) return { conflict, cases: [] };
-  const scope = outer.seeing([target, { ...excluded, hidden: undefined }]);
-  const values = updatedRow(scope, written, targetList, target.row);
-  return {
-    conflict,
-    sets: columnsSetBy(written, targetList),
-    cases: [{ action: 'update', when: and(bindWhere(scope, whereClause)), values }],
-  };
+  return update ? { conflict, sets: columnsSetBy(written, targetList), cases: [update] } : { conflict, cases: [] };
 }

@@ -2,6 +2,7 @@
 
 import type { A_Expr } from 'libpg-query';
 import { must, unsupported } from '../../catalog/errors.ts';
+import { defineSetting } from '../../catalog/settings.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { and, caseOf, constant, type Expr, isNull, not, or, someExpr, TRUE } from '../algebra/expression.ts';
@@ -12,10 +13,11 @@ import { as, describeKind, itemsOf, stringsOf } from './ast.ts';
 import type { Binder } from './binder.ts';
 import { canCoerce, coerce, findCommonType, orText, toBoolean } from './coerce.ts';
 import { checkCollations } from './collation.ts';
+import { asCondition } from './conditions.ts';
 import { bindExpression } from './expression.ts';
 import { applyOperator, withValue } from './operators.ts';
 import { compareRows, pairUp } from './row-comparison.ts';
-import { anonymousRow } from './rows.ts';
+import { anonymousRow, nullTest } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { compareWithSubquery } from './subquery.ts';
 import { bindRowMembers } from './targets.ts';
@@ -100,11 +102,24 @@ function bindRowOperator(
   return kind === 'AEXPR_DISTINCT' ? differs : not(differs);
 }
 
+defineSetting({
+  name: 'transform_null_equals',
+  initial: 'off',
+  description: 'Reads x = NULL as x IS NULL.',
+  kind: 'bool',
+});
+
+const comparedWithNull = ({ lexpr, rexpr }: A_Expr): Ast | undefined =>
+  as(rexpr, 'A_Const')?.isnull ? lexpr : as(lexpr, 'A_Const')?.isnull ? rexpr : undefined;
+
 export function bindOperator(scope: Scope, node: A_Expr): Expr {
   const { kind, name, lexpr, rexpr, location } = node;
   const { binder } = scope;
   const operator = stringsOf(name).slice(-2).join('.');
   checkCollations([lexpr, rexpr]);
+  const tested = kind === 'AEXPR_OP' && operator === '=' && comparedWithNull(node);
+  if (tested && binder.env.settings.isOn('transform_null_equals'))
+    return nullTest(binder, bindExpression(scope, tested), true);
   const members = bindRowMembers(scope, lexpr);
   const rowTest = members && bindRowOperator(scope, must(stringsOf(name).at(-1)), members, node);
   if (rowTest) return rowTest;
@@ -144,9 +159,15 @@ export function bindOperator(scope: Scope, node: A_Expr): Expr {
       const [low, high] = itemsOf(rexpr) as [Ast, Ast];
       const test = (op: string, bound: Ast) => {
         const others = members && bindRowMembers(scope, bound);
-        return others
-          ? compareRows(binder, op, members, others, location)
-          : applyOperator(binder, op, [must(left), bindExpression(scope, bound)], location);
+        if (others) return compareRows(binder, op, members, others, location);
+        // A parameter keeps the type that the first comparison gave it.
+        const value = lexpr && 'ParamRef' in lexpr ? bindExpression(scope, lexpr) : must(left);
+        return asCondition(
+          scope,
+          applyOperator(binder, op, [value, bindExpression(scope, bound)], location),
+          'AND',
+          location,
+        );
       };
       const within = (from: Ast, to: Ast) => and([test('>=', from), test('<=', to)]);
       const inside = kind.endsWith('SYM') ? or([within(low, high), within(high, low)]) : within(low, high);

@@ -11,6 +11,7 @@ import type { Binder } from './binder.ts';
 import { coerce } from './coerce.ts';
 import type { Overload } from './overloads.ts';
 import { resolveOverload } from './overloads.ts';
+import { refuseGeometry } from './unbuilt.ts';
 
 /** A symbol such as `=` has a hundred meanings, and statements ask for the same few again and again. */
 const resolvedOperators = () => new Map<string, Overload>();
@@ -56,6 +57,7 @@ export function resolveOperator(
     const hint = 'You might need to add explicit type casts.';
     if (found === 'ambiguous')
       throw new SqlError(SqlState.ambiguousFunction, `operator is not unique: ${signature}`, { location, hint });
+    refuseGeometry(catalog, types, `operator ${signature}`, location);
     throw new SqlError(SqlState.undefinedFunction, `operator does not exist: ${signature}`, { location, hint });
   }
   if (found === builtin) known.set(key, found);

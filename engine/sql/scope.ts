@@ -8,6 +8,7 @@ import type { WindowCall, WindowSpec } from '../algebra/window.ts';
 import type { Ast } from './ast.ts';
 import type { Binder } from './binder.ts';
 import type { WithQueries } from './named-rows.ts';
+import { refuseUnbuilt } from './unbuilt.ts';
 
 export interface NamedColumn {
   readonly name: string;
@@ -164,6 +165,7 @@ export class Scope {
       ? columnOf(this.requireRange(path.slice(0, -1), location), name, location)
       : this.findColumn(name, location);
     if (found) return found;
+    if (this.ranges.some(({ hidden }) => hidden)) refuseUnbuilt('column', name, location);
     throw new SqlError(
       SqlState.undefinedColumn,
       `column ${qualified ? path.slice(-2).join('.') : `"${name}"`} does not exist`,

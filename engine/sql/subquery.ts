@@ -89,7 +89,14 @@ export function bindSubquery(scope: Scope, node: SubLink): Expr {
   const { subLinkType, testexpr, operName, location } = node;
   const { plan, columns } = bindInner(scope, node);
   if (subLinkType === 'EXISTS_SUBLINK')
-    return { kind: 'subquery', mode: 'exists', type: bool.oid, plan: firstRows(plan, 1), columns: [], args: [] };
+    return {
+      kind: 'subquery',
+      mode: 'exists',
+      type: bool.oid,
+      plan: firstRows(plan, 1),
+      columns: [],
+      args: [],
+    };
   if (!testexpr) {
     const [column] = columns;
     if (!column || columns.length > 1) throw syntaxError('subquery must return only one column', location);
@@ -97,6 +104,8 @@ export function bindSubquery(scope: Scope, node: SubLink): Expr {
   }
   const operands = bindRowMembers(scope, testexpr) ?? [bindExpression(scope, testexpr)];
   checkWidth(columns.length, operands.length, location);
+  if (operands.some((operand) => scope.level.readsAny(operand, scope.level.setCalls)))
+    throw new SqlError(SqlState.datatypeMismatch, 'row comparison operator must not return a set', { location });
   return withValues(binder, operands, (left) => {
     const test = compareRows(binder, stringsOf(operName).at(-1) ?? '=', left, columns, location);
     const any = (arg: Expr): Expr => ({ kind: 'subquery', mode: 'any', type: bool.oid, plan, columns, args: [arg] });

@@ -1,6 +1,6 @@
 import type { TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
-import { located, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { located, SqlError, SqlState } from '../../catalog/errors.ts';
 import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
 import {
   displayName,
@@ -15,9 +15,7 @@ import { findColumn } from '../../catalog/schema/objects.ts';
 import { arrayType } from '../../catalog/types/array.ts';
 import { builtinTypeNamed, extensionOfType, type SqlType, type TypeId } from '../../catalog/types/type.ts';
 import { literalText, qualifiedName, stringsOf, syntaxError } from './ast.ts';
-
-/** PostgreSQL's other types. Naming one that is not defined here is a missing feature, and not a user's mistake. */
-const POSTGRES_TYPES = /^(xml|(pg|txid)_snapshot|(big|small)?serial[248]?)$/;
+import { refuseUnbuilt } from './unbuilt.ts';
 
 export function findType(env: Env, { schema, name }: QualifiedName): SqlType | undefined {
   const schemas = schema === undefined ? effectiveSearchPath(env) : [findSchema(env, schema)?.oid ?? -1];
@@ -57,7 +55,7 @@ export function resolveTypeName(
   const name = qualifiedName(stringsOf(names));
   const type = findType(env, name);
   if (!type && name.schema !== undefined) requireSchema(env, name.schema, location);
-  if (!type && POSTGRES_TYPES.test(name.name)) throw unsupported(`type ${name.name}`, location);
+  if (!type) refuseUnbuilt('type', name.name, location);
   if (!type) throw new SqlError(SqlState.undefinedObject, `type "${displayName(name)}" does not exist`, { location });
   const { oid } = arrayBounds ? located(location, () => arrayType(type)) : type;
   if (typmods.length === 0) return { type: oid, typmod: -1 };

@@ -6,6 +6,7 @@ import type { Plan } from '../../algebra/plan.ts';
 import { mapPlan, replaceIn } from '../../algebra/walk.ts';
 import { callSite, castFunction } from '../../executor/expression-code.ts';
 import { claimForCall } from '../../executor/long-values.ts';
+import { existenceOf } from '../correlation.ts';
 
 /**
  * Evaluates what depends on no row. Only immutable steps are run, since a plan outlives the statement. As in
@@ -53,12 +54,21 @@ export function fold(env: Env, expr: Expr): Expr {
         replaceIn(expr.args[1], (part) => (part.kind === 'column' && part.id === expr.column.id ? value : undefined)),
       );
     }
+    case 'subquery':
+      return expr.mode === 'exists' ? bareExists(expr) : mapArgs(expr, (arg) => fold(env, arg));
     default:
       return foldStep(
         env,
         mapArgs(expr, (arg) => fold(env, arg)),
       );
   }
+}
+
+/** EXISTS computes neither its select list nor its order, so those go before an error in them can be raised. */
+function bareExists(expr: Extract<Expr, { kind: 'subquery' }>): Expr {
+  const { plan } = expr;
+  if (plan.kind !== 'limit' || existenceOf(plan.input) === plan.input) return expr;
+  return { ...expr, plan: { ...plan, input: existenceOf(plan.input) } };
 }
 
 const sameArgs = (a: readonly Expr[], b: readonly Expr[]): boolean =>
@@ -87,7 +97,7 @@ function foldCase(env: Env, expr: Extract<Expr, { kind: 'case' }>): Expr {
 
 /** One step whose arguments are already folded. */
 function foldStep(env: Env, expr: Expr): Expr {
-  if (!('args' in expr) || expr.kind === 'subquery') return expr;
+  if (!('args' in expr)) return expr;
   const { catalog } = env;
   const [first] = expr.args;
   const result = (value: Value): Expr => ({ kind: 'const', type: expr.type, typmod: expr.typmod, value });

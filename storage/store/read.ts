@@ -28,7 +28,7 @@ export function lookUpNow(
 ): Value[] | undefined | StoreTransaction {
   trees.readSetOf(view)?.addKey(tree, key);
   trees.checkReadable(view.snapshot);
-  const row = visibleRow(trees.deltas.get(tree), view, key);
+  const row = visibleRow(trees.deltas.get(tree), view, key, projection);
   if (row === undefined)
     return trees.base.gaps?.fill(tree, { low: key, high: key }) ?? trees.base.table(tree)?.get(key, projection);
   if (row instanceof StoreTransaction) return row;
@@ -44,10 +44,10 @@ export function* lookUp(...request: Parameters<typeof lookUpNow>): Task<Value[] 
 }
 
 /** Undefined if the base has the answer. */
-function visibleRow(delta: Delta | undefined, view: ReadView, key: Key): Row | null | undefined | StoreTransaction {
+function visibleRow(delta: Delta | undefined, view: ReadView, key: Key, { columns }: Projection): Row | null | undefined | StoreTransaction {
   if (!delta?.size) return undefined;
   if (delta.backlogs.size > 0) delta.backlogs.get(view.transaction)?.reveal(delta, view);
-  const choice = new Choice(view);
+  const choice = new Choice(view, columns);
   choice.start(delta.find(key));
   choice.offerRuns(delta.runs, key);
   return choice.pending ?? choice.row;
@@ -118,6 +118,8 @@ export function visibleChanges(
   range: KeyRange,
   reverse: boolean,
   limit: number,
+  /** If given, rows need have only these positions. */
+  wanted?: readonly number[],
 ): Changes | StoreTransaction {
   if (!delta?.size) return NO_CHANGES;
   if (delta.backlogs.size > 0) delta.backlogs.get(view.transaction)?.reveal(delta, view);
@@ -128,7 +130,7 @@ export function visibleChanges(
     range,
     reverse,
   );
-  const choice = new Choice(view);
+  const choice = new Choice(view, wanted);
   const gauge = new BatchGauge(limit, 2 * BATCH_BYTES);
   const keys: Key[] = [];
   const rows: (Row | null)[] = [];
@@ -174,7 +176,8 @@ function readChunk(
   let last = spansFew(range, size) ? undefined : table?.keyAt(range, size - 1, reverse);
   const arrival = trees.base.gaps?.fill(tree, upTo(range, last, reverse), reverse, Math.ceil(size / ROWS_PER_BLOCK));
   if (arrival) return arrival;
-  const changes = visibleChanges(trees.deltas.get(tree), view, upTo(range, last, reverse), reverse, size);
+  const delta = trees.deltas.get(tree);
+  const changes = visibleChanges(delta, view, upTo(range, last, reverse), reverse, size, projection.columns);
   if (changes instanceof StoreTransaction) return changes;
   last = changes.last ?? last;
   const read = upTo(range, last, reverse);

@@ -63,5 +63,10 @@ export interface ScanRequest {
 }
 
 export function project(row: Row, { columns, missing }: Projection): Value[] {
-  return columns.map((position) => (position < row.length ? row[position] : missing?.[position]) ?? null);
+  const projected = Array<Value>(columns.length);
+  for (let i = 0; i < columns.length; i++) {
+    const position = columns[i] as number;
+    projected[i] = (position < row.length ? row[position] : missing?.[position]) ?? null;
+  }
+  return projected;
 }

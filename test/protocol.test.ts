@@ -72,6 +72,32 @@ describe('one node', () => {
     expect(replies.slice(1, 3)).toMatchObject([{ dataTypeIDs: [20] }, { fields: [{ dataTypeID: 20 }] }]);
   });
 
+  test('unnamed statements that differ in their literals keep their own values, types and errors', async () => {
+    const ask = (text) => client.query({ text, queryMode: 'extended', rowMode: 'array' });
+    for (const [n, unit] of [
+      [1, 'a'],
+      [2, 'b'],
+      [3, 'c'],
+    ])
+      expect((await ask(`SELECT ${n} + '1', '${unit}'::text`)).rows).toEqual([[`${n + 1}`, unit]]);
+    expect((await ask(`SELECT 3000000000 + '1', 'd'::text`)).fields[0].dataTypeID).toBe(20);
+    const raw = await rawConnection(server);
+    const refused = await raw.ask([serialize.parse({ text: `SELECT 400 + 'x', 'e'::text` }), serialize.sync()]);
+    expect(refused[0]).toMatchObject({ code: '22P02', position: '14' });
+    for (const n of [1, 2, 3]) await expect(ask(`SELECT ${n}; SELECT 1`)).rejects.toMatchObject({ code: '42601' });
+  });
+
+  test('long lists of rows share a plan, and each keeps its values', async () => {
+    await client.query('CREATE TABLE batch (n int, s text)');
+    for (const round of [1, 2, 3]) {
+      const rows = Array.from({ length: 2000 }, (_, i) => `(${round * i}, 'é${round}')`);
+      await client.query(`INSERT INTO batch VALUES ${rows}`);
+    }
+    expect(await client.rows('SELECT s, sum(n) FROM batch GROUP BY s ORDER BY s')).toEqual(
+      [1, 2, 3].map((round) => [`é${round}`, `${round * 1_999_000}`]),
+    );
+  });
+
   test('ReadyForQuery comes once, after Sync', async () => {
     const { ask } = await rawConnection(server);
     const run = [serialize.parse({ text: 'SELECT 1' }), serialize.bind(), serialize.execute(), serialize.flush()];

@@ -1,12 +1,12 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { SqlType, TypeId } from '../../catalog/types/type.ts';
-import type { Prepared } from './prepared.ts';
+import type { Executable } from './prepared.ts';
 import type { ResultColumn } from './result.ts';
 import type { Session } from './session.ts';
 
 export interface NamedStatement {
   readonly sql: string;
-  readonly prepared: Prepared;
+  readonly prepared: Executable;
   readonly paramTypes: readonly SqlType[];
   /** What the client has been told to expect. */
   readonly columns: readonly ResultColumn[] | undefined;

@@ -1,117 +1,84 @@
 import { LRUCache } from 'lru-cache';
-import { must, SqlError } from '../../catalog/errors.ts';
-import type { Row, TypeId, Value } from '../../catalog/types/type.ts';
+import type { TypeId } from '../../catalog/types/type.ts';
 import { type Ast, syntaxError } from '../sql/ast.ts';
 import { parse } from '../sql/parse.ts';
-import { type Executable, Prepared } from './prepared.ts';
-import type { QueryPlan } from './query-plan.ts';
-import { type Shape, shapeOf } from './shape.ts';
-import type { Statement } from './statement.ts';
+import { type Describable, Prepared } from './prepared.ts';
+import { shapeOf } from './shape.ts';
+import { Template } from './template.ts';
 
-/** The first statement of a shape that came again with other literals, parsed with its literals as parameters. */
-interface Template {
-  readonly prepared: Prepared;
-  readonly literals: readonly string[];
-  /** Set if it could not be bound that way, so that it is not tried each time. */
-  failed?: boolean;
-}
-
-/** A plan takes about this many times the memory of its text, beyond a fixed part, so both limits are in characters. */
+/** A plan takes a fixed amount of memory and some more for each character of its text, so limits are in characters. */
 const FIXED_SIZE = 200;
-const limits = {
-  maxSize: 400_000,
-  maxEntrySize: 20_000,
-  sizeCalculation: (_: unknown, key: string) => FIXED_SIZE + key.length,
-};
+const LONG_TEXT = 20_000;
+
+const shelf = <V extends {}>(maxSize = 400_000) =>
+  new LRUCache<string, V>({ maxSize, sizeCalculation: (_, key) => FIXED_SIZE + key.length });
+
+/** Long texts, such as an INSERT of many rows, are kept apart, so that they cannot crowd out the others. */
+class Shelves<V extends {}> {
+  readonly #short = shelf<V>();
+  readonly #long = shelf<V>(250_000);
+
+  for(text: string): LRUCache<string, V> {
+    return text.length < LONG_TEXT ? this.#short : this.#long;
+  }
+}
 
 /** A node's statements by their text, so that a repeated one is neither parsed nor planned again. */
 export class PlanCache {
-  readonly #byText = new LRUCache<string, readonly Prepared[]>(limits);
-  readonly #byShape = new LRUCache<string, Template | 'seen'>(limits);
+  readonly #byText = shelf<readonly Prepared[]>();
+  readonly #byTypesAndText = new Shelves<Prepared>();
+  readonly #byShape = new Shelves<Template | 'seen'>();
 
   /** For a simple query, which may hold several statements. */
-  statementsOf(sql: string): readonly Executable[] {
-    const known = this.#byText.get(sql);
+  statementsOf(sql: string): readonly Describable[] {
+    const known = sql.length < LONG_TEXT && this.#byText.get(sql);
     if (known) return known;
     const shape = shapeOf(sql);
-    let template = shape && this.#byShape.get(shape.key);
-    if (shape && template === 'seen') {
-      const lifted = new Map(
-        shape.literals.map((text, index) => [Buffer.byteLength(sql.slice(0, shape.starts[index])), { index, text }]),
-      );
-      template = { prepared: new Prepared(parse(sql)[0], [], lifted), literals: shape.literals };
-      this.#byShape.set(shape.key, template);
+    if (!shape) return this.#exactly(sql);
+    const shapes = this.#byShape.for(sql);
+    let template = shapes.get(shape.key);
+    if (!template) {
+      const statements = this.#exactly(sql);
+      shapes.set(shape.key, 'seen');
+      return statements;
     }
-    if (shape && typeof template === 'object' && !template.failed)
-      return [new LiftedStatement(template, shape, () => must(this.#exactly(sql)[0]))];
-    const statements = this.#exactly(sql);
-    if (shape && !template) this.#byShape.set(shape.key, 'seen');
-    return statements;
+    if (template === 'seen') {
+      template = new Template(sql, shape);
+      // It keeps its own literals, which may be far longer than its key.
+      shapes.set(shape.key, template, { size: FIXED_SIZE + sql.length });
+    }
+    let written: readonly Prepared[] | undefined;
+    return template.statementsWith(shape, () => (written ??= this.#exactly(sql)));
   }
 
   /** One statement that may have parameters. A type of 0 is to be inferred. */
   prepare(sql: string, types: readonly TypeId[], parsed?: readonly Ast[]): Prepared {
     const key = `${types}\0${sql}`;
-    const known = this.#byText.get(key)?.[0];
+    const statements = this.#byTypesAndText.for(key);
+    const known = statements.get(key);
     if (known) return known;
-    const [ast, another] = parsed ?? parse(sql);
-    if (another) throw syntaxError('cannot insert multiple commands into a prepared statement');
     const prepared = new Prepared(
-      ast,
+      onlyOne(parsed ?? parse(sql)),
       types.map((type) => type || undefined),
     );
-    this.#byText.set(key, [prepared]);
+    statements.set(key, prepared);
     return prepared;
+  }
+
+  /** For a statement that is to run once. Many drivers send those by the extended protocol, with literals in them. */
+  prepareUnnamed(sql: string, types: readonly TypeId[], parsed?: readonly Ast[]): Describable {
+    if (types.length > 0 || parsed || sql.includes('$')) return this.prepare(sql, types, parsed);
+    return onlyOne(this.statementsOf(sql)) ?? this.prepare(sql, types);
   }
 
   #exactly(sql: string): readonly Prepared[] {
     const statements = this.#byText.get(sql) ?? parse(sql).map((ast) => new Prepared(ast));
-    this.#byText.set(sql, statements);
+    if (sql.length < LONG_TEXT) this.#byText.set(sql, statements);
     return statements;
   }
 }
 
-/** Runs its template's plan with its own literals. In any doubt it is parsed as written, which also places any error. */
-class LiftedStatement implements Executable {
-  constructor(
-    private readonly template: Template,
-    private readonly shape: Shape,
-    private readonly asWritten: () => Prepared,
-  ) {}
-
-  get isQuery() {
-    return this.template.prepared.isQuery;
-  }
-
-  get ast() {
-    return this.template.prepared.ast;
-  }
-
-  resolve(statement: Statement): [QueryPlan, Row] {
-    let bound = false;
-    try {
-      const binding = this.template.prepared.bind(statement);
-      const plan = binding.genericPlan(statement);
-      bound = true;
-      const params = plan.suitsAnyValues && this.#parameters(statement, binding.paramTypes);
-      if (params) return [plan, params];
-    } catch (error) {
-      if (!(error instanceof SqlError)) throw error;
-    }
-    const resolved = this.asWritten().resolve(statement, []);
-    this.template.failed = !bound;
-    return resolved;
-  }
-
-  /** Undefined if a literal that shaped the template's plan is different here. */
-  #parameters(statement: Statement, types: readonly (TypeId | undefined)[]): Value[] | undefined {
-    const { catalog } = statement;
-    const params: Value[] = [];
-    for (const [i, text] of this.shape.literals.entries()) {
-      const type = types[i];
-      if (type === undefined && text !== this.template.literals[i]) return undefined;
-      params.push(type === undefined ? null : catalog.type(type).parse(text, statement));
-    }
-    return params;
-  }
+function onlyOne<T>([first, another]: readonly T[]): T | undefined {
+  if (another) throw syntaxError('cannot insert multiple commands into a prepared statement');
+  return first;
 }

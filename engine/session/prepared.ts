@@ -31,6 +31,8 @@ export class Binding {
   }
 }
 
+export type Description = Pick<Binding, 'bound' | 'paramTypes'>;
+
 /** Something that a session can execute. */
 export interface Executable {
   /** Absent for an empty statement. */
@@ -38,6 +40,13 @@ export interface Executable {
   readonly isQuery: boolean;
   /** For a query: its plan, and the parameters to run that with. */
   resolve(statement: Statement, params: Row): [QueryPlan, Row];
+}
+
+/** One that a client can have described before it runs. */
+export interface Describable extends Executable {
+  /** As the client declared them, with gaps for those to infer. Absent if the statement can have none. */
+  readonly declaredTypes?: readonly (TypeId | undefined)[];
+  bind(env: Env): Description;
 }
 
 interface Cached {
@@ -54,14 +63,13 @@ interface Cached {
 const MAX_BINDINGS = 8;
 
 /** A parsed statement with its plans. It holds nothing of any session, so all of a node's sessions share it. */
-export class Prepared implements Executable {
+export class Prepared implements Describable {
   readonly isQuery: boolean;
   /** By the catalog's definitions, and weakly, as a plan would otherwise keep its version alive with all derived from it. */
   readonly #cached = new WeakMap<object, readonly Cached[]>();
 
   constructor(
     readonly ast: Ast | undefined,
-    /** As the client declared them, with gaps for those to infer. Absent if the statement can have none. */
     readonly declaredTypes?: readonly (TypeId | undefined)[],
     private readonly lifted?: ReadonlyMap<number, LiftedLiteral>,
   ) {

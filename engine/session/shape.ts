@@ -5,14 +5,16 @@ import { typeOfNumber } from '../sql/literals.ts';
 export interface Shape {
   /** The text, with each literal replaced by a mark for its type and sign. */
   readonly key: string;
-  readonly literals: readonly string[];
-  /** Where each starts in the text. */
-  readonly starts: readonly number[];
+  readonly statements: readonly Literals[];
 }
 
-const MAX_LENGTH = 16_384;
-const MAX_LITERALS = 512;
-const QUERY = /(select|insert|update|delete|with)\b/iy;
+interface Literals {
+  readonly literals: string[];
+  /** Where each starts in the text. */
+  readonly starts: number[];
+}
+
+const QUERY = /(select|insert|update|delete|with|begin|commit)\b/iy;
 const COMMENT_MARK = /\/\*|\*\//g;
 const LINE_END = /[\r\n]|$/g;
 const NUMBER = /\d+(?:\.\d*)?(?:e[+-]?\d+)?/iy;
@@ -43,22 +45,20 @@ function endOfComment(sql: string, at: number): number {
 }
 
 /**
- * Comments are left out, since tracing tools put a new one in each statement. Undefined for several statements, and
+ * Comments are left out, since tracing tools put a new one in each statement. Undefined for other commands, and
  * for dollar signs and prefixed strings, which need the real lexer.
  */
 export function shapeOf(sql: string): Shape | undefined {
-  if (sql.length > MAX_LENGTH) return undefined;
-  const literals: string[] = [];
-  const starts: number[] = [];
+  const statements: Literals[] = [];
+  /** Undefined between statements. */
+  let current: Literals | undefined;
   let key = '';
   let copied = 0;
-  let hasBegun = false;
-  let hasEnded = false;
   const lift = (start: number, end: number, text: string, mark: string) => {
     key += `${sql.slice(copied, start)}\0${mark}`;
     copied = end;
-    literals.push(text);
-    starts.push(start);
+    current?.literals.push(text);
+    current?.starts.push(start);
     return end;
   };
   for (let at = 0; at < sql.length; ) {
@@ -68,11 +68,11 @@ export function shapeOf(sql: string): Shape | undefined {
       key += `${sql.slice(copied, at)}\0${sql[at]}\0`;
       copied = at = endOfComment(sql, at);
       if (at < 0) return undefined;
-    } else if (hasEnded) return undefined;
-    else if (!hasBegun) {
+    } else if (!current) {
       QUERY.lastIndex = at;
-      hasBegun = QUERY.test(sql);
-      if (!hasBegun) return undefined;
+      if (!QUERY.test(sql)) return undefined;
+      current = { literals: [], starts: [] };
+      statements.push(current);
     } else if (isDigit(code)) {
       NUMBER.lastIndex = at;
       NUMBER.test(sql);
@@ -93,11 +93,11 @@ export function shapeOf(sql: string): Shape | undefined {
       if (at === 0) return undefined;
     } else {
       if (code === 36) return undefined;
-      hasEnded = code === 59;
+      if (code === 59) current = undefined;
       at++;
     }
   }
-  return literals.length > 0 && literals.length <= MAX_LITERALS
-    ? { key: key + sql.slice(copied), literals, starts }
+  return statements.some(({ literals }) => literals.length > 0)
+    ? { key: key + sql.slice(copied), statements }
     : undefined;
 }

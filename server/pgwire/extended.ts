@@ -84,7 +84,8 @@ export class ExtendedProtocol {
     if (name !== '') session.statements.requireFree(name);
     session.statements.delete(name);
     const large = sql.length > LARGE_STATEMENT ? yield* parseLarge(sql, session.control) : undefined;
-    let prepared = session.node.service(PlanCache).prepare(sql, declared, large);
+    const cache = session.node.service(PlanCache);
+    let prepared = name === '' ? cache.prepareUnnamed(sql, declared, large) : cache.prepare(sql, declared, large);
     session.checkNotFailed(prepared);
     let types: readonly (number | undefined)[] = declared;
     let columns: readonly ResultColumn[] | undefined;
@@ -99,7 +100,7 @@ export class ExtendedProtocol {
     const paramTypes = settledTypes(session, types);
     // The client now relies on these types, so they must not be inferred afresh when a table changes.
     if (name !== '')
-      prepared = session.node.service(PlanCache).prepare(
+      prepared = cache.prepare(
         sql,
         paramTypes.map(({ oid }) => oid),
         large,

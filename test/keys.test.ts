@@ -5,6 +5,7 @@ import { decimal } from '../catalog/types/decimal.ts';
 import { narrow } from '../catalog/types/exact.ts';
 import { float8 } from '../catalog/types/float.ts';
 import { int8 } from '../catalog/types/integer.ts';
+import { KeyReader } from '../catalog/types/key.ts';
 import { numeric } from '../catalog/types/numeric.ts';
 import { text } from '../catalog/types/text.ts';
 import { hashOfKey, textKeyOf } from '../engine/tables/keys.ts';
@@ -34,6 +35,16 @@ test('a whole number has the same key as a number and as a BigInt', () => {
   const edges = [...Array(16).keys()].flatMap((power) => [10 ** power - 1, 10 ** power, 2 ** 52 - 497 + power]);
   for (const value of [...edges, ...fc.sample(fc.maxSafeNat(), { seed: 1, numRuns: 2000 })])
     expect(int8.order.key(value)).toBe(int8.order.key(BigInt(value)));
+});
+
+test('whole numbers and texts can be read back from a key', () => {
+  const words = fc.string({ unit: fc.constantFrom('\x01', '\x02', '1', "'", '\ud7ff', '\uffff', '😀'), maxLength: 4 });
+  const numbers = fc.oneof(integers, fc.constantFrom(Infinity, -Infinity, 2 ** 53 - 1, 2n ** 53n, -(2n ** 53n)));
+  const property = fc.property(fc.tuple(fc.option(numbers), fc.option(words), numbers, words), (values) => {
+    const reader = new KeyReader(textKeyOf([int8.order, text.order, int8.order, text.order], values));
+    expect(values.map(() => reader.next())).toEqual(values);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 
 test('values hash as their keys do', () => {

@@ -71,3 +71,39 @@ function escapeCharacter(character: string): string {
 const textKeyPrefix = (prefix: string): string => `'${prefix.replace(NEEDS_ESCAPE, escapeCharacter)}`;
 
 export const textKey = (value: string): string => `${textKeyPrefix(value)}\x01`;
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: the escape is a control character.
+const ESCAPED = /\x02\d|\ud7ff../gs;
+
+const unescapeCharacter = (escaped: string): string =>
+  escaped.length === 2
+    ? String.fromCharCode(Number(escaped[1]))
+    : String.fromCodePoint(((escaped.charCodeAt(1) - 0x100) << 10) | (escaped.charCodeAt(2) - 0x100));
+
+/** Reads back the leading parts of a key, as far as `integerKey` and `textKey` made them. */
+export class KeyReader {
+  #at = 0;
+
+  constructor(private readonly key: string) {}
+
+  next(): number | bigint | string | null {
+    const { key } = this;
+    const mark = key[this.#at++] as string;
+    if (mark === NULL_KEY) return null;
+    if (mark === '~' || mark === '!') return mark === '~' ? Infinity : -Infinity;
+    const start = this.#at;
+    if (mark === "'") {
+      this.#at = key.indexOf('\x01', start) + 1;
+      return key.slice(start, this.#at - 1).replace(ESCAPED, unescapeCharacter);
+    }
+    const code = mark.charCodeAt(0);
+    const isNegative = code < 0x60;
+    this.#at += isNegative ? 0x5b - code : code - 0x60;
+    let value = 0;
+    for (let i = start; i < this.#at; i++)
+      value = 10 * value + (isNegative ? 0x39 - key.charCodeAt(i) : key.charCodeAt(i) - 0x30);
+    if (value <= Number.MAX_SAFE_INTEGER) return isNegative ? -value : value;
+    const digits = key.slice(start, this.#at);
+    return isNegative ? -BigInt(complement(digits)) : BigInt(digits);
+  }
+}

@@ -99,8 +99,14 @@ export const argsOf = (expr: Expr): readonly Expr[] => ('args' in expr ? expr.ar
 
 /** Gives the same array if no item changed, so that callers can tell by identity. */
 export function mapSame<T>(items: readonly T[], change: (item: T) => T): readonly T[] {
-  const mapped = items.map((item) => change(item));
-  return mapped.some((item, i) => item !== items[i]) ? mapped : items;
+  let mapped: T[] | undefined;
+  for (let i = 0; i < items.length; i++) {
+    const item = change(items[i] as T);
+    if (item === items[i]) continue;
+    mapped ??= items.slice();
+    mapped[i] = item;
+  }
+  return mapped ?? items;
 }
 
 export function mapArgs(expr: Expr, change: (arg: Expr) => Expr): Expr {

@@ -2,6 +2,7 @@
 
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import type { StorageId } from '../../catalog/schema/placement.ts';
 import { AFTER_PREFIX, NULL_KEY } from '../../catalog/types/key.ts';
 import { compareText } from '../../catalog/types/text.ts';
 import { compareNative, type Datum, type Row, type SqlType, type Value } from '../../catalog/types/type.ts';
@@ -10,12 +11,14 @@ import { isFull } from '../../storage/footprint.ts';
 import { lookUp, lookUpNow, scan } from '../../storage/store/read.ts';
 import { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
-import type { Batch, Stream, Task } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Batch, type Stream, type Task } from '../../storage/stream.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { ColumnBuilder } from '../columns/builder.ts';
+import { tablesByStorage } from '../growth/store-images.ts';
 import { compileSearch } from '../inverted/search.ts';
 import { countedScan, countLookUp } from '../measurement/accesses.ts';
+import { coveringOf } from '../tables/covering.ts';
 import { ordersOf, textKeyOf } from '../tables/keys.ts';
 import { isIntegerKey, treeName } from '../tables/layout.ts';
 import { type BoundValues, compileBounds } from './bounds.ts';
@@ -27,6 +30,8 @@ import type { SegmentSource } from './vector-scan.ts';
 const ENTRY: Projection = { columns: [0] };
 /** What a key takes in a set. */
 const KEY_BYTES = 48;
+/** An index's first rows are fetched a few at a time, since a LIMIT or EXISTS above may want no more. */
+const FIRST_FETCH_ROWS = 4;
 
 /** A store compares text by its bytes, which is wrong for a type such as `char(n)` that only keeps its values as text. */
 const sortsAsStored = ({ storage, order }: SqlType): boolean =>
@@ -81,11 +86,14 @@ function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) {
   };
 }
 
-function compileFetch({ storage, projection }: PlanOf<'fragmentScan'>) {
-  /** A name that is built afresh must be hashed afresh by each map that it is looked up in. */
+/** A name that is built afresh must be hashed afresh by each map that it is looked up in. */
+function treeNames(storage: StorageId): (fragment: number) => string {
   const names: string[] = [];
-  const treeOf = (fragment: number) => (names[fragment] ??= treeName(storage, fragment));
+  return (fragment) => (names[fragment] ??= treeName(storage, fragment));
+}
 
+function compileFetch({ storage, projection }: PlanOf<'fragmentScan'>) {
+  const treeOf = treeNames(storage);
   return function* (frame: Frame, keys: readonly Key[]): Stream {
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
@@ -168,6 +176,10 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     return (frame) => fetchRows(frame, countLookUp(frame, storage, requests.keys(frame)));
   const rowsIn = ({ length }: Batch) => length;
   const search = compileSearch(catalog, plan);
+  const treeOf = treeNames(index ?? storage);
+  // Another node does not know an index that has yet to commit, and so fetches the rows.
+  const table = index === undefined ? undefined : catalog.derive(tablesByStorage).get(index);
+  const cover = table && coveringOf(catalog, table, must(index), projection.columns);
   return countedScan(plan, rowsIn, function* (frame, examined) {
     const found = search && (yield* search(frame));
     if (found) return yield* fetchRows(frame, found);
@@ -175,7 +187,8 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
     const { trees } = frame.node.store(fragment.store);
     const pushed = requests.filters(frame);
     const allowed = others && (yield* keysInOthers(frame));
-    const tree = treeName(index ?? storage, fragment.id);
+    const tree = treeOf(fragment.id);
+    let step = FIRST_FETCH_ROWS;
     for (const range of requests.ranges(frame)) {
       if (index === undefined) {
         yield* scan(
@@ -186,18 +199,20 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
         );
         continue;
       }
-      for (const item of scan(
-        trees,
-        frame.view,
-        { tree, projection: ENTRY, range, reverse, examined },
-        frame.control.pace,
-      )) {
-        if (item instanceof Promise) yield item;
-        else
-          yield* fetchRows(
-            frame,
-            item.map(([key]) => key as Key).filter((key) => allowed?.has(key) ?? true),
-          );
+      const request = { tree, projection: ENTRY, range, reverse, examined, keyed: cover !== undefined };
+      for (const item of scan(trees, frame.view, request, frame.control.pace)) {
+        if (item instanceof Promise) {
+          yield item;
+          continue;
+        }
+        const entries = allowed ? item.filter(([key]) => allowed.has(key as Key)) : item;
+        if (cover && entries.length > 0) yield entries.map(cover);
+        for (let start = 0; !cover && start < entries.length; step = Math.min(4 * step, BATCH_ROWS)) {
+          const keys: Key[] = [];
+          const end = entries.length - start <= 3 * step ? entries.length : start + step;
+          for (; start < end; start++) keys.push((entries[start] as Row)[0] as Key);
+          yield* fetchRows(frame, keys);
+        }
       }
     }
   });

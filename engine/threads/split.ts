@@ -7,7 +7,7 @@ import { FIRST_USER_OID } from '../../catalog/schema/objects.ts';
 import { defineSetting } from '../../catalog/settings.ts';
 import { type Expr, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
-import { mapPlan, outputOf, partsOf } from '../algebra/walk.ts';
+import { mapPlan, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
 import { readsVectors } from '../columns/policy.ts';
 import { canMerge } from '../executor/accumulators.ts';
 import { isLocal, lowerGather } from '../executor/local-gather.ts';
@@ -47,6 +47,7 @@ export function splitForThreads(catalog: Catalog, aggregate: PlanOf<'aggregate'>
   const { step, aggregates, estimate } = aggregate;
   if (step === 'final' || !aggregates.every((call) => builtinFunctions().has(call.fn) && canMerge(catalog, call)))
     return undefined;
+  if (!somePlan(aggregate.input, (part) => part.kind === 'fragmentScan' && readsVectors(part))) return undefined;
   // A helper thread has no catalog.
   const isUsers = (expr: Expr) =>
     expr.type >= FIRST_USER_OID || (expr.kind === 'call' && !builtinFunctions().has(expr.fn));

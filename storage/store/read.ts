@@ -44,7 +44,12 @@ export function* lookUp(...request: Parameters<typeof lookUpNow>): Task<Value[] 
 }
 
 /** Undefined if the base has the answer. */
-function visibleRow(delta: Delta | undefined, view: ReadView, key: Key, { columns }: Projection): Row | null | undefined | StoreTransaction {
+function visibleRow(
+  delta: Delta | undefined,
+  view: ReadView,
+  key: Key,
+  { columns }: Projection,
+): Row | null | undefined | StoreTransaction {
   if (!delta?.size) return undefined;
   if (delta.backlogs.size > 0) delta.backlogs.get(view.transaction)?.reveal(delta, view);
   const choice = new Choice(view, columns);
@@ -53,7 +58,10 @@ function visibleRow(delta: Delta | undefined, view: ReadView, key: Key, { column
   return choice.pending ?? choice.row;
 }
 
-export function* scan(trees: Trees, view: ReadView, request: ScanRequest, pace?: Pace): Stream {
+/** With `keyed`, each row ends with its key. */
+type Request = ScanRequest & { readonly keyed?: boolean };
+
+export function* scan(trees: Trees, view: ReadView, request: Request, pace?: Pace): Stream {
   let range: KeyRange | undefined = request.range;
   for (let size = FIRST_CHUNK_ROWS; range; ) {
     trees.checkReadable(view.snapshot);
@@ -168,7 +176,7 @@ const spansFew = ({ low, high }: KeyRange, size: number): boolean =>
 function readChunk(
   trees: Trees,
   view: ReadView,
-  { tree, projection, filters = [], reverse = false }: ScanRequest,
+  { tree, projection, filters = [], reverse = false, keyed }: Request,
   range: KeyRange,
   size: number,
 ): { rows: Value[][]; last: Key | undefined } | StoreTransaction | undefined {
@@ -181,11 +189,12 @@ function readChunk(
   if (changes instanceof StoreTransaction) return changes;
   last = changes.last ?? last;
   const read = upTo(range, last, reverse);
-  const keys = changes.keys.length > 0 ? ([] as Key[]) : undefined;
+  const keys = keyed || changes.keys.length > 0 ? ([] as Key[]) : undefined;
   const stored = table ? table.read(read, projection, filters, reverse, keys) : [];
   if (!stored) return undefined;
   trees.readSetOf(view)?.addRange(tree, read);
   if (!keys) return { rows: stored, last };
+  if (keyed) for (let i = 0; i < keys.length; i++) (stored[i] as Value[]).push(keys[i] as Key);
 
   const rows: Value[][] = [];
   let next = 0;
@@ -198,7 +207,7 @@ function readChunk(
     }
     if (next < keys.length && keys[next] === changed) next++;
     const row = changes.rows[i];
-    if (row) rows.push(project(row, projection));
+    if (row) rows.push(keyed ? [...project(row, projection), changed] : project(row, projection));
   }
   for (; next < keys.length; next++) rows.push(stored[next] as Value[]);
   return { rows, last };

@@ -9,6 +9,7 @@ import { lite, talkTo } from './support/sources.mjs';
 
 let lab;
 let db;
+let firstLookup;
 const at = (name) => path.join(lab.data, 'files', name);
 
 beforeAll(async () => {
@@ -34,9 +35,12 @@ beforeAll(async () => {
     CREATE FUNCTION named(int) RETURNS text LANGUAGE sql STABLE AS 'SELECT name FROM item WHERE item = $1';
     CREATE FUNCTION keep(int8) RETURNS int8 LANGUAGE sql AS 'INSERT INTO kept VALUES ($1) RETURNING n';
     CREATE MATERIALIZED VIEW summary WITH (nodes = 'n1', copies = 1) AS SELECT count(*) FROM sale`);
-  process.kill(lab.nodes[2].pid, 'SIGKILL');
-  await eventually(() => db.value('SELECT count(*) FROM item'));
   await db.query('SET skerry.partial_results = on');
+  expect(await labelOf('SELECT * FROM reading WHERE id = 21')).toBe('complete');
+  process.kill(lab.nodes[2].pid, 'SIGSTOP');
+  firstLookup = await labelOf('SELECT * FROM reading WHERE id = 21');
+  process.kill(lab.nodes[2].pid, 'SIGKILL');
+  await eventually(async () => (await labelOf('SELECT count(*) FROM item')) === 'complete');
 });
 afterAll(() => lab.remove());
 
@@ -141,6 +145,10 @@ test('the warning is one sentence, with what is missing in its detail', async ()
       detail: 'Missing: fragment 1 of table public.sale, on node n3, which cannot be reached.',
     },
   ]);
+});
+
+test('a key lookup that is the first to meet a loss gets a label too', () => {
+  expect(firstLookup).toBe('incomplete');
 });
 
 test('a cursor carries its label', async () => {

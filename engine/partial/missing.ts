@@ -28,6 +28,11 @@ const copiesOf = (node: Node, store: StoreId): readonly string[] =>
 const mayBeServed = (node: Node, store: StoreId): boolean =>
   copiesOf(node, store).some((name) => isReachable(node, name)) || canRebuild(node.map, store);
 
+export function isEveryNodeUp(node: Node): boolean {
+  for (const name of node.map.nodes.keys()) if (!isReachable(node, name)) return false;
+  return true;
+}
+
 function unreachable(node: Node, store: StoreId): string {
   const copies = copiesOf(node, store);
   return `on node${copies.length > 1 ? 's' : ''} ${copies.join(', ')}, which cannot be reached`;

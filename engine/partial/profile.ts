@@ -71,14 +71,20 @@ export function profileOf({ catalog, settings }: Env, plan: Plan): Profile {
   };
 }
 
+function touchesSources(env: Env, { tables, written, readsCatalog }: Profile): boolean {
+  const touched = [...tables, ...written.map((oid) => env.catalog.find(oid))];
+  return readsCatalog || touched.some((table) => table?.kind === 'foreignTable');
+}
+
 /** False for most plans, which then run with no further thought of any of this. */
 export function needsCare(env: Env, plan: Plan): boolean {
   const { catalog, settings } = env;
   if (settings.isOn('skerry.partial_results') || catalog.derive(hasIncompleteTables)) return true;
-  if (catalog.all('server').length === 0) return false;
-  const { tables, written, readsCatalog } = profileOf(env, plan);
-  return (
-    readsCatalog ||
-    [...tables, ...written.map((oid) => catalog.find(oid))].some((table) => table?.kind === 'foreignTable')
-  );
+  return catalog.all('server').length > 0 && touchesSources(env, profileOf(env, plan));
+}
+
+/** Whether it needs care only once one of its own stores is lost. */
+export function isPlainWhileWhole(env: Env, plan: Plan): boolean {
+  const profile = profileOf(env, plan);
+  return !profile.callsRoutine && !profile.tables.some(isIncomplete) && !touchesSources(env, profile);
 }

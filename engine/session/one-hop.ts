@@ -1,6 +1,7 @@
 // Under READ COMMITTED, a statement that reads at most one fragment needs no timestamp from the system store: that
 // fragment's store has every acknowledged commit that matters to it. So it costs one hop, to that store.
-import { must } from '../../catalog/errors.ts';
+
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { Row } from '../../catalog/types/type.ts';
@@ -14,6 +15,8 @@ import { resumed } from '../executor/interleave.ts';
 import { readsDirectly } from '../executor/local-gather.ts';
 import { adjustImage } from '../growth/images.ts';
 import { liesBeside, looksAround, tableOf } from '../growth/refit.ts';
+import { isEveryNodeUp } from '../partial/missing.ts';
+import { isPlainWhileWhole } from '../partial/profile.ts';
 import { TableLayout } from '../tables/layout.ts';
 import type { QueryPlan } from './query-plan.ts';
 import type { Result } from './result.ts';
@@ -45,7 +48,8 @@ function insertsOnePlainRow(catalog: Catalog, { action, input, table: oid }: Pla
   return !hasExclusions && deferrable.length === 0 && table.placement.distribution.kind !== 'replicated';
 }
 
-function oneHopOf(catalog: Catalog, plan: QueryPlan): OneHop | null {
+function oneHopOf(statement: Statement, plan: QueryPlan): OneHop | null {
+  const { catalog } = statement;
   const { physical } = plan;
   const gathers: PlanOf<'gather'>[] = [];
   let writes = 0;
@@ -54,7 +58,8 @@ function oneHopOf(catalog: Catalog, plan: QueryPlan): OneHop | null {
     if (part.kind === 'modify') writes++;
     return NEED_SNAPSHOTS.includes(part.kind) || looksAround(catalog, part);
   });
-  if (needsSnapshot || plan.needsCare || plan.bound.tag === 'CALL') return null;
+  if (needsSnapshot || plan.bound.tag === 'CALL') return null;
+  if (plan.needsCare && !isPlainWhileWhole(statement, plan.bound.plan)) return null;
   const [gather, ...others] = gathers;
   const core = coreOf(physical);
   // Whatever stands above a write, such as RETURNING or a view's check, could still fail.
@@ -75,10 +80,12 @@ const known = new WeakMap<QueryPlan, OneHop | null>();
 
 /** For a client's own statement in a cluster, under READ COMMITTED. */
 export function* runInCluster(statement: Statement, given: QueryPlan, params: Row): Task<Result> {
+  // With partial results on, it first runs as if they were off, unless something is known to be down.
+  let mayLack = given.needsCare && !(statement.snapshot.isRecent && isEveryNodeUp(statement.node));
   for (let plan = given; ; plan = plan.fittedTo(statement)) {
-    if (!known.has(plan)) known.set(plan, oneHopOf(statement.catalog, plan));
+    if (!known.has(plan)) known.set(plan, oneHopOf(statement, plan));
     // Other nodes know nothing of the transaction's own definitions.
-    const isUsual = statement.catalog === statement.snapshot.catalog && !statement.session.isWary;
+    const isUsual = statement.catalog === statement.snapshot.catalog && !statement.session.isWary && !mayLack;
     const hop = (isUsual && known.get(plan)) || undefined;
     statement.hop = hop;
     try {
@@ -89,7 +96,12 @@ export function* runInCluster(statement: Statement, given: QueryPlan, params: Ro
       statement.onClose(() => rows.return());
       return { ...result, rows: resumed(yield* nextBatch(rows), rows) };
     } catch (error) {
-      if (!(error instanceof Misaddressed) || !hop) throw error;
+      if (!hop) throw error;
+      if (!(error instanceof Misaddressed)) {
+        mayLack = plan.needsCare && !plan.writes && error instanceof SqlError && error.code === SqlState.systemError;
+        if (mayLack) continue;
+        throw error;
+      }
       // The image may be later than the snapshot.
       if (statement.snapshot.isRecent) yield* statement.renewSnapshot();
       yield* adjustImage(statement, must(hop.table), error.image, ++statement.forwards);

@@ -46,7 +46,7 @@ export function* runPlan(statement: Statement, given: QueryPlan, params: Row): T
   if (plan.writes && mustQueue(statement)) yield* statement.node.service(Writers).enter(statement);
   const ticket = plan.isSupervised ? yield* supervise(statement, plan) : undefined;
   const started =
-    plan.needsCare || statement.session.isWary
+    (plan.needsCare && hop?.plan !== plan) || statement.session.isWary
       ? yield* startWithCare(statement, plan, params)
       : plan.run(Frame.of(statement, params));
   const metered = meter ? meter.watch(started) : started;

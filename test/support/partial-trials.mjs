@@ -63,6 +63,9 @@ async function buildTables(db, folder, { pick, below, oneIn }) {
 /** Every relation has the same four columns, so that any can go inside any other. */
 function randomQuery({ pick, below, oneIn, run }) {
   let names = 0;
+  // A deep query is mostly indeterminate, which is never wrong, so half have one operator alone.
+  const isShallow = oneIn(2);
+  const overTotals = isShallow && !oneIn(3);
   const number = (alias) => `${alias}.${pick(NUMBERS)}`;
   const all = (alias) => COLUMNS.map((name) => `${alias}.${name}`);
   const select = (items) => `SELECT ${items.map((item, i) => `${item} AS ${COLUMNS[i]}`)}`;
@@ -79,19 +82,31 @@ function randomQuery({ pick, below, oneIn, run }) {
   const simple = (x) =>
     run(
       () => `${number(x)} ${pick(['=', '=', '<', '<=', '>', '>=', '<>'])} ${constant()}`,
+      () => `${x}.${pick(['a', 'c'])} ${pick(['<', '<=', '<=', '>', '>='])} ${pick([0, 0, 1, 2])}`,
       () => `${x}.a = ${constant()} AND ${x}.b = ${constant()}`,
       () => `${number(x)} IN (${constant()}, ${constant()})`,
       () => `(${x}.a = ${constant()} OR ${number(x)} ${pick(['IS NULL', `= ${constant()}`])})`,
       () => `${x}._source ${pick(['=', '<>', 'LIKE', '>'])} '${pick(SOURCES)}'`,
     );
+  const table = () => `t${below(TABLES)}`;
+  /** Its rows are sound where its values may not be. Most rules about doubtful columns show only over such input. */
+  const totals = (x = `r${++names}`, y = `r${++names}`) =>
+    run(
+      () => `${select([`${x}.a`, 'count(*)', aggregate(x), "'x'::text"])} FROM ${table()} ${x} GROUP BY ${x}.a`,
+      () => {
+        const total = (list) => `(SELECT ${list} FROM ${table()} ${y} WHERE ${key(x, y)})`;
+        return `${select([`${x}.a`, total('count(*)'), total(aggregate(y)), `${x}._source`])} FROM ${table()} ${x}`;
+      },
+    );
   function from(depth) {
     const alias = `r${++names}`;
-    return [alias, `${depth <= 0 ? `t${below(TABLES)}` : `(${relation(depth)})`} ${alias}`];
+    const query = depth > 0 ? relation(depth) : overTotals && oneIn(2) && totals();
+    return [alias, `${query ? `(${query})` : table()} ${alias}`];
   }
   const inner = (depth) => from(oneIn(2) ? 0 : depth - 1);
-  function subquery(x, depth, list) {
+  function subquery(x, depth, list, end = '') {
     const [y, source] = inner(depth);
-    return `(SELECT ${list(y)} FROM ${source} WHERE ${pick([key(x, y), key(x, y), simple(y), `${number(x)} < ${number(y)}`])})`;
+    return `(SELECT ${list(y)} FROM ${source} WHERE ${pick([key(x, y), key(x, y), simple(y), `${number(x)} < ${number(y)}`])}${end})`;
   }
   const test = (x, depth) =>
     run(
@@ -102,13 +117,16 @@ function randomQuery({ pick, below, oneIn, run }) {
   function relation(depth) {
     const [x, left] = from(depth - 1);
     const other = () => inner(depth);
-    const keys = [pick([`${x}.a`, `${x}.a`, number(x), '0::int8']), pick([`${x}._source`, "'x'::text", "'x'::text"])];
+    const keys = [
+      pick([`${x}.a`, overTotals ? `${x}.b` : `${x}.a`, number(x), '0::int8']),
+      pick([`${x}._source`, "'x'::text", "'x'::text"]),
+    ];
     const grouping = keys.filter((item) => item.startsWith(x)).join();
     return run(
       () => `${select(all(x))} FROM ${left} WHERE ${simple(x)}`,
       () => `${select(all(x))} FROM ${left} WHERE ${test(x, depth)}${oneIn(4) ? ` OR ${simple(x)}` : ''}`,
       () =>
-        `${select([number(x), pick([`-${number(x)}`, '1::int8', `coalesce(${number(x)}, ${constant()})`, subquery(x, depth, aggregate), `(${test(x, depth)})::int::int8`]), number(x), `${x}._source`])} FROM ${left}`,
+        `${select([number(x), pick([`-${number(x)}`, '1::int8', `coalesce(${number(x)}, ${constant()})`, subquery(x, depth, aggregate), subquery(x, depth, number, ' ORDER BY 1 LIMIT 1'), `(${test(x, depth)})::int::int8`]), number(x), `${x}._source`])} FROM ${left}`,
       ...Array(2).fill(
         ([y, right] = other()) =>
           `${select([`${x}.a`, number(pick([x, y])), number(y), `${pick([x, y])}._source`])} FROM ${left} ${pick(['', 'LEFT', 'LEFT', 'FULL'])} JOIN ${right} ON ${key(x, y)}${oneIn(3) ? ` AND ${simple(pick([x, y]))}` : ''}`,
@@ -134,7 +152,7 @@ function randomQuery({ pick, below, oneIn, run }) {
         SELECT ${number(y)}, w.b + 1, ${number(pick(['w', y]))}, w._source FROM w JOIN ${right} ON ${key('w', y)} WHERE w.b < 2) SELECT * FROM w`,
     );
   }
-  const [x, source] = from(1 + below(2) + Number(oneIn(6)));
+  const [x, source] = from(isShallow ? 1 : 1 + below(2) + Number(oneIn(3)));
   const columns = oneIn(3) ? COLUMNS.filter(() => oneIn(2)) : COLUMNS;
   const where = oneIn(3) ? ` WHERE ${simple(x)}` : '';
   return { columns, sql: (more = []) => `SELECT ${[...columns, ...more]} FROM ${source}${where}` };

@@ -1,9 +1,11 @@
 // COPY against PostgreSQL itself: the same input gives the same rows or the same error.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { hasPostgres, scratchFolder, startPostgres, startServer } from './support/servers.mjs';
+import { psql } from './support/programs.mjs';
+import { hasPostgres, peakMegabytes, scratchFolder, startPostgres, startServer } from './support/servers.mjs';
 import { rawConnection, serialize } from './support/wire.mjs';
 
 const TABLES = `CREATE DOMAIN even AS int CHECK (VALUE % 2 = 0);
@@ -185,4 +187,21 @@ test("a superuser copies to and from the server's files", async () => {
     `COPY (SELECT n, md5(n::text) FROM generate_series(1, 9000) n) TO '${file}'; DELETE FROM texts; COPY texts FROM '${file}'`,
   );
   expect(await client.value('SELECT count(*) FROM texts WHERE b = md5(a)')).toBe('9000');
+});
+
+test.runIf(hasPostgres())('COPY streams in and out in constant memory', async () => {
+  const own = await startServer();
+  onTestFinished(() => own.remove());
+  const copyInAndOut = (from, to) =>
+    psql(
+      own.url,
+      `CREATE TABLE IF NOT EXISTS wide (id int PRIMARY KEY, pad text);
+      \\copy wide FROM PROGRAM 'seq -f %.0f,${'x'.repeat(1000)} ${from} ${to}' CSV
+      \\copy wide TO PROGRAM 'wc -l'`,
+    );
+  await copyInAndOut(1, 100_000);
+  const before = peakMegabytes(own.pid);
+  // Holding these 300 MB, on either way, would show.
+  expect((await copyInAndOut(100_001, 400_000)).trim()).toBe('400000');
+  expect(peakMegabytes(own.pid) - before).toBeLessThan(150);
 });

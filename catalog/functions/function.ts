@@ -62,6 +62,8 @@ export interface ScalarFunction extends Signature {
   readonly kind: 'function' | 'operator';
   /** Runs only on the client's node, where its `Env` is the statement. */
   readonly needsSession?: boolean;
+  /** It is stable only because it reads a setting, and so needs no catalog. */
+  readonly readsOnlySettings?: boolean;
   /** The body is a generator that may wait, and returns the result (`Task` in `storage/stream.ts`). */
   readonly waits?: boolean;
   /** A user's aggregate. A query collects each group's rows, and passes them to the function derived by `FOLD`. */
@@ -112,7 +114,15 @@ export type Values<A extends readonly SqlType[], Extra = never> = { -readonly [K
 export type FunctionOptions = Partial<
   Pick<
     ScalarFunction,
-    'schema' | 'extension' | 'volatility' | 'needsSession' | 'columns' | 'strict' | 'argNames' | 'defaults'
+    | 'schema'
+    | 'extension'
+    | 'volatility'
+    | 'needsSession'
+    | 'readsOnlySettings'
+    | 'columns'
+    | 'strict'
+    | 'argNames'
+    | 'defaults'
   >
 >;
 

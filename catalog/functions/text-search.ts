@@ -61,7 +61,10 @@ function configured<R extends Datum>(
   const call = (configuration: unknown, values: readonly unknown[]) =>
     body(configuration as number, ...(values.slice(0, -1) as never[]));
   fn(name, [regconfig, ...args], returns, (configuration, ...values) => call(configuration, values));
-  fn(name, args, returns, (...values) => call(defaultConfiguration(values.at(-1) as Env), values), STABLE);
+  fn(name, args, returns, (...values) => call(defaultConfiguration(values.at(-1) as Env), values), {
+    ...STABLE,
+    readsOnlySettings: true,
+  });
 }
 
 /** One position is left free between documents, so that no phrase spans two. */

@@ -2,6 +2,7 @@
 
 import { unreachable } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { checkDeadline } from './deadline.ts';
 import {
   argsOf,
   type ColumnId,
@@ -68,6 +69,7 @@ export function mapPlan(
   onInput: (input: Plan) => Plan,
   onExpr: (expr: Expr) => Expr = (expr) => expr,
 ): Plan {
+  checkDeadline();
   const all = (exprs: readonly Expr[]) => mapSame(exprs, onExpr);
   const valueIn = <T extends { readonly value: Expr }>(item: T) =>
     patch(item, { value: onExpr(item.value) } as Partial<T>);

@@ -27,6 +27,8 @@ export interface Network {
 export interface Threads {
   /** Gives a task to up to `most` helper threads that are free, and returns a port to each. Closing one ends its task. */
   start(task: unknown, most: number): MessagePort[];
+  /** Gives a task to the thread that has the fewest, free or not. */
+  queue(task: unknown): MessagePort;
 }
 
 /** Everything outside a node. A simulated cluster runs the same code on hosts of its own making. */

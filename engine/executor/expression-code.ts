@@ -12,7 +12,7 @@ import type { Call, Expr } from '../algebra/expression.ts';
 import type { Control } from './control.ts';
 import { inlineArithmetic } from './inline-arithmetic.ts';
 import { searchedFirst } from './like-code.ts';
-import { beforeLongValues } from './long-values.ts';
+import { longValuesCode } from './long-values.ts';
 import { perWord } from './per-word.ts';
 import type { Code, Program } from './program.ts';
 import { inUnits, scaledCode } from './scaled.ts';
@@ -95,7 +95,7 @@ function callCode(program: Program, expr: Call): Code {
     const plain = `(${definition.waits ? 'yield* ' : ''}${body}(${[...passed, 'env']}))`;
     const call = steps ? pacedCode(program, plain) : plain;
     const long = names.filter((_, i) => mayBeLong[i]);
-    if (long.length > 0) return `(${beforeLongValues(program, definition, long)}, ${call})`;
+    if (long.length > 0) return longValuesCode(program, expr, names, long, call);
     return definition.strict ? inlineArithmetic(program, expr, names, call) : call;
   };
   if (definition.strict) return strictly(program, args, invoke);

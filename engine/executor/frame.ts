@@ -36,9 +36,9 @@ export class Frame {
     return new Frame(statement.node, statement, statement.view, statement.session.control, params);
   }
 
-  /** For expressions over a given row, which need no node and are too short to need pacing. */
-  static bare(env: Env): Frame {
-    return { env, params: [] } as unknown as Frame;
+  /** For expressions over a given row, which need no node. Without a `control` they must not be paced. */
+  static bare(env: Env, control?: Pick<Control, 'pace'>): Frame {
+    return { env, params: [], control } as unknown as Frame;
   }
 
   /** Only for operators that never leave the client's node. */

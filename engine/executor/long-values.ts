@@ -3,6 +3,8 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { ScalarFunction } from '../../catalog/functions/function.ts';
 import { claimMemory } from '../../catalog/memory.ts';
+import type { Call } from '../algebra/expression.ts';
+import { compileLongCall, helperCanCall, LONG_CALL_LENGTH } from '../threads/long-call.ts';
 import type { Code, Program } from './program.ts';
 
 const LONG_VALUE = 2048;
@@ -28,14 +30,26 @@ export function claimForCall(definition: ScalarFunction, args: readonly unknown[
   for (const arg of args) if (typeof arg === 'string' || arg instanceof Uint8Array) claimFor(definition)(arg.length);
 }
 
-/** To run before a call. `values` name its arguments that are text or bytes. */
-export function beforeLongValues(program: Program, definition: ScalarFunction, values: readonly Code[]): Code {
+/** Makes `call` fit for long values. `names` are its arguments, of which those in `long` are text or bytes. */
+export function longValuesCode(
+  program: Program,
+  expr: Call,
+  names: readonly Code[],
+  long: readonly Code[],
+  call: Code,
+): Code {
+  const definition = program.catalog.function(expr.fn) as ScalarFunction;
+  const isSlow = claimFor(definition) === claimPieces;
   const [length, pause] = [program.variable(), program.variable()];
   const claim = program.ref(claimFor(definition));
   const pace = program.mayPause ? `, (${pause} = frame.control.pace()) && (yield ${pause})` : '';
-  const sum = values.map((value) => `(${value}?.length ?? 0)`).join(' + ');
+  const sum = long.map((value) => `(${value}?.length ?? 0)`).join(' + ');
   const check = `(${length} = ${sum}) > ${LONG_VALUE} && (${claim}(${length})${pace})`;
-  return definition.steps || claimFor(definition) === claimPieces ? slowCall(program, check) : check;
+  const before = definition.steps || isSlow ? slowCall(program, check) : check;
+  if (!isSlow || !program.mayPause || !helperCanCall(definition, expr)) return `(${before}, ${call})`;
+  const result = program.variable();
+  const elsewhere = `(${result} = yield* ${program.ref(compileLongCall(expr))}(frame, [${names}])) !== undefined`;
+  return `(${before}, ${length} > ${LONG_CALL_LENGTH} && ${elsewhere} ? ${result} : ${call})`;
 }
 
 /** One call in so many reads the clock. */

@@ -1,15 +1,24 @@
 import type { Row } from '../../catalog/types/type.ts';
 import { type Task, wait } from '../../storage/stream.ts';
+import { before } from '../algebra/deadline.ts';
 import { commandFor } from '../commands/command.ts';
 import { beginEvenIfCutOff, canWorkCutOff } from '../sources/cut-off.ts';
 import { hasGainedName } from '../sources/freshness.ts';
 import { StaleCatalog } from '../transactions/stale-catalog.ts';
 import { runInCluster } from './one-hop.ts';
 import type { Executable } from './prepared.ts';
+import type { QueryPlan } from './query-plan.ts';
 import type { Result } from './result.ts';
 import { runPlan } from './run-plan.ts';
 import type { Session } from './session.ts';
 import { Statement, snapshotFor } from './statement.ts';
+
+function resolve(statement: Statement, executable: Executable, params: Row): [QueryPlan, Row] {
+  const { deadline } = statement.session;
+  return deadline
+    ? before(deadline, () => executable.resolve(statement, params))
+    : executable.resolve(statement, params);
+}
 
 /** Runs one statement in the session's transaction. */
 export function* execute(
@@ -38,7 +47,7 @@ export function* execute(
     try {
       result = yield* command
         ? command.run(statement, params, executable)
-        : (mayHop ? runInCluster : runPlan)(statement, ...executable.resolve(statement, params));
+        : (mayHop ? runInCluster : runPlan)(statement, ...resolve(statement, executable, params));
       return result;
     } catch (error) {
       if (origin === 'client' && (yield* hasGainedName(statement, error))) continue;

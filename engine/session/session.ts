@@ -4,8 +4,10 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import type { Settings } from '../../catalog/settings.ts';
 import type { Row, TypeId } from '../../catalog/types/type.ts';
+import type { Cancel } from '../../storage/host.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Guard } from '../access/changes.ts';
+import { type Deadline, statementTimeout } from '../algebra/deadline.ts';
 import type { Node } from '../cluster/node.ts';
 import { Control } from '../executor/control.ts';
 import type { Label } from '../partial/label.ts';
@@ -88,6 +90,7 @@ export class Session implements Env {
   /** Set while a read that may be partial runs a user's function. */
   enclosingRead: PartialRead | undefined;
   #transaction: Transaction | undefined;
+  #timeout: (Deadline & { readonly cancel: Cancel }) | undefined;
   #stateAtStart: SessionState;
 
   constructor(
@@ -110,6 +113,25 @@ export class Session implements Env {
   get user(): Oid {
     const chosen = this.state.settings.changed[CURRENT_ROLE];
     return this.definer ?? (chosen === undefined ? this.login : Number(chosen));
+  }
+
+  /** Gives the next statement the whole of `statement_timeout`. */
+  startTimeout(): void {
+    this.stopTimeout();
+    const limit = Number(this.settings.changed.statement_timeout ?? 0);
+    if (limit === 0) return;
+    const { clock } = this.node.host;
+    const cancel = clock.after(limit, () => this.control.stop(statementTimeout()));
+    this.#timeout = { clock, atMs: clock.monotonicMs() + limit, cancel };
+  }
+
+  stopTimeout(): void {
+    this.#timeout?.cancel();
+    this.#timeout = undefined;
+  }
+
+  get deadline(): Deadline | undefined {
+    return this.#timeout;
   }
 
   /** Even a plan that reads nothing doubtful must then look to the label. */

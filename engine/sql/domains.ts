@@ -1,7 +1,9 @@
 // Casts to a domain, and the test of its constraints.
+
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { type Body, defineFunction } from '../../catalog/functions/function.ts';
+import { runToEnd, type Steps } from '../../catalog/functions/stepwise.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Domain } from '../../catalog/schema/definitions.ts';
 import { defineDomainCheck } from '../../catalog/schema/user-types.ts';
@@ -10,6 +12,7 @@ import type { TypeId, Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import { type Expr, someExpr } from '../algebra/expression.ts';
 import type { Evaluator } from '../executor/compile.ts';
+import type { Control } from '../executor/control.ts';
 import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
@@ -51,29 +54,39 @@ function rulesOf(env: Env, catalog: Catalog, oid: TypeId): Rules {
   return rules;
 }
 
-function* enforce(catalog: Catalog, oid: TypeId, value: Value, env: Env): Task<Value> {
+function* enforce(catalog: Catalog, oid: TypeId, value: Value, env: Env, control: Pick<Control, 'pace'>): Task<Value> {
   const { notNull, names, evaluate } = rulesOf(env, catalog, oid);
   const { name: dataType, displayName } = catalog.type(oid);
   if (value === null && notNull)
     throw new SqlError(SqlState.notNullViolation, `domain ${displayName} does not allow null values`, { dataType });
-  const constraint = names.length > 0 && names[(yield* evaluate(Frame.bare(env), [[value]]))[0]?.indexOf(false) ?? -1];
+  const [verdicts] = names.length > 0 ? yield* evaluate(Frame.bare(env, control), [[value]]) : [];
+  const constraint = names[verdicts?.indexOf(false) ?? -1];
   if (!constraint) return value;
   const message = `value for domain ${displayName} violates check constraint "${constraint}"`;
   throw new SqlError(SqlState.checkViolation, message, { dataType, constraint });
 }
 
-/** A value that is being read cannot give others a turn, so its check may keep the thread for this many. */
+const PAUSE = Promise.resolve();
+
+/** For constraints that need no session, and so wait for nothing. Each chance to pause ends a step. */
+function* enforceInSteps(catalog: Catalog, oid: TypeId, value: Value, env: Env): Steps<Value> {
+  for (const _ of enforce(catalog, oid, value, env, { pace: () => PAUSE })) yield;
+  return value;
+}
+
+/** A value that is being read cannot give others a turn, so a check that runs queries may keep the thread for this many. */
 const MAX_SLICES = 50;
 
 function enforceNow(catalog: Catalog, oid: TypeId, value: Value, env: Env): Value {
-  const canRun = 'snapshot' in env || !rulesOf(env, catalog, oid).needsSession;
-  const task = enforce(catalog, oid, value, env);
-  for (let slices = 0; canRun && slices < MAX_SLICES; slices++) {
+  if (!rulesOf(env, catalog, oid).needsSession) return runToEnd(enforceInSteps(catalog, oid, value, env));
+  const control = (env as Partial<Statement>).session?.control;
+  const task = control && enforce(catalog, oid, value, env, control);
+  for (let slices = 0; task && slices < MAX_SLICES; slices++) {
     const step = task.next();
     if (step.done) return value;
-    if (step.value !== (env as Partial<Statement>).session?.control.lastPause) break;
+    if (step.value !== control.lastPause) break;
   }
-  task.return(null);
+  task?.return(null);
   throw unsupported('reading a value of a domain whose constraint must run a query');
 }
 
@@ -92,6 +105,10 @@ const TO_DOMAIN = defineFunction({
   name: 'to_domain',
   volatility: 'stable',
   implement: ({ returns }) => ((value: Value, env: Env) => enforceNow(env.catalog, returns.oid, value, env)) as Body,
+  steps:
+    ({ returns }) =>
+    (value: Value, env: Env) =>
+      enforceInSteps(env.catalog, returns.oid, value, env),
 }).id;
 
 const TO_DOMAIN_IN_SESSION = defineFunction({
@@ -101,7 +118,8 @@ const TO_DOMAIN_IN_SESSION = defineFunction({
   needsSession: true,
   waits: true,
   implement: ({ returns }) =>
-    ((value: Value, env: Env) => enforce(env.catalog, returns.oid, value, env)) as unknown as Body,
+    ((value: Value, env: Statement) =>
+      enforce(env.catalog, returns.oid, value, env, env.session.control)) as unknown as Body,
 }).id;
 
 /** `value` is of the domain's base type. Unlike a cast, this sees NULL too. */

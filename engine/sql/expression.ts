@@ -1,4 +1,5 @@
 import { unsupported } from '../../catalog/errors.ts';
+import { checkDeadline } from '../algebra/deadline.ts';
 import type { Expr } from '../algebra/expression.ts';
 import { type Ast, type AstKind, type AstOf, as, describeKind, kindOf, locationOf } from './ast.ts';
 import type { Scope } from './scope.ts';
@@ -13,6 +14,7 @@ export function defineExpressions(all: ExpressionBinders): void {
 }
 
 export function bindExpression(scope: Scope, node: Ast): Expr {
+  checkDeadline();
   const kind = kindOf(node);
   const bind = binders[kind] as ((scope: Scope, node: unknown) => Expr) | undefined;
   if (!bind) throw unsupported(describeKind(kind), locationOf(node));

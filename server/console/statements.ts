@@ -89,19 +89,16 @@ function* runAll(session: Session, query: Query): Task<Answer | undefined> {
   if (query.partial) setSetting(session, 'skerry.partial_results', 'on', false);
   yield* session.commit();
   const statements = statementsOf(session, query);
-  const timeOut = () =>
-    session.control.stop(new SqlError(SqlState.queryCanceled, 'canceling statement due to statement timeout'));
   let answer: Answer | undefined;
   for (const ast of statements) {
     const pause = session.control.pace();
     if (pause) yield pause;
-    const limit = session.settings.number('statement_timeout');
-    const cancelTimeout = limit > 0 ? session.node.host.clock.after(limit, timeOut) : undefined;
+    session.startTimeout();
     session.inBatch = statements.length > 1;
     try {
       answer = yield* answerTo(session, ast, query);
     } finally {
-      cancelTimeout?.();
+      session.stopTimeout();
     }
   }
   if (session.block !== 'implicit')

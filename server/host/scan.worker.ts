@@ -1,4 +1,4 @@
-// A helper thread for large scans. It answers each task with one message, once it is free again.
+// A helper thread for large scans and long calls. It answers each task with one message, once it is free again.
 import { parentPort, workerData } from 'node:worker_threads';
 import '../../engine/index.ts';
 import { guardHeap } from '../../engine/resources/heap-guard.ts';
@@ -7,7 +7,7 @@ import { realHeap } from './heap.ts';
 import { realHost } from './index.ts';
 
 guardHeap(realHeap);
-const host = realHost(workerData.folder, 'helper', workerData.level);
+const host = { ...realHost(workerData.folder, 'helper', workerData.level), threads: undefined };
 
 parentPort?.on('message', async ({ task, port }) => {
   await help(host, task, port);

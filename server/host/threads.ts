@@ -16,7 +16,7 @@ interface Thread {
   wanted: boolean;
 }
 
-/** Helper threads for large scans, started when first needed. */
+/** Helper threads for large scans and long calls, started when first needed. */
 export class RealThreads implements Threads {
   readonly #threads = new Set<Thread>();
 
@@ -28,15 +28,25 @@ export class RealThreads implements Threads {
   start(task: unknown, most: number): MessagePort[] {
     while (this.#threads.size < Math.min(most, MAX_THREADS)) this.#spawn();
     const free = [...this.#threads].filter(({ tasks, wanted }) => tasks === 0 || !wanted).slice(0, most);
-    return free.map((thread) => {
-      const { port1, port2 } = new MessageChannel();
-      thread.worker.postMessage({ task, port: port2 }, [port2]);
-      thread.tasks++;
-      thread.wanted = true;
-      thread.idle.refresh();
-      return port1.once('close', () => {
-        thread.wanted = false;
-      });
+    return free.map((thread) => this.#give(thread, task));
+  }
+
+  queue(task: unknown): MessagePort {
+    if (this.#threads.size === 0) this.#spawn();
+    return this.#give(
+      [...this.#threads].reduce((a, b) => (b.tasks < a.tasks ? b : a)),
+      task,
+    );
+  }
+
+  #give(thread: Thread, task: unknown): MessagePort {
+    const { port1, port2 } = new MessageChannel();
+    thread.worker.postMessage({ task, port: port2 }, [port2]);
+    thread.tasks++;
+    thread.wanted = true;
+    thread.idle.refresh();
+    return port1.once('close', () => {
+      thread.wanted = false;
     });
   }
 

@@ -7,7 +7,6 @@ import { PlanCache } from '../../engine/session/plan-cache.ts';
 import { Prepared } from '../../engine/session/prepared.ts';
 import type { Session } from '../../engine/session/session.ts';
 import { inStandardStrings } from '../../engine/sql/legacy-strings.ts';
-import type { Cancel } from '../../storage/host.ts';
 import type { Task } from '../../storage/stream.ts';
 import { ExtendedProtocol } from './extended.ts';
 import { callFunction } from './function-call.ts';
@@ -31,7 +30,6 @@ export class Conversation {
   /** After an error in the extended protocol, messages are dropped until the next Sync. */
   #skipping = false;
   #reported: Settings | undefined;
-  #cancelTimeout: Cancel | undefined;
   /** Those that came during a transaction. */
   #notifications: Notification[] | undefined;
   #heldBytes = 0;
@@ -54,7 +52,7 @@ export class Conversation {
       if (this.#skipping && type !== 'S') continue;
       const runs = type === 'Q' || type === 'E';
       if (type === 'Q' || type === 'B' || type === 'P') session.startClock();
-      if (runs) this.#startTimeout();
+      if (runs) this.session.startTimeout();
       session.endsAfterStatement = type === 'E' && wire.isAtSync;
       try {
         const task = this.#handle(message);
@@ -66,7 +64,7 @@ export class Conversation {
         session.fail();
         this.#skipping = true;
       } finally {
-        this.#cancelTimeout?.();
+        this.session.stopTimeout();
       }
       if (type === 'Q' || type === 'S' || type === 'F') this.ready();
       const pause = wire.relieve() ?? (runs || type === 'P' ? session.control.pace() : undefined);
@@ -146,7 +144,7 @@ export class Conversation {
       if (statements.length > 1) {
         const pause = wire.relieve() ?? session.control.pace();
         if (pause) yield pause;
-        this.#startTimeout();
+        this.session.startTimeout();
       }
       session.inBatch = statements.length > 1;
       session.endsAfterStatement = !session.inBatch;
@@ -165,17 +163,5 @@ export class Conversation {
         portal.close();
       }
     }
-  }
-
-  /** Each statement of a query has the whole time. */
-  #startTimeout(): void {
-    const { settings, node } = this.session;
-    const limit = Number(settings.changed.statement_timeout ?? 0);
-    this.#cancelTimeout?.();
-    this.#cancelTimeout = limit > 0 ? node.host.clock.after(limit, () => this.#timeOut()) : undefined;
-  }
-
-  #timeOut(): void {
-    this.session.control.stop(new SqlError(SqlState.queryCanceled, 'canceling statement due to statement timeout'));
   }
 }

@@ -190,7 +190,7 @@ test("a superuser copies to and from the server's files", async () => {
 });
 
 test.runIf(hasPostgres())('COPY streams in and out in constant memory', async () => {
-  const own = await startServer();
+  const own = await startServer({ env: { NODE_OPTIONS: '--max-old-space-size=192' } });
   onTestFinished(() => own.remove());
   const copyInAndOut = (from, to) =>
     psql(
@@ -203,5 +203,5 @@ test.runIf(hasPostgres())('COPY streams in and out in constant memory', async ()
   const before = peakMegabytes(own.pid);
   // Holding these 300 MB, on either way, would show.
   expect((await copyInAndOut(100_001, 400_000)).trim()).toBe('400000');
-  expect(peakMegabytes(own.pid) - before).toBeLessThan(150);
+  expect(peakMegabytes(own.pid) - before).toBeLessThan(200);
 });

@@ -14,6 +14,7 @@ const NUMBERS = COLUMNS.slice(0, 3);
 
 async function buildTables(db, folder, { pick, below, oneIn }) {
   const gone = [];
+  const ranged = [];
   await db.query('CREATE SCHEMA whole; CREATE SCHEMA part');
   for (let i = 0; i < TABLES; i++) {
     const sign = pick(['', '', '>= 0', '<= 0']);
@@ -50,6 +51,8 @@ async function buildTables(db, folder, { pick, below, oneIn }) {
         "'replicated'",
         "'single'",
       ]);
+      const [, column, bounds] = /range\((\w)\).*\{(.*)\}/.exec(distribution) ?? [];
+      if (column) ranged.push({ table: `t${i}`, column, bounds: bounds.split(',') });
       const nodes = pick(['n1,n2,n3', 'n1,n3,n2', 'n3,n1,n2', 'n3,n1', 'n1,n3', 'n1,n2', 'n3']);
       await create(
         `part.t${i}`,
@@ -57,11 +60,11 @@ async function buildTables(db, folder, { pick, below, oneIn }) {
       );
     }
   }
-  return gone;
+  return { gone, ranged };
 }
 
 /** Every relation has the same four columns, so that any can go inside any other. */
-function randomQuery({ pick, below, oneIn, run }) {
+function randomQuery({ pick, below, oneIn, run }, ranged) {
   let names = 0;
   // A deep query is mostly indeterminate, which is never wrong, so half have one operator alone.
   const isShallow = oneIn(2);
@@ -82,7 +85,6 @@ function randomQuery({ pick, below, oneIn, run }) {
   const simple = (x) =>
     run(
       () => `${number(x)} ${pick(['=', '=', '<', '<=', '>', '>=', '<>'])} ${constant()}`,
-      () => `${x}.${pick(['a', 'c'])} ${pick(['<', '<=', '<=', '>', '>='])} ${pick([0, 0, 1, 2])}`,
       () => `${x}.a = ${constant()} AND ${x}.b = ${constant()}`,
       () => `${number(x)} IN (${constant()}, ${constant()})`,
       () => `(${x}.a = ${constant()} OR ${number(x)} ${pick(['IS NULL', `= ${constant()}`])})`,
@@ -95,12 +97,15 @@ function randomQuery({ pick, below, oneIn, run }) {
       () => `${select([`${x}.a`, 'count(*)', aggregate(x), "'x'::text"])} FROM ${table()} ${x} GROUP BY ${x}.a`,
       () => {
         const total = (list) => `(SELECT ${list} FROM ${table()} ${y} WHERE ${key(x, y)})`;
-        return `${select([`${x}.a`, total('count(*)'), total(aggregate(y)), `${x}._source`])} FROM ${table()} ${x}`;
+        return `${select([`${x}.a`, total('count(*)'), total(aggregate(y)), `${x}._source`])} FROM whole.${table()} ${x}`;
       },
     );
+  const atBound = ({ table, column, bounds } = pick(ranged)) =>
+    `SELECT * FROM ${table} WHERE ${column} ${pick(['<', '<=', '>', '>='])} ${pick(bounds)}`;
+  const leaf = () => (overTotals ? !oneIn(5) && totals() : ranged.length > 0 && oneIn(isShallow ? 2 : 8) && atBound());
   function from(depth) {
     const alias = `r${++names}`;
-    const query = depth > 0 ? relation(depth) : overTotals && oneIn(2) && totals();
+    const query = depth > 0 ? relation(depth) : leaf();
     return [alias, `${query ? `(${query})` : table()} ${alias}`];
   }
   const inner = (depth) => from(oneIn(2) ? 0 : depth - 1);
@@ -222,7 +227,8 @@ export async function runTrials(seed, count) {
   const lab = await startLab();
   try {
     const [whole, ...parts] = await Promise.all([lab, ...MODELS].map(() => talkTo(lab)));
-    for (const file of await buildTables(whole, path.join(lab.data, 'files'), random)) fs.rmSync(file);
+    const { gone, ranged } = await buildTables(whole, path.join(lab.data, 'files'), random);
+    for (const file of gone) fs.rmSync(file);
     process.kill(lab.nodes[2].pid, 'SIGKILL');
     await eventually(async () => (await whole.value("SELECT state FROM skerry.nodes WHERE name = 'n3'")) === 'down');
     await whole.query('SET search_path = whole');
@@ -232,7 +238,7 @@ export async function runTrials(seed, count) {
       );
     const seen = { complete: 0, incomplete: 0, phantom: 0, indeterminate: 0 };
     for (let trial = 0; trial < count; trial++) {
-      const { columns, sql } = randomQuery(random);
+      const { columns, sql } = randomQuery(random, ranged);
       const ask = async (db) => {
         const rows = await db.rows(sql(['skerry.row_is_exact()']));
         const [[cardinality, doubtful, bounds]] = await db.rows(

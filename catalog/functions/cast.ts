@@ -100,12 +100,14 @@ export function findCast(source: SqlType, target: SqlType): Cast | undefined {
   if (source.base || target.base) return domainCast(source, target);
   const defined = casts.get(`${source.oid}:${target.oid}`) ?? containerCast(source, target);
   if (defined || (source.category !== 'S' && target.category !== 'S')) return defined;
-  const readsSettings = (type: SqlType) => !'SNBU'.includes(type.category);
+  const readsSettings = ({ category, name }: SqlType) => !'SNBUIVG'.includes(category) || name === 'money';
+  // A time is read by the settings, but always written alike.
+  const isTime = source.name === 'time' || source.name === 'timetz';
   return {
     source: source.oid,
     target: target.oid,
     context: target.category === 'S' ? 'assignment' : 'explicit',
-    volatility: readsSettings(source) || readsSettings(target) ? 'stable' : 'immutable',
+    volatility: (readsSettings(source) && !isTime) || readsSettings(target) ? 'stable' : 'immutable',
     convert: (value, env) => target.parse(source.format(value, env), env),
   };
 }

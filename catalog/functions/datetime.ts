@@ -210,7 +210,7 @@ for (const [type, zoneOf] of [
     const { offset } = periodAt(zoneOf(zone, env), env.transactionTime);
     return { micros: wrapTime(utcMicros(value) + offset * 1e6), offset };
   };
-  fn('timezone', [type, timetz], timetz, convert, STABLE);
+  fn('timezone', [type, timetz], timetz, convert, type === interval ? {} : STABLE);
 }
 
 /** OVERLAPS, where each end is given as a time or, with `shift`, as a length. */
@@ -237,7 +237,13 @@ function defineOverlaps(type: SqlType, shift?: (value: never, span: Interval, en
       if (order !== 0 && earlierEnd !== null && compare(laterStart, earlierEnd) < 0) return true;
       return end1 === null || end2 === null ? null : order === 0;
     };
-    nullableFn('overlaps', [type, left, type, right], bool, overlaps, type === timestamptz ? STABLE : {});
+    nullableFn(
+      'overlaps',
+      [type, left, type, right],
+      bool,
+      overlaps,
+      type === timestamptz && [left, right].includes(interval) ? STABLE : {},
+    );
   }
 }
 

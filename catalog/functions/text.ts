@@ -44,23 +44,26 @@ function concatenate(a: string, b: string): string {
 }
 
 operator('||', [text, text], text, concatenate);
-for (const args of [
+
+/** Each casts its other operand to text, and so is immutable wherever that cast is. */
+export const CASTING_CONCATENATIONS = [
   [text.oid, anynonarray.oid],
   [anynonarray.oid, text.oid],
-]) {
-  defineFunction({
-    kind: 'operator',
-    name: '||',
-    args,
-    returns: text.oid,
-    volatility: 'stable',
-    implement(site) {
-      const toText = (type: SqlType = text) => (type === text ? undefined : findCast(type, text)?.convert) ?? String;
-      const [left, right] = [toText(site.args[0]), toText(site.args[1])];
-      return (a: Datum, b: Datum, env: Env) => concatenate(`${left(a, env)}`, `${right(b, env)}`);
-    },
-  });
-}
+].map(
+  (args) =>
+    defineFunction({
+      kind: 'operator',
+      name: '||',
+      args,
+      returns: text.oid,
+      volatility: 'stable',
+      implement(site) {
+        const toText = (type: SqlType = text) => (type === text ? undefined : findCast(type, text)?.convert) ?? String;
+        const [left, right] = [toText(site.args[0]), toText(site.args[1])];
+        return (a: Datum, b: Datum, env: Env) => concatenate(`${left(a, env)}`, `${right(b, env)}`);
+      },
+    }).id,
+);
 
 for (const alias of ['length', 'char_length', 'character_length']) {
   fn(alias, [text], int4, characterCount);

@@ -157,8 +157,8 @@ export interface Routine extends ObjectBase {
   readonly isOperator?: boolean;
   /** As in `pg_proc.prosrc`. Empty if it has `statements`. */
   readonly source: string;
-  /** A body written as `RETURN ...` or `BEGIN ATOMIC ... END`. */
-  readonly statements?: { readonly atomic: boolean; readonly queries: readonly StoredQuery[] };
+  /** A body written as `RETURN ...` or `BEGIN ATOMIC ... END`. In it, the routine is still called `label`. */
+  readonly statements?: { readonly atomic: boolean; readonly label: string; readonly queries: readonly StoredQuery[] };
   readonly volatility: Volatility;
   readonly strict: boolean;
   readonly securityDefiner: boolean;

@@ -1,6 +1,7 @@
 import { must } from '../../catalog/errors.ts';
 import { findCast } from '../../catalog/functions/cast.ts';
 import type { Comparison, Volatility } from '../../catalog/functions/function.ts';
+import { CASTING_CONCATENATIONS } from '../../catalog/functions/text.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import type { RecordField } from '../../catalog/types/record.ts';
@@ -133,12 +134,18 @@ export function sameExpr(a: unknown, b: unknown): boolean {
   );
 }
 
+const castVolatility = (catalog: Catalog, source: TypeId, target: TypeId): Volatility =>
+  (source !== target && findCast(catalog.type(source), catalog.type(target))?.volatility) || 'immutable';
+
 /** Of this step alone, whatever its arguments do. */
 export function ownVolatility(catalog: Catalog, expr: Expr): Volatility {
-  if (expr.kind === 'call') return catalog.function(expr.fn).volatility;
-  if (expr.kind !== 'cast') return 'immutable';
-  const source = expr.args[0].type;
-  return (source !== expr.type && findCast(catalog.type(source), catalog.type(expr.type))?.volatility) || 'immutable';
+  if (expr.kind === 'cast') return castVolatility(catalog, expr.args[0].type, expr.type);
+  if (expr.kind !== 'call') return 'immutable';
+  const { volatility } = catalog.function(expr.fn);
+  if (volatility !== 'stable' || !CASTING_CONCATENATIONS.includes(expr.fn)) return volatility;
+  return expr.args.every(({ type }) => castVolatility(catalog, type, expr.type) === 'immutable')
+    ? 'immutable'
+    : volatility;
 }
 
 export const caseOf = (...args: Expr[]): Expr => ({ kind: 'case', type: must(args[1]).type, args });

@@ -11,6 +11,8 @@ import { defineDdl } from './command.ts';
 import { findPart } from './object-kinds.ts';
 import { setSetting } from './settings.ts';
 
+export const PLPGSQL_COMMENT = 'PL/pgSQL procedural language';
+
 export const EXTENSIONS: ReadonlyMap<string, { readonly version: string; readonly comment: string }> = new Map([
   ['uuid-ossp', { version: '1.1', comment: 'generate universally unique identifiers (UUIDs)' }],
   ['btree_gist', { version: '1.7', comment: 'support for indexing common datatypes in GiST' }],

@@ -1,7 +1,7 @@
 // RENAME, SET SCHEMA and COMMENT, for every kind of object.
 
 import type { AlterObjectSchemaStmt, ObjectType, RenameStmt } from 'libpg-query';
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { columnsOf, membersOf, type Part, type PartList } from '../../catalog/schema/dependencies.ts';
 import { isTemporary, requireSchema } from '../../catalog/schema/names.ts';
 import { type CatalogObject, findColumn, type Oid } from '../../catalog/schema/objects.ts';
@@ -9,12 +9,13 @@ import { partitionsOf } from '../../catalog/schema/partitions.ts';
 import { isSuperuser } from '../../catalog/schema/privileges.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
-import { nameOfRange } from '../sql/ast.ts';
+import { as, nameOfRange } from '../sql/ast.ts';
 import { replaceObject } from './catalog-changes.ts';
 import { checkColumnName, checkOwnColumns, followersOf } from './columns.ts';
 import { defineDdl } from './command.ts';
 import { checkConstraintName } from './constraints.ts';
 import { keepingExpressions } from './expressions.ts';
+import { PLPGSQL_COMMENT } from './extensions.ts';
 import {
   columnOfRelation,
   findConstraint,
@@ -147,6 +148,11 @@ defineDdl('AlterObjectSchemaStmt', schemaTag, function* (statement, node) {
 });
 
 defineDdl('CommentStmt', 'COMMENT', function* (statement, node) {
+  if (node.objtype === 'OBJECT_EXTENSION' && as(node.object, 'String')?.sval === 'plpgsql') {
+    // Old dumps give it the comment that it has already.
+    if (node.comment === PLPGSQL_COMMENT) return;
+    throw unsupported('changing the comment on plpgsql');
+  }
   const { object, kind, id } = findPart(statement, must(node.objtype), must(node.object));
   const comment = node.comment || undefined;
   if (kind === 'object') return yield* replaceObject(statement, { ...object, comment });

@@ -146,7 +146,7 @@ function withStatements(statement: Statement, routine: Routine, body: Ast): Rout
   const stored = trees.map((tree) => storeQuery(statement, tree, 'functions', variables));
   return {
     ...routine,
-    statements: { atomic: !returned, queries: stored.map(({ query }) => query) },
+    statements: { atomic: !returned, label: routine.name, queries: stored.map(({ query }) => query) },
     dependsOn: [...(routine.dependsOn ?? []), ...stored.flatMap(({ dependsOn }) => dependsOn)],
   };
 }

@@ -8,7 +8,7 @@ import { extensionNamed } from '../../catalog/schema/names.ts';
 import { type CatalogObject, liveColumns, type Oid } from '../../catalog/schema/objects.ts';
 import { policiesOf } from '../../catalog/schema/policies.ts';
 import { builtinTypes, extensionOfType } from '../../catalog/types/type.ts';
-import { EXTENSIONS } from '../commands/extensions.ts';
+import { EXTENSIONS, PLPGSQL_COMMENT } from '../commands/extensions.ts';
 import { constrainedColumns } from './constraints.ts';
 import { catalogOid, catalogRows, kept } from './define.ts';
 import { WRAPPERS } from './foreign.ts';
@@ -100,7 +100,7 @@ function outerDependencies(catalog: Catalog, object: CatalogObject): SystemRow[]
 
 /** Schema `skerry` and the wrappers belong to an extension that is always there, which keeps them out of dumps. */
 const BUILTIN_EXTENSIONS = [
-  { oid: 13_003, name: 'plpgsql', comment: 'PL/pgSQL procedural language' },
+  { oid: 13_003, name: 'plpgsql', comment: PLPGSQL_COMMENT },
   { oid: 13_004, name: 'skerry', comment: "Skerry's data dictionary and procedures" },
 ].map((extension) => ({ ...extension, owner: BOOTSTRAP_ROLE, schema: PG_CATALOG, version: '1.0' }));
 

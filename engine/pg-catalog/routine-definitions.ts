@@ -38,8 +38,8 @@ export function resultText(env: Env, { parameters, procedure, returns, returnsSe
   return words(returnsSet && 'SETOF', regtype.format(returns, env));
 }
 
-export const sqlBodyText = (env: Env, { statements }: Described): string | null =>
-  statements ? routineBody(env, statements) : null;
+export const sqlBodyText = (env: Env, { name, statements }: Described): string | null =>
+  statements ? routineBody(env, name, statements) : null;
 
 export function routineDefinition(env: Env, routine: Described): string {
   const { procedure, source, cost, rows } = routine;

@@ -43,7 +43,7 @@ export const argumentSlots = (routine: Routine): number[] =>
 
 /** Each of `slots` is `$n` as well as having its parameter's name, which the routine's own name may qualify. */
 export function parameterNames(routine: Routine, slots: readonly number[]): Names {
-  let names: Names = { name: routine.name };
+  let names: Names = { name: routine.statements?.label ?? routine.name };
   for (const [i, slot] of slots.entries()) {
     names = { name: `$${i + 1}`, slot, outer: names };
     const { name } = must(routine.parameters[slot]);

@@ -83,6 +83,7 @@ export function assign(
   for (const [i, { value: written, location }] of given.entries()) {
     const { column, indirection } = must(targets[i]);
     checkNotComputed(column);
+    if (column.origin) binder.observer?.needs(column.origin.table, column.origin.column);
     if ([...values.keys()].some((other) => other !== column && other.number === column.number))
       throw syntaxError(`multiple assignments to same column "${column.name}"`);
     const value = column.identity && overriding === 'OVERRIDING_USER_VALUE' ? undefined : written;

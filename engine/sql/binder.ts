@@ -33,8 +33,10 @@ export interface Observer {
   /** A field of a composite value, and a function whose rows are of a composite type. */
   field(node: object, type: TypeId, name: string): void;
   functionRows(node: object, range: Range): void;
-  /** What the query needs without naming it: a user's cast, or a primary key that shortens its GROUP BY. */
-  needs(object: Oid): void;
+  /** What the query needs without naming it: a user's cast, a primary key that shortens its GROUP BY, or a column that it sets. */
+  needs(object: Oid, column?: number): void;
+  /** A name that means a routine's parameter. */
+  variable(node: ColumnName): void;
   call(location: number, definition: SqlFunction): void;
   expression(node: Ast, bound: Expr): void;
   literal(location: number, value: Constant): void;

@@ -28,7 +28,10 @@ const mismatch = (message: string, location?: number) => new SqlError(SqlState.d
 export function bindColumnRef(scope: Scope, node: ColumnRef): Expr {
   const { fields = [], location } = node;
   const variable = scope.binder.variables?.named(scope, node);
-  if (variable) return variable;
+  if (variable) {
+    scope.binder.observer?.variable(node);
+    return variable;
+  }
   const path = stringsOf(fields);
   if (fields.length > 4)
     throw syntaxError(`improper qualified name (too many dotted names): ${path.join('.')}`, location);

@@ -1,5 +1,15 @@
 // A stored query as SQL that means the same today, laid out as PostgreSQL's `pg_get_viewdef` does.
-import type { Alias, CommonTableExpr, InsertStmt, JoinExpr, RangeFunction, SelectStmt, WithClause } from 'libpg-query';
+import type {
+  Alias,
+  CommonTableExpr,
+  InsertStmt,
+  JoinExpr,
+  MergeStmt,
+  MergeWhenClause,
+  RangeFunction,
+  SelectStmt,
+  WithClause,
+} from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, unsupported } from '../../catalog/errors.ts';
 import type { Routine, StoredQuery } from '../../catalog/schema/definitions.ts';
@@ -8,6 +18,7 @@ import { findInSchemas } from '../../catalog/schema/names.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { type Ast, allAs, as, describeKind, itemsOf, kindOf, stringsOf } from '../sql/ast.ts';
 import { ExpressionPrinter, names, words } from './print-expression.ts';
+import { qualifyParameters, renameWrittenColumns } from './routine-text.ts';
 import { currentTree, eachNode, type FoundColumn, type PinnedColumn, type PinnedRange } from './stored-query.ts';
 
 const LOCKS: Readonly<Record<string, string>> = {
@@ -51,6 +62,7 @@ class QueryPrinter extends ExpressionPrinter {
   #statement(node: Ast, columnNames?: readonly string[]): string {
     if ('SelectStmt' in node) return this.#select(node.SelectStmt, columnNames);
     if ('InsertStmt' in node) return this.#insert(node.InsertStmt);
+    if ('MergeStmt' in node) return this.#merge(node.MergeStmt);
     const change = as(node, 'UpdateStmt') ?? as(node, 'DeleteStmt');
     if (!change) throw unsupported(`printing ${describeKind(kindOf(node))}`);
     const target = this.#relation(must(change.relation), true);
@@ -332,6 +344,41 @@ class QueryPrinter extends ExpressionPrinter {
     return texts.join(', ');
   }
 
+  #merge({ withClause, relation, sourceRelation, joinCondition, mergeWhenClauses }: MergeStmt): string {
+    const cases = allAs(mergeWhenClauses, 'MergeWhenClause').map((clause) => {
+      const { matchKind, condition } = clause;
+      const when = matchKind === 'MERGE_WHEN_MATCHED' ? 'MATCHED' : 'NOT MATCHED';
+      return this.#clause(
+        '    WHEN',
+        words(when, condition && `AND ${this.expression(condition)}`, 'THEN', this.#action(clause)),
+      );
+    });
+    return [
+      this.#with(withClause),
+      ` MERGE INTO ${this.#relation(must(relation), true)}`,
+      this.#clause('    USING', this.#item(must(sourceRelation), false)),
+      this.#clause('    ON', this.expression(joinCondition)),
+      ...cases,
+    ].join('');
+  }
+
+  #action({ commandType, targetList, override, values }: MergeWhenClause): string {
+    if (commandType === 'CMD_UPDATE') return `UPDATE SET ${this.#assignments(targetList)}`;
+    if (commandType !== 'CMD_INSERT') return commandType === 'CMD_DELETE' ? 'DELETE' : 'DO NOTHING';
+    return words(
+      'INSERT',
+      this.#inserted(targetList, override),
+      values ? `VALUES (${this.list(values)})` : 'DEFAULT VALUES',
+    );
+  }
+
+  #inserted(columns: readonly Ast[] | undefined, override: InsertStmt['override']): string {
+    return words(
+      columns && `(${this.#assignments(columns)})`,
+      override !== 'OVERRIDING_NOT_SET' && override?.replaceAll('_', ' '),
+    );
+  }
+
   #insert({
     withClause,
     relation,
@@ -351,7 +398,7 @@ class QueryPrinter extends ExpressionPrinter {
       : 'NOTHING';
     return [
       this.#with(withClause),
-      ` ${words('INSERT INTO', this.#relation({ ...relation, inh: true }, true), cols && `(${this.#assignments(cols)})`, override !== 'OVERRIDING_NOT_SET' && override?.replaceAll('_', ' '))}`,
+      ` ${words('INSERT INTO', this.#relation({ ...relation, inh: true }, true), this.#inserted(cols, override))}`,
       selectStmt ? `\n ${this.indent}${this.statement(selectStmt)}` : ' DEFAULT VALUES',
       conflict
         ? ` ${words('ON CONFLICT', conname && `ON CONSTRAINT ${quoteIdentifier(conname)}`, indexElems && `(${keys.join(', ')})`, where(whereClause), 'DO', action)}`
@@ -394,9 +441,15 @@ export function policyCondition(env: Env, query: StoredQuery): string {
 }
 
 /** `RETURN ...` or `BEGIN ATOMIC ... END`. */
-export function routineBody(env: Env, { atomic, queries }: NonNullable<Routine['statements']>): string {
+export function routineBody(
+  env: Env,
+  name: string,
+  { atomic, label, queries }: NonNullable<Routine['statements']>,
+): string {
   const texts = queries.map((query) => {
     const tree = currentTree(env, query);
+    qualifyParameters(tree, label, name);
+    renameWrittenColumns(env, tree);
     const printer = new QueryPrinter(env, false, tree);
     return atomic
       ? `${printer.statement(tree)};\n`

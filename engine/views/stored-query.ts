@@ -40,7 +40,7 @@ export interface FoundColumn {
 export type Pinned<T, Pin> = T & { pin?: Pin };
 /** The names that its columns had, in order of number. A dropped one is null. */
 export type PinnedRange = Pinned<RangeVar, { oid: Oid; columns: readonly (string | null)[] }>;
-export type PinnedColumn = Pinned<ColumnRef, readonly FoundColumn[]>;
+export type PinnedColumn = Pinned<ColumnRef, readonly FoundColumn[]> & { isParameter?: boolean };
 export type PinnedLiteral = Pinned<A_Const, { type: TypeId; value: Value }>;
 
 type Tree = Record<string, unknown>;
@@ -85,8 +85,12 @@ class Recorder implements Observer {
       if (value.kind === 'column') this.storedColumns.set(value.id, { oid, column: live[i]?.number });
   }
 
-  needs(oid: Oid): void {
-    this.used.push({ oid });
+  needs(oid: Oid, column?: number): void {
+    this.used.push(column ? { oid, column } : { oid });
+  }
+
+  variable(node: PinnedColumn): void {
+    node.isParameter = true;
   }
 
   relation(node: PinnedRange, { oid, columns }: Relation, row: readonly BoundColumn[]): void {

@@ -1,12 +1,12 @@
 // What an INSERT, UPDATE or DELETE writes. Through a simple view, that is the relation below it (manual, "Updatable Views").
 
-import type { RangeVar, SelectStmt } from 'libpg-query';
+import type { SelectStmt } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { defineFunction } from '../../catalog/functions/function.ts';
 import type { Privilege } from '../../catalog/schema/access.ts';
 import type { TriggerEvent, View } from '../../catalog/schema/definitions.ts';
-import type { Column, Relation, Table } from '../../catalog/schema/objects.ts';
+import { type Column, findColumn, liveColumns, type Relation, type Table } from '../../catalog/schema/objects.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { text } from '../../catalog/types/text.ts';
 import { behindBarrier } from '../access/barrier.ts';
@@ -21,13 +21,13 @@ import { bindWhere } from '../sql/conditions.ts';
 import { COMPUTES_ANYTHING } from '../sql/order.ts';
 import { partitionOf } from '../sql/partitions.ts';
 import { rangeOver, renamed } from '../sql/ranges.ts';
-import { type Range, Scope } from '../sql/scope.ts';
+import { type NamedColumn, type Range, Scope } from '../sql/scope.ts';
 import { bindTargets } from '../sql/targets.ts';
 import { asPinned, isBarrier, type RowRange, readerOf, relationNamed } from './expand.ts';
-import { currentTree } from './stored-query.ts';
+import { currentTree, type PinnedRange } from './stored-query.ts';
 
 /** A column as a statement names it, with the number that it has in the relation that is written. */
-export type TargetColumn = Column & { readonly isComputed?: boolean };
+export type TargetColumn = Column & { readonly isComputed?: boolean } & Pick<NamedColumn, 'origin'>;
 
 export interface Opened {
   /** Its `row` is the written relation's, and its columns are as the statement names them. */
@@ -192,8 +192,25 @@ function targetOf(binder: Binder, named: Relation, event: TriggerEvent): WriteTa
   };
 }
 
-export function writeTargetNamed(binder: Binder, node: RangeVar, event: TriggerEvent): WriteTarget {
+export function writeTargetNamed(binder: Binder, node: PinnedRange, event: TriggerEvent): WriteTarget {
   const relation = relationNamed(binder, node);
   binder.observer?.relation(node, relation, []);
-  return writeTargetOf(binder, relation, event);
+  const target = writeTargetOf(binder, relation, event);
+  const { pin } = node;
+  if (!pin) return target;
+  // In a routine's stored body, it has the name and the columns that it had then.
+  return {
+    ...target,
+    columns: liveColumns(relation).flatMap(({ name, number }) => {
+      const then = pin.columns[number - 1];
+      return then
+        ? { ...must(findColumn(target, name)), name: then, origin: { table: relation.oid, column: number } }
+        : [];
+    }),
+    open(alias = node.relname, checked = false) {
+      const opened = target.open(alias, checked);
+      if (target.relation === relation) binder.observer?.relation(node, relation, opened.range.row);
+      return { ...opened, range: { ...asPinned(opened.range, node), alias } };
+    },
+  };
 }

@@ -85,10 +85,11 @@ function handleOf(child, data, port, stopSignal) {
 }
 
 /** `onLog` takes each line that would go to standard error. */
-async function startSkerry(command, { data = scratchFolder(), args = [], env = {}, sourceMaps = true, user, onLog }) {
+async function startSkerry(command, options) {
+  const { program = SKERRY, data = scratchFolder(), args = [], env = {}, sourceMaps = true, user, onLog } = options;
   const child = spawn(
     process.execPath,
-    [...(sourceMaps ? ['--enable-source-maps'] : []), SKERRY, command, '--data', data, '--port', '0', ...args],
+    [...(sourceMaps ? ['--enable-source-maps'] : []), program, command, '--data', data, '--port', '0', ...args],
     {
       env: { ...process.env, SKERRY_PASSWORD: PASSWORD, SKERRY_LOG_LEVEL: 'error', ...env },
       stdio: ['ignore', 'pipe', onLog ? 'pipe' : 'inherit'],

@@ -67,9 +67,8 @@ function compileRecipe(catalog: Catalog, recipe: Recipe) {
 
 type Compiled = ReturnType<typeof compileRecipe>;
 
-class Recipes {
-  readonly byId = new LRUCache<string, Compiled>({ max: 2000 });
-}
+/** They go with the catalog that they were compiled for. A sender whose recipe has gone sends it again. */
+const recipesById = () => new LRUCache<string, Compiled>({ max: 2000 });
 
 function frameOver({ catalog }: Compiled, edit: Edit, columns: readonly ColumnId[], row: Row): Frame {
   const [database, user, transactionTime, statementTime] = edit.env;
@@ -91,7 +90,7 @@ export function* editRow(node: Node, store: Store, request: StoreRequest, edit: 
   const { asOf, noWait } = must(request.lock);
   const locked = yield* store.write(request);
   if (typeof locked === 'string') return locked;
-  const { byId } = node.service(Recipes);
+  const byId = node.snapshots.catalog.derive(recipesById);
   if (edit.recipe) {
     const { catalogVersion } = edit.recipe;
     if (node.snapshots.catalog.version < catalogVersion) {

@@ -98,7 +98,6 @@ const sameShape = (a: Typed, b: Typed | undefined): boolean =>
     (a.fields === b.fields || JSON.stringify(a.fields) === JSON.stringify(b.fields)));
 
 interface Variant {
-  readonly catalog: Catalog;
   readonly user: number;
   readonly temporarySchema: number | undefined;
   readonly fingerprint: string;
@@ -199,7 +198,8 @@ export class RoutineQuery {
   /** As it was written, where an error's context quotes it. */
   text: string | undefined;
   readonly #isSelect: boolean;
-  #variants: Variant[] = [];
+  /** By the catalog's definitions, and weakly, as a plan keeps its version alive. */
+  readonly #variants = new WeakMap<object, readonly Variant[]>();
 
   constructor(
     readonly ast: Ast,
@@ -254,15 +254,14 @@ export class RoutineQuery {
   #variant(env: Env, types: readonly Typed[], values?: Row): Variant {
     const { catalog, user, temporarySchema } = env;
     const { fingerprint } = env.settings;
-    for (const known of this.#variants) {
-      if (known.catalog.definitions !== catalog.definitions || known.user !== user || known.fingerprint !== fingerprint)
-        continue;
+    const variants = this.#variants.get(catalog.definitions) ?? [];
+    for (const known of variants) {
+      if (known.user !== user || known.fingerprint !== fingerprint) continue;
       if (known.temporarySchema === temporarySchema && stillHolds(known, types)) return known;
     }
     const binder = this.binder(env, types, values);
     const bound = this.bindWith(binder, this.ast);
     const variant = {
-      catalog,
       user,
       temporarySchema,
       fingerprint,
@@ -271,11 +270,7 @@ export class RoutineQuery {
       ...simpleEvaluator(catalog, bound),
       columns: bound.columns.map(({ name, column: { type, typmod } }) => ({ name, type, typmod })),
     };
-    if (binder.reusable)
-      this.#variants = [
-        ...this.#variants.filter((known) => known.catalog.definitions === catalog.definitions).slice(1 - MAX_VARIANTS),
-        variant,
-      ];
+    if (binder.reusable) this.#variants.set(catalog.definitions, [...variants.slice(1 - MAX_VARIANTS), variant]);
     return variant;
   }
 }

@@ -12,7 +12,8 @@ import { lite } from '../support/sources.mjs';
 
 const folder = scratchFolder();
 const at = (name) => path.join(folder, name);
-const inFolder = (cwd, program, ...args) => execFileSync(program, args, { cwd, stdio: ['ignore', 'inherit', 'inherit'] });
+const inFolder = (cwd, program, ...args) =>
+  execFileSync(program, args, { cwd, stdio: ['ignore', 'inherit', 'inherit'] });
 
 async function tryOut(program) {
   assert.equal(await run(program, ['--version']), `${manifest.version}\n`);
@@ -46,7 +47,15 @@ await tryOut(at('project/node_modules/.bin/skerry'));
 inFolder(at('clone'), 'npm', 'ci', '--ignore-scripts');
 inFolder(at('clone'), 'npm', 'pack', '--silent', `--pack-destination=${folder}`);
 fs.rmSync(at('clone'), { recursive: true });
-inFolder(folder, 'npm', 'install', '--global', '--ignore-scripts', '--prefix=global', `./skerry-${manifest.version}.tgz`);
+inFolder(
+  folder,
+  'npm',
+  'install',
+  '--global',
+  '--ignore-scripts',
+  '--prefix=global',
+  `./skerry-${manifest.version}.tgz`,
+);
 const SQLITE = 'node_modules/better-sqlite3/build';
 fs.cpSync(at(`project/${SQLITE}`), at(`global/lib/node_modules/skerry/${SQLITE}`), { recursive: true });
 await tryOut(at('global/bin/skerry'));

@@ -1,8 +1,8 @@
 // Users' functions and procedures, as the binder and the executor see them.
 
-import { groupBy } from '../group-by.ts';
 import type { Catalog } from '../schema/catalog.ts';
 import { isInput, isOutput, type Routine } from '../schema/definitions.ts';
+import { defineGrouping } from '../schema/grouping.ts';
 import { anyarray, anycompatible, anycompatiblearray, anyelement } from '../types/pseudo.ts';
 import type { TypeId } from '../types/type.ts';
 import type { Body, CallSite, ScalarFunction } from './function.ts';
@@ -65,8 +65,9 @@ export function routineFunction(catalog: Catalog, routine: Routine): ScalarFunct
   return { ...own, strict, volatility, needsSession, waits, implement, steps };
 }
 
-const bySchemaAndName = (catalog: Catalog) =>
-  groupBy(catalog.all('routine'), ({ parent, name }) => `${parent}:${name}`);
+const bySchemaAndName = defineGrouping<Routine>((object) =>
+  object.kind === 'routine' ? [[`${object.parent}:${object.name}`, object]] : [],
+);
 
 export const routinesNamed = (catalog: Catalog, schema: number, name: string): readonly Routine[] =>
-  catalog.derive(bySchemaAndName).get(`${schema}:${name}`) ?? [];
+  catalog.group(bySchemaAndName, `${schema}:${name}`);

@@ -3,11 +3,20 @@ import { deriveFunction, splitDerivedId } from '../functions/derived.ts';
 import { builtinFunctions, type SqlFunction } from '../functions/function.ts';
 import { routineFunction } from '../functions/routines.ts';
 import { RANGE_CONSTRUCTOR, userRangeConstructor } from '../functions/user-ranges.ts';
-import { groupBy } from '../group-by.ts';
 import { arrayType } from '../types/array.ts';
 import { RECORD_ARRAY_OID, RECORD_OID, recordType } from '../types/record.ts';
 import { builtinTypes, type SqlType, type TypeId } from '../types/type.ts';
 import { builtinNamed, builtinObjects } from './builtins.ts';
+import {
+  BTree,
+  compareKeys,
+  defineGrouping,
+  type Grouping,
+  type GroupKey,
+  Groups,
+  groupings,
+  type Replacement,
+} from './grouping.ts';
 import {
   type CatalogObject,
   type ForeignKey,
@@ -28,16 +37,25 @@ export interface Reference {
   readonly key: ForeignKey;
 }
 
-/** One immutable version of every definition in the cluster. Anything derived from it can be cached on it. */
+/**
+ * One immutable version of every definition in the cluster. Anything derived from it can be cached on it. What a
+ * change of definition itself needs is a grouping instead, since deriving reads every object again.
+ */
 export class Catalog {
-  static readonly empty = new Catalog(0, new Map(), new Map());
+  static readonly empty = new Catalog(
+    0,
+    new BTree<Oid, CatalogObject>([], compareKeys),
+    new BTree<string, CatalogObject>([], compareKeys),
+    new Map(),
+  );
   readonly #derived = new Map<unknown, unknown>();
 
   private constructor(
     /** The commit timestamp of the last change that it holds. Splits and a transaction's own changes do not count. */
     readonly version: number,
-    readonly objects: ReadonlyMap<Oid, CatalogObject>,
-    private readonly names: ReadonlyMap<string, CatalogObject>,
+    readonly objects: Pick<BTree<Oid, CatalogObject>, 'get' | 'has' | 'size' | 'keys' | 'values' | 'entries' | 'clone'>,
+    private readonly names: BTree<string, CatalogObject>,
+    private readonly groups: Map<Grouping<unknown>, Groups<unknown>>,
     /** The same object in catalogs that differ only in how far their tables have split. */
     readonly definitions: object = {},
   ) {}
@@ -49,17 +67,20 @@ export class Catalog {
   }
 
   with(changes: Iterable<CatalogChange>, version = this.version, definitions?: object): Catalog {
-    const objects = new Map(this.objects);
-    const names = new Map(this.names);
+    const objects = this.objects.clone();
+    const names = this.names.clone();
+    const replacements: Replacement[] = [];
     for (const [oid, object] of changes) {
       const previous = objects.get(oid);
+      replacements.push([previous, object]);
       for (const key of previous ? nameKeysOf(previous) : []) if (names.get(key) === previous) names.delete(key);
       if (object) {
         objects.set(oid, object);
         for (const key of nameKeysOf(object)) names.set(key, object);
       } else objects.delete(oid);
     }
-    return new Catalog(version, objects, names, definitions);
+    const groups = new Map(groupings.map((grouping) => [grouping, this.#groupsOf(grouping).with(replacements)]));
+    return new Catalog(version, objects, names, groups, definitions);
   }
 
   find(oid: Oid): CatalogObject | undefined {
@@ -88,18 +109,31 @@ export class Catalog {
     return this.#derived.get(compute) as T;
   }
 
+  group<T>(grouping: Grouping<T>, key: GroupKey): readonly T[] {
+    return this.#groupsOf(grouping).get(key);
+  }
+
+  #groupsOf<T>(grouping: Grouping<T>): Groups<T> {
+    if (!this.groups.has(grouping))
+      this.groups.set(
+        grouping,
+        new Groups(grouping).with([...this.objects.values()].map((object) => [undefined, object])),
+      );
+    return this.groups.get(grouping) as Groups<T>;
+  }
+
   /** Stored objects only, from every database. */
   all<K extends CatalogObject['kind']>(kind: K): readonly ObjectOf<K>[] {
-    return (this.derive(byKind).get(kind) ?? []) as ObjectOf<K>[];
+    return this.group(byKind, kind) as ObjectOf<K>[];
   }
 
   childrenOf(parent: Oid): readonly CatalogObject[] {
-    return this.derive(byParent).get(parent) ?? [];
+    return this.group(byParent, parent);
   }
 
   /** The foreign keys that point at a table. */
   referencesTo(table: Oid): readonly Reference[] {
-    return this.derive(referencesByTarget).get(table) ?? [];
+    return this.group(referencesByTarget, table);
   }
 
   type(oid: TypeId): SqlType {
@@ -127,10 +161,8 @@ export class Catalog {
 }
 
 const ownRecord = (catalog: Catalog) => recordType((oid) => catalog.type(oid));
-const byKind = (catalog: Catalog) => groupBy(catalog.objects.values(), (object) => object.kind);
-const byParent = (catalog: Catalog) => groupBy(catalog.objects.values(), (object) => object.parent);
-const referencesByTarget = (catalog: Catalog) =>
-  groupBy(
-    catalog.all('table').flatMap((from) => from.foreignKeys.map((key) => ({ from, key }))),
-    ({ key }) => key.referenced.table,
-  );
+const byKind = defineGrouping((object) => [[object.kind, object]]);
+const byParent = defineGrouping((object) => [[object.parent, object]]);
+const referencesByTarget = defineGrouping<Reference>((from) =>
+  from.kind === 'table' ? from.foreignKeys.map((key) => [key.referenced.table, { from, key }]) : [],
+);

@@ -1,9 +1,9 @@
 // What needs what. The graph is derived from the definitions, so it cannot fall out of step with them.
 
-import { groupBy } from '../group-by.ts';
 import { builtinTypes, extensionOfType } from '../types/type.ts';
 import type { Catalog } from './catalog.ts';
 import { ARRAY_OID_OFFSET, type Dependency, inputTypes, routineKind } from './definitions.ts';
+import { defineGrouping } from './grouping.ts';
 import { type CatalogObject, type Column, FIRST_USER_OID, liveColumns, type Oid } from './objects.ts';
 
 /** The lists of named parts that an object may have. */
@@ -121,7 +121,7 @@ export function edgesOf(object: CatalogObject): readonly Edge[] {
   return edges;
 }
 
-const edgesByTarget = (catalog: Catalog) => groupBy([...catalog.objects.values()].flatMap(edgesOf), ({ on }) => on.oid);
+const edgesByTarget = defineGrouping((object) => edgesOf(object).map((edge) => [edge.on.oid, edge]));
 
 /** An extension's types have the same OIDs in every database. */
 function usersOfTypes(catalog: Catalog, { name, parent: database }: CatalogObject): Edge[] {
@@ -129,13 +129,13 @@ function usersOfTypes(catalog: Catalog, { name, parent: database }: CatalogObjec
     [object.parent, catalog.find(object.parent)?.parent].includes(database);
   return [...builtinTypes().keys()]
     .filter((oid) => extensionOfType(oid) === name)
-    .flatMap((oid) => catalog.derive(edgesByTarget).get(oid) ?? [])
+    .flatMap((oid) => catalog.group(edgesByTarget, oid))
     .filter(isHere);
 }
 
 /** What depends directly on a part or, for a whole object, on anything in it. */
-export function dependentsOf(catalog: Catalog, { object, kind, id }: Part): Edge[] {
-  const on = (oid: Oid) => catalog.derive(edgesByTarget).get(oid) ?? [];
+export function dependentsOf(catalog: Catalog, { object, kind, id }: Part): readonly Edge[] {
+  const on = (oid: Oid) => catalog.group(edgesByTarget, oid);
   switch (kind) {
     case 'object': {
       const members = PART_LISTS.flatMap((list) => membersOf(object, list));

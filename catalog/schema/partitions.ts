@@ -1,23 +1,20 @@
 // Which partition takes which values.
 
 import { must } from '../errors.ts';
-import { groupBy } from '../group-by.ts';
 import { hashValue } from '../types/hash.ts';
 import { type Datum, type Ordering, orderOf, type Row, type SqlType } from '../types/type.ts';
 import type { Catalog } from './catalog.ts';
 import type { PartitionBound, RangeBound } from './definitions.ts';
+import { defineGrouping } from './grouping.ts';
 import type { Oid, Table } from './objects.ts';
 
 type Orders = readonly (Ordering<Datum> & { readonly type: SqlType })[];
 
-const byParent = (catalog: Catalog) =>
-  groupBy(
-    catalog.all('table').filter((table) => table.partitionOf),
-    (table) => table.partitionOf?.table,
-  );
+const byParent = defineGrouping<Table>((object) =>
+  object.kind === 'table' && object.partitionOf ? [[object.partitionOf.table, object]] : [],
+);
 
-export const partitionsOf = (catalog: Catalog, table: Oid): readonly Table[] =>
-  catalog.derive(byParent).get(table) ?? [];
+export const partitionsOf = (catalog: Catalog, table: Oid): readonly Table[] => catalog.group(byParent, table);
 
 /** The tables that hold a table's rows: itself, unless it is partitioned. */
 export const leavesOf = (catalog: Catalog, table: Table): Table[] =>

@@ -4,6 +4,7 @@ import type { Constraint } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { membersOf } from '../../catalog/schema/dependencies.ts';
+import { defineGrouping } from '../../catalog/schema/grouping.ts';
 import { isTemporary } from '../../catalog/schema/names.ts';
 import {
   type CatalogObject,
@@ -35,20 +36,16 @@ import { byName, withMember } from './parts.ts';
 
 const MAX_KEYS = 32;
 
-/** Choosing a name asks every object in the schema, and there may be thousands. */
-const knownNames = new WeakMap<CatalogObject, readonly string[]>();
-
-function constraintNames(object: CatalogObject): readonly string[] {
-  const known = knownNames.get(object);
-  if (known) return known;
-  const names = [
+const constraintNames = (object: CatalogObject): string[] =>
+  [
     ...(object.kind === 'table' ? object.indexes.filter((index) => index.constraint) : []),
     ...membersOf(object, 'checks'),
     ...membersOf(object, 'foreignKeys'),
   ].map(({ name }) => name);
-  knownNames.set(object, names);
-  return names;
-}
+
+const byConstraintName = defineGrouping((object) =>
+  constraintNames(object).map((name) => [`${object.parent}:${name}`, object.oid]),
+);
 
 export function checkConstraintName(object: CatalogObject, name: string | undefined): void {
   if (name === undefined || !constraintNames(object).includes(name)) return;
@@ -60,10 +57,7 @@ export function checkConstraintName(object: CatalogObject, name: string | undefi
 export function chooseName({ catalog }: Env, object: CatalogObject, columns: readonly string[], label: string): string {
   const own = [...constraintNames(object), ...membersOf(object, 'indexes').map(({ name }) => name)];
   const isTaken = (name: string) =>
-    own.includes(name) ||
-    catalog
-      .childrenOf(object.parent)
-      .some((other) => other.oid !== object.oid && constraintNames(other).includes(name));
+    own.includes(name) || catalog.group(byConstraintName, `${object.parent}:${name}`).some((oid) => oid !== object.oid);
   for (let attempt = 0; ; attempt++) {
     const suffix = `${label}${attempt || ''}`;
     const parts = [object.name, columns.join('_')];

@@ -7,6 +7,7 @@ import { definerOf, describePart, whole } from '../../catalog/schema/dependencie
 import { KEYWORDS, NEED_AS } from '../../catalog/schema/keywords.ts';
 import { effectiveSearchPath, findInSchemas, searchPath } from '../../catalog/schema/names.ts';
 import { type CatalogObject, findColumn, type Oid, type Relation, type Table } from '../../catalog/schema/objects.ts';
+import { partitionsOf } from '../../catalog/schema/partitions.ts';
 import { arrayOf, arrayType, type SqlArray } from '../../catalog/types/array.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { int4, oid } from '../../catalog/types/integer.ts';
@@ -35,7 +36,6 @@ import {
   relkindOf,
   triggersOf,
 } from './inventory.ts';
-import { partitionsByParent } from './relations.ts';
 import { argumentsText, resultText, routineDefinition, sqlBodyText } from './routine-definitions.ts';
 import { isRoutineVisible } from './routine-names.ts';
 import { type Described, findRoutine, LANGUAGES } from './routines.ts';
@@ -299,8 +299,7 @@ rowsFn(
       .slice(0, 1)
       .map((root) => ({ table: env.catalog.get(root, 'table'), level: 0 }));
     for (const { table, level } of tree)
-      for (const child of env.catalog.derive(partitionsByParent).get(table.oid) ?? [])
-        tree.push({ table: child, level: level + 1 });
+      for (const child of partitionsOf(env.catalog, table.oid)) tree.push({ table: child, level: level + 1 });
     return tree.map(({ table, level }) => [table.oid, table.partitionOf?.table ?? null, !table.partitioning, level]);
   },
 );

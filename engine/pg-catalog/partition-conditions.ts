@@ -4,13 +4,13 @@ import { must } from '../../catalog/errors.ts';
 import { fn } from '../../catalog/functions/function.ts';
 import type { PartitionBound, RangeBound } from '../../catalog/schema/definitions.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
+import { partitionsOf } from '../../catalog/schema/partitions.ts';
 import { oid } from '../../catalog/types/integer.ts';
 import { text } from '../../catalog/types/text.ts';
 import { orderOf, type Value } from '../../catalog/types/type.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { constant } from '../algebra/expression.ts';
 import { reads } from './functions.ts';
-import { partitionsByParent } from './relations.ts';
 import { columnNames, expressionText } from './sql-text.ts';
 
 const joined = (word: string, terms: readonly string[]) =>
@@ -61,9 +61,7 @@ function termsOf(env: Env, parent: Table, bound: PartitionBound): string[] {
     return [
       `satisfies_hash_partition('${parent.oid}'::oid, ${bound.modulus}, ${bound.remainder}, ${names.join(', ')})`,
     ];
-  const others = (env.catalog.derive(partitionsByParent).get(parent.oid) ?? []).map(
-    (each) => must(each.partitionOf).bound,
-  );
+  const others = partitionsOf(env.catalog, parent.oid).map((each) => must(each.partitionOf).bound);
   const { compare } = orderOf(env.catalog.type(must(keys[0]).type));
   const listed = others.flatMap((other) => (other.kind === 'list' ? other.values : []));
   listed.sort((a, b) => (a === null || b === null ? Number(a === null) - Number(b === null) : compare(a, b)));

@@ -1,10 +1,9 @@
 // pg_class, and the tables that describe a relation's columns and indexes.
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/group-by.ts';
 import type { SystemRow } from '../../catalog/schema/builtins.ts';
-import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Column, columnAt, type Index, type Table } from '../../catalog/schema/objects.ts';
+import { partitionsOf } from '../../catalog/schema/partitions.ts';
 import { oid } from '../../catalog/types/integer.ts';
 import { tid } from '../../catalog/types/system.ts';
 import { vectorOf } from '../../catalog/types/vectors.ts';
@@ -35,9 +34,6 @@ catalogRows('pg_namespace', (env) =>
     nspacl: aclArray(acl),
   })),
 );
-
-export const partitionsByParent = (catalog: Catalog) =>
-  groupBy(catalog.all('table'), (table) => table.partitionOf?.table);
 
 export function estimatedRows(env: Env, object: ClassObject): number {
   if (object.kind === 'foreignTable') return object.estimatedRows;
@@ -84,7 +80,7 @@ const classRows = perObject((object: ClassObject, env): SystemRow[] => {
     relchecks: checksOf(object).length,
     relhasrules: 'vm'.includes(relkind),
     relhastriggers: (reader: Env) => hasTriggers(reader, object),
-    relhassubclass: table?.partitioning && (({ catalog }: Env) => catalog.derive(partitionsByParent).has(object.oid)),
+    relhassubclass: table?.partitioning && (({ catalog }: Env) => partitionsOf(catalog, object.oid).length > 0),
     relispopulated: table?.materialized?.populated ?? true,
     relreplident: table?.replicaIdentity?.kind ?? ('rmp'.includes(relkind) ? 'd' : 'n'),
     relispartition: table?.partitionOf !== undefined,
@@ -232,10 +228,7 @@ catalogRows('pg_partitioned_table', (env) =>
       partrelid: oid,
       partstrat: strategy[0],
       partnatts: keys.length,
-      partdefid: env.catalog
-        .derive(partitionsByParent)
-        .get(oid)
-        ?.find(({ partitionOf }) => partitionOf?.bound.kind === 'default')?.oid,
+      partdefid: partitionsOf(env.catalog, oid).find(({ partitionOf }) => partitionOf?.bound.kind === 'default')?.oid,
       partattrs: vectorOf(keys.map(({ column }) => Math.max(column, 0))),
       partclass: vectorOf(types.map((type) => operatorClassOf(type))),
       partcollation: vectorOf(types.map((type) => collationOf(type))),

@@ -28,7 +28,7 @@ const fetchExport = defineProcedure('snapshot.import', (node, id: string) => {
     timestamp: snapshot.timestamp,
     database: found.database,
     version,
-    objects: [...objects],
+    objects: [...objects.entries()],
   };
 });
 

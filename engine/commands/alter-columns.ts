@@ -27,7 +27,7 @@ import { tryCoerce } from '../sql/coerce.ts';
 import { bindCondition } from '../sql/conditions.ts';
 import { defaultOf } from '../sql/defaults.ts';
 import { bindExpression } from '../sql/expression.ts';
-import { parseExpression } from '../sql/parse.ts';
+import { parseStored } from '../sql/parse.ts';
 import { Scope } from '../sql/scope.ts';
 import { bindOverRow, scopeOverRow } from '../sql/stored-expression.ts';
 import { type Alteration, defineAlterAction } from './alter-actions.ts';
@@ -296,7 +296,7 @@ function rebound(env: Env, table: Table): Table {
   const binder = new Binder(env);
   const { scope, row } = scopeOverRow(binder, table, 'a stored expression');
   const condition = (source: string) =>
-    storedForm(env, bindCondition(scope, parseExpression(source), 'CHECK'), table.oid, row);
+    storedForm(env, bindCondition(scope, parseStored(source), 'CHECK'), table.oid, row);
   const checks = table.checks.map((check) => {
     const { text: expression, dependsOn } = condition(check.expression);
     return { ...check, expression, dependsOn };
@@ -350,7 +350,7 @@ function* retype(statement: Statement, old: Table | CompositeType, commands: rea
       convert(binder, scope, must(row[column.number]));
     }
     checkRetypable(statement, old, column);
-    const value = column.default && bindExpression(new Scope(binder), parseExpression(column.default));
+    const value = column.default && bindExpression(new Scope(binder), parseStored(column.default));
     if (value && !tryCoerce(binder, value, type, 'assignment'))
       throw cannotCast(`default for column "${name}"`, typeName);
     if (node.raw_default || !keepsValues(statement, column, columnAt(object, column.number)))

@@ -16,6 +16,7 @@ import { partitionsOf } from '../../catalog/schema/partitions.ts';
 import { quoteLiteral, sqlNameOf } from '../../catalog/schema/quote.ts';
 import { int2, int4, int8 } from '../../catalog/types/integer.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
+import { RECORD_OID } from '../../catalog/types/record.ts';
 import type { SqlType, TypeId } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
@@ -142,7 +143,8 @@ export function defaultFor(env: Env, column: Column, node: Ast | undefined): Pic
     'default expression',
   );
   // Casts that the assignment needs are left out, so that the default can follow a change of the column's type.
-  const typed = value.type !== unknown.oid ? value : coerced.kind === 'cast' ? coerced.args[0] : coerced;
+  const isUntyped = value.type === unknown.oid || value.type === RECORD_OID;
+  const typed = !isUntyped ? value : coerced.kind === 'cast' ? coerced.args[0] : coerced;
   if (typed.kind === 'const' && typed.value === null && !base) return defaultFor(env, column, undefined);
   const { text, dependsOn } = storedForm(env, typed);
   return { default: text, dependsOn };

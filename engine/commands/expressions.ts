@@ -19,7 +19,7 @@ import type { Statement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
 import { isDomainCheck } from '../sql/domains.ts';
 import { bindExpression } from '../sql/expression.ts';
-import { parseExpression } from '../sql/parse.ts';
+import { parseStored } from '../sql/parse.ts';
 import { Scope } from '../sql/scope.ts';
 import { neutralEnv, scopeOverChange, scopeOverRow, scopeOverValue } from '../sql/stored-expression.ts';
 import { replaceObject } from './catalog-changes.ts';
@@ -166,7 +166,7 @@ export function* keepingExpressions(statement: Statement, renamed: Oid, rename: 
       };
       const now = textOf(
         statement,
-        withFieldNames(statement, bindExpression(scope, parseExpression(text))),
+        withFieldNames(statement, bindExpression(scope, parseStored(text))),
         context === 'change',
         nameOf,
         object.name,

@@ -10,6 +10,7 @@ import { boundsOverlap, compareBounds, keyOrders, leavesOf, partitionsOf } from 
 import { quoteIdentifier, sqlNameOf } from '../../catalog/schema/quote.ts';
 import { orderOf, type Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
+import { constant } from '../algebra/expression.ts';
 import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
@@ -23,6 +24,7 @@ import { defineAlterAction } from './alter-actions.ts';
 import { lockForChange, newOid, replaceObject } from './catalog-changes.ts';
 import { refuseInBlock } from './command.ts';
 import { copiedCheck, copiedDependencies, copiedIndex, numberIn, withCopiedIndex } from './copies.ts';
+import { objectsUsedBy } from './expressions.ts';
 import { keyOver } from './index-keys.ts';
 import { findRelation, requireTable } from './object-kinds.ts';
 import { byName, withMember } from './parts.ts';
@@ -49,6 +51,9 @@ export function partitioningOf(
   const columns = [...keys, ...used].flatMap(({ column = 0 }) => (column > 0 ? column : []));
   if (columns.some((number) => columnAt(table, number).generated))
     throw invalid('cannot use generated column in partition key');
+  // The table cannot lose a column of its key, so it goes whole if that column's type is dropped.
+  for (const number of columns)
+    used.push(...objectsUsedBy(statement, constant(columnAt(table, number).type, null)).map((oid) => ({ oid })));
   return { partitioning: { strategy, keys, columns }, dependsOn: used.filter(({ oid }) => oid !== table.oid) };
 }
 

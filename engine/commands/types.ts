@@ -11,6 +11,7 @@ import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, as, itemsOf, qualifiedName, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindCondition } from '../sql/conditions.ts';
+import { withSchemas } from '../sql/parse.ts';
 import { scopeOverValue } from '../sql/stored-expression.ts';
 import { findType, resolveTypeName } from '../sql/type-names.ts';
 import { constraintQuery } from '../tables/constraint-queries.ts';
@@ -190,8 +191,13 @@ function* checkStoredValues(statement: Statement, domain: Domain, violation: str
       yield* lockForChange(statement, table.oid);
       const values = `SELECT ${quoteIdentifier(column.name)} AS value FROM ${sqlNameOf(statement, table)}`;
       if (
-        (yield* constraintQuery(statement, table, `SELECT FROM (${values}) v WHERE ${violation} LIMIT 1`, [], []))
-          .length === 0
+        (yield* constraintQuery(
+          statement,
+          table,
+          `SELECT FROM (${values}) v WHERE ${withSchemas(violation)} LIMIT 1`,
+          [],
+          [],
+        )).length === 0
       )
         continue;
       const what = code === SqlState.notNullViolation ? 'null values' : 'values that violate the new constraint';

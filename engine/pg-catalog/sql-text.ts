@@ -8,7 +8,7 @@ import { quoteIdentifier, quoteLiteral } from '../../catalog/schema/quote.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindExpression } from '../sql/expression.ts';
-import { parseExpression } from '../sql/parse.ts';
+import { parseExpression, parseStored } from '../sql/parse.ts';
 import { Scope } from '../sql/scope.ts';
 import { neutralEnv, scopeOverRow, scopeOverValue } from '../sql/stored-expression.ts';
 
@@ -72,7 +72,7 @@ function reworded(env: Env, text: string, holder: CatalogObject | undefined): st
   if (holder?.kind === 'domain') scope = scopeOverValue(binder, holder).scope;
   else if (holder?.kind === 'table') scope = scopeOverRow(binder, holder, 'a stored expression').scope;
   const column = ({ name }: { name?: string }) => (holder?.kind === 'domain' ? name : undefined);
-  return deparse(env, bindExpression(scope, parseExpression(text)), { column });
+  return deparse(env, bindExpression(scope, parseStored(text)), { column });
 }
 
 /** The catalog's text names every object with its schema. What is not an expression, or is an attached table's, stays as it is. */

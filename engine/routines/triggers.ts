@@ -27,7 +27,7 @@ import type { Statement } from '../session/statement.ts';
 import { beginStatement } from '../session/statement.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindExpression } from '../sql/expression.ts';
-import { parseExpression } from '../sql/parse.ts';
+import { parseStored } from '../sql/parse.ts';
 import { scopeOverChange } from '../sql/stored-expression.ts';
 import { BUILTIN_TRIGGERS } from './builtin-triggers.ts';
 import { inRoutine } from './invoke.ts';
@@ -99,9 +99,7 @@ export function* applies(
   let evaluate = known.get(trigger);
   if (!evaluate) {
     const { scope, rows } = scopeOverChange(new Binder(statement), relation);
-    evaluate = compileExpressions(statement.catalog, rows.flat(), [
-      bindExpression(scope, parseExpression(trigger.when)),
-    ]);
+    evaluate = compileExpressions(statement.catalog, rows.flat(), [bindExpression(scope, parseStored(trigger.when))]);
     known.set(trigger, evaluate);
   }
   const none: Row = Array(relation.columns.length + 1).fill(null);

@@ -13,12 +13,24 @@ import { type Ast, as, qualifiedName, stringsOf, syntaxError } from './ast.ts';
 import { applyFunction, callOf, functionsNamed } from './calls.ts';
 import { COLLATION_FOR, checkCollations, collationFor } from './collation.ts';
 import { bindExpression } from './expression.ts';
-import { resolveOverload } from './overloads.ts';
+import { type Notation, resolveOverload } from './overloads.ts';
+import type { SpelledOut } from './parse.ts';
 import { anonymousRow, form } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { bindWindowCall } from './windows.ts';
 
 const MAX_ARGUMENTS = 100;
+
+/** A stored query's call is pinned to its routine (`views/stored-query.ts`). */
+function meaningOf(
+  { binder }: Scope,
+  { pin, isSpelledOut, args: written = [] }: SpelledOut & { pin?: unknown },
+): Notation['mayMean'] {
+  if (typeof pin === 'number' && binder.catalog.find(pin)?.kind === 'routine') return ({ routine }) => routine === pin;
+  return isSpelledOut
+    ? ({ routine, variadic, args }) => !routine || variadic || args.length === written.length
+    : undefined;
+}
 
 /** A call as it is written, whatever kind of function it turns out to be. */
 export function bindPlainCall(scope: Scope, node: FuncCall): Expr {
@@ -39,7 +51,7 @@ export function bindPlainCall(scope: Scope, node: FuncCall): Expr {
       throw syntaxError(`argument name "${name}" used more than once`, location);
   }
   const args = written.map((arg) => bindExpression(scope, as(arg, 'NamedArgExpr')?.arg ?? arg));
-  const notation = { names: names.at(-1) === undefined ? undefined : names, spreads };
+  const notation = { names: names.at(-1) === undefined ? undefined : names, spreads, mayMean: meaningOf(scope, node) };
   return applyFunction(scope.binder, qualifiedName(stringsOf(node.funcname)), args, location, notation);
 }
 

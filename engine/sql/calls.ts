@@ -20,7 +20,7 @@ import type { Binder } from './binder.ts';
 import { coerce, tryCoerce } from './coerce.ts';
 import { bindExpression } from './expression.ts';
 import { type Notation, type Overload, resolveOverload, tailType } from './overloads.ts';
-import { parseExpression } from './parse.ts';
+import { parseStored } from './parse.ts';
 import { bindPolymorphic } from './polymorphism.ts';
 import { fieldsOfRow } from './rows.ts';
 import { Scope } from './scope.ts';
@@ -63,7 +63,7 @@ export function callOf(binder: Binder, overload: Overload, given: readonly Expr[
   const omitted = defaults
     .map((text, i) => ({ text, at: declared.length - defaults.length + i }))
     .filter(({ at }) => !args[at]);
-  for (const { text, at } of omitted) args[at] = bindExpression(new Scope(binder), parseExpression(text));
+  for (const { text, at } of omitted) args[at] = bindExpression(new Scope(binder), parseStored(text));
   // A default has its say in what the polymorphic types are.
   const actualType =
     omitted.length === 0

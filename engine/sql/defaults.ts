@@ -4,7 +4,7 @@ import { constant, type Expr } from '../algebra/expression.ts';
 import type { Binder } from './binder.ts';
 import { coerceToColumn } from './coerce.ts';
 import { bindExpression } from './expression.ts';
-import { parseExpression } from './parse.ts';
+import { parseStored } from './parse.ts';
 import { Scope } from './scope.ts';
 
 /** NULL for a generated column, whose value is computed as its row is written. */
@@ -19,7 +19,7 @@ export function defaultOf(binder: Binder, column: Column): Expr {
   if (text === undefined) return constant(column.type, null);
   const { observer } = binder;
   binder.observer = undefined;
-  const value = coerceToColumn(binder, bindExpression(new Scope(binder), parseExpression(text)), column);
+  const value = coerceToColumn(binder, bindExpression(new Scope(binder), parseStored(text)), column);
   binder.observer = observer;
   return value;
 }

@@ -18,7 +18,7 @@ import { Frame } from '../executor/frame.ts';
 import type { Statement } from '../session/statement.ts';
 import { Binder } from './binder.ts';
 import { bindExpression } from './expression.ts';
-import { parseExpression } from './parse.ts';
+import { parseStored } from './parse.ts';
 import { neutralEnv, scopeOverValue } from './stored-expression.ts';
 
 interface Rules {
@@ -39,7 +39,7 @@ function rulesOf(env: Env, catalog: Catalog, oid: TypeId): Rules {
   const binder = new Binder(neutralEnv(env, catalog));
   const { scope, value } = scopeOverValue(binder, must(chain[0]));
   const checks = chain.flatMap((domain) => domain.checks);
-  const conditions = checks.map(({ expression }) => bindExpression(scope, parseExpression(expression)));
+  const conditions = checks.map(({ expression }) => bindExpression(scope, parseStored(expression)));
   const callsSession = (part: Expr) => {
     const definition = part.kind === 'call' ? catalog.function(part.fn) : undefined;
     return definition?.kind === 'function' && definition.needsSession === true;

@@ -10,7 +10,7 @@ import { columnsSetBy, updatedRow } from './assignments.ts';
 import { allAs, stringsOf, syntaxError } from './ast.ts';
 import { bindWhere } from './conditions.ts';
 import { bindExpression } from './expression.ts';
-import { parseExpression } from './parse.ts';
+import { parseStored } from './parse.ts';
 import { rangeOver } from './ranges.ts';
 import { anonymousRow } from './rows.ts';
 import type { Range, Scope } from './scope.ts';
@@ -28,7 +28,7 @@ function termsOf(
   range: RowRange,
   { keys, predicate }: Index,
 ): { keys: Expr[]; conditions: Expr[] } {
-  const bind = (text: string) => bindExpression(outer.seeing([storedIn(table, range)]), parseExpression(text));
+  const bind = (text: string) => bindExpression(outer.seeing([storedIn(table, range)]), parseStored(text));
   return {
     keys: keys.map(({ column, expression }) => (expression ? bind(expression.text) : must(range.row[column]))),
     conditions: predicate ? conjunctsOf(bind(predicate)) : [],

@@ -35,6 +35,8 @@ export interface Notation {
   readonly names?: readonly (string | undefined)[];
   /** The last argument is marked VARIADIC, and is the whole tail as one array. */
   readonly spreads?: boolean;
+  /** For a stored call: rules out the overloads that have been created since. */
+  readonly mayMean?: (definition: SqlFunction) => boolean;
 }
 
 interface Candidate {
@@ -58,8 +60,9 @@ function candidateOf(
   catalog: Catalog,
   definition: SqlFunction,
   count: number,
-  { names, spreads }: Notation,
+  { names, spreads, mayMean }: Notation,
 ): Candidate | undefined {
+  if (mayMean && !mayMean(definition)) return undefined;
   const { args, variadic, argNames = [], defaults = [] } = definition;
   const required = args.length - defaults.length;
   const expands = variadic && !spreads && count >= args.length;

@@ -1,4 +1,4 @@
-import { hasSqlDetails, loadModule, parseSync } from 'libpg-query';
+import { type FuncCall, hasSqlDetails, loadModule, parseSync, type TypeName } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Ast } from './ast.ts';
 import { allAs, as } from './ast.ts';
@@ -44,6 +44,43 @@ export function parse(sql: string): Ast[] {
   }
 }
 
+const BEFORE_EXPRESSION = 'SELECT ';
+
 export function parseExpression(text: string): Ast {
-  return must(allAs(as(parse(`SELECT ${text}`)[0], 'SelectStmt')?.targetList, 'ResTarget')[0]?.val);
+  return must(allAs(as(parse(BEFORE_EXPRESSION + text)[0], 'SelectStmt')?.targetList, 'ResTarget')[0]?.val);
+}
+
+/** A call that lists every argument, so that a routine with more parameters, which have defaults, is not meant. */
+export type SpelledOut = FuncCall & { isSpelledOut?: boolean };
+
+/** The calls and type names in a tree. */
+function namedIn(tree: unknown): (SpelledOut & TypeName)[] {
+  if (typeof tree !== 'object' || tree === null) return [];
+  const inner = Object.values(tree).flatMap(namedIn);
+  return 'funcname' in tree || 'names' in tree ? [tree as SpelledOut & TypeName, ...inner] : inner;
+}
+
+const bareName = ({ funcname, names }: FuncCall & TypeName) => [funcname, names].find((name) => name?.length === 1);
+
+/**
+ * For the catalog's expressions and the binder's own, where a name without a schema is built in. Whoever uses a
+ * constraint or a default so cannot change its meaning, by a search path or by a function or a type of the same name.
+ */
+export function parseStored(text: string): Ast {
+  const tree = parseExpression(text);
+  for (const node of namedIn(tree)) {
+    bareName(node)?.unshift({ String: { sval: 'pg_catalog' } });
+    if (node.funcname) node.isSpelledOut = true;
+  }
+  return tree;
+}
+
+/** The same for a stored expression that becomes a part of a query's text. */
+export function withSchemas(text: string): string {
+  const bytes = Buffer.from(text);
+  const starts = namedIn(parseExpression(text))
+    .filter(bareName)
+    .map(({ location = 0 }) => location - BEFORE_EXPRESSION.length)
+    .sort((a, b) => a - b);
+  return [0, ...starts].map((start, i) => bytes.toString('utf8', start, starts[i])).join('pg_catalog.');
 }

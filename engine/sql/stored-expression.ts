@@ -7,7 +7,7 @@ import { Settings } from '../../catalog/settings.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { Binder } from './binder.ts';
 import { bindExpression } from './expression.ts';
-import { parseExpression } from './parse.ts';
+import { parseStored } from './parse.ts';
 import { rangeOver } from './ranges.ts';
 import { Scope } from './scope.ts';
 
@@ -28,7 +28,7 @@ export function bindOverRow(
   texts: readonly string[],
 ): { row: readonly ColumnRef[]; expressions: Expr[] } {
   const { scope, row } = scopeOverRow(binder, relation, 'a stored expression');
-  return { row, expressions: texts.map((text) => bindExpression(scope, parseExpression(text))) };
+  return { row, expressions: texts.map((text) => bindExpression(scope, parseStored(text))) };
 }
 
 /** Under these, every user's object prints with its schema, and every value reads back the same anywhere. */

@@ -10,6 +10,7 @@ import type { Row, TypeId } from '../../catalog/types/type.ts';
 import { TableLock } from '../../storage/store/lock-modes.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
 import type { Statement } from '../session/statement.ts';
+import { withSchemas } from '../sql/parse.ts';
 import { constraintQuery } from './constraint-queries.ts';
 
 /** Whether any row of `others`, which is SQL for some rows with the table's columns, clashes with a stored one. */
@@ -21,16 +22,18 @@ function* clashes(
   values: Row,
   types: readonly TypeId[],
 ): Task<boolean> {
-  const { keys, predicate = 'true', excludes = [] } = index;
+  const { keys, predicate, excludes = [] } = index;
   yield* statement.transaction.lock(SYSTEM_STORE, statement.number, {
     table: index.oid,
     mode: TableLock.exclusive,
     asOf: statement.snapshot.timestamp,
   });
   const terms = keys.map(
-    ({ column, expression }, i) => `${expression?.text ?? quoteIdentifier(columnAt(table, column).name)} AS k${i}`,
+    ({ column, expression }, i) =>
+      `${expression ? withSchemas(expression.text) : quoteIdentifier(columnAt(table, column).name)} AS k${i}`,
   );
-  const side = (rows: string) => `(SELECT ctid AS id, ${terms} FROM ${rows} WHERE ${predicate})`;
+  const condition = predicate ? withSchemas(predicate) : 'true';
+  const side = (rows: string) => `(SELECT ctid AS id, ${terms} FROM ${rows} WHERE ${condition})`;
   const clash = excludes.map((operator, i) => `a.k${i} ${operator} b.k${i}`).join(' AND ');
   const pairs = `${side(`(${others}) ${quoteIdentifier(table.name)}`)} a, ${side(sqlNameOf(statement, table))} b`;
   const sql = `SELECT FROM ${pairs} WHERE a.id IS DISTINCT FROM b.id AND ${clash} LIMIT 1`;

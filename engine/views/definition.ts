@@ -18,6 +18,7 @@ import { findInSchemas } from '../../catalog/schema/names.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { type Ast, allAs, as, describeKind, itemsOf, kindOf, stringsOf } from '../sql/ast.ts';
 import { ExpressionPrinter, names, words } from './print-expression.ts';
+import { byPosition, groupKey } from './result-keys.ts';
 import { qualifyParameters, renameWrittenColumns } from './routine-text.ts';
 import { currentTree, eachNode, type FoundColumn, type PinnedColumn, type PinnedRange } from './stored-query.ts';
 
@@ -27,8 +28,6 @@ const LOCKS: Readonly<Record<string, string>> = {
   LCS_FORNOKEYUPDATE: 'NO KEY UPDATE',
   LCS_FORUPDATE: 'UPDATE',
 };
-
-type Result = Readonly<{ name?: string; column?: Ast }>;
 
 class QueryPrinter extends ExpressionPrinter {
   /** Set if some column is found by its name alone. Relations then show their columns as they were, by aliases. */
@@ -184,7 +183,7 @@ class QueryPrinter extends ExpressionPrinter {
       (window) => `${quoteIdentifier(must(window.name))} AS ${this.window(window)}`,
     );
     return [
-      ` ${words('SELECT', keys && 'DISTINCT', Boolean(keys?.length) && `ON (${this.list(keys)})`, this.#targets(node.targetList, columnNames))}`.replace(
+      ` ${words('SELECT', keys && 'DISTINCT', Boolean(keys?.length) && `ON (${this.list(keys?.map((key) => byPosition(node, key)))})`, this.#targets(node.targetList, columnNames))}`.replace(
         / \n/,
         '\n',
       ),
@@ -192,7 +191,8 @@ class QueryPrinter extends ExpressionPrinter {
       this.#clause('  WHERE', node.whereClause && this.expression(node.whereClause)),
       this.#clause(
         '  GROUP BY',
-        node.groupClause && words(node.groupDistinct && 'DISTINCT', this.list(node.groupClause)),
+        node.groupClause &&
+          words(node.groupDistinct && 'DISTINCT', this.list(node.groupClause.map((key) => groupKey(node, key)))),
       ),
       this.#clause(' HAVING', node.havingClause && this.expression(node.havingClause)),
       this.#clause('  WINDOW', windows.join(', ')),
@@ -213,7 +213,13 @@ class QueryPrinter extends ExpressionPrinter {
     return [
       this.#with(node.withClause),
       this.#body(node, columnNames),
-      this.#clause(' ', this.order(sortClause && this.#byPosition(node, sortClause))),
+      this.#clause(
+        ' ',
+        this.order(
+          sortClause &&
+            allAs(sortClause, 'SortBy').map((key) => ({ SortBy: { ...key, node: byPosition(node, must(key.node)) } })),
+        ),
+      ),
       this.#clause(' OFFSET', limitOffset && this.expression(limitOffset)),
       limitOption === 'LIMIT_OPTION_WITH_TIES'
         ? this.#clause(
@@ -223,28 +229,6 @@ class QueryPrinter extends ExpressionPrinter {
         : this.#clause(' LIMIT', count === 'NULL' ? 'ALL' : count),
       ...locks.map((lock) => this.#clause(' FOR', lock)),
     ].join('');
-  }
-
-  /** A key that names a result column is given as that column's expression or position, since the name may change. */
-  #byPosition(node: SelectStmt, keys: readonly Ast[]): Ast[] {
-    let first = node;
-    while (first.larg) first = first.larg;
-    const results = allAs(first.targetList, 'ResTarget').flatMap(({ name, val }): Result | Result[] => {
-      const { pin } = (as(val, 'ColumnRef') ?? {}) as PinnedColumn;
-      return (
-        pin?.map((found) => ({
-          name: name ?? found.name,
-          column: { ColumnRef: { pin: [found] } } as Ast | undefined,
-        })) ?? { name, column: undefined }
-      );
-    });
-    if (results.some(({ name }) => name === undefined)) return [...keys];
-    return allAs(keys, 'SortBy').map((key) => {
-      const [name, more] = stringsOf(as(key.node, 'ColumnRef')?.fields);
-      const at = name === undefined || more !== undefined ? -1 : results.findIndex((result) => result.name === name);
-      const position = { A_Const: { ival: { ival: at + 1 } } };
-      return { SortBy: at < 0 ? key : { ...key, node: (first === node && results[at]?.column) || position } };
-    });
   }
 
   #alias(alias: Alias | undefined): string | undefined {

@@ -25,7 +25,7 @@ function note(node: Ast, key: keyof Notes, type: TypeId): void {
 
 function operandsOf(node: Ast, bound: Expr): readonly (Ast | undefined)[] {
   if ('FuncCall' in node)
-    return bound.kind === 'call' && /^\w+\(/.test(bound.fn) && !node.FuncCall.func_variadic
+    return bound.kind === 'call' && /^(\w+\(|#)/.test(bound.fn) && !node.FuncCall.func_variadic
       ? (node.FuncCall.args ?? [])
       : [];
   if (!('A_Expr' in node)) return (as(node, 'CoalesceExpr') ?? as(node, 'MinMaxExpr'))?.args ?? [];

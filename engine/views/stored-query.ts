@@ -5,6 +5,7 @@ import type { A_Const, A_Expr, ColumnRef, FuncCall, RangeFunction, RangeVar, Typ
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { SqlFunction } from '../../catalog/functions/function.ts';
+import { RANGE_CONSTRUCTOR } from '../../catalog/functions/user-ranges.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Dependency, StoredQuery } from '../../catalog/schema/definitions.ts';
 import { columnsOf, definerOf, distinctDependencies } from '../../catalog/schema/dependencies.ts';
@@ -153,7 +154,9 @@ function pinNames(env: Env, tree: Ast, { functions, literals, used }: Recorder):
     else if (key === 'FuncCall') {
       const called = functions.get(location);
       const owner = called?.routine ?? extensionNamed(env, called?.extension)?.oid;
-      node.pin = owner || called?.schema || userType((node as FuncCall).funcname);
+      // A user's range type is also its constructor.
+      const isBuiltin = called && !called.id.startsWith(RANGE_CONSTRUCTOR);
+      node.pin = owner || (isBuiltin ? called.schema : userType((node as FuncCall).funcname));
       if (owner) used.push({ oid: owner });
     } else if (key === 'A_Expr' && functions.has(location)) {
       const { routine, extension } = must(functions.get(location));

@@ -28,8 +28,6 @@ export class Control implements Interrupt {
   rowsRead = 0;
   /** How many requests to write they have sent to stores. */
   writes = 0;
-  /** What `pace` last gave. Unlike other waits, it may be skipped. */
-  lastPause: Wait | undefined;
   measures: Measures | undefined;
   running: Running | undefined;
 
@@ -58,9 +56,19 @@ export class Control implements Interrupt {
     this.#pausedAt = now;
     chargeForTurn(this);
     // Answers are sent at the end of a turn, and a second turn lets those of the first go ahead.
-    this.lastPause = new Promise<void>((resolve) => this.clock.soon(() => this.clock.soon(resolve)));
-    return this.lastPause;
+    return new Promise<void>((resolve) => this.clock.soon(() => this.clock.soon(resolve)));
   };
+
+  /** Gives `work`, which cannot pause, a slice of its own. The time still counts against the one that is under way. */
+  inSliceOf<T>(ms: number, work: () => T): T {
+    const end = this.#sliceEnd;
+    this.#sliceEnd = this.clock.monotonicMs() + ms;
+    try {
+      return work();
+    } finally {
+      this.#sliceEnd = end;
+    }
+  }
 
   race(wait: Wait, resume: Resume): void {
     let resumed = false;

@@ -74,18 +74,14 @@ function* enforceInSteps(catalog: Catalog, oid: TypeId, value: Value, env: Env):
   return value;
 }
 
-/** A value that is being read cannot give others a turn, so a check that runs queries may keep the thread for this many. */
-const MAX_SLICES = 50;
+/** A value that is being read cannot give others a turn, so a check that runs queries may keep the thread this long. */
+const CHECK_SLICE_MS = 500;
 
 function enforceNow(catalog: Catalog, oid: TypeId, value: Value, env: Env): Value {
   if (!rulesOf(env, catalog, oid).needsSession) return runToEnd(enforceInSteps(catalog, oid, value, env));
   const control = (env as Partial<Statement>).session?.control;
   const task = control && enforce(catalog, oid, value, env, control);
-  for (let slices = 0; task && slices < MAX_SLICES; slices++) {
-    const step = task.next();
-    if (step.done) return value;
-    if (step.value !== control.lastPause) break;
-  }
+  if (task && control.inSliceOf(CHECK_SLICE_MS, () => task.next().done)) return value;
   task?.return(null);
   throw unsupported('reading a value of a domain whose constraint must run a query');
 }

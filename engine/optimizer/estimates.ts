@@ -4,7 +4,7 @@ import { SqlError } from '../../catalog/errors.ts';
 import { keyColumns, primaryKeyOf, type Table } from '../../catalog/schema/objects.ts';
 import { ROW_ID } from '../../catalog/schema/placement.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
-import { orderOf, type Value } from '../../catalog/types/type.ts';
+import { orderOf, type Row, type Value } from '../../catalog/types/type.ts';
 import { COMMUTED, type ColumnId, type ColumnRef, constant, type Expr, someExpr } from '../algebra/expression.ts';
 import type { Assignment, PlanOf } from '../algebra/plan.ts';
 import { columnsIn, readsAny, replaceIn } from '../algebra/walk.ts';
@@ -40,7 +40,13 @@ interface Known {
 
 type Ids = ReadonlySet<ColumnId>;
 
+const isParam = ({ kind }: Expr): boolean => kind === 'param';
+
 export class Estimates {
+  /** What to take the parameters for, if there is a guess. */
+  likelyValues: Row | undefined;
+  /** The conditions that the guess had a say in, with the sizes of their relations. */
+  readonly #guessed: Readonly<{ conjuncts: readonly Expr[]; own: Ids; rows: number }>[] = [];
   /** What the plan took each of its tables to be. */
   readonly #assumed = new Map<Table, { rows: number; version: number }>();
   readonly #columns = new Map<ColumnId, Known>();
@@ -113,8 +119,27 @@ export class Estimates {
       if (!known || known.left !== undefined) continue;
       const isOnlyOnIt = (conjunct: Expr) =>
         [...columnsIn(conjunct)].every((other) => (other === id) === own.has(other)) && columnsIn(conjunct).has(id);
-      known.left = Math.max(1, known.distinct * this.selectivity(conjuncts.filter(isOnlyOnIt), own));
+      const onIt = conjuncts.filter(isOnlyOnIt);
+      known.left = Math.max(1, known.distinct * this.selectivity(onIt, own));
+      if (onIt.length < conjuncts.length) this.#noteGuess(onIt, own);
     }
+    this.#noteGuess(conjuncts, own);
+  }
+
+  #noteGuess(conjuncts: readonly Expr[], own: Ids): void {
+    if (!this.likelyValues || !conjuncts.some((conjunct) => someExpr(conjunct, isParam))) return;
+    const [id = -1] = own;
+    this.#guessed.push({ conjuncts, own, rows: this.#columns.get(id)?.source.rows ?? 1 });
+  }
+
+  /** Once planning is over: how many rows each condition on the parameters would select, given these values. */
+  rowsSelectedBy(values: Row): number[] {
+    // What the first values left of each column must not bound the estimates for others.
+    if (this.likelyValues) for (const known of this.#columns.values()) known.left = undefined;
+    this.likelyValues = values;
+    const counts = this.#guessed.map(({ conjuncts, own, rows }) => rows * this.selectivity(conjuncts, own));
+    this.likelyValues = undefined;
+    return counts;
   }
 
   /** Fixes a conjunct's selectivity, where some of its effect has been counted already. */
@@ -270,10 +295,13 @@ export class Estimates {
   /** Today's value of a stable expression, such as `now() - interval '1 day'`, is a good guess at tomorrow's. */
   #valueOf(expr: Expr): Value | undefined {
     if (expr.kind === 'const') return expr.value;
-    const { catalog } = this.env;
-    if (someExpr(expr, ({ kind }) => kind === 'column' || kind === 'param') || !canShip(catalog, expr))
-      return undefined;
-    return unlessItFails(() => compileValue(catalog, expr)(Frame.bare(this.env)));
+    const { env, likelyValues } = this;
+    if (expr.kind === 'param') return likelyValues?.[expr.index];
+    const isUnknown = (part: Expr) => part.kind === 'column' || (isParam(part) && !likelyValues);
+    if (someExpr(expr, isUnknown) || !canShip(env.catalog, expr)) return undefined;
+    return unlessItFails(() =>
+      compileValue(env.catalog, expr)(Object.assign(Frame.bare(env), { params: likelyValues })),
+    );
   }
 
   #equality(column: Expr, other: Expr): number {

@@ -7,10 +7,12 @@ import { Binder, type LiftedLiteral } from '../sql/binder.ts';
 import { type BoundStatement, bindStatement, isQuery } from '../sql/statement.ts';
 import { QueryPlan } from './query-plan.ts';
 import type { Statement } from './statement.ts';
+import { TypicalPlans } from './typical-plans.ts';
 
 /** A statement bound under one catalog version, role and set of settings. */
 export class Binding {
   #generic: QueryPlan | undefined;
+  #typical: TypicalPlans | undefined;
 
   constructor(
     readonly bound: BoundStatement,
@@ -23,11 +25,24 @@ export class Binding {
     return this.#generic;
   }
 
+  /** For when the generic plan will not do: one that was kept for values like these. */
+  typicalPlan(statement: Statement, params: Row): QueryPlan | undefined {
+    return this.#typical?.find(statement, params);
+  }
+
+  /** After values have had to have a plan of their own. */
+  learn(statement: Statement, params: Row, own: QueryPlan): void {
+    this.#typical ??= new TypicalPlans(this.bound);
+    this.#typical.learn(statement, params, own);
+  }
+
   planFor(statement: Statement, params: Row): QueryPlan {
     const generic = this.genericPlan(statement);
-    return params.length === 0 || generic.suitsAnyValues
-      ? generic
-      : new QueryPlan(statement, statement.node, this.bound, params);
+    const shared = params.length === 0 || generic.suitsAnyValues ? generic : this.typicalPlan(statement, params);
+    if (shared) return shared;
+    const own = new QueryPlan(statement, statement.node, this.bound, params);
+    this.learn(statement, params, own);
+    return own;
   }
 }
 

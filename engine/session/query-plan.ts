@@ -66,14 +66,14 @@ export class QueryPlan {
   #uses = 0;
 
   /**
-   * With `params`, the plan is made for those values alone. `measured` is for EXPLAIN ANALYZE. With `kept`, it has
-   * been optimized already.
+   * With `params`, the plan is made for those values alone, or if they are only `likely`, with them in mind.
+   * `measured` is for EXPLAIN ANALYZE. With `kept`, it has been optimized already.
    */
   constructor(
     env: Env,
     private readonly node: Node,
     readonly bound: BoundStatement,
-    private readonly params?: Row,
+    private readonly params?: Row | Readonly<{ likely: Row }>,
     measured = false,
     kept?: Pick<QueryPlan, 'planner' | 'physical' | 'shape'>,
   ) {
@@ -82,11 +82,13 @@ export class QueryPlan {
     this.planner =
       kept?.planner ??
       new Planner({ catalog, database, user, settings, transactionTime, statementTime, temporarySchema }, node);
-    const logical = params
-      ? replaceInPlan(bound.plan, (expr) =>
-          expr.kind === 'param' ? constant(expr.type, params[expr.index] ?? null) : undefined,
-        )
-      : bound.plan;
+    if (!kept && params && 'likely' in params) this.planner.estimates.likelyValues = params.likely;
+    const logical =
+      params && !('likely' in params)
+        ? replaceInPlan(bound.plan, (expr) =>
+            expr.kind === 'param' ? constant(expr.type, params[expr.index] ?? null) : undefined,
+          )
+        : bound.plan;
     const physical = kept?.physical ?? this.planner.optimize(logical, this.#output);
     this.shape = kept?.shape;
     this.#catalog = catalog;

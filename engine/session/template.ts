@@ -73,18 +73,22 @@ class LiftedStatement implements Describable {
   }
 
   resolve(statement: Statement): [QueryPlan, Row] {
-    let bound = false;
+    let binding: Binding | undefined;
+    let params: Row | undefined;
+    let isPlanned = false;
     try {
-      const binding = this.template.prepared.bind(statement);
-      const plan = binding.genericPlan(statement);
-      bound = true;
-      const params = plan.suitsAnyValues && this.#parameters(statement, binding);
-      if (params) return [plan, params];
+      binding = this.template.prepared.bind(statement);
+      const generic = binding.genericPlan(statement);
+      isPlanned = true;
+      params = this.#parameters(statement, binding);
+      const plan = params && (generic.suitsAnyValues ? generic : binding.typicalPlan(statement, params));
+      if (params && plan) return [plan, params];
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
     }
     const resolved = this.asWritten().resolve(statement, []);
-    this.template.failed = !bound;
+    this.template.failed = !isPlanned;
+    if (params) binding?.learn(statement, params, resolved[0]);
     return resolved;
   }
 

@@ -1,5 +1,7 @@
 import type { Env } from '../catalog/env.ts';
+import type { Decimal } from '../catalog/types/decimal.ts';
 import { isIntegerType } from '../catalog/types/integer.ts';
+import { numeric } from '../catalog/types/numeric.ts';
 import type { Datum, SqlType } from '../catalog/types/type.ts';
 
 /** For fewer ASCII characters than this, a loop is faster than a call into the runtime. */
@@ -7,6 +9,8 @@ const SHORT_STRING = 40;
 /** Below this, room for the worst case is cheaper than counting the bytes. */
 const LONG_STRING = 2048;
 export const NO_BYTES: Buffer = Buffer.alloc(0);
+
+const isSmall = (value: number): boolean => value >= 0 && value < 2 ** 31;
 
 /** Builds output in one growing buffer. Numbers are big-endian. */
 export class ByteWriter {
@@ -61,20 +65,32 @@ export class ByteWriter {
     return this;
   }
 
-  /** A value as text, in UTF-8. Most integers need no string on the way. */
+  /** A value as text, in UTF-8. Most integers and numerics need no string on the way. */
   formatted(type: SqlType, value: Datum, env: Env): this {
-    if (typeof value !== 'number' || value < 0 || value >= 2 ** 31 || !isIntegerType(type.oid))
-      return this.utf8(type.format(value, env));
-    this.#reserve(10);
+    if (typeof value === 'number') {
+      if (isSmall(value) && isIntegerType(type.oid)) return this.#digits(value, 0);
+    } else if (type.oid === numeric.oid) {
+      const { units, scale } = value as Decimal;
+      if (typeof units === 'number' && isSmall(units)) return this.#digits(units, scale);
+    }
+    return this.utf8(type.format(value, env));
+  }
+
+  /** With a point before the last `scale` of them. */
+  #digits(value: number, scale: number): this {
+    let count = 1;
+    for (let limit = 10; value >= limit; limit *= 10) count++;
+    const length = scale === 0 ? count : Math.max(count, scale + 1) + 1;
+    this.#reserve(length);
     const { buffer, at } = this;
-    let end = at + 1;
-    for (let limit = 10; value >= limit; limit *= 10) end++;
-    for (let i = end - 1, rest = value | 0; i >= at; i--) {
+    const point = scale === 0 ? -1 : at + length - scale - 1;
+    for (let i = at + length - 1, rest = value | 0; i >= at; i--) {
+      if (i === point) buffer[i--] = 0x2e;
       const tens = (rest / 10) | 0;
       buffer[i] = 48 + rest - tens * 10;
       rest = tens;
     }
-    this.at = end;
+    this.at += length;
     return this;
   }
 

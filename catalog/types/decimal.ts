@@ -77,8 +77,10 @@ const CENTS = Array.from({ length: 100 }, (_, cents) => `.${`${cents}`.padStart(
 export function formatDecimal({ units, scale }: Decimal): string {
   if (scale === 0) return `${units}`;
   // Money, nearly always.
-  if (scale === 2 && typeof units === 'number' && units >= 0)
-    return (units - (units % 100)) / 100 + (CENTS[units % 100] as string);
+  if (scale === 2 && typeof units === 'number' && units >= 0) {
+    const whole = Math.floor(units / 100);
+    return whole + (CENTS[units - whole * 100] as string);
+  }
   const digits = `${absExact(units)}`.padStart(scale + 1, '0');
   return `${units < 0 ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }

@@ -1,7 +1,7 @@
 import type { Row, Value } from '../../../catalog/types/type.ts';
 import type { Key } from '../tree.ts';
 import { growthOf, Records } from './block.ts';
-import { IntegerList } from './integer-list.ts';
+import { MostlyAlike } from './integer-list.ts';
 import { orderOfKeys } from './sort.ts';
 import { TextKeys } from './text-keys.ts';
 
@@ -11,15 +11,17 @@ const NO_ROW = -1;
 
 /** One tree's unchecked writes, in the order made. An index entry takes no object of its own here. */
 export class Backlog {
-  readonly stamps = new IntegerList();
-  readonly marks = new IntegerList();
+  readonly stamps = new MostlyAlike();
+  readonly marks = new MostlyAlike();
   readonly #keys: TextKeys | Key[];
-  /** All rows' values, end to end, and where each row's begin. */
+  /** All rows' values, end to end, and how far each row's begin from where they would if all had `#stride`. */
   readonly #values: Value[] = [];
-  readonly #starts = new IntegerList();
-  readonly #widths = new IntegerList();
+  readonly #shifts = new MostlyAlike();
+  readonly #widths = new MostlyAlike();
+  readonly #stride: number;
 
-  constructor(sample: Key) {
+  constructor(sample: Key, row: Row | null | undefined) {
+    this.#stride = row?.length ?? 0;
     this.#keys = typeof sample === 'string' ? new TextKeys() : [];
   }
 
@@ -30,10 +32,10 @@ export class Backlog {
   add({ keys, stamps, marks, rows }: Records): void {
     for (let i = 0; i < keys.length; i++) {
       const row = rows[i];
+      this.#shifts.push(this.#values.length - this.length * this.#stride);
       this.#keys.push(keys[i] as string);
       this.stamps.push(stamps[i] as number);
       this.marks.push(marks[i] as number);
-      this.#starts.push(this.#values.length);
       this.#widths.push(row ? row.length : NO_ROW);
       if (row) for (let column = 0; column < row.length; column++) this.#values.push(row[column] as Value);
     }
@@ -43,8 +45,8 @@ export class Backlog {
   rollBackTo(statement: number): number {
     let [kept, growth] = [this.length, 0];
     for (; kept > 0 && this.stamps.at(kept - 1) >= statement; kept--) growth += growthOf(this.marks.at(kept - 1));
-    if (kept < this.length) this.#values.length = this.#starts.at(kept);
-    for (const list of [this.#keys, this.stamps, this.marks, this.#starts, this.#widths]) list.length = kept;
+    if (kept < this.length) this.#values.length = this.#startOf(kept);
+    for (const list of [this.#keys, this.stamps, this.marks, this.#shifts, this.#widths]) list.length = kept;
     return growth;
   }
 
@@ -75,8 +77,12 @@ export class Backlog {
     return records;
   }
 
+  #startOf(position: number): number {
+    return position * this.#stride + this.#shifts.at(position);
+  }
+
   #rowAt(position: number): Row | null {
-    const start = this.#starts.at(position);
+    const start = this.#startOf(position);
     const width = this.#widths.at(position);
     if (width === 1) return [this.#values[start] as Value];
     return width === NO_ROW ? null : this.#values.slice(start, start + width);

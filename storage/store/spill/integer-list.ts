@@ -17,3 +17,33 @@ export class IntegerList {
     return this.items[position] as number;
   }
 }
+
+/** The same for integers that are nearly always all alike. It takes no memory until one differs. */
+export class MostlyAlike {
+  #first = 0;
+  #all: IntegerList | undefined;
+  #length = 0;
+
+  get length(): number {
+    return this.#length;
+  }
+
+  set length(length: number) {
+    this.#length = length;
+    if (this.#all) this.#all.length = length;
+  }
+
+  push(value: number): void {
+    if (this.#length === 0) this.#first = value;
+    if (!this.#all && value !== this.#first) {
+      this.#all = new IntegerList();
+      while (this.#all.length < this.#length) this.#all.push(this.#first);
+    }
+    this.#all?.push(value);
+    this.#length++;
+  }
+
+  at(position: number): number {
+    return this.#all ? this.#all.at(position) : this.#first;
+  }
+}

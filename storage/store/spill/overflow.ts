@@ -51,7 +51,7 @@ export class Overflow {
 
   addUnchecked(delta: Delta, records: Records): void {
     const { keys, rows } = records;
-    const backlog = this.#backlogs.get(delta) ?? new Backlog(keys[0] as Key);
+    const backlog = this.#backlogs.get(delta) ?? new Backlog(keys[0] as Key, rows[0]);
     this.#backlogs.set(delta, backlog);
     backlog.add(records);
     delta.backlogs.set(this.owner.id, this);

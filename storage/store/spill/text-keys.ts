@@ -43,16 +43,21 @@ export class TextKeys {
   /** The keys at some positions. One string is decoded for all, since each call for one costs more than its bytes. */
   at(positions: Int32Array): string[] {
     const [bytes, starts] = [this.#bytes, this.#starts.items];
+    // Looking up all the places first lets the processor wait for many reads of memory at once.
+    const [froms, tos] = [new Int32Array(positions.length), new Int32Array(positions.length)];
     let size = 0;
-    for (const position of positions) size += (starts[position + 1] as number) - (starts[position] as number);
+    for (let n = 0; n < positions.length; n++) {
+      froms[n] = starts[positions[n] as number] as number;
+      tos[n] = starts[(positions[n] as number) + 1] as number;
+      size += (tos[n] as number) - (froms[n] as number);
+    }
     const gathered = Buffer.allocUnsafe(size);
     const ends: number[] = [];
-    let [at, characters] = [0, 0];
-    for (const position of positions) {
-      for (let i = starts[position] as number, end = starts[position + 1] as number; i < end; i++) {
+    for (let n = 0, at = 0, characters = 0; n < positions.length; n++) {
+      for (let i = froms[n] as number, end = tos[n] as number; i < end; i++) {
         const byte = bytes[i] as number;
         gathered[at++] = byte;
-        if ((byte & 0xc0) !== 0x80) characters += byte < 0xf0 ? 1 : 2;
+        if (byte < 0x80 || byte >= 0xc0) characters += byte < 0xf0 ? 1 : 2;
       }
       ends.push(characters);
     }

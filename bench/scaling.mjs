@@ -1,12 +1,13 @@
 // Whether inserts and lookups keep their speed as a table grows and splits, on a three-node lab with two copies.
 // Each size is a table of its own, and they are timed in turn, so that a slow moment of the machine hits them alike.
 // The client is on a node that holds no row and hears of no split. ROWS=10000000 is the full run.
+// With DATA=FOLDER the tables are kept there, and a second run only times them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, cpuSeconds, startLab } from '../test/support/servers.mjs';
 import { copyInto } from './copy.mjs';
 import { alternate, median, timed } from './measure.mjs';
 
-const { ROWS = 1_000_000, SPLIT_ROWS = Math.ceil(0.3 * ROWS), STATEMENTS = 1000, ROUNDS = 5 } = process.env;
+const { ROWS = 1_000_000, SPLIT_ROWS = Math.ceil(0.3 * ROWS), STATEMENTS = 1000, ROUNDS = 5, DATA } = process.env;
 const FIRST_ROWS = 100_000;
 /** Loaded keys are multiples of this, and inserts fall anywhere among them. */
 const SPACING = 1_000_000;
@@ -18,7 +19,7 @@ function* textOf(rows) {
     yield Array.from({ length: 1000 }, (_, i) => `${(first + i) * SPACING}\t${i}\trow ${first + i}\n`).join('');
 }
 
-const lab = await startLab({ sourceMaps: false });
+const lab = await startLab({ sourceMaps: false, data: DATA });
 const cpu = () => lab.nodes.reduce((sum, { pid }) => sum + cpuSeconds(pid), 0);
 
 /** Until the nodes have no more background work, such as a load's way to the base. */
@@ -27,6 +28,7 @@ async function rest() {
 }
 
 async function fill(loader, rows) {
+  if (await loader.value(`SELECT to_regclass('t${rows}')`)) return;
   const before = cpu();
   await loader.query(`CREATE TABLE t${rows} (id bigint PRIMARY KEY, v int, note text)
     WITH (nodes = 'n1,n3', fragments = 2, layout = 'rows', split_rows = ${SPLIT_ROWS})`);
@@ -50,7 +52,8 @@ try {
   const sizes = [];
   for (let rows = FIRST_ROWS; rows <= ROWS; rows *= 10) sizes.push(rows);
   for (const rows of sizes) await fill(loader, rows);
-  let inserted = 0;
+  await loader.query('CALL skerry.await_placement()');
+  let inserted = Math.floor((Math.random() * SPACING) / 2);
   const anyKey = (rows) => SPACING * (1 + Math.floor(Math.random() * rows));
   const statements = {
     insert: (rows) => `INSERT INTO t${rows} VALUES (${anyKey(rows) + ++inserted}, 0, 'new')`,
@@ -71,5 +74,5 @@ try {
   }
   console.table(table);
 } finally {
-  await lab.remove();
+  await (DATA ? lab.stop() : lab.remove());
 }

@@ -181,12 +181,6 @@ test('nodes that hear of no split drop the old trees and keep the new, and an ol
     expect(await third.value('SELECT count(*) FROM t')).toBe('300');
   }));
 
-/** DDL locks a table's stores one by one, so it can deadlock with a write to several of them. */
-function patient(client) {
-  const rows = (sql) => client.rows(sql).catch((error) => (error.code === '40P01' ? rows(sql) : Promise.reject(error)));
-  return { rows, value: client.value };
-}
-
 const { SEED, SEEDS = 1 } = process.env;
 const seeds = SEED ? [Number(SEED)] : Array.from({ length: 2 * Number(SEEDS) }, (_, i) => i + 1);
 
@@ -200,7 +194,7 @@ test.each(seeds)('clients that change nodes see their own writes through splits,
     /** Each worker has the ids that leave its number, so it knows what they hold. */
     async function work(worker) {
       const clients = [];
-      for (const name of cluster.names) clients.push(patient(await cluster.connect(name)));
+      for (const name of cluster.names) clients.push(await cluster.connect(name));
       const model = new Map();
       for (let step = 0; step < 150; step++) {
         await cluster.sleep(random.between(0, 40));

@@ -14,6 +14,7 @@ import { CATALOG_TREE, NAMES_TREE } from '../cluster/authority.ts';
 import { checkNotInUse } from '../routines/callers.ts';
 import type { Statement } from '../session/statement.ts';
 import { StaleCatalog } from '../transactions/stale-catalog.ts';
+import { lockWhole } from '../transactions/whole-table-locks.ts';
 
 export const newOid = (statement: Statement): Task<Oid> => wait(statement.node.oids.take());
 
@@ -33,8 +34,9 @@ export function* lockForChange(statement: Statement, oid: Oid): Task<void> {
   checkChange(statement, oid);
   const committed = statement.snapshot.catalog.objects.get(oid);
   const stores = committed?.kind === 'table' ? committed.placement.fragments.map(({ store }) => store) : [];
-  for (const store of new Set([...stores, SYSTEM_STORE]))
-    yield* sendTo(statement, store, oid, TableLock.accessExclusive);
+  const { number, snapshot, transaction } = statement;
+  const lock = { mode: TableLock.accessExclusive, asOf: snapshot.timestamp, alters: true };
+  yield* lockWhole(transaction, { ...lock, statement: number, tables: [[oid, stores]] });
 }
 
 const DUPLICATES: Readonly<Record<string, string>> = {

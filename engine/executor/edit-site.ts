@@ -9,7 +9,7 @@ import type { Row, Value } from '../../catalog/types/type.ts';
 import { checkStorable } from '../../storage/footprint.ts';
 import { RowLock } from '../../storage/store/lock-modes.ts';
 import { lookUpNow } from '../../storage/store/read.ts';
-import type { Store } from '../../storage/store/store.ts';
+import type { Store, WriteResult } from '../../storage/store/store.ts';
 import { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { Key, Projection, TreeSpec } from '../../storage/store/tree.ts';
 import { type Task, wait } from '../../storage/stream.ts';
@@ -51,7 +51,8 @@ export interface Edit {
 }
 
 /** `values` are beside the recipe's `sets`. `isValid` is known only to a request that may not wait. */
-export type Edited = Readonly<{ old: Row; values: Row; isValid: boolean }> | 'noRow' | 'noRecipe' | 'stale' | 'busy';
+export type Edited =
+  Readonly<{ old: Row; values: Row; isValid: boolean }> | 'noRow' | 'noRecipe' | Extract<WriteResult, string>;
 
 function compileRecipe(catalog: Catalog, recipe: Recipe) {
   const trees: TreeSpec[] = [];

@@ -29,6 +29,7 @@ import type { Statement } from '../session/statement.ts';
 import { type Address, storageOfTree, TableLayout } from '../tables/layout.ts';
 import { asOwnerOf, computeIndexed } from '../tables/row-checks.ts';
 import { StaleCatalog } from '../transactions/stale-catalog.ts';
+import { lockWhole } from '../transactions/whole-table-locks.ts';
 import { groupOf } from './groups.ts';
 import { eachDifference, eachEntry, type TreeSource, treeOf, wholeRowsOf } from './pages.ts';
 import { imageEntry } from './store-images.ts';
@@ -161,6 +162,8 @@ class Mover {
     private readonly statement: Statement,
     private readonly relocations: readonly Relocation[],
     action: string,
+    /** Its transaction has no lock from an earlier statement. */
+    private readonly mayRestart: boolean,
   ) {
     this.#feeds = relocations.flatMap((relocation) => feedsOf(statement, relocation));
     this.#view = statement.view;
@@ -194,10 +197,10 @@ class Mover {
           yield* this.#lock(number, attempt);
           break;
         } catch (error) {
-          const isBusy =
-            error instanceof SqlError &&
-            [SqlState.lockNotAvailable, SqlState.deadlockDetected].some((code) => code === error.code);
-          if (!isBusy || attempt + 1 >= maxAttempts) throw error;
+          const code = error instanceof SqlError && error.code;
+          // The other may be waiting for its own turn to move the table, and can have it if this starts again.
+          if (code === SqlState.deadlockDetected && this.mayRestart) throw new StaleCatalog();
+          if (code !== SqlState.lockNotAvailable || attempt + 1 >= maxAttempts) throw error;
           transaction.rollBackTo(number);
           yield sleep(node.host.clock, 2 * timeoutFor(attempt));
         }
@@ -244,27 +247,24 @@ class Mover {
     this.#view = latest.view;
   }
 
-  /**
-   * Only at the stores that rows leave. A writer that planned earlier is sent back by those, and its addresses
-   * elsewhere still hold. The order turns with each attempt, in case writers take these locks in another.
-   */
+  /** Only at the stores that rows leave. An earlier plan is sent back by those, and its addresses elsewhere still hold. */
   *#lock(number: number, attempt: number): Task<void> {
-    const { transaction, snapshot } = this.statement;
-    const locks = this.relocations.flatMap((relocation) => {
+    const { transaction, snapshot, node } = this.statement;
+    const tables = this.relocations.map((relocation) => {
       const { oid, placement } = relocation.old;
       const sources =
         placement.distribution.kind === 'replicated' ? placement.fragments : feedsOf(this.statement, relocation);
-      return [...new Set(sources.map(({ store }) => store))].map((store) => ({ store, oid }));
+      return [oid, sources.map(({ store }) => store)] as const;
     });
-    const turn = attempt % Math.max(1, locks.length);
-    const inCatalog = this.relocations.map(({ old }) => ({ store: SYSTEM_STORE, oid: old.oid }));
-    const { clock } = this.statement.node.host;
+    const { clock } = node.host;
     const deadline = clock.monotonicMs() + timeoutFor(attempt);
-    for (const { store, oid } of [...inCatalog, ...locks.slice(turn), ...locks.slice(0, turn)]) {
-      const patience = { ...USUAL_PATIENCE, timeoutMs: Math.max(10, deadline - clock.monotonicMs()) };
-      const lock = { table: oid, mode: TableLock.accessExclusive, asOf: snapshot.timestamp, alters: true };
-      yield* wait(transaction.write(store, { statement: number, snapshot: Infinity, lock, patience, writes: [] }));
-    }
+    const patience = () => ({
+      ...USUAL_PATIENCE,
+      timeoutMs: Math.max(10, deadline - clock.monotonicMs()),
+      deadlockMs: 0,
+    });
+    const lock = { mode: TableLock.accessExclusive, asOf: snapshot.timestamp, alters: true };
+    yield* lockWhole(transaction, { ...lock, statement: number, tables, patience });
   }
 
   *#cutOver(latest: Statement): Task<void> {
@@ -287,6 +287,7 @@ export function* relocate(
   maxAttempts = Infinity,
 ): Task<void> {
   const { node, transaction, snapshot, number } = statement;
+  const mayRestart = !transaction.hadJoinedBefore(number);
   // One at a time for each table, under a name that no DDL waits for.
   for (const { old } of relocations)
     yield* transaction.lock(SYSTEM_STORE, number, { table: -old.oid, mode: TableLock.exclusive, asOf: Infinity });
@@ -299,7 +300,7 @@ export function* relocate(
       if (!isDeepStrictEqual(latest.snapshot.catalog.find(old.oid), snapshot.catalog.find(old.oid)))
         throw new StaleCatalog();
     }
-    yield* new Mover(latest, relocations, action).run(maxAttempts);
+    yield* new Mover(latest, relocations, action, mayRestart).run(maxAttempts);
   });
 }
 

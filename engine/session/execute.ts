@@ -1,4 +1,5 @@
 import type { Row } from '../../catalog/types/type.ts';
+import { nextTurn } from '../../storage/host.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import { before } from '../algebra/deadline.ts';
 import { commandFor } from '../commands/command.ts';
@@ -54,6 +55,8 @@ export function* execute(
       if (!(error instanceof StaleCatalog) || (statement.transaction.isolation !== 'read committed' && !sees))
         throw error;
       statement.transaction.rollBackTo(statement.number);
+      // Whoever was waiting for its locks must get them before it asks again.
+      if (statement.transaction.undoing) yield statement.transaction.undoing.then(() => nextTurn(node.host.clock));
     } finally {
       if (!result?.close) statement.close();
     }

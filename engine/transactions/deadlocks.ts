@@ -1,10 +1,13 @@
-// Finds deadlocks on the merged wait-for graph of all nodes. A cycle's victim is its latest wait. Every node picks
-// the same one, and only the node that has that wait ends it, so a deadlock costs exactly one transaction.
+// Finds cycles in the merged wait-for graph of all nodes, and ends each at one of its waits. Every node picks the same
+// one, and only the node that has that wait acts. Two kinds of cycle come of the order in which locks happened to be
+// granted, and are no deadlock: one that a wait can leave by passing a queue, and one between single statements that
+// reached a table's stores in different orders, of which one starts again. Any other fails at its latest wait.
 
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { groupBy } from '../../catalog/group-by.ts';
 import { sleep } from '../../storage/host.ts';
-import type { LockWait } from '../../storage/store/lock-wait.ts';
+import { Crossed, type LockWait } from '../../storage/store/lock-wait.ts';
+import type { StoreTransaction } from '../../storage/store/transaction.ts';
 import { sessionOf } from '../../storage/store/tree.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
@@ -18,8 +21,14 @@ interface Edge {
   readonly id: string;
   /** On its node's wall clock. Any order would do, so long as all nodes use the same. */
   readonly since: number;
+  /** The same, of its transaction's first wait in that store. */
+  readonly firstSince: number;
   readonly session: string;
   readonly blockers: readonly string[];
+  /** Further ones, which it could be let past. */
+  readonly passable: readonly string[];
+  /** For a row's lock. Beside `blockers`, `firstStatements` has the statement in which each came to the table here. */
+  readonly row?: Readonly<{ table: unknown; statement: number; firstStatements: readonly number[] }>;
 }
 
 function waitsOn(node: Node): Map<string, LockWait> {
@@ -30,35 +39,96 @@ function waitsOn(node: Node): Map<string, LockWait> {
   return waits;
 }
 
-const listEdges = defineProcedure('locks.waits', (node, _: null) =>
-  [...waitsOn(node)].map(
-    ([id, wait]): Edge => ({
-      id,
-      since: wait.sinceWall,
-      session: sessionOf(wait.waiter.id),
-      // A commit that is under way waits for no lock.
-      blockers: wait.blockers().flatMap(({ state, id }) => (state === 'active' ? sessionOf(id) : [])),
+function edgeOf([id, wait]: [string, LockWait]): Edge {
+  // A commit that is under way waits for no lock.
+  const isOpen = ({ state }: StoreTransaction) => state === 'active';
+  const sessionsOf = (all: readonly StoreTransaction[]) => all.map((blocker) => sessionOf(blocker.id));
+  const firm = wait.firmBlockers.filter(isOpen);
+  const { target } = wait;
+  const firstStatementOf = ({ tableHolds }: StoreTransaction) =>
+    tableHolds.find(({ table }) => table === target.name)?.statement ?? 0;
+  return {
+    id,
+    // One that does not put up with a deadlock at all is the one to end it.
+    since: wait.waiter.patience.deadlockMs === 0 ? Infinity : wait.sinceWall,
+    firstSince: wait.waiter.firstWaited ?? 0,
+    session: sessionOf(wait.waiter.id),
+    blockers: sessionsOf(firm),
+    passable: sessionsOf(wait.blockers().filter((blocker) => isOpen(blocker) && !firm.includes(blocker))),
+    ...(target.key !== undefined && {
+      row: { table: target.name, statement: target.statement, firstStatements: firm.map(firstStatementOf) },
     }),
-  ),
-);
-
-/** A cycle in which `last` is the latest wait. */
-function cycleClosedBy(last: Edge, bySession: ReadonlyMap<string, Edge[]>): Edge[] | undefined {
-  const isEarlier = ({ since, id }: Edge) => since < last.since || (since === last.since && id < last.id);
-  const paths = new Map(last.blockers.map((session) => [session, [last]]));
-  for (const [session, path] of paths) {
-    if (session === last.session) return path;
-    for (const edge of (bySession.get(session) ?? []).filter(isEarlier))
-      for (const blocker of edge.blockers) if (!paths.has(blocker)) paths.set(blocker, [...path, edge]);
-  }
-  return undefined;
+  };
 }
+
+const listEdges = defineProcedure('locks.waits', (node, _: null) => [...waitsOn(node)].map(edgeOf));
+
+type Moment = Pick<Edge, 'since' | 'id'>;
+
+const isBefore = (a: Moment, b: Moment): boolean => a.since < b.since || (a.since === b.since && a.id < b.id);
+
+/** The merged waits of all nodes. */
+class Graph {
+  readonly #bySession: ReadonlyMap<string, Edge[]>;
+
+  constructor(readonly edges: ReadonlyMap<string, Edge>) {
+    this.#bySession = groupBy(edges.values(), ({ session }) => session);
+  }
+
+  /** Whether it would leave a cycle by passing a queue, and is the latest wait in that cycle which could. */
+  mayPass(last: Edge): boolean {
+    const follow = (edge: Edge) => [...edge.blockers, ...(isBefore(edge, last) ? edge.passable : [])];
+    return !!this.#cycle(last, last.passable, follow);
+  }
+
+  /** A cycle of single statements, of which this has waited least. So the one that has waited longest gets through. */
+  crossingAt(last: Edge): Edge[] | undefined {
+    const ageOf = ({ session }: Edge) => ({
+      id: session,
+      since: Math.min(...(this.#bySession.get(session) ?? []).map(({ firstSince }) => firstSince)),
+    });
+    return this.#cycle(last, this.#crossed(last), (edge) =>
+      isBefore(ageOf(edge), ageOf(last)) ? this.#crossed(edge) : [],
+    );
+  }
+
+  /** A cycle that only a failure can end, in which this is the latest wait. */
+  deadlockAt(last: Edge): Edge[] | undefined {
+    const cycle = this.#cycle(last, last.blockers, (edge) => (isBefore(edge, last) ? edge.blockers : []));
+    return cycle?.every((edge, i) => this.#crossed(edge).includes(sessionAfter(cycle, i))) ? undefined : cycle;
+  }
+
+  /** The blockers that took the row in a statement that is itself waiting for a row of the same table. */
+  #crossed({ row, blockers }: Edge): string[] {
+    return blockers.filter((session, i) =>
+      this.#bySession
+        .get(session)
+        ?.some(
+          ({ row: theirs }) =>
+            row && theirs && row.table === theirs.table && must(row.firstStatements[i]) >= theirs.statement,
+        ),
+    );
+  }
+
+  /** The waits that lead from one of `starts` back to `last`, along the blockers that `follow` gives. */
+  #cycle(last: Edge, starts: readonly string[], follow: (edge: Edge) => readonly string[]): Edge[] | undefined {
+    const paths = new Map(starts.map((session) => [session, [last]]));
+    for (const [session, path] of paths) {
+      if (session === last.session) return path;
+      for (const edge of this.#bySession.get(session) ?? [])
+        for (const blocker of follow(edge)) if (!paths.has(blocker)) paths.set(blocker, [...path, edge]);
+    }
+    return undefined;
+  }
+}
+
+const sessionAfter = (cycle: readonly Edge[], i: number): string => must(cycle[(i + 1) % cycle.length]).session;
 
 export const processOf = (session: string): number => Number(session.split(':')[2]);
 
 function deadlock(cycle: readonly Edge[]): SqlError {
   const line = ({ session }: Edge, i: number) =>
-    `Process ${processOf(session)} waits for a lock; blocked by process ${processOf(cycle[(i + 1) % cycle.length]?.session ?? '')}.`;
+    `Process ${processOf(session)} waits for a lock; blocked by process ${processOf(sessionAfter(cycle, i))}.`;
   return new SqlError(SqlState.deadlockDetected, 'deadlock detected', { detail: cycle.map(line).join('\n') });
 }
 
@@ -80,19 +150,20 @@ export class DeadlockDetector {
 
   async #check(): Promise<void> {
     const now = this.node.host.clock.monotonicMs();
-    const due = [...waitsOn(this.node)].filter(([, { since, waiter }]) => now - since >= waiter.patience.deadlockMs);
+    const due = [...waitsOn(this.node)].filter(([, { since }]) => now - since >= CHECK_MS / 2);
     if (due.length === 0) return;
-    const edges = await this.#collect();
-    const bySession = groupBy(edges.values(), ({ session }) => session);
+    const graph = new Graph(await this.#collect());
     for (const [id, wait] of due.sort(([, a], [, b]) => a.since - b.since)) {
-      const edge = edges.get(id);
-      const cycle = edge && cycleClosedBy(edge, bySession);
+      const edge = graph.edges.get(id);
+      if (!edge) continue;
+      if (graph.mayPass(edge)) wait.pass();
+      const crossing = graph.crossingAt(edge);
+      const cycle = crossing ?? (now - wait.since >= wait.waiter.patience.deadlockMs && graph.deadlockAt(edge));
       if (!cycle) continue;
-      // The nodes answered at different moments. A true deadlock is still there, wait for wait, when they are asked again.
+      // The nodes answered at different moments. A true cycle is still there, wait for wait, when they are asked again.
       const again = await this.#collect();
-      const holds = ({ id }: Edge, i: number) =>
-        again.get(id)?.blockers.includes(cycle[(i + 1) % cycle.length]?.session ?? '');
-      if (cycle.every(holds)) wait.interrupt(deadlock(cycle));
+      if (cycle.every(({ id }, i) => again.get(id)?.blockers.includes(sessionAfter(cycle, i))))
+        wait.interrupt(crossing ? new Crossed() : deadlock(cycle));
     }
   }
 

@@ -2,7 +2,6 @@
 import type { LockStmt } from 'libpg-query';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Relation } from '../../catalog/schema/objects.ts';
-import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { denied, hasPrivilege } from '../../catalog/schema/privileges.ts';
 import { TableLock } from '../../storage/store/lock-modes.ts';
 import type { Task } from '../../storage/stream.ts';
@@ -12,6 +11,7 @@ import { beginStatement } from '../session/statement.ts';
 import { allAs, nameOfRange } from '../sql/ast.ts';
 import { requireRelation } from '../sql/ranges.ts';
 import { StaleCatalog } from './stale-catalog.ts';
+import { lockWhole } from './whole-table-locks.ts';
 
 function checkMayLock(statement: Statement, relation: Relation, mode: TableLock): void {
   if (relation.kind === 'sequence')
@@ -26,12 +26,9 @@ function checkMayLock(statement: Statement, relation: Relation, mode: TableLock)
 function* lockRelation(statement: Statement, relation: Relation, mode: TableLock, noWait: boolean): Task<void> {
   const { transaction, number, snapshot, catalog } = statement;
   const stores = relation.kind === 'table' ? relation.placement.fragments.map(({ store }) => store) : [];
-  const lock = { table: relation.oid, mode, asOf: snapshot.timestamp, noWait };
-  // One store at a time and in DDL's order, so that two such requests cannot deadlock.
-  for (const store of new Set([...stores, SYSTEM_STORE])) {
-    if (!(yield* transaction.lock(store, number, lock)))
-      throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on relation "${relation.name}"`);
-  }
+  const lock = { statement: number, tables: [[relation.oid, stores] as const], mode, asOf: snapshot.timestamp, noWait };
+  if (!(yield* lockWhole(transaction, lock)))
+    throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on relation "${relation.name}"`);
   const parts = relation.kind === 'view' ? (relation.dependsOn ?? []).map(({ oid }) => catalog.find(oid)) : [];
   for (const part of new Set(parts))
     if (part?.kind === 'table' || part?.kind === 'view') yield* lockRelation(statement, part, mode, noWait);

@@ -1,8 +1,8 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 
-/** A definition changed after the statement read it. Under READ COMMITTED the statement starts again. */
+/** A definition changed after the statement read it, or it must give way. Under READ COMMITTED it starts again. */
 export class StaleCatalog extends SqlError {
-  constructor() {
-    super(SqlState.serializationFailure, 'could not serialize access due to a concurrent change of definition');
+  constructor(cause = 'a concurrent change of definition') {
+    super(SqlState.serializationFailure, `could not serialize access due to ${cause}`);
   }
 }

@@ -4,6 +4,7 @@ import type { Catalog, CatalogChange } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import type { StoreId } from '../../catalog/schema/placement.ts';
 import type { Settings } from '../../catalog/settings.ts';
+import type { Patience } from '../../storage/store/lock-wait.ts';
 import type { WriteRequest, WriteResult } from '../../storage/store/store.ts';
 import type { TransactionId } from '../../storage/store/tree.ts';
 import { onlyLocks, type RefusedKey } from '../../storage/store/write.ts';
@@ -61,6 +62,7 @@ export class Transaction {
   #statements = 0;
   #snapshot: Snapshot | undefined;
   #hasEnded = false;
+  #firstSent = Infinity;
   #changes: { readonly statement: number; readonly change: CatalogChange }[] = [];
   #overlay: { readonly committed: Catalog; readonly result: Catalog } | undefined;
   /** Set if a store could not be rolled back to a savepoint, so that nothing may commit. */
@@ -156,6 +158,11 @@ export class Transaction {
     return this.#changes.map(({ change }) => change);
   }
 
+  /** Whether it may have locks from before `statement`. */
+  hadJoinedBefore(statement: number): boolean {
+    return this.#firstSent < statement;
+  }
+
   /** Whether this transaction has changed the object's definition in `statement` or later. */
   changedSince(oid: number, statement: number): boolean {
     return this.#changes.some((made) => made.change[0] === oid && made.statement >= statement);
@@ -169,7 +176,7 @@ export class Transaction {
   write(store: StoreId, request: Request): MaybePromise<readonly RefusedKey[]> {
     if (this.session) this.session.control.writes++;
     return andThen(this.#send(store, request) as MaybePromise<WriteResult>, (result) => {
-      if (typeof result === 'string') throw new StaleCatalog();
+      if (typeof result === 'string') throw new StaleCatalog(result === 'crossed' ? 'concurrent update' : undefined);
       return result;
     });
   }
@@ -193,8 +200,8 @@ export class Transaction {
   }
 
   /** Takes a table's lock, or an advisory one. False if it is taken, and `noWait` is set. */
-  *lock(store: StoreId, statement: number, lock: WriteRequest['lock']): Task<boolean> {
-    const result = yield* wait(this.#send(store, { statement, snapshot: Infinity, lock, writes: [] }));
+  *lock(store: StoreId, statement: number, lock: WriteRequest['lock'], patience?: Patience): Task<boolean> {
+    const result = yield* wait(this.#send(store, { statement, snapshot: Infinity, lock, patience, writes: [] }));
     if (result === 'stale') throw new StaleCatalog();
     return result !== 'busy';
   }
@@ -203,6 +210,7 @@ export class Transaction {
   rollBackTo(statement: number): void {
     this.#changes = this.#changes.filter((change) => change.statement < statement);
     this.#overlay = undefined;
+    if (statement <= this.#firstSent) this.#firstSent = Infinity;
     this.#opening?.clear();
     this.#deferred?.rollBackTo(statement);
     if (statement === 0) this.outside?.release();
@@ -245,6 +253,7 @@ export class Transaction {
     if (this.outside && changes) throw mixedWrites();
     const joined = this.stores.has(store);
     this.stores.add(store);
+    if (statement < this.#firstSent) this.#firstSent = statement;
     if (changes) this.#written = (this.#written ?? new Set<StoreId>()).add(store);
     if (reads) this.#readers = (this.#readers ?? new Set<StoreId>()).add(store);
     const patience = request.patience ?? (this.session && patienceOf(this.session.settings));

@@ -19,7 +19,20 @@ export const USUAL_PATIENCE: Patience = { policy: 'block', timeoutMs: 0, deadloc
 
 export type LockTarget =
   | Readonly<{ name: LockName; mode: TableLock; key?: undefined }>
-  | Readonly<{ name: LockName | undefined; mode: RowLock; key: Key }>;
+  | Readonly<{ name: LockName | undefined; mode: RowLock; key: Key; statement: number }>;
+
+/** Ends a wait between two statements that each reached some of the same rows first. This one is to start again. */
+export class Crossed extends SqlError {
+  constructor() {
+    super(SqlState.serializationFailure, 'could not serialize access due to concurrent update');
+  }
+}
+
+/** For a wait in a queue. Those who are only ahead in it, or whose holds are provisional, can be passed. */
+export interface Queueing {
+  firmBlockers(): readonly StoreTransaction[];
+  pass(): void;
+}
 
 /** One request for a lock that is taken, from the first look until it is granted or given up. */
 export class LockWait {
@@ -33,9 +46,11 @@ export class LockWait {
     readonly target: LockTarget,
     /** Those in its way at this moment: its edges in the wait-for graph. */
     readonly blockers: () => readonly StoreTransaction[],
+    private readonly queueing?: Queueing,
   ) {
     this.since = clock.monotonicMs();
     this.sinceWall = clock.wallMs();
+    waiter.firstWaited ??= this.sinceWall;
   }
 
   /** With `noWait` it waits only for commits that are under way, and gives false if an open transaction is in the way. */
@@ -76,6 +91,17 @@ export class LockWait {
       cancelTimeout?.();
       if (waiter.waiting === this) waiter.waiting = undefined;
     }
+  }
+
+  /** Those of `blockers` that it cannot be let past. */
+  get firmBlockers(): readonly StoreTransaction[] {
+    return this.queueing?.firmBlockers() ?? this.blockers();
+  }
+
+  /** Lets it past all the others. */
+  pass(): void {
+    this.queueing?.pass();
+    this.#wake?.();
   }
 
   interrupt(error: SqlError): void {

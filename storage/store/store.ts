@@ -5,8 +5,7 @@ import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { type Clock, type Disk, sleep } from '../host.ts';
 import { type Task, wait } from '../stream.ts';
 import { Base, type BaseState } from './base.ts';
-import type { TableLock } from './lock-modes.ts';
-import { type Patience, USUAL_PATIENCE } from './lock-wait.ts';
+import { Crossed, type Patience, USUAL_PATIENCE } from './lock-wait.ts';
 import { Log, type LogBatch, type LogPosition } from './log.ts';
 import { ReadSet } from './read-set.ts';
 import type { RecentCommits } from './recent-commits.ts';
@@ -15,7 +14,7 @@ import { KEYS_PER_STEP, Settler } from './settler.ts';
 import { compactTransaction, type Steps } from './spill/compaction.ts';
 import { spillLimits } from './spill/limits.ts';
 import { Overflow } from './spill/overflow.ts';
-import { type LockName, TableLocks } from './table-locks.ts';
+import { type LockRequest, TableLocks } from './table-locks.ts';
 import { StoreTransaction } from './transaction.ts';
 import type { Timestamp, TransactionId } from './tree.ts';
 import { Trees } from './trees.ts';
@@ -28,16 +27,16 @@ export interface WriteRequest {
   readonly statement: number;
   /** A row that changed after this is refused as `changed`. */
   readonly snapshot: Timestamp;
-  /** Taken first. `asOf` is when the caller read the definition, and `alters` says that it will change it. */
-  readonly lock?: Readonly<{ table: LockName; mode: TableLock; asOf: Timestamp; alters?: boolean; noWait?: boolean }>;
+  /** Taken first. */
+  readonly lock?: LockRequest;
   readonly patience?: Patience;
   /** From now on, note what it reads at `snapshot`, which includes these tables. */
   readonly reads?: readonly Oid[];
   readonly writes: readonly TreeWrite[];
 }
 
-/** `stale` means that the table's definition has changed since the caller read it, and `busy` that its lock is taken. */
-export type WriteResult = readonly RefusedKey[] | 'stale' | 'busy';
+/** `stale`: the table's definition has changed since the caller read it. `busy`: its lock is taken. See `Crossed`. */
+export type WriteResult = readonly RefusedKey[] | 'stale' | 'busy' | 'crossed';
 
 const FINISH_DELAY_MS = 10;
 const STAGED_BYTES_PER_SYNC = 4 * 2 ** 20;
@@ -119,10 +118,10 @@ export class Store {
       for (const table of reads) readSet.tables.add(table);
     }
     if (lock) {
-      const { table, mode, noWait } = lock;
+      const { table } = lock;
       const held =
-        this.tableLocks.acquireAtOnce(transaction, statement, table, mode) ||
-        (yield* this.tableLocks.acquire(transaction, statement, table, mode, noWait));
+        this.tableLocks.acquireAtOnce(transaction, statement, lock) ||
+        (yield* this.tableLocks.acquire(transaction, statement, lock));
       if (!held) return 'busy';
       if (typeof table === 'number') {
         if (lock.asOf < (this.#alteredAt.get(table) ?? this.#openedAt)) return 'stale';
@@ -138,6 +137,7 @@ export class Store {
         yield* this.#relieve(transaction, writes);
       return refused;
     } catch (error) {
+      if (error instanceof Crossed) return 'crossed';
       throw (error as NodeJS.ErrnoException).syscall ? this.#fail(error) : error;
     }
   }

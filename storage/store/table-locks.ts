@@ -4,16 +4,26 @@ import type { Task } from '../stream.ts';
 import { TableLock, tableLocksConflict } from './lock-modes.ts';
 import { LockWait } from './lock-wait.ts';
 import type { StoreTransaction } from './transaction.ts';
-import { sessionOf } from './tree.ts';
+import { sessionOf, type Timestamp } from './tree.ts';
 
 /** A catalog object's OID, or an advisory lock's key. */
 export type LockName = Oid | string;
 
+export interface LockRequest {
+  readonly table: LockName;
+  readonly mode: TableLock;
+  /** When the caller read the definition. */
+  readonly asOf: Timestamp;
+  /** The caller will change the definition. */
+  readonly alters?: boolean;
+  readonly noWait?: boolean;
+  /** The caller will not count on it before it has asked again without this. Until then others may be let past. */
+  readonly isProvisional?: boolean;
+}
+
 /** A session's own advisory locks belong to a transaction apart, and do not hold up its other one. */
 const isOwn = ({ owner, table }: TableHold, other: TableHold): boolean =>
   other.owner === owner || (typeof table === 'string' && sessionOf(other.owner.id) === sessionOf(owner.id));
-
-const NOBODY: readonly StoreTransaction[] = [];
 
 /** No two of these conflict, and they are all that reads and writes of rows take. */
 const isWeak = (mode: TableLock): boolean => mode <= TableLock.rowExclusive;
@@ -28,6 +38,10 @@ class Queue {
 
 export class TableHold {
   granted = false;
+  /** Granted for good. No two holds that conflict are ever both firm. */
+  isFirm = false;
+  /** Those that it has been let past, where their holds are not firm. */
+  passed: Set<StoreTransaction> | undefined;
 
   constructor(
     readonly queue: Queue,
@@ -40,9 +54,10 @@ export class TableHold {
     if (!isWeak(mode)) queue.strong++;
   }
 
-  grant(): void {
+  grant(isFirm = true): void {
+    if (!this.granted) this.owner.tableHolds.push(this);
     this.granted = true;
-    this.owner.tableHolds.push(this);
+    this.isFirm = isFirm;
   }
 
   release(): void {
@@ -59,17 +74,35 @@ export class TableHold {
   }
 }
 
-function blockersOf(hold: TableHold): readonly StoreTransaction[] {
-  let blocking: TableHold[] | undefined;
-  let [behind, holdsSome] = [false, false];
+type Wanted = Omit<LockRequest, 'asOf'>;
+
+function heldBy(owner: StoreTransaction, queue: Queue, mode: TableLock): TableHold | undefined {
+  for (const hold of owner.tableHolds.length < queue.holds.length ? owner.tableHolds : queue.holds)
+    if (hold.owner === owner && hold.queue === queue && hold.mode === mode && hold.granted) return hold;
+  return undefined;
+}
+
+function inWayOf(hold: TableHold): TableHold[] {
+  const blocking: TableHold[] = [];
+  let [behind, holdsSome] = [hold.granted, false];
   for (const other of hold.queue.holds) {
     if (other === hold) behind = true;
     else if (isOwn(hold, other)) holdsSome = true;
-    else if ((other.granted || !behind) && tableLocksConflict(other.mode, hold.mode))
-      blocking = [...(blocking ?? []), other];
+    else if ((other.granted || !behind) && tableLocksConflict(other.mode, hold.mode)) blocking.push(other);
   }
   // A holder goes ahead of those who wait, since they may be waiting for it.
-  return blocking?.filter(({ granted }) => granted || !holdsSome).map(({ owner }) => owner) ?? NOBODY;
+  return blocking.filter(({ isFirm, owner }) => isFirm || !(holdsSome || hold.passed?.has(owner)));
+}
+
+function waitFor(hold: TableHold, clock: Clock): LockWait {
+  const ownersOf = (holds: readonly TableHold[]) => holds.map(({ owner }) => owner);
+  const { owner, table: name, mode } = hold;
+  return new LockWait(owner, clock, { name, mode }, () => ownersOf(inWayOf(hold)), {
+    firmBlockers: () => ownersOf(inWayOf(hold).filter(({ isFirm }) => isFirm)),
+    pass() {
+      hold.passed = new Set([...(hold.passed ?? []), ...ownersOf(inWayOf(hold))]);
+    },
+  });
 }
 
 /** Locks on whole tables, on other catalog objects and on advisory keys, granted in order of arrival. */
@@ -79,32 +112,30 @@ export class TableLocks {
   constructor(private readonly clock: Clock) {}
 
   /** True if the owner now has the lock. False says nothing: `acquire` then looks closer. */
-  acquireAtOnce(owner: StoreTransaction, statement: number, table: LockName, mode: TableLock): boolean {
+  acquireAtOnce(owner: StoreTransaction, statement: number, { table, mode, isProvisional }: Wanted): boolean {
+    if (isProvisional) return false;
     const queue = this.#queueOf(table);
-    for (const hold of owner.tableHolds.length < queue.holds.length ? owner.tableHolds : queue.holds)
-      if (hold.owner === owner && hold.queue === queue && hold.mode === mode && hold.granted) return true;
+    const held = heldBy(owner, queue, mode);
+    if (held) return held.isFirm;
     if (queue.strong > 0 || !isWeak(mode)) return false;
     new TableHold(queue, table, owner, statement, mode).grant();
     return true;
   }
 
   /** False if it is taken and the caller would not wait. */
-  *acquire(
-    owner: StoreTransaction,
-    statement: number,
-    table: LockName,
-    mode: TableLock,
-    noWait = false,
-  ): Task<boolean> {
-    const hold = new TableHold(this.#queueOf(table), table, owner, statement, mode);
-    const blockers = () => blockersOf(hold);
+  *acquire(owner: StoreTransaction, statement: number, { table, mode, noWait, isProvisional }: Wanted): Task<boolean> {
+    const queue = this.#queueOf(table);
+    const held = typeof table === 'number' ? heldBy(owner, queue, mode) : undefined;
+    if (held?.isFirm) {
+      if (held.statement !== statement || !isProvisional) return true;
+      held.isFirm = false;
+      owner.wakeWaiters();
+    }
+    const hold = held ?? new TableHold(queue, table, owner, statement, mode);
     try {
-      if (
-        blockers().length === 0 ||
-        (yield* new LockWait(owner, this.clock, { name: table, mode }, blockers).untilFree(noWait))
-      )
-        hold.grant();
-      return hold.granted;
+      const isFree = inWayOf(hold).length === 0 || (yield* waitFor(hold, this.clock).untilFree(noWait));
+      if (isFree) hold.grant(!isProvisional);
+      return isFree;
     } finally {
       if (!hold.granted) {
         hold.release();

@@ -41,6 +41,8 @@ export class StoreTransaction {
   doubt: SqlError | undefined;
   patience = USUAL_PATIENCE;
   waiting: LockWait | undefined;
+  /** When it first had to wait here, on the wall clock. */
+  firstWaited: number | undefined;
   /** Those whose locks it passed over, or that passed over its own, under the optimistic policy. */
   rivals: Set<StoreTransaction> | undefined;
   /** Set while its committed versions are being taken out of memory. */

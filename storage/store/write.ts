@@ -78,7 +78,12 @@ export function* applyWrites(writer: Writer, writes: readonly TreeWrite[]): Task
         const entry = entryOf(writer, trees.deltaFor(write.tree.name), key);
         return entry ? blockersOf(writer, entry, write) : NOBODY;
       };
-      const wait = new LockWait(transaction, writer.clock, { name: writer.table, mode: write.mode, key }, blockers);
+      const wait = new LockWait(
+        transaction,
+        writer.clock,
+        { name: writer.table, mode: write.mode, key, statement: writer.statement },
+        blockers,
+      );
       if (!(yield* wait.untilFree(write.noWait))) refused.push({ refusal: BUSY, write: number, index: index++ });
     }
   }
@@ -86,14 +91,17 @@ export function* applyWrites(writer: Writer, writes: readonly TreeWrite[]): Task
 }
 
 /** It waits for parity as it would for a lock, so that a rollback ends the wait. */
-function* awaitBase({ trees, transaction, clock, table }: Writer, { tree, keys, mode }: TreeWrite): Task<void> {
+function* awaitBase(
+  { trees, transaction, clock, table, statement }: Writer,
+  { tree, keys, mode }: TreeWrite,
+): Task<void> {
   for (const key of keys) {
     const blockers = () => {
       if (trees.failure) throw trees.failure;
       const arrival = trees.base.gaps?.fill(tree.name, { low: key, high: key });
       return arrival ? [arrival] : NOBODY;
     };
-    yield* new LockWait(transaction, clock, { name: table, mode, key }, blockers).untilFree();
+    yield* new LockWait(transaction, clock, { name: table, mode, key, statement }, blockers).untilFree();
   }
 }
 

@@ -236,6 +236,8 @@ export type Plan =
         reverse: boolean;
         /** Long enough to be read as vectors, from a column copy where there is one. */
         columnar?: boolean;
+        /** Which of the table's orders it reads, if it is worth running at the copy that has the rows in that one. */
+        copy?: number;
         /** In a plan that threads share: its rows are handed to it, and `storage` only tells it from the others. */
         fed?: true;
       }

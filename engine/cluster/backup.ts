@@ -123,7 +123,8 @@ const sendStore = defineProcedure(
     try {
       const end = await settleCommitsUpTo(store, snapshot);
       await send(image.replayFrom);
-      for (const part of image.parts()) await send(part);
+      // A restore makes one node, which has every order of the rows.
+      for (const part of image.parts({ position: 0, copies: 1 })) await send(part);
       for (let next = image.replayFrom; next < end; ) {
         for (const batch of store.log.batchesFrom(next, BATCH_BYTES)) {
           await send(batch);

@@ -8,6 +8,7 @@ import { NotServing } from './channel.ts';
 import type { Node } from './node.ts';
 import { defineProcedure } from './procedure.ts';
 import { ReadLoad } from './read-load.ts';
+import { seatOf } from './replication/store-record.ts';
 import { asPrimary, Retries } from './routing.ts';
 
 export interface StoreRead {
@@ -17,21 +18,34 @@ export interface StoreRead {
   readonly joined: boolean;
   /** Long enough to be worth sending to a backup that has less to do. */
   readonly long?: boolean;
+  /** It scans this one of a table's conformal copies, so it is best sent to the node that has the rows in that order. */
+  readonly order?: number;
 }
 
 /** How long a backup may take to reach a certified position, before the read goes elsewhere. */
 const CATCH_UP_MS = 1000;
+
+/** The copy that an order was first dealt to, if that is in sync. */
+function keeperOf({ map, peers }: Node, store: StoreId, order: number): NodeName | undefined {
+  const record = map.stores.get(store);
+  return record?.inSync.find((name) => {
+    const { position, copies } = seatOf(store, record, name);
+    return order % copies === position && peers.isUp(name);
+  });
+}
 
 /**
  * Reads at the best copy, and at another if that one is lost before the first row. `open` may be given this node's
  * own name, and may then read at once. Any other node must first call `admitRead`.
  */
 export function* readStore(node: Node, read: StoreRead, open: (target: NodeName) => Stream): Stream {
-  const { store, long, joined } = read;
+  const { store, long, joined, order } = read;
   const load = long && node.lease ? node.service(ReadLoad) : undefined;
   let retries: Retries | undefined;
   for (let hasRows = false; ; ) {
-    const target = load && !joined && !retries ? load.choose(store) : node.map.primaryOf(store);
+    const preferred =
+      joined || retries ? undefined : order === undefined ? load?.choose(store) : keeperOf(node, store, order);
+    const target = preferred ?? node.map.primaryOf(store);
     load?.count(target, 1);
     try {
       if (target === node.name) yield* admitRead(node, read);

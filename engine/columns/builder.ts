@@ -36,9 +36,11 @@ export class ColumnBuilder {
     const { node } = this;
     const { catalog } = node.snapshots;
     // The stores say which fragments they have, since this node's images may be stale.
-    for (const [store, { trees }] of [...node.stores].filter(([id]) => id !== SYSTEM_STORE)) {
+    for (const { id: store, trees } of node.copies.stores().filter(({ id }) => id !== SYSTEM_STORE)) {
+      const names = [...trees.names()].filter((tree) => this.#readAt(store, tree) && !trees.base.hasOnlyKeysOf(tree));
+      if (names.length === 0) continue;
       const unused = new Set(await runTask(unusedTrees(trees, catalog, Infinity)));
-      for (const tree of trees.names()) {
+      for (const tree of names) {
         const table = unused.has(tree) ? undefined : catalog.derive(tablesByStorage).get(storageOfTree(tree));
         const holdsRows = (rows: number) => tree === treeName(rows, fragmentOfTree(tree));
         if (!table || !rowStorages(table.placement).some(holdsRows)) continue;
@@ -49,6 +51,13 @@ export class ColumnBuilder {
     while (this.#running) await this.#running;
   }
 
+  /** This node's copy of a store, if scans of the tree come to it: the primary, or the one that keeps that order. */
+  #readAt(id: StoreId, tree: string): Store | undefined {
+    const { stores, copies } = this.node;
+    const copy = copies.find(id);
+    return stores.get(id) ?? (copy?.trees.base.keepsOrderOf(tree) ? copy : undefined);
+  }
+
   #minRows(table: Table | undefined): number {
     return table && layoutOf(this.node, table) === 'columns' ? 1 : MIN_COLUMN_ROWS / 2;
   }
@@ -57,7 +66,7 @@ export class ColumnBuilder {
     const { node } = this;
     await sleep(node.host.clock, DELAY_MS);
     for (const [tree, id] of this.#wanted) {
-      const store = node.stores.get(id);
+      const store = this.#readAt(id, tree);
       try {
         if (store) await this.#build(store, tree);
       } catch (error) {

@@ -7,8 +7,9 @@ import { treeName } from '../tables/layout.ts';
 import { inThisDatabase, namesOf } from './dsdl.ts';
 
 const copiesHere = defineProcedure('columns.list', (node, _: null) =>
-  [...node.stores.values()].flatMap(({ trees }) =>
+  node.copies.stores().flatMap(({ id, trees }) =>
     [...trees.names()].flatMap((tree) => {
+      if (!node.stores.has(id) && !trees.base.keepsOrderOf(tree)) return [];
       const segments = trees.base.columns.segmentsOf(tree);
       const row_count = segments.reduce((sum, { header }) => sum + header.rows, 0);
       const changed_rows = segments.reduce((sum, { changed }) => sum + changed.size, 0);

@@ -1,12 +1,14 @@
 // The dictionary's view of the cluster and of where data lives.
+
 import type { Env } from '../../catalog/env.ts';
+import { must } from '../../catalog/errors.ts';
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
 import { columnAt, type Relation, type Table } from '../../catalog/schema/objects.ts';
 import { ROW_ID, type StoreId } from '../../catalog/schema/placement.ts';
 import { int4, int8 } from '../../catalog/types/integer.ts';
 import { text } from '../../catalog/types/text.ts';
 import { scan } from '../../storage/store/read.ts';
-import type { ReadView } from '../../storage/store/tree.ts';
+import type { ReadView, TreeSpec } from '../../storage/store/tree.ts';
 import { runTask, type Task } from '../../storage/stream.ts';
 import { Unreachable } from '../cluster/channel.ts';
 import type { Node } from '../cluster/node.ts';
@@ -15,7 +17,7 @@ import { parityBytes, parityNodesOf } from '../cluster/parity/inspect.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { Control } from '../executor/control.ts';
 import type { Statement } from '../session/statement.ts';
-import { treeName } from '../tables/layout.ts';
+import { TableLayout, treeName } from '../tables/layout.ts';
 
 const nodeOf = (env: Env): Node => (env as Statement).node;
 
@@ -130,6 +132,13 @@ const measureTree = defineProcedure('store.measure', (node, args: [StoreId, stri
   runTask(measure(node, ...args)),
 );
 
+/** Each copy keeps a fragment's orders in its own way. */
+const measureOrders = defineProcedure('store.orders', (node, [store, spec, trees]: [StoreId, TreeSpec, string[]]) => {
+  const { base } = node.store(store).trees;
+  const bytes = trees.reduce((sum, tree) => sum + base.bytesOf(tree), 0);
+  return { bytes, isWhole: trees.map((_, i) => base.arrangementFor(spec)?.[i]?.isWhole ?? true) };
+});
+
 defineSystemTable({
   schema: 'skerry',
   name: 'fragments',
@@ -143,13 +152,16 @@ defineSystemTable({
     bytes: int8,
     store: text,
     sqlite_table: text,
+    cluster_by: text,
   },
   async rows(env) {
     const { node, view } = env as Statement;
     const rows = [];
     for (const table of inThisDatabase(env, env.catalog.all('table'))) {
-      for (const { id, number = id, store } of table.placement.fragments) {
-        const tree = treeName(table.placement.rows, id);
+      for (const [position, { id, number = id, store }] of table.placement.fragments.entries()) {
+        const { spec } = must(TableLayout.of(env.catalog, table).treesAt(position)[0]);
+        const orders = [table.placement, ...(table.placement.otherOrders ?? [])];
+        const [tree, trees] = [treeName(table.placement.rows, id), orders.map(({ rows }) => treeName(rows, id))];
         // The dictionary must still say where a fragment is while its node is down.
         const size = await (async () => node.callStore(store, measureTree, [store, tree, view]))().catch((error) => {
           if (!(error instanceof Unreachable)) throw error;
@@ -158,7 +170,11 @@ defineSystemTable({
         const fragment = { ...namesOf(env, table), fragment: number, store };
         for (const holder of new Set([primary, ...(node.map.stores.get(store)?.inSync ?? [])])) {
           const role = holder === primary ? 'primary' : 'backup';
-          rows.push({ ...fragment, node: holder, role, sqlite_table: tree, ...size });
+          const own = orders.length > 1 ? await tryCall(node, holder, measureOrders, [store, spec, trees]) : undefined;
+          const kept = orders.filter((_, i) => own?.isWhole[i] ?? orders.length === 1);
+          const cluster_by = kept.map(({ rowKey }) => columnsText(table, rowKey)).join(';') || null;
+          const bytes = orders.length > 1 ? own?.bytes : size?.bytes;
+          rows.push({ ...fragment, node: holder, role, sqlite_table: tree, ...size, bytes, cluster_by });
         }
         for (const holder of parityNodesOf(node, store)) {
           const bytes = await tryCall(node, holder, parityBytes, [store, tree]);

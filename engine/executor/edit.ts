@@ -86,7 +86,7 @@ function validityOf(env: Env, table: Table, sets: readonly number[]): Recipe['va
 export function compileEdit(catalog: Catalog, plan: Modify): Runner {
   const { table, gather, scan, condition, sets } = must(partsOfEdit(catalog, plan));
   const { rows } = table.placement;
-  const { integerKey, columns } = must(TableLayout.of(catalog, table).treesAt(0)[0]).spec;
+  const { integerKey, columns, orders } = must(TableLayout.of(catalog, table).treesAt(0)[0]).spec;
   const [prune, keysOf] = [fragmentPruner(catalog, gather), compileKeys(catalog, scan)];
   const positions = sets?.map(({ position }) => position);
   const isAlone = standsAlone(catalog, table, positions);
@@ -97,7 +97,7 @@ export function compileEdit(catalog: Catalog, plan: Modify): Runner {
     id: `${node.incarnation}:${newPartId()}`,
     recipe: {
       rows,
-      tree: { integerKey, columns },
+      tree: { integerKey, columns, orders },
       projection: scan.projection,
       columns: plan.row.map(({ id }) => id),
       condition,

@@ -3,6 +3,7 @@ import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { readsVectors } from '../columns/policy.ts';
+import { copyReadBy } from './conformal-read.ts';
 
 type Gather = PlanOf<'gather'>;
 
@@ -13,6 +14,8 @@ export function markLocalGathers(plan: Plan, node: Node): void {
     if (part.kind !== 'gather') return false;
     const isHere = ({ store }: Fragment) => node.serves(store);
     const isReplicated = part.distribution.kind === 'replicated';
+    // Another conformal copy is on another node.
+    if (!part.colocated && copyReadBy(part.input)) return false;
     if (part.colocated || (isReplicated ? part.fragments.some(isHere) : part.fragments.every(isHere))) local.add(part);
     return false;
   });

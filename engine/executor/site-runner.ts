@@ -9,6 +9,7 @@ import { withoutRows } from '../partial/without-rows.ts';
 import { ordersOf, router } from '../tables/keys.ts';
 import { compileBounds } from './bounds.ts';
 import { compilePlan } from './compile.ts';
+import { copyReadBy } from './conformal-read.ts';
 import type { Frame, Runner } from './frame.ts';
 import { hasJoined, RemotePlan } from './remote.ts';
 import { type Errand, runErrand } from './site.ts';
@@ -58,6 +59,7 @@ export class SiteRunner {
   #local: Runner | undefined;
   /** It joins, so it needs to know its position, and is best run on the primary that the plan was made for. */
   readonly #isCompound: boolean;
+  readonly #copy: number | undefined;
 
   constructor(
     private readonly catalog: Catalog,
@@ -67,6 +69,7 @@ export class SiteRunner {
     const takers = plan.kind === 'gather' ? plan.sharedBy : undefined;
     this.positions = takers ? (frame) => all(frame).filter((at) => at % takers === frame.site?.position) : all;
     this.#isCompound = plan.kind === 'dispatch' || somePlan(plan.input, ({ kind }) => kind === 'join');
+    this.#copy = this.#isCompound || (plan.kind === 'gather' && plan.colocated) ? undefined : copyReadBy(plan.input);
   }
 
   open(frame: Frame, errand: Errand, isOneOfMany = false): Stream {
@@ -81,8 +84,10 @@ export class SiteRunner {
     const { store } = fragment;
     if (frame.statement.missing?.lacksStore(store)) return this.#withoutRows(frame, errand);
     const long = isOneOfMany && plan.bounds.equal.length === 0 && !this.#isCompound;
-    if (!long && node.serves(store)) return this.#openHere(frame, errand, fragment);
-    const read = { store, view, long, joined: hasJoined(frame, store) };
+    // Only the primary can read its latest commits, and all readers of an exchange must go to one node.
+    const order = errand.exchange || typeof errand.doubt?.asOf === 'string' ? undefined : this.#copy;
+    if (!long && !order && node.serves(store)) return this.#openHere(frame, errand, fragment);
+    const read = { store, view, long, order, joined: hasJoined(frame, store) };
     return readStore(node, read, (target) => this.openOn(frame, target, errand, fragment));
   }
 

@@ -20,6 +20,7 @@ import { skerryProcedure } from '../routines/builtin-procedures.ts';
 import type { Statement } from '../session/statement.ts';
 import { projectionOf, storageOfTree, TableLayout } from '../tables/layout.ts';
 import { asOwnerOf, computeIndexed } from '../tables/row-checks.ts';
+import { lockWhole } from '../transactions/whole-table-locks.ts';
 import { checkBlocks, checkStripes } from './check-parity.ts';
 import { type Damage, MAX_FINDINGS } from './damage.ts';
 import { requireTable } from './moves.ts';
@@ -112,7 +113,16 @@ class Checker {
         const good =
           whole.find(({ sum }) => 2 * whole.filter((other) => other.sum === sum).length > whole.length) ??
           versions.find(({ name }) => name === this.trusted);
-        const mend = good && (() => putAll(this.statement, [{ fragment, tree: subject.spec, key, row: good.row }]));
+        // A copy may keep the row itself in another order.
+        const others = good?.row ? this.#layout.otherOrdersAt(position, good.row) : [];
+        const addresses = [{ fragment, tree: subject.spec, key }, ...others];
+        const mend =
+          good &&
+          (() =>
+            putAll(
+              this.statement,
+              addresses.map((address) => ({ ...address, row: good.row })),
+            ));
         const described = this.#describe(must((good?.row ? good : versions.find(({ row }) => row))?.row));
         for (const { name, row, sum, isBroken } of versions) {
           if (good && !isBroken && sum === good.sum) continue;
@@ -252,8 +262,8 @@ function* repairTable(oid: number, statement: Statement, trusted?: NodeName): Ta
       SqlState.activeSqlTransaction,
       'skerry.repair_table cannot run in a transaction that has written',
     );
-  for (const store of new Set(table.placement.fragments.map(({ store }) => store)))
-    yield* transaction.lock(store, number, { table: oid, mode: TableLock.exclusive, asOf: snapshot.timestamp });
+  const tables = [[oid, table.placement.fragments.map(({ store }) => store)] as const];
+  yield* lockWhole(transaction, { statement: number, tables, mode: TableLock.exclusive, asOf: snapshot.timestamp });
   yield* statement.withLatest(function* (latest) {
     const found = yield* new Checker(latest, table, trusted).run();
     const doubt = found.find(({ mend }) => !mend);

@@ -3,16 +3,17 @@
 import type { Env } from '../../catalog/env.ts';
 import { COMPARISON_HOLDS } from '../../catalog/functions/function.ts';
 import { isOrdered, isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
-import type { StorageId } from '../../catalog/schema/placement.ts';
+import { rowStorages, type StorageId } from '../../catalog/schema/placement.ts';
 import { orderOf } from '../../catalog/types/type.ts';
 import { type ColumnRef, conjunctsOf, type Expr } from '../algebra/expression.ts';
 import { type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
 import { columnsIn, idsOf, outputOf, readsOnly } from '../algebra/walk.ts';
+import { parseStoreId } from '../cluster/replication/store-record.ts';
 import { readsVectors, scansColumns } from '../columns/policy.ts';
 import { type SearchPath, searchPathOf } from '../inverted/access-path.ts';
 import { fragmentRows } from '../statistics/row-counts.ts';
 import { Statistics } from '../statistics/statistics.ts';
-import { orderName, projectionOf } from '../tables/layout.ts';
+import { orderName, ordersToShare, projectionOf } from '../tables/layout.ts';
 import { byOrder, type Choices, COST, type Costed, canShip, cheapestOf, costed, isEnabled } from './cost.ts';
 import { implies, overScan } from './index-terms.ts';
 import { boundsOn, pruning, type Restriction, restrictionsOf } from './key-bounds.ts';
@@ -46,6 +47,18 @@ interface Candidate extends ReturnType<typeof boundsOn> {
   readonly onUniqueKey: boolean;
   readonly fetched: number;
   readonly search?: SearchPath;
+}
+
+/** Fewer rows of a fragment are fetched through their keys at its primary, in less time than asking a backup takes. */
+const ROWS_FOR_OWN_COPY = 100;
+
+/** For a scan of one of a table's orders, where each copy has the rows in its own. */
+function copyFor({ env, node }: Planner, table: Table, { rows }: Path, rowsAtEach: number): number | undefined {
+  const { placement } = table;
+  if (!node.lease || !ordersToShare(env.catalog, table)) return undefined;
+  if (placement.fragments.every(({ store }) => parseStoreId(store).home.length === 1)) return undefined;
+  if (rows === undefined) return 0;
+  return rowsAtEach >= ROWS_FOR_OWN_COPY ? rowStorages(placement).indexOf(rows) : undefined;
 }
 
 function pathsOf(table: Table): Path[] {
@@ -212,6 +225,7 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
       bounds,
       filters: filters.map(({ column, comparison, values }) => ({ column, comparison, value: values[0] as Expr })),
       reverse,
+      copy: byIndex || lookUps ? undefined : copyFor(planner, table, path, fetched / sites.count),
       ...(others.length > 0 && {
         intersect: others.map(({ path, bounds }) => ({
           name: path.name ?? '',

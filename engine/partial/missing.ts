@@ -35,6 +35,7 @@ export function isEveryNodeUp(node: Node): boolean {
 
 function unreachable(node: Node, store: StoreId): string {
   const copies = copiesOf(node, store);
+  if (copies.length === 0) return 'where too few nodes are left to decode it';
   return `on node${copies.length > 1 ? 's' : ''} ${copies.join(', ')}, which cannot be reached`;
 }
 
@@ -66,7 +67,7 @@ export class Missing {
     for (const table of tables) {
       if (table.kind === 'table') {
         for (const { store } of table.placement.fragments)
-          if (!node.serves(store) && !mayBeServed(node, store))
+          if ((!node.serves(store) || node.copies.of(store).isPartial) && !mayBeServed(node, store))
             this.pieces.set(storePiece(store), unreachable(node, store));
         continue;
       }

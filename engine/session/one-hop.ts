@@ -10,6 +10,7 @@ import { type Plan, type PlanOf, passesThrough } from '../algebra/plan.ts';
 import { somePlan } from '../algebra/walk.ts';
 import { Misaddressed } from '../cluster/channel.ts';
 import { isOneFragment } from '../executor/bounds.ts';
+import { copyReadBy } from '../executor/conformal-read.ts';
 import { partsOfEdit } from '../executor/edit.ts';
 import { resumed } from '../executor/interleave.ts';
 import { readsDirectly } from '../executor/local-gather.ts';
@@ -73,6 +74,8 @@ function oneHopOf(statement: Statement, plan: QueryPlan): OneHop | null {
   }
   const isAtOneStore =
     core === gather && isOneFragment(gather) && others.every((other) => liesBeside(catalog, other, gather));
+  // Only a primary can read without a snapshot, and further conformal copies are at backups.
+  if (copyReadBy(gather.input)) return null;
   return table && isAtOneStore && writes === 0 && !plan.isHeavy && !readsDirectly(gather) ? { plan, table } : null;
 }
 

@@ -8,23 +8,14 @@ import {
   hashCharacter,
   hashText,
 } from '../../catalog/schema/placement.ts';
+import { type Orders, textKeyOf } from '../../catalog/types/compound-key.ts';
 import { integerKey, NULL_KEY } from '../../catalog/types/key.ts';
 import { type Datum, type Ordering, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
 
-export type Orders = readonly Ordering<Datum>[];
+export { type Orders, textKeyOf };
 
 export const ordersOf = (catalog: Catalog, types: readonly TypeId[]): Orders =>
   types.map((type) => orderOf(catalog.type(type)));
-
-/** The key of `values`, which may be only a prefix of the columns. */
-export function textKeyOf(orders: Orders, values: Row): string {
-  let key = '';
-  for (let i = 0; i < values.length; i++) {
-    const value = values[i] ?? null;
-    key += value === null ? NULL_KEY : (orders[i] as Ordering<Datum>).key(value);
-  }
-  return key;
-}
 
 /** Goes on with the characters of `integerKey(value)`, without making that string. The value is not negative. */
 function hashDigits(hash: number, value: number, length: number): number {

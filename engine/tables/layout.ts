@@ -10,10 +10,11 @@ import {
   ROW_ID,
   type StorageId,
 } from '../../catalog/schema/placement.ts';
+import { float8 } from '../../catalog/types/float.ts';
 import { int8, isIntegerType } from '../../catalog/types/integer.ts';
 import { integerKey } from '../../catalog/types/key.ts';
-import type { Row, StorageClass, TypeId, Value } from '../../catalog/types/type.ts';
-import type { Key, Projection, TreeSpec } from '../../storage/store/tree.ts';
+import { builtinTypes, type Row, type StorageClass, type TypeId, type Value } from '../../catalog/types/type.ts';
+import type { Key, OrderSpec, Projection, TreeSpec } from '../../storage/store/tree.ts';
 import { ordersOf, router, textKeyOf } from './keys.ts';
 
 export const treeName = (storage: StorageId, fragment: number): string => `t${storage}_${fragment}`;
@@ -44,6 +45,24 @@ export function pick(row: Row, positions: readonly number[]): Value[] {
 export function orderName(table: Table, { rowKey }: OrderedRows, position: number): string {
   const names = rowKey.flatMap((number) => (number === ROW_ID ? [] : columnAt(table, number).name));
   return `copy ${position + 1} (${names.join(', ')})`;
+}
+
+/** A built-in type whose values make the same keys, if there is one. */
+function keyTypeOf(catalog: Catalog, type: TypeId): TypeId | undefined {
+  const { oid, category } = catalog.type(type).base ?? catalog.type(type);
+  return category === 'E' ? float8.oid : builtinTypes().get(oid)?.oid;
+}
+
+/** Undefined if every copy keeps every order: there is only one, each node reads its own, or a key needs the catalog. */
+export function ordersToShare(catalog: Catalog, table: Table): OrderSpec[] | undefined {
+  const { placement } = table;
+  if (!placement.otherOrders || placement.distribution.kind === 'replicated') return undefined;
+  const orders = [placement, ...placement.otherOrders].map(({ rows, rowKey }, position) => {
+    const own = rowKey.map((number) => typeOfColumn(table, number));
+    const integerKey = position === 0 && isIntegerKey(own);
+    return { storage: rows, integerKey, columns: rowKey, types: own.flatMap((type) => keyTypeOf(catalog, type) ?? []) };
+  });
+  return orders.every(({ columns, types }) => types.length === columns.length) ? orders : undefined;
 }
 
 /** A key in one fragment's tree. */
@@ -117,12 +136,17 @@ export class TableLayout {
     const storageClasses = table.columns.map((column) =>
       column.dropped ? 'packed' : catalog.type(column.type).storage,
     );
-    this.#rowTrees = trees(rows, integer, ['integer', ...storageClasses]);
+    const shared = ordersToShare(catalog, table);
+    const treesOfRows = (storage: StorageId, integerKey: boolean): TreeSpec[] =>
+      trees(storage, integerKey, ['integer', ...storageClasses]).map((spec) =>
+        shared ? { ...spec, orders: shared } : spec,
+      );
+    this.#rowTrees = treesOfRows(rows, integer);
     this.#otherOrders = (table.placement.otherOrders ?? []).map((order, i) => {
       const orders = ordersOf(catalog, typesOf(order.rowKey));
       return {
         index: { oid: order.rows, name: orderName(table, order, i + 1), keys: [], unique: false },
-        trees: trees(order.rows, false, ['integer', ...storageClasses]),
+        trees: treesOfRows(order.rows, false),
         keyOf: (row) => textKeyOf(orders, pick(row, order.rowKey)),
       };
     });
@@ -199,6 +223,11 @@ export class TableLayout {
       found.push({ fragment, tree, key: keyOf(row), by: row, index, unique: false, row, isWhole: true });
     }
     return found;
+  }
+
+  /** A row's keys in the further orders of a fragment. */
+  otherOrdersAt(position: number, row: Row): Address[] {
+    return this.#otherOrders.map(({ trees, keyOf }) => this.#address(trees, position, keyOf(row), row));
   }
 
   /** The one key that exists exactly while some row has these values of a unique index. `row` needs only those. */

@@ -46,6 +46,9 @@ export class BaseTable {
   #readers = new WeakMap<Projection, Reader>();
   readonly #forms: StoredForm[];
   readonly #key: StoredForm;
+  readonly #keysIn: string;
+  /** A row that is read and copied in other orders has a seal that leaves its key out. */
+  readonly #sealedFrom: number;
   /** No key is above it, so rows that arrive in key order need no lookup. */
   #highest: Key | undefined;
 
@@ -53,8 +56,12 @@ export class BaseTable {
     private readonly db: Database,
     /** Made by Skerry from numbers, never by a user. */
     readonly name: string,
-    private readonly noteChanges: NoteChanges,
+    protected readonly noteChanges: NoteChanges,
+    /** Given for one of several orders: the table that has its keys. */
+    keysIn?: string,
   ) {
+    this.#keysIn = keysIn ?? name;
+    this.#sealedFrom = keysIn === undefined ? 0 : 1;
     const [key, , ...columns] = db.prepare('SELECT type FROM pragma_table_info(?)').pluck().all(name) as string[];
     this.#key = key === 'INTEGER' ? STORED_FORMS.bigint : STORED_FORMS.text;
     this.#forms = columns.map(formDeclaredAs);
@@ -66,13 +73,9 @@ export class BaseTable {
     this.#highest = this.keyAt({}, 0, true);
   }
 
-  static create(db: Database, spec: TreeSpec, noteChanges: NoteChanges): BaseTable {
-    const { name, integerKey } = spec;
-    // All at once, since SQLite reads its whole schema again for each column that is added.
-    const own = spec.columns.map((storage, i) => `, c${i} ${STORED_FORMS[storage].declared}`).join('');
-    const columns = `(key ${integerKey ? 'INTEGER' : 'TEXT'} PRIMARY KEY, width INTEGER${own})`;
-    db.exec(`CREATE TABLE ${name} ${columns}${integerKey ? '' : ' WITHOUT ROWID'}`);
-    return new BaseTable(db, name, noteChanges);
+  /** How many columns its rows may have. */
+  get width(): number {
+    return this.#forms.length;
   }
 
   has(key: Key): boolean {
@@ -90,7 +93,7 @@ export class BaseTable {
     let statement = known.get(where);
     if (!statement) {
       const order = reverse ? 'ORDER BY key DESC' : 'ORDER BY key';
-      statement = this.#prepare(`SELECT ${this.#keySql} FROM ${this.name} ${where} ${order} LIMIT 1 OFFSET ?`);
+      statement = this.#prepare(`SELECT ${this.#keySql} FROM ${this.#keysIn} ${where} ${order} LIMIT 1 OFFSET ?`);
       known.set(where, statement);
     }
     const found = statement.get(...bound, offset) as [unknown] | undefined;
@@ -99,7 +102,7 @@ export class BaseTable {
 
   count(range: KeyRange): number {
     const [where, bound] = this.#where(range, []);
-    return Number((this.#prepare(`SELECT count(*) FROM ${this.name} ${where}`).get(bound) as [unknown])[0]);
+    return Number((this.#prepare(`SELECT count(*) FROM ${this.#keysIn} ${where}`).get(bound) as [unknown])[0]);
   }
 
   /**
@@ -173,7 +176,8 @@ export class BaseTable {
         for (let i = 0; i < forms.length; i++) bound.push(toStored(forms[i] as StoredForm, row[i] ?? null));
         if (!this.seals) continue;
         const start = bound.length - forms.length - 2;
-        bound[start + 1] = row.length + (WIDTH_MASK + 1) * sealOf(bound, start, start + 2 + row.length);
+        bound[start + 1] =
+          row.length + (WIDTH_MASK + 1) * sealOf(bound, start + this.#sealedFrom, start + 2 + row.length);
       }
       (count === 1 ? one : many).run(...bound);
     }
@@ -189,7 +193,7 @@ export class BaseTable {
     for (const row of this.#prepare(sql).iterate(bound) as Iterable<[unknown, number, ...unknown[]]>) {
       const seal = Math.floor(row[1] / (WIDTH_MASK + 1));
       row[1] &= WIDTH_MASK;
-      if (seal !== 0 && seal !== sealOf(row, 0, 2 + row[1])) keys.push(this.#decodeKey(row[0]));
+      if (seal !== 0 && seal !== sealOf(row, this.#sealedFrom, 2 + row[1])) keys.push(this.#decodeKey(row[0]));
       if (gauge.isFilledBy(row)) return { keys, last: this.#decodeKey(row[0]) };
     }
     return { keys };
@@ -197,7 +201,7 @@ export class BaseTable {
 
   remove(keys: readonly Key[]): void {
     this.noteChanges(this.name, keys);
-    const statement = this.#prepare(`DELETE FROM ${this.name} WHERE key = ?`);
+    const statement = this.#prepare(`DELETE FROM ${this.#keysIn} WHERE key = ?`);
     for (const key of keys) statement.run(key);
   }
 

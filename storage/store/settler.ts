@@ -164,7 +164,7 @@ export class Settler {
       changes.add(key, version.row, spec);
     }
     this.#dequeue(transactions.length);
-    for (const changes of byTree.values()) this.#write(changes);
+    for (const [, changes] of this.#rowsFirst(byTree)) this.#write(changes);
   }
 
   /** Takes the oldest transactions' versions out of memory, and gives each key's newest. */
@@ -187,7 +187,7 @@ export class Settler {
   /** Its runs go once a tree is done. Until then, readers take from them only the keys that the base lacks. */
   *#sweepLayer({ spill }: Layer): Steps {
     const choice = new Choice(EVERYTHING);
-    for (const [delta, runs] of spill.runs) {
+    for (const [delta, runs] of this.#rowsFirst(spill.runs)) {
       const spec = spill.specs.get(delta) as TreeSpec;
       const bytesPerKey = runs.reduce((sum, run) => sum + run.bytes, 0) / runs.reduce((sum, run) => sum + run.count, 0);
       const gauge = new BatchGauge(KEYS_PER_STEP, BYTES_PER_STEP);
@@ -210,6 +210,12 @@ export class Settler {
       spill.remove((_, tree) => tree === delta);
     }
     spill.close();
+  }
+
+  /** An order of which this copy has only the keys must follow the one that has its rows. */
+  #rowsFirst<T>(byTree: ReadonlyMap<Delta, T>): [Delta, T][] {
+    const turnOf = ([{ name }]: [Delta, T]) => Number(this.trees.base.hasOnlyKeysOf(name));
+    return [...byTree].sort((a, b) => turnOf(a) - turnOf(b));
   }
 
   #write({ spec, keys, rows, removed }: BaseChanges): void {

@@ -1,6 +1,6 @@
 // The words that a store and its callers share. All of it is plain data, since callers may be on another node.
 import type { Comparison } from '../../catalog/functions/function.ts';
-import type { Datum, Row, StorageClass, Value } from '../../catalog/types/type.ts';
+import type { Datum, Row, StorageClass, TypeId, Value } from '../../catalog/types/type.ts';
 
 export type Timestamp = number;
 /** `node:run:session:number`. */
@@ -11,12 +11,23 @@ export const sessionOf = (id: TransactionId): string => id.slice(0, id.lastIndex
 /** An integer, or an order-preserving string (`catalog/types/key.ts`). One tree has only one sort. */
 export type Key = number | bigint | string;
 
+/** How one of a fragment's conformal copies makes a row's key. */
+export interface OrderSpec {
+  readonly storage: number;
+  readonly integerKey: boolean;
+  readonly columns: readonly number[];
+  /** Built-in ones, so that a store needs no catalog. */
+  readonly types: readonly TypeId[];
+}
+
 /** A tree is rows in key order: a fragment of a table, or of an index. It comes into being with its first row. */
 export interface TreeSpec {
   readonly name: string;
   readonly integerKey: boolean;
   /** By position in the row. A later spec of the same tree only ever adds to them. */
   readonly columns: readonly StorageClass[];
+  /** Given if it is one of these, which have the same rows: each transaction that changes a row does so in all. */
+  readonly orders?: readonly OrderSpec[];
 }
 
 /** An absent end is unbounded. */

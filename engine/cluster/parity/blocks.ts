@@ -11,7 +11,7 @@ export async function tryCall<Args, Result>(
   procedure: Procedure<Args, Result>,
   args: Args,
 ): Promise<Result | undefined> {
-  if (!node.map.isAlive(target)) return undefined;
+  if (target !== node.name && !node.map.isAlive(target)) return undefined;
   try {
     return await node.call(target, procedure, args);
   } catch (error) {

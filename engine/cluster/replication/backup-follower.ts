@@ -4,7 +4,7 @@ import type { LogPosition } from '../../../storage/store/log.ts';
 import { defineProcedure } from '../procedure.ts';
 import { calledOff, Follower } from './follower.ts';
 import type { FromPrimary, Shipment } from './replica.ts';
-import type { Reign } from './store-record.ts';
+import { type Reign, seatOf } from './store-record.ts';
 
 const align = defineProcedure(
   'copy.align',
@@ -38,7 +38,7 @@ export class BackupFollower extends Follower {
     const image = new BaseImage(this.node.host.disk, this.primary.store.id);
     try {
       await send('begin');
-      for (const part of image.parts()) await send(part);
+      for (const part of image.parts(seatOf(this.primary.store.id, this.primary.record, this.name))) await send(part);
       await send('end');
       return image.replayFrom;
     } finally {

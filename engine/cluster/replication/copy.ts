@@ -13,7 +13,7 @@ import { Signal } from '../signal.ts';
 import { keepUp } from '../upkeep.ts';
 import { Primary } from './primary.ts';
 import { type FromPrimary, Replica, type Shipment } from './replica.ts';
-import { REIGNS_KEPT, type Reign, type StoreRecord } from './store-record.ts';
+import { REIGNS_KEPT, type Reign, type StoreRecord, seatOf } from './store-record.ts';
 import { Watermark } from './watermark.ts';
 
 /** This node's copy of one store, as a backup or as its primary. */
@@ -234,6 +234,7 @@ export class Copy extends Replica {
     store.refusal = new NotServing(node.name, this.id);
     if (node.lease) {
       store.trees.base.seals = true;
+      store.trees.base.seat = () => seatOf(this.id, node.map.stores.get(this.id), node.name);
       store.recentCommits = new RecentCommits(store.latestCommit);
       store.confirm = (end) => {
         this.primary?.confirm();

@@ -1,6 +1,7 @@
 // What the coordinator holds about a store, and what follows from it.
 import { type NodeName, type StoreId, SYSTEM_STORE } from '../../../catalog/schema/placement.ts';
 import type { LogPosition } from '../../../storage/store/log.ts';
+import type { Seat } from '../../../storage/store/orders.ts';
 import type { ClusterMap } from '../cluster-map.ts';
 
 /** One primary's time in office. The records from `start` on are its own. */
@@ -67,6 +68,13 @@ export const storeIdOf = (home: readonly NodeName[], allowed?: readonly NodeName
 export function parseStoreId(store: StoreId): { home: NodeName[]; allowed?: NodeName[] } {
   const [home = [], allowed] = store.split('@').map((names) => names.replace(/~.*/, '').split('+'));
   return { home, allowed };
+}
+
+/** A stand-in has the seat of the node that it stands in for. */
+export function seatOf(store: StoreId, record: StoreRecord | undefined, node: NodeName): Seat {
+  const { home } = parseStoreId(store);
+  const nodes = home.includes(node) ? home : (record?.wanted ?? []);
+  return { position: Math.max(0, nodes.indexOf(node)), copies: home.length };
 }
 
 /** Where a log that followed `reign` and ends at `end` stops agreeing with the primary's. Undefined if unknown. */

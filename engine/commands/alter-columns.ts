@@ -29,7 +29,7 @@ import { defaultOf } from '../sql/defaults.ts';
 import { bindExpression } from '../sql/expression.ts';
 import { parseStored } from '../sql/parse.ts';
 import { Scope } from '../sql/scope.ts';
-import { bindOverRow, scopeOverRow } from '../sql/stored-expression.ts';
+import { scopeOverRow } from '../sql/stored-expression.ts';
 import { type Alteration, defineAlterAction } from './alter-actions.ts';
 import { replaceObject } from './catalog-changes.ts';
 import {
@@ -47,7 +47,7 @@ import {
 import { checkComparable, checkIndexable, withConstraint } from './constraints.ts';
 import { copiedColumn } from './copies.ts';
 import { dropParts } from './drop.ts';
-import { storedForm } from './expressions.ts';
+import { requireImmutable, storedForm } from './expressions.ts';
 import { columnOfRelation } from './object-kinds.ts';
 import { extendToPartitions } from './partitions.ts';
 import { withColumn } from './parts.ts';
@@ -295,19 +295,26 @@ const cannotCast = (what: string, type: string, hint?: string) =>
 function rebound(env: Env, table: Table): Table {
   const binder = new Binder(env);
   const { scope, row } = scopeOverRow(binder, table, 'a stored expression');
-  const condition = (source: string) =>
-    storedForm(env, bindCondition(scope, parseStored(source), 'CHECK'), table.oid, row);
   const checks = table.checks.map((check) => {
-    const { text: expression, dependsOn } = condition(check.expression);
+    const { text: expression, dependsOn } = storedForm(
+      env,
+      bindCondition(scope, parseStored(check.expression), 'CHECK'),
+      table.oid,
+      row,
+    );
     return { ...check, expression, dependsOn };
   });
+  const indexed = (value: Expr) => {
+    requireImmutable(env.catalog, value, 'functions in index expression must be marked IMMUTABLE');
+    return { text: storedForm(env, value, table.oid, row).text, type: value.type };
+  };
   const indexes = table.indexes.map((index) => ({
     ...index,
-    predicate: index.predicate && condition(index.predicate).text,
-    keys: index.keys.map(({ expression, ...key }) => {
-      const value = expression && bindOverRow(binder, table, [expression.text]).expressions[0];
-      return { ...key, expression: expression && { ...expression, type: must(value).type } };
-    }),
+    predicate: index.predicate && indexed(bindCondition(scope, parseStored(index.predicate), 'WHERE')).text,
+    keys: index.keys.map(({ expression, ...key }) => ({
+      ...key,
+      expression: expression && { ...expression, ...indexed(bindExpression(scope, parseStored(expression.text))) },
+    })),
   }));
   for (const index of indexes) checkIndexable(env, table, index);
   return { ...table, checks, indexes };

@@ -3,11 +3,13 @@ import type { ColumnRef } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { int8 } from '../../catalog/types/integer.ts';
 import { isRowType, RECORD_OID } from '../../catalog/types/record.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
-import { type Expr, someExpr, type Typed } from '../algebra/expression.ts';
+import { constant, type Expr, someExpr, type Typed } from '../algebra/expression.ts';
 import { ONE_ROW } from '../algebra/plan.ts';
+import { isVolatile, partsOf, somePlan } from '../algebra/walk.ts';
 import type { Evaluator } from '../executor/compile.ts';
 import { compileExpressions, compileValue } from '../executor/evaluate.ts';
 import type { Frame } from '../executor/frame.ts';
@@ -108,6 +110,8 @@ interface Variant {
   /** Set if it is also one value, which can be had without waiting. */
   readonly immediate?: (frame: Frame) => Value;
   readonly columns: readonly Column[];
+  /** It calls something volatile, so computing more rows than are read would show. */
+  readonly isVolatile: boolean;
 }
 
 function stillHolds({ assumed }: Variant, types: readonly Typed[]): boolean {
@@ -200,6 +204,7 @@ export class RoutineQuery {
   readonly #isSelect: boolean;
   /** By the catalog's definitions, and weakly, as a plan keeps its version alive. */
   readonly #variants = new WeakMap<object, readonly Variant[]>();
+  readonly #limited: RoutineQuery[] = [];
 
   constructor(
     readonly ast: Ast,
@@ -242,9 +247,20 @@ export class RoutineQuery {
 
   *run(activation: Activation, limit?: number): Task<Outcome> {
     const variant = this.selectFor(activation);
-    if (!variant?.evaluate) return yield* outcomeOf(yield* this.start(activation), limit);
+    if (!variant?.evaluate) {
+      const query = limit !== undefined && variant?.isVolatile ? this.#limitedTo(limit) : this;
+      return yield* outcomeOf(yield* query.start(activation), limit);
+    }
     const rows = yield* variant.evaluate(activation.frame, ONE_EMPTY_ROW);
     return { columns: variant.columns, rows, count: 1 };
+  }
+
+  #limitedTo(count: number): RoutineQuery {
+    this.#limited[count] ??= new RoutineQuery(this.ast, this.names, this.conflict, (binder, ast) => {
+      const bound = this.bindWith(binder, ast);
+      return { ...bound, plan: { kind: 'limit', input: bound.plan, count: constant(int8.oid, count) } };
+    });
+    return this.#limited[count];
   }
 
   #resolve(statement: Statement, types: readonly Typed[], params: Row): [QueryPlan, Row] {
@@ -268,6 +284,7 @@ export class RoutineQuery {
       assumed: [...(binder.variables as RoutineVariables).assumed].map(([slot, typed]) => ({ slot, typed })),
       binding: new Binding(bound, []),
       ...simpleEvaluator(catalog, bound),
+      isVolatile: somePlan(bound.plan, (part) => partsOf(part).expressions.some((expr) => isVolatile(catalog, expr))),
       columns: bound.columns.map(({ name, column: { type, typmod } }) => ({ name, type, typmod })),
     };
     if (binder.reusable) this.#variants.set(catalog.definitions, [...variants.slice(1 - MAX_VARIANTS), variant]);

@@ -42,10 +42,12 @@ interface Modifiers {
   readonly order: readonly OrderKey[];
 }
 
-function collect({ binder, level }: Scope, { fn, args, type }: Call, modifiers: Modifiers, name?: string): ColumnRef {
+function collect(scope: Scope, { fn, args, type }: Call, modifiers: Modifiers, name?: string): ColumnRef {
+  const { binder, level } = scope;
   const call = { fn, args, ...modifiers };
   const known = level.aggregates.find(({ column, ...other }) => sameExpr(other, call));
-  if (known) return known.column;
+  if (known && scope.mayShare([...args, modifiers.filter ?? TRUE, ...modifiers.order.map(({ value }) => value)]))
+    return known.column;
   const column = binder.newColumn({ type }, name);
   level.aggregates.push({ column, ...call });
   return column;

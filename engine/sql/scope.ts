@@ -3,7 +3,7 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid, Relation } from '../../catalog/schema/objects.ts';
 import type { ColumnId, ColumnRef, Expr } from '../algebra/expression.ts';
 import type { AggregateCall, Assignment, Plan } from '../algebra/plan.ts';
-import { idsOf, readsAny } from '../algebra/walk.ts';
+import { idsOf, isVolatile, readsAny } from '../algebra/walk.ts';
 import type { WindowCall, WindowSpec } from '../algebra/window.ts';
 import type { Ast } from './ast.ts';
 import type { Binder } from './binder.ts';
@@ -155,6 +155,14 @@ export class Scope {
     const hidden = () => this.ranges.flatMap((range) => (range.qualifiedOnly ? [] : (range.hidden ?? [])));
     return (
       onlyNamed(named, name, location) ?? onlyNamed(hidden(), name, location) ?? this.parent?.findColumn(name, location)
+    );
+  }
+
+  /** Whether a call with these arguments may use the result of one like it. Each volatile call is made, unless it only names a key. */
+  mayShare(args: readonly Expr[]): boolean {
+    return (
+      /^(ORDER BY|GROUP BY|DISTINCT ON)$/.test(this.clause.name) ||
+      !args.some((arg) => isVolatile(this.binder.catalog, arg))
     );
   }
 

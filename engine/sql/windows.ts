@@ -75,7 +75,7 @@ export function bindWindowCall(scope: Scope, node: FuncCall, call: Call, name?: 
   const spec = bindSpec(scope, over.name === undefined ? over : namedWindow(scope, over.name, location));
   const use = { fn: call.fn, args: call.args, filter, spec };
   const known = level.windowCalls.find(({ column, ...other }) => sameExpr(other, use));
-  if (known) return known.column;
+  if (known && scope.mayShare(filter ? [call, filter] : [call])) return known.column;
   const column = binder.newColumn({ type: call.type }, name);
   level.windowCalls.push({ column, ...use });
   return column;

@@ -8,7 +8,7 @@ import { scratchFolder, startLab, startServer, urlOf } from '../support/servers.
 import { certificateIn, tlsTunnel } from '../support/tls.mjs';
 import { checkCatalogSurface } from './catalog-surface.mjs';
 
-const MIN_PERCENT = { sqllogictest: 100, regress: 99.5 };
+const MIN_PERCENT = { sqllogictest: 100, regress: 99.6 };
 
 async function run(script, ...args) {
   const child = spawn(process.execPath, [path.join(process.argv[2], script), ...args]);

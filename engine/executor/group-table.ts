@@ -8,7 +8,7 @@ import { rowBytes } from '../../storage/footprint.ts';
 import type { Stream } from '../../storage/stream.ts';
 import type { Frame } from './frame.ts';
 import { Interner } from './interner.ts';
-import { grown } from './key-numbers.ts';
+import { bucketFor, grown } from './key-numbers.ts';
 import { addUnits } from './scaled.ts';
 import { SpillFile, type SpillRun } from './spill.ts';
 
@@ -59,9 +59,10 @@ export class GroupTable {
     const group = this.size;
     if (group > this.mask) this.#grow();
     if (this.interner.frozen) return -1;
-    this.links[2 * group] = this.heads[hash & this.mask] as number;
+    const bucket = bucketFor(hash, this.mask);
+    this.links[2 * group] = this.heads[bucket] as number;
     this.links[2 * group + 1] = hash;
-    this.heads[hash & this.mask] = ++this.size;
+    this.heads[bucket] = ++this.size;
     // Checked after adding, since this group's keys have already been interned.
     if ((this.size & 1023) === 0) this.interner.frozen = this.#bytes() > hashBudget(this.env);
     return group;
@@ -131,7 +132,7 @@ export class GroupTable {
     const [heads, links] = [new Int32Array(capacity), grown(this.links, 2 * capacity)];
     this.mask = capacity - 1;
     for (let group = 0; group < this.size; group++) {
-      const bucket = (links[2 * group + 1] as number) & this.mask;
+      const bucket = bucketFor(links[2 * group + 1] as number, this.mask);
       links[2 * group] = heads[bucket] as number;
       heads[bucket] = group + 1;
     }

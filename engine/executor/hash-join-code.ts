@@ -9,7 +9,7 @@ import { conditionCode } from './expression-code.ts';
 import { hashBudget } from './group-table.ts';
 import { NO_KEY } from './interner.ts';
 import { JoinTable } from './join-table.ts';
-import { hashCode, isWhole, keyNumberCode } from './key-numbers.ts';
+import { firstCode, hashCode, isWhole, keyNumberCode } from './key-numbers.ts';
 import type { Code, Program } from './program.ts';
 import { rangeCode } from './range-code.ts';
 import { bindKept, keptForm } from './scaled.ts';
@@ -80,7 +80,7 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
   const probe = produce(program, plan.left, () => {
     for (const { id } of outputOf(plan.left)) leftScales.set(id, keptForm(program, id).scale);
     const { names, code, present } = evaluateKeys(keys.map((key) => key.left));
-    const first = `(${present} ? ${table}.heads[${hashCode(program, names)} & ${table}.mask] - 1 : -1)`;
+    const first = `(${present} ? ${firstCode(program, table, hashCode(program, names))} : -1)`;
     const next = `${table}.next[${entry} + 1] - 1`;
     bindRight((array) => (extendsLeft ? `(${entry} < 0 ? null : ${array}[${entry}])` : `${array}[${entry}]`));
     for (const { id, array, isCoded } of reusesEntries && program.isInKernel ? right : []) {

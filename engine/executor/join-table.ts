@@ -4,7 +4,7 @@ import type { Pace } from '../../storage/store/read.ts';
 import type { Task } from '../../storage/stream.ts';
 import { Overflow } from './compile.ts';
 import { Interner } from './interner.ts';
-import { hashNumber } from './key-numbers.ts';
+import { bucketFor, hashNumber } from './key-numbers.ts';
 import { inSteps } from './steps.ts';
 
 const MAX_BITMAP_BITS = 2 ** 26;
@@ -53,9 +53,10 @@ export class JoinTable extends Interner {
       for (let entry = size - from - 1; entry >= size - to; entry--) {
         let hash = 0;
         for (let k = 0; k < keys.length; k++) hash = hashNumber(hash, (keys[k] as number[])[entry] as number);
-        next[entry + 1] = heads[hash & mask] as number;
-        heads[hash & mask] = entry + 1;
-        const length = ++(lengths[hash & mask] as number);
+        const bucket = bucketFor(hash, mask);
+        next[entry + 1] = heads[bucket] as number;
+        heads[bucket] = entry + 1;
+        const length = ++(lengths[bucket] as number);
         if (length > this.longest) this.longest = length > 255 ? size : length;
       }
     });

@@ -35,12 +35,24 @@ export function keyNumberCode(program: Program, interner: Code, expr: Expr, isGr
   return program.repeats ? compute() : perWord(program, expr, compute);
 }
 
-/** Neighbouring keys get neighbouring buckets, so that a scan in key order walks the table in order too. */
 export function hashNumber(hash: number, key: number): number {
   const low = key | 0;
   const high = low === key ? 0 : (key / 2 ** 32) | 0;
-  return (Math.imul(hash, 0x2c1b3c6d) + low + (Math.imul((low >> 8) ^ high, 0x9e3779b1) >>> 6)) | 0;
+  return (Math.imul(hash, 0x2c1b3c6d) + low + Math.imul(high, 0x9e3779b1)) | 0;
 }
+
+/**
+ * Neighbouring keys get neighbouring buckets, so that a scan in key order walks the table in order too, and keys that
+ * span no more than the table hardly collide. The bits that do not fit choose where in it such a span begins.
+ */
+export function bucketFor(hash: number, mask: number): number {
+  const spare = Math.clz32(mask);
+  return (hash + (Math.imul(hash >>> (32 - spare), 0x9e3779b1) >>> spare)) & mask;
+}
+
+/** The first entry of a hash's bucket, or -1. */
+export const firstCode = (program: Program, table: Code, hash: Code): Code =>
+  `${table}.heads[${program.ref(bucketFor)}(${hash}, ${table}.mask)] - 1`;
 
 export const hashCode = (program: Program, keys: readonly Code[]): Code =>
   keys.reduce((hash, key) => `${program.ref(hashNumber)}(${hash}, ${key})`, '0');
@@ -58,7 +70,7 @@ export function findCode(
   const hash = program.name('hash');
   const slot = (i: number) => `${table}.numbers[${entry} * ${width} + ${i}]`;
   return `const ${names.map((name, i) => `${name} = ${keys[i]}`)}, ${hash} = ${hashCode(program, names)};
-    let ${entry} = ${table}.heads[${hash} & ${table}.mask] - 1;
+    let ${entry} = ${firstCode(program, table, hash)};
     while (${entry} >= 0 && (${names.map((name, i) => `${slot(i)} !== ${name}`).join(' || ')})) ${entry} = ${table}.links[2 * ${entry}] - 1;
     if (${entry} < 0 && (${entry} = ${table}.add(${hash})) >= 0) { ${names.map((name, i) => `${slot(i)} = ${name};`).join(' ')} ${onNew} }`;
 }

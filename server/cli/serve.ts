@@ -14,7 +14,7 @@ import { loadParser, parse } from '../../engine/sql/parse.ts';
 import { limitVectorCache } from '../../storage/columns/copies.ts';
 import { sleep } from '../../storage/host.ts';
 import { setDeltaMemory } from '../../storage/store/spill/limits.ts';
-import { realHeap } from '../host/heap.ts';
+import { limitGarbage, realHeap } from '../host/heap.ts';
 import { ClientListener } from '../pgwire/listener.ts';
 import { type ClientFlags, clientPolicy } from './client-policy.ts';
 import { DataFolder } from './data-folder.ts';
@@ -70,6 +70,7 @@ async function setFirstPassword(node: Node, folder: DataFolder): Promise<void> {
 export async function serve(options: ServeOptions): Promise<void> {
   const stopRequested = untilAskedToStop();
   guardHeap(realHeap);
+  limitGarbage();
   setDeltaMemory(options.deltaMemory);
   limitVectorCache(options.columnCache ?? Math.floor(Math.min(768, realHeap.capacity / 4 / 2 ** 20)));
   const folder = new DataFolder(options.data);

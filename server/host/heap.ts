@@ -25,3 +25,15 @@ export const realHeap: Heap = {
     collector?.({ type: 'minor' });
   },
 };
+
+/** V8 lets a heap grow to four times what is live before it collects. A process that is large already gets less. */
+const THRIFT = { aboveBytes: 768 * 2 ** 20, growthPercent: 50, everyMs: 1000 };
+
+export function limitGarbage(): void {
+  let isLarge = false;
+  setInterval(() => {
+    if (isLarge === process.memoryUsage.rss() > THRIFT.aboveBytes) return;
+    isLarge = !isLarge;
+    setFlagsFromString(`--heap-growing-percent=${isLarge ? THRIFT.growthPercent : 0}`);
+  }, THRIFT.everyMs).unref();
+}

@@ -82,6 +82,13 @@ export class Kernel extends Locals {
     return marked;
   }
 
+  /** `pause` is an expression, and may as well wait until the current row of the range is done. */
+  relaxed(pause: Code): Code {
+    const marked = `(/* relaxed */ ${pause})`;
+    this.#plain.set(marked, `(turns = ${STEP_TURNS})`);
+    return marked;
+  }
+
   /** `code` may as well run after the current row of the range. `flag` is a new name. */
   postponable(code: Code, flag: Code): Code {
     const marked = `{ /* ${flag} */ ${code} }`;

@@ -40,9 +40,9 @@ export function longValuesCode(
 ): Code {
   const definition = program.catalog.function(expr.fn) as ScalarFunction;
   const isSlow = claimFor(definition) === claimPieces;
-  const [length, pause] = [program.variable(), program.variable()];
+  const length = program.variable();
   const claim = program.ref(claimFor(definition));
-  const pace = program.mayPause ? `, (${pause} = frame.control.pace()) && (yield ${pause})` : '';
+  const pace = program.mayPause ? `, ${program.pauseSoon()}` : '';
   const sum = long.map((value) => `(${value}?.length ?? 0)`).join(' + ');
   const check = `(${length} = ${sum}) > ${LONG_VALUE} && (${claim}(${length})${pace})`;
   const before = definition.steps || isSlow ? slowCall(program, check) : check;

@@ -149,6 +149,13 @@ export class Program {
     return this.#kernel?.postponable(code, this.name('due')) ?? `{ ${code} }`;
   }
 
+  /** An expression that offers the thread to others, at once or after the current row. */
+  pauseSoon(): Code {
+    const pause = this.variable();
+    const code = `(${pause} = frame.control.pace()) && (yield ${pause})`;
+    return this.#kernel?.relaxed(code) ?? code;
+  }
+
   label(): Code {
     const label = this.name('label');
     this.#locals.labels.add(label);

@@ -46,6 +46,11 @@ export class Control implements Interrupt {
     this.#deliver();
   }
 
+  /** Has the next `pace` pause. Calls to other nodes leave at a pause, and should not wait for this node's own part. */
+  endSlice(): void {
+    this.#sliceEnd = -Infinity;
+  }
+
   /** Long loops call this now and then, and yield what it returns. The clock starts at the first call. */
   readonly pace = (): Wait | undefined => {
     const now = this.clock.monotonicMs();

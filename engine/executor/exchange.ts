@@ -26,6 +26,7 @@ export function compileExchange(catalog: Catalog, plan: Exchange): Runner {
     };
     if (plan.fromHome) return senders.openOn(frame, must(scope).home, { ...errand, position: 0 });
     const positions = senders.positions(frame);
+    frame.control.endSlice();
     // Each reader starts with another sender, so that all senders are at work when there are many.
     const turn = reader % (positions.length || 1);
     return interleave(

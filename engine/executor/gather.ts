@@ -44,6 +44,7 @@ export function compileGather(catalog: Catalog, plan: PlanOf<'gather' | 'dispatc
     const sieves = sievesFor?.(frame);
     if (positions.length === 1)
       return opener.open(frame, { position: positions[0] as number, scope, filter, sieves, doubt });
+    if (frame.node.map.nodes.size > 1) frame.control.endSlice();
     return combine(
       positions.map((position) => opener.open(frame, { position, scope, filter, sieves }, true)),
       frame,

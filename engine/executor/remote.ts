@@ -195,6 +195,7 @@ function* openCursor(node: Node, request: OpenRequest, visitor: Visitor, cursor:
     if (fragment) yield* admitRead(node, { store: fragment.store, view, joined: joined.includes(fragment.store) });
     const env = { ...origin.env, catalog, settings: new Settings(origin.settings), visiting: origin };
     const frame = new Frame(node, env, view, cursor.control, request.params, request.outer, fragment, errand);
+    if (errand.exchange) cursor.replyRows = REPLY.rows;
     cursor.stream = runErrandPacked(run, frame, errand);
   } finally {
     if (!cursor.stream) visitor.close(request.cursor);

@@ -32,8 +32,11 @@ export function withBitVector(planner: Planner, build: Costed, probe: Costed, ke
     1,
     estimates.groups(buildKeys, built.rows) * estimates.matching(probeKeys, buildKeys) + FALSE_POSITIVES,
   );
-  const shipping = probed.cost - (probe.input.estimate?.cost ?? 0) - COST.remoteCall;
-  const saved = shipping * (1 - passing) - probed.rows * HASHING * share.scale;
+  // The calls are made however few rows pass, and an exchange has packed all its rows before they can be tried.
+  const { startup = 0, cost = 0 } = probe.input.estimate ?? {};
+  const shipping = probed.cost - probed.startup - (cost - startup);
+  const trying = HASHING + (probe.kind === 'exchange' ? COST.shipRow + COST.makeRow : 0);
+  const saved = shipping * (1 - passing) - probed.rows * trying * share.scale;
   const spent = built.rows * (HASHING + COST.makeRow) * share.scale + COST.remoteCall / 10;
   if (saved <= spent) return undefined;
   const id = newPartId();

@@ -1,4 +1,4 @@
-// Moving many rows through psql: COPY in and out, a large result, and an index build.
+// Moving many rows through psql: COPY in and out, a large result, an index build, and lookups before a load settles.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -41,4 +41,17 @@ report('on disk, with the index and the column copy', 'MB', [
   fs.statSync(path.join(servers[0].data, 'stores/n1/base.sqlite')).size / 2 ** 20,
   theirs / 2 ** 20,
 ]);
+
+servers[0] = await startServer({ data: servers[0].data });
+const atOnce = [];
+for (const server of servers) {
+  const client = await server.connect();
+  await client.query(`CREATE TABLE fresh AS SELECT * FROM sale WHERE id <= ${ROWS / 3}; CREATE INDEX ON fresh (item)`);
+  atOnce.push(
+    await timed(async () => {
+      for (let n = 0; n < 1000; n++) await client.query('SELECT * FROM fresh WHERE item = $1', [n * 97]);
+    }),
+  );
+}
+report('1,000 lookups straight after a load', 'ms', atOnce);
 for (const server of servers) await server.remove();

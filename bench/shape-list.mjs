@@ -66,12 +66,23 @@ export const SMALL = {
   'unique index lookup': (n) => `SELECT id FROM person WHERE mail = 'p${n}@example.org'`,
   'key range': (n) => `SELECT id, page, spent FROM visit WHERE id BETWEEN ${n} AND ${n + 99} ORDER BY id`,
   'index range': (n) => `SELECT sum(spent) FROM visit WHERE person BETWEEN ${n} AND ${n + 4}`,
+  'count of an index range': (n) => `SELECT count(*) FROM visit WHERE person BETWEEN ${n} AND ${n + 99}`,
+  'latest few': (n) =>
+    `SELECT id, page FROM visit WHERE at < timestamptz '2026-03-01' + ${n} * interval '1 minute' ORDER BY at DESC LIMIT 10`,
   'page of a join': (n) =>
     `SELECT v.id, name FROM visit v JOIN person p ON p.id = person WHERE p.id = ${n} ORDER BY at DESC LIMIT 5`,
   'IN list': (n) =>
     `SELECT name FROM person WHERE id IN (${Array.from({ length: 20 }, (_, i) => n + i * 7)}) ORDER BY id`,
   'seen only once': (n) =>
     `SELECT name AS a${serial++}, count(*) FROM person p JOIN visit ON person = p.id WHERE p.id = ${n} GROUP BY 1`,
+  'literal by the extended protocol': (n) => ({
+    text: `SELECT name FROM person WHERE id = ${n}`,
+    queryMode: 'extended',
+  }),
+  'two statements at once': (n) =>
+    `UPDATE person SET city = 'c${n}' WHERE id = ${n}; SELECT city FROM person WHERE id = ${n}`,
+  'insert of 300 rows': (n) =>
+    `INSERT INTO tally VALUES ${Array.from({ length: 300 }, (_, i) => `(${n * 3 + i}, ${n})`)}`,
   'one insert': (n) => `INSERT INTO visit (id, person, at) VALUES (${1e6 + n}, ${n}, now())`,
   'one upsert': (n) => `INSERT INTO tally VALUES (${n % 50}, 1) ON CONFLICT (k) DO UPDATE SET n = tally.n + 1`,
   'one indexed update': (n) => `UPDATE person SET mail = 'new${n}' WHERE id = ${n}`,

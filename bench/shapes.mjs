@@ -19,21 +19,25 @@ const shapes = [
   ...Object.entries(LARGE).map(([name, sql]) => [name, () => [sql]]),
   ...Object.entries(SMALL).map(([name, make]) => [
     `${name} (300 times)`,
-    () => Array.from({ length: 300 }, (_, i) => make(1 + i * 131)),
+    (round) => Array.from({ length: 300 }, (_, i) => make(1 + round * 41 + i * 131)),
   ]),
 ];
 for (const [name, statements] of shapes.filter(([name]) => new RegExp(process.env.ONLY ?? '').test(name))) {
   const answers = new Map();
+  let turns = 0;
   try {
     const runs = await alternate(clients, 3, async (client) => {
       await client.query('BEGIN');
-      const results = [];
+      const [queries, results] = [statements(Math.floor(turns++ / clients.length)), []];
       const ms = await timed(async () => {
-        for (const text of statements()) results.push(await client.query({ text, rowMode: 'array' }));
+        for (const query of queries)
+          results.push(
+            await client.query({ rowMode: 'array', ...(typeof query === 'string' ? { text: query } : query) }),
+          );
       }).finally(() => client.query('ROLLBACK'));
       answers.set(
         client,
-        results.map(({ rows, rowCount }) => [rowCount, rows]),
+        results.flat().map(({ rows, rowCount }) => [rowCount, rows]),
       );
       return ms;
     });

@@ -28,7 +28,7 @@ import { positionsOf } from './row-order.ts';
 type Attempt = (frame: Frame, rows: Batch, snapshot?: Timestamp) => Task<(Row | Refusal)[]>;
 
 /** Several times faster than `concat` on rows this short. */
-function joined(left: Row, right: Row): Row {
+export function joined(left: Row, right: Row): Row {
   const row = Array<Value>(left.length + right.length);
   for (let i = 0; i < left.length; i++) row[i] = left[i] as Value;
   for (let i = 0; i < right.length; i++) row[left.length + i] = right[i] as Value;

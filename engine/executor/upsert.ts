@@ -23,7 +23,7 @@ import { WriteSet } from '../tables/write-set.ts';
 import type { Evaluator } from './compile.ts';
 import { compileExpressions } from './evaluate.ts';
 import { Frame, type Runner } from './frame.ts';
-import { compileInput, compileWriter, eachBatch } from './modify.ts';
+import { compileInput, compileWriter, eachBatch, joined } from './modify.ts';
 
 interface Arbiter {
   readonly index: Index;
@@ -82,17 +82,20 @@ class Upsert {
     const { writer, rules } = this;
     const { statement } = this.frame;
     const writes = new WriteSet<Claim>(writer.table);
-    const claims = rows.flatMap((row) =>
-      rules.arbiters.flatMap((arbiter) => {
+    const claims: Claim[] = [];
+    for (const row of rows) {
+      for (const arbiter of rules.arbiters) {
         const address = writer.uniqueKeyOf(arbiter.index, row);
-        if (!address) return [];
+        if (!address) continue;
         const claim = { row, arbiter, address };
         writes.add(claim, address, 'insert', RowLock.update, address.row);
-        return claim;
-      }),
-    );
-    const refused = new Set((yield* writes.send(statement)).map(([claim]) => claim));
-    const conflicts = new Map(claims.flatMap((claim) => (refused.has(claim) ? [[claim.row, claim] as const] : [])));
+        claims.push(claim);
+      }
+    }
+    const refused = new Set<Claim>();
+    for (const [claim] of yield* writes.send(statement)) refused.add(claim);
+    const conflicts = new Map<Row, Claim>();
+    for (const claim of claims) if (refused.has(claim)) conflicts.set(claim.row, claim);
     const unused = claims.filter((claim) => conflicts.has(claim.row) && !refused.has(claim));
     if (unused.length > 0) {
       const releases = new WriteSet<Claim>(writer.table);
@@ -125,15 +128,13 @@ class Upsert {
       if (!rival && this.#isolated && isRetry) throw concurrentUpdate();
       if (!rival) again.push(row);
       if (!rival || !update) continue;
-      const both = [rival.values.concat(row)];
+      const both = [joined(rival.values, row)];
       if ((yield* update.applies(frame, both))[0]?.[0] === true)
         changes.push({ row, old: rival.values, now: must((yield* update.evaluate(frame, both))[0]) });
       else locks.add({ row }, writer.layout.addressOf(rival.values), 'lock', RowLock.noKeyUpdate);
     }
-    const refused = new Map<{ row: Row }, Refusal>([
-      ...(yield* locks.send(statement, { snapshot })),
-      ...(yield* writer.change(changes, snapshot)),
-    ]);
+    const refused = new Map<{ row: Row }, Refusal>(locks.isEmpty ? [] : yield* locks.send(statement, { snapshot }));
+    for (const [change, refusal] of yield* writer.change(changes, snapshot)) refused.set(change, refusal);
     for (const change of changes) if (!refused.has(change)) this.results.set(change.row, [...change.now, UPDATED]);
     for (const [{ row }, { kind }] of refused) {
       if (kind === 'rewritten') {
@@ -223,10 +224,12 @@ export function compileUpsert(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
         if (result) results.set(must(given[i]), [...rowIn(leaf, table, result.slice(0, -1)), result.at(-1) ?? null]);
       }
     }
-    return rows.flatMap((row, i) => {
+    const out: Row[] = [];
+    for (const [i, row] of rows.entries()) {
       const result = results.get(proposed[i] as Row);
-      return result ? [row.concat(result)] : [];
-    });
+      if (result) out.push(joined(row, result));
+    }
+    return out;
   }
   const writerOf = compileWriter(catalog, plan);
   return (frame) => {

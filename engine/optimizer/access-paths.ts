@@ -13,6 +13,7 @@ import { readsVectors, scansColumns } from '../columns/policy.ts';
 import { type SearchPath, searchPathOf } from '../inverted/access-path.ts';
 import { fragmentRows } from '../statistics/row-counts.ts';
 import { Statistics } from '../statistics/statistics.ts';
+import { coveringOf } from '../tables/covering.ts';
 import { orderName, ordersToShare, projectionOf } from '../tables/layout.ts';
 import { byOrder, type Choices, COST, type Costed, canShip, cheapestOf, costed, isEnabled } from './cost.ts';
 import { implies, overScan } from './index-terms.ts';
@@ -239,11 +240,12 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
       : Math.max(sites.count, bounds.equal.length > 0 && sites.pruned ? probes : sites.count * probes) * COST.openRange;
     for (const other of others) opening += sites.count * COST.openRange + other.fetched * COST.scanRow;
     if (search) opening += sites.count * search.opening;
+    const fetches =
+      path.entries === undefined ? lookUps || search : !coveringOf(env.catalog, table, path.entries, numbers);
     const reading =
       readsVectors(fragmentScan) && !search
         ? fetched * (1 + numbers.length) * COST.columnValue
-        : fetched * (perRow + (lookUps || byIndex || search ? COST.keyLookup : 0)) +
-          (byIndex ? candidate.fetched * COST.scanRow : 0);
+        : fetched * (perRow + (fetches ? COST.keyLookup : 0)) + (byIndex ? candidate.fetched * COST.scanRow : 0);
     const startup = opening * sites.scale + planner.penalty(isIndexScan ? 'indexscan' : 'seqscan');
     let plan = costed(fragmentScan, fetched, startup, startup + reading * sites.scale);
     plan = planner.filter(plan, conjuncts, sites, search ? Math.min(rows, fetched) : rows);

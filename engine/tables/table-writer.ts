@@ -188,10 +188,8 @@ export class TableWriter {
         made.flatMap(({ old, now }) => (now ? [old, now] : [old])),
       );
     if (touchesEntries || moved.length > 0) yield* this.#followRows(made, new Set(moved));
-    for (const index of layout.deferrable) {
-      const rekeyed = made.flatMap(({ old, now }) => (now && this.#differ(keyColumns(index), old, now) ? [now] : []));
-      queueUniqueCheck(statement, table, index, rekeyed);
-    }
+    for (const index of layout.deferrable)
+      queueUniqueCheck(statement, table, index, this.#rekeyed(keyColumns(index), made));
     if (layout.hasExclusions)
       queueExclusionChecks(
         statement,
@@ -252,7 +250,7 @@ export class TableWriter {
       );
     }
     for (const key of table.foreignKeys) {
-      const rows = changes.flatMap(({ old, now }) => (now && this.#differ(key.columns, old, now) ? [now] : []));
+      const rows = this.#rekeyed(key.columns, changes);
       if (rows.length > 0) yield* checkParents(statement, table, key, rows);
     }
   }
@@ -286,6 +284,13 @@ export class TableWriter {
   *#sendClaims(writes: WriteSet<Claim>): Task<void> {
     const [refused] = yield* writes.send(this.statement);
     if (refused) throw uniqueViolation(this.statement, this.table, must(refused[0][0]), refused[0][1]);
+  }
+
+  /** The new rows of the updates that change these columns. */
+  #rekeyed(columns: readonly number[], changes: readonly RowChange[]): Row[] {
+    const rows: Row[] = [];
+    for (const { old, now } of changes) if (now && this.#differ(columns, old, now)) rows.push(now);
+    return rows;
   }
 
   #differ(columns: readonly number[], old: Row, now: Row): boolean {

@@ -63,6 +63,10 @@ export class WriteSet<Tag> {
     private readonly noWait = false,
   ) {}
 
+  get isEmpty(): boolean {
+    return this.#shares.length === 0;
+  }
+
   /** A store does a tree's actions in the order in which each was first added. */
   add(
     tag: Tag,

@@ -3,11 +3,14 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { Drill } from '../test/support/drill.mjs';
 import { cpuSeconds, startLab } from '../test/support/servers.mjs';
-import { timed } from './measure.mjs';
+import { median, timed } from './measure.mjs';
 
 const { ROWS = 200_000, COMMITS = 2400, SCHEMES = "copies = 1;copies = 3;parity = '4+2'" } = process.env;
 const CLIENTS = 8;
+const LOOKUPS = 31;
 const LOST = ['n2', 'n3'];
+
+const anyKey = () => 1 + Math.floor(Math.random() * ROWS);
 
 /** Of every file but those of the catalog: bases, write-ahead files, logs and parity. */
 function megabytes(folder) {
@@ -38,10 +41,18 @@ async function measure(lab, scheme) {
   );
   const update = async (client) => {
     for (let done = 0; done < COMMITS / CLIENTS; done++)
-      await client.query(`UPDATE t SET v = v + 1 WHERE id = ${1 + Math.floor(Math.random() * ROWS)}`);
+      await client.query(`UPDATE t SET v = v + 1 WHERE id = ${anyKey()}`);
   };
   await note('random one-row commits', COMMITS, () => Promise.all(clients.map(update)));
   const scan = () => first.query('SELECT sum(v) FROM t');
+  // Enough keys in a row to have some in every store.
+  const readRange = (low = anyKey()) => first.query(`SELECT * FROM t WHERE id BETWEEN ${low} AND ${low + 19}`);
+  const medianOf = async (read) => {
+    const times = [];
+    for (let n = 0; n < LOOKUPS; n++) times.push(await timed(read));
+    return median(times);
+  };
+  figures['a read of 20 keys, ms'] = await medianOf(readRange);
   figures['a scan, ms'] = await timed(scan);
   figures['tables and parity, MB'] = (await first.value('SELECT sum(bytes) FROM skerry.fragments')) / 1e6;
   figures['all files, MB'] = megabytes(lab.data);
@@ -49,7 +60,9 @@ async function measure(lab, scheme) {
 
   const { command } = new Drill(lab);
   for (const { name, pid } of lab.nodes) if (LOST.includes(name)) process.kill(pid, 'SIGKILL');
-  figures['the first scan after two nodes are lost, ms'] = await timed(scan);
+  figures['the first read of 20 keys after two nodes are lost, ms'] = await timed(readRange);
+  figures['the next reads of 20 keys, ms'] = await medianOf(readRange);
+  figures['the first scan, ms'] = await timed(scan);
   figures['the next scan, ms'] = await timed(scan);
   for (const name of LOST) fs.rmSync(path.join(lab.data, name), { recursive: true });
   await Promise.all(LOST.map((name) => command('start', name)));

@@ -160,16 +160,13 @@ test.each(seeds)(
         const run = (sql) => cluster.eventually((client) => client.rows(sql));
         const bank = bankOn(cluster, { accounts: 2000, pauseMs: 40 });
         await bank.create('split_rows = 0');
-        const gaps = [];
-        const { acknowledged } = bank;
-        let last = cluster.scheduler.now;
-        acknowledged.add = (id) => {
-          gaps.push(cluster.scheduler.now - last);
-          last = cluster.scheduler.now;
-          return Set.prototype.add.call(acknowledged, id);
+        const times = [];
+        bank.around = async (transfer) => {
+          const start = cluster.scheduler.now;
+          await transfer().finally(() => times.push(cluster.scheduler.now - start));
         };
         bank.start({ writers: 3, auditors: 0 });
-        await run('ALTER TABLE account SET (split_rows = 50)');
+        await run('ALTER TABLE account SET (split_rows = 47)');
         for (const name of seed % 2 ? ['n2', 'n1', 'n3'] : []) {
           await cluster.eventually(async (client) =>
             expect(await client.rows('SELECT 1 FROM skerry.moves')).toHaveLength(1),
@@ -181,14 +178,14 @@ test.each(seeds)(
         await awaitPlacement(cluster);
         const client = await cluster.connect('n4');
         const homes = await primaries(client, 'account');
-        expect(homes.length).toBeGreaterThanOrEqual(60);
+        expect(homes.length).toBeGreaterThanOrEqual(64);
         expect(homes.filter((name) => name === 'n4').length).toBeGreaterThanOrEqual(Math.floor(homes.length / 4));
         await run("CALL skerry.drain('n1')");
         await bank.stop();
         cluster.crash('n1');
         await bank.verify();
         expect(await client.value("SELECT count(*) FROM skerry.fragments WHERE node = 'n1'")).toBe('0');
-        if (seed % 2 === 0) expect(Math.max(...gaps)).toBeLessThan(1000);
+        if (seed % 2 === 0) expect(Math.max(...times)).toBeLessThan(1000);
       },
       { leaseMs: 1000 },
     ),

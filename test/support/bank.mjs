@@ -23,6 +23,9 @@ export class Bank {
     Object.assign(this, { connect, sleep, random, accounts, isolation, pauseMs });
   }
 
+  /** Each transfer and audit runs through this, so that a test can time them. */
+  around = (work) => work();
+
   /** `options` are storage options, such as `fragments = 6`. */
   async create(options) {
     const client = await this.connect();
@@ -91,7 +94,7 @@ export class Bank {
     while (this.#running) {
       try {
         client ??= await this.connect();
-        await step(client);
+        await this.around(() => step(client));
         if (this.pauseMs > 0) await this.sleep(this.random() * 2 * this.pauseMs);
       } catch (error) {
         if (!isExpected(error)) this.#faults.push(error);

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
 import { skerry } from './support/drill.mjs';
-import { connect, eventually, startLab } from './support/servers.mjs';
+import { connect, eventually, startLab, startServer } from './support/servers.mjs';
 import { simulate } from './support/simulation/cluster.ts';
 import { awaitWhole } from './support/simulation/failover.ts';
 
@@ -164,9 +164,9 @@ test('two orders take little more disk than one, and either real node takes over
     });
   };
   expect((await bytesOf('sale', 'day;who')) / (await bytesOf('plain', 'day'))).toBeLessThan(1.2);
-  const answers = (table) =>
+  const answers = (table, from = client) =>
     Promise.all(
-      ["who < 'w3'", 'day < 20'].map((where) => client.rows(`SELECT * FROM ${table} WHERE ${where} ORDER BY id`)),
+      ["who < 'w3'", 'day < 20'].map((where) => from.rows(`SELECT * FROM ${table} WHERE ${where} ORDER BY id`)),
     );
   for (const name of ['n1', 'n2']) {
     await skerry(['lab', 'kill', name, '--data', lab.data]);
@@ -178,7 +178,17 @@ test('two orders take little more disk than one, and either real node takes over
     await eventually(async () => expect((await client.rows(ORDERS)).flat()).toEqual(['n1 day', 'n2 who']));
     await client.query('CALL skerry.await_placement()');
   }
-  expect(await answers('sale')).toEqual(await answers('plain'));
+  const expected = await answers('plain');
+  expect(await answers('sale')).toEqual(expected);
+
+  const [backup, data] = ['backup', 'restored'].map((folder) => path.join(lab.data, folder));
+  await client.query(`CALL skerry.backup('${backup}')`);
+  await skerry(['restore', backup, '--data', data]);
+  const restored = await startServer({ data });
+  onTestFinished(() => restored.stop());
+  const reader = await restored.connect();
+  onTestFinished(() => reader.end());
+  expect([await answers('sale', reader), await reader.rows(ORDERS)]).toEqual([expected, [['n1 day;who']]]);
 });
 
 test.each(['split_rows = 400', "distribution = 'replicated'"])(

@@ -3,33 +3,18 @@
 // granted, and are no deadlock: one that a wait can leave by passing a queue, and one between single statements that
 // reached a table's stores in different orders, of which one starts again. Any other fails at its latest wait.
 
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/group-by.ts';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { sleep } from '../../storage/host.ts';
 import { Crossed, type LockWait } from '../../storage/store/lock-wait.ts';
 import type { StoreTransaction } from '../../storage/store/transaction.ts';
 import { sessionOf } from '../../storage/store/tree.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
+import { type Edge, sessionAfter, WaitGraph } from './wait-graph.ts';
 
 const CHECK_MS = 100;
 /** A node that takes longer to answer is left out of this round. */
 const ANSWER_MS = 400;
-
-/** One wait. The graph's vertices are sessions, since an advisory lock can outlive its transaction. */
-interface Edge {
-  readonly id: string;
-  /** On its node's wall clock. Any order would do, so long as all nodes use the same. */
-  readonly since: number;
-  /** The same, of its transaction's first wait in that store. */
-  readonly firstSince: number;
-  readonly session: string;
-  readonly blockers: readonly string[];
-  /** Further ones, which it could be let past. */
-  readonly passable: readonly string[];
-  /** For a row's lock. Beside `blockers`, `firstStatements` has the statement in which each came to the table here. */
-  readonly row?: Readonly<{ table: unknown; statement: number; firstStatements: readonly number[] }>;
-}
 
 function waitsOn(node: Node): Map<string, LockWait> {
   const waits = new Map<string, LockWait>();
@@ -63,67 +48,6 @@ function edgeOf([id, wait]: [string, LockWait]): Edge {
 
 const listEdges = defineProcedure('locks.waits', (node, _: null) => [...waitsOn(node)].map(edgeOf));
 
-type Moment = Pick<Edge, 'since' | 'id'>;
-
-const isBefore = (a: Moment, b: Moment): boolean => a.since < b.since || (a.since === b.since && a.id < b.id);
-
-/** The merged waits of all nodes. */
-class Graph {
-  readonly #bySession: ReadonlyMap<string, Edge[]>;
-
-  constructor(readonly edges: ReadonlyMap<string, Edge>) {
-    this.#bySession = groupBy(edges.values(), ({ session }) => session);
-  }
-
-  /** Whether it would leave a cycle by passing a queue, and is the latest wait in that cycle which could. */
-  mayPass(last: Edge): boolean {
-    const follow = (edge: Edge) => [...edge.blockers, ...(isBefore(edge, last) ? edge.passable : [])];
-    return !!this.#cycle(last, last.passable, follow);
-  }
-
-  /** A cycle of single statements, of which this has waited least. So the one that has waited longest gets through. */
-  crossingAt(last: Edge): Edge[] | undefined {
-    const ageOf = ({ session }: Edge) => ({
-      id: session,
-      since: Math.min(...(this.#bySession.get(session) ?? []).map(({ firstSince }) => firstSince)),
-    });
-    return this.#cycle(last, this.#crossed(last), (edge) =>
-      isBefore(ageOf(edge), ageOf(last)) ? this.#crossed(edge) : [],
-    );
-  }
-
-  /** A cycle that only a failure can end, in which this is the latest wait. */
-  deadlockAt(last: Edge): Edge[] | undefined {
-    const cycle = this.#cycle(last, last.blockers, (edge) => (isBefore(edge, last) ? edge.blockers : []));
-    return cycle?.every((edge, i) => this.#crossed(edge).includes(sessionAfter(cycle, i))) ? undefined : cycle;
-  }
-
-  /** The blockers that took the row in a statement that is itself waiting for a row of the same table. */
-  #crossed({ row, blockers }: Edge): string[] {
-    return blockers.filter((session, i) =>
-      this.#bySession
-        .get(session)
-        ?.some(
-          ({ row: theirs }) =>
-            row && theirs && row.table === theirs.table && must(row.firstStatements[i]) >= theirs.statement,
-        ),
-    );
-  }
-
-  /** The waits that lead from one of `starts` back to `last`, along the blockers that `follow` gives. */
-  #cycle(last: Edge, starts: readonly string[], follow: (edge: Edge) => readonly string[]): Edge[] | undefined {
-    const paths = new Map(starts.map((session) => [session, [last]]));
-    for (const [session, path] of paths) {
-      if (session === last.session) return path;
-      for (const edge of this.#bySession.get(session) ?? [])
-        for (const blocker of follow(edge)) if (!paths.has(blocker)) paths.set(blocker, [...path, edge]);
-    }
-    return undefined;
-  }
-}
-
-const sessionAfter = (cycle: readonly Edge[], i: number): string => must(cycle[(i + 1) % cycle.length]).session;
-
 export const processOf = (session: string): number => Number(session.split(':')[2]);
 
 function deadlock(cycle: readonly Edge[]): SqlError {
@@ -152,7 +76,7 @@ export class DeadlockDetector {
     const now = this.node.host.clock.monotonicMs();
     const due = [...waitsOn(this.node)].filter(([, { since }]) => now - since >= CHECK_MS / 2);
     if (due.length === 0) return;
-    const graph = new Graph(await this.#collect());
+    const graph = new WaitGraph(await this.#collect());
     for (const [id, wait] of due.sort(([, a], [, b]) => a.since - b.since)) {
       const edge = graph.edges.get(id);
       if (!edge) continue;

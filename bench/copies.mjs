@@ -1,22 +1,11 @@
-// What each copy costs on a three-node lab: one-row updates and a bulk insert, in time and in the nodes' CPU.
-import fs from 'node:fs';
-import { startLab } from '../test/support/servers.mjs';
+import { cpuSeconds, startLab } from '../test/support/servers.mjs';
 import { alternate, median, timed } from './measure.mjs';
 
 const { COMMITS = 8000, ROWS = 200_000 } = process.env;
 const COPIES = [1, 2, 3];
 const lab = await startLab();
 
-/** Of all threads of all nodes, from the scheduler's own count. */
-function cpuMs() {
-  const threads = lab.nodes.flatMap(({ pid }) =>
-    fs.readdirSync(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`),
-  );
-  return threads.reduce(
-    (sum, thread) => sum + Number.parseInt(fs.readFileSync(`${thread}/schedstat`, 'utf8'), 10) / 1e6,
-    0,
-  );
-}
+const cpuMs = () => lab.nodes.reduce((sum, { pid }) => sum + cpuSeconds(pid) * 1000, 0);
 
 async function compare(name, units, work) {
   const results = await alternate(COPIES, 3, async (copies) => {

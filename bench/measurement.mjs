@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { startServer } from '../test/support/servers.mjs';
-import { alternate, median } from './measure.mjs';
+import { alternate, cpuMs, median } from './measure.mjs';
 
 const [rounds, lookups, clients] = [Number(process.env.ROUNDS ?? 40), Number(process.env.LOOKUPS ?? 16_000), 16];
 const server = await startServer({ sourceMaps: false });
@@ -15,7 +15,7 @@ await client.end();
 const script = path.join(server.data, 'lookup.sql');
 fs.writeFileSync(script, '\\set id random(1, 100000)\nSELECT balance FROM account WHERE id = :id;\n');
 
-const cpuMicroseconds = () => Number(fs.readFileSync(`/proc/${server.pid}/schedstat`, 'utf8').split(' ')[0]) / 1000;
+const cpuMicroseconds = () => cpuMs({ nodes: [server] }) * 1000;
 
 function costOf(mode, measure) {
   const before = cpuMicroseconds();

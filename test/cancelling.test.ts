@@ -15,6 +15,7 @@ const ENDLESS = [
   'endless recursion',
   'long numerics',
   'short documents',
+  'arrays',
   'an empty loop',
   'a recursive function',
   'an insert',

@@ -12,7 +12,7 @@ import type { Call, Expr } from '../algebra/expression.ts';
 import type { Control } from './control.ts';
 import { inlineArithmetic } from './inline-arithmetic.ts';
 import { searchedFirst } from './like-code.ts';
-import { longValuesCode } from './long-values.ts';
+import { longValuesCode, slowCall } from './long-values.ts';
 import { perWord } from './per-word.ts';
 import type { Code, Program } from './program.ts';
 import { inUnits, scaledCode } from './scaled.ts';
@@ -90,10 +90,11 @@ function callCode(program: Program, expr: Call): Code {
   const body = program.ref(steps ?? definition.implement(site));
   const fixed = definition.args.length - 1;
   const mayBeLong = site.args.map(({ storage }) => storage === 'text' || storage === 'blob');
+  const mayBeLarge = [site.returns, ...site.args].some(({ storage }) => storage === 'packed' || storage === 'decimal');
   const invoke = (...names: Code[]) => {
     const passed = definition.variadic ? [...names.slice(0, fixed), `[${names.slice(fixed)}]`] : names;
     const plain = `(${definition.waits ? 'yield* ' : ''}${body}(${[...passed, 'env']}))`;
-    const call = steps ? pacedCode(program, plain) : plain;
+    const call = steps ? pacedCode(program, plain) : mayBeLarge ? slowCall(program, plain) : plain;
     const long = names.filter((_, i) => mayBeLong[i]);
     if (long.length > 0) return longValuesCode(program, expr, names, long, call);
     return definition.strict ? inlineArithmetic(program, expr, names, call) : call;
@@ -154,9 +155,10 @@ function stepCode(program: Program, expr: Expr): Code {
       return callCode(program, expr);
     case 'cast': {
       const convert = castFunction(program.catalog, expr);
-      return convert
-        ? strictly(program, expr.args, (value) => `${program.ref(convert)}(${value}, env)`)
-        : code(expr.args[0]);
+      if (!convert) return code(expr.args[0]);
+      const cast = strictly(program, expr.args, (value) => `${program.ref(convert)}(${value}, env)`);
+      const isPacked = ({ type }: Expr) => program.catalog.type(type).storage === 'packed';
+      return isPacked(expr) || isPacked(expr.args[0]) ? slowCall(program, cast) : cast;
     }
     case 'compare':
       return strictly(program, expr.args, (left, right) =>

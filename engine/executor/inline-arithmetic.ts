@@ -3,9 +3,7 @@
 
 import { float8 } from '../../catalog/types/float.ts';
 import { int4, int8, isIntegerType } from '../../catalog/types/integer.ts';
-import type { TypeId } from '../../catalog/types/type.ts';
 import type { Call } from '../algebra/expression.ts';
-import { slowCall } from './long-values.ts';
 import type { Code, Program } from './program.ts';
 
 /** Adding zero turns -0 into 0. A remainder by zero is NaN, and so is refused with the rest. */
@@ -30,15 +28,13 @@ export function wholeArithmetic(
   return `(typeof ${a} === 'number' && typeof ${b} === 'number' && Math.abs(${result} = ${WHOLE[operator]?.(a, b)}) <= ${limit} ? ${result} : ${otherwise})`;
 }
 
-/** Wraps `call`, the code that calls the operator on `names`, if there is a faster way, or if it may be slow. */
+/** Wraps `call`, the code that calls the operator on `names`, if there is a faster way. */
 export function inlineArithmetic(
   program: Program,
   { fn, args, type }: Call,
   [a, b]: readonly Code[],
   call: Code,
 ): Code {
-  const isLarge = (each: TypeId) => ['packed', 'decimal'].includes(program.catalog.type(each).storage);
-  if (isLarge(type) || args.some((arg) => isLarge(arg.type))) return slowCall(program, call);
   const { kind, name } = program.catalog.function(fn);
   if (kind !== 'operator' || !WHOLE[name] || !a || !b) return call;
   if ((type === int4.oid || type === int8.oid) && args.every((arg) => isIntegerType(arg.type))) {

@@ -50,6 +50,8 @@ export const LONG = {
     "SELECT count(*) FROM docs WHERE translate(initcap(body), 'abc', 'xyz') LIKE '%q%'",
   'short documents': "SELECT sum(length(to_tsvector('english', repeat(s || ' words ', 50)))) FROM big",
   arrays: 'SELECT count(array_positions(array_fill(k, ARRAY[20000]), id)) FROM big',
+  'casts of an array':
+    'SELECT count((CASE WHEN k >= 0 THEN (SELECT array_agg(i) FROM generate_series(1, 20000) i) END)::text::int[]) FROM big',
   'documents, by similarity': "SELECT max(word_similarity('some sword', body)) FROM docs",
   'a regular expression with back references': "SELECT repeat('a', 300) ~ '^(a*)*(a*)*(a*)*\\1\\2\\3b'",
   'an empty loop': 'DO $$ BEGIN LOOP END LOOP; END $$',

@@ -95,6 +95,7 @@ function randomQuery({ pick, below, oneIn, run }, ranged) {
   const totals = (x = `r${++names}`, y = `r${++names}`) =>
     run(
       () => `${select([`${x}.a`, 'count(*)', aggregate(x), "'x'::text"])} FROM ${table()} ${x} GROUP BY ${x}.a`,
+      () => `${select(['0::int8', 'count(*)', `sum(${x}.c)::int8`, "'x'::text"])} FROM ${table()} ${x}`,
       () => {
         const total = (list) => `(SELECT ${list} FROM ${table()} ${y} WHERE ${key(x, y)})`;
         return `${select([`${x}.a`, total('count(*)'), total(aggregate(y)), `${x}._source`])} FROM whole.${table()} ${x}`;

@@ -18,7 +18,7 @@ export const LONG_CALL_LENGTH = 400_000;
 export const helperCanCall = (definition: ScalarFunction, { fn, type, args, fields }: Call): boolean =>
   builtinFunctions().has(fn) &&
   (definition.volatility === 'immutable' || definition.readsOnlySettings === true) &&
-  !(definition.needsSession || definition.returnsSet || definition.steps || fields) &&
+  !(definition.needsSession || definition.returnsSet || fields) &&
   [type, ...args.map((arg) => arg.type)].every((oid) => oid < FIRST_USER_OID);
 
 /** Gives undefined where there are no helper threads, as on one of them. */

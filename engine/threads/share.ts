@@ -1,20 +1,20 @@
 // The node's side of a shared aggregate: it works on the scan itself, and hands segments to the helpers between its own.
+
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { SegmentStream, Stretches } from '../../storage/columns/scan.ts';
 import type { Stream } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { outerColumnsOf } from '../algebra/walk.ts';
 import { compilePlan } from '../executor/compile.ts';
 import type { Frame, Runner } from '../executor/frame.ts';
 import { interleave } from '../executor/interleave.ts';
 import { compileSegmentSource } from '../executor/segment-source.ts';
-import { sievesOf } from '../executor/sieves.ts';
 import { feedScans } from '../executor/vector-scan.ts';
 import { treeName } from '../tables/layout.ts';
 import { Mailbox } from './mailbox.ts';
-import type { Delivery, FromHelper, HelperTask } from './messages.ts';
+import type { Delivery, FromHelper } from './messages.ts';
 import { MIN_SHARED_ROWS, type Split } from './split.ts';
+import { taskMaker } from './task.ts';
 
 /** One scan that several readers take segments from. */
 class SharedScan {
@@ -86,28 +86,11 @@ class Helper {
   }
 }
 
-let lastPlanId = 0;
-
 /** Gives the partial aggregates of this thread and of any helpers that are free. */
 export function compileShared(catalog: Catalog, { plan, scans, driver }: Split): Runner {
   const sources = scans.map((scan) => compileSegmentSource(catalog, scan));
   const own = compilePlan(catalog, plan);
-  const planId = ++lastPlanId;
-
-  function taskFor(frame: Frame): HelperTask {
-    const { env, params, outer } = frame;
-    const { database, user, transactionTime, statementTime, settings } = env;
-    const read = Object.fromEntries([...outerColumnsOf(plan)].map((id) => [id, outer[id] ?? null]));
-    return {
-      planId,
-      plan,
-      params,
-      outer: read,
-      env: { database, user, transactionTime, statementTime },
-      settings: settings.changed,
-      sieves: sievesOf(frame),
-    };
-  }
+  const taskFor = taskMaker(plan);
 
   /** The estimate was for all sites, and a scan with no gather of its own reads only this site's fragment. */
   function isLong({ node, fragment, site }: Frame): boolean {

@@ -8,7 +8,7 @@ let lastPlanId = 0;
 
 /** All that a helper thread needs, to run a plan as one execution would. */
 export function taskMaker(plan: Plan): (frame: Frame) => HelperTask {
-  const planId = --lastPlanId;
+  const planId = ++lastPlanId;
   return (frame) => {
     const { env, params, outer } = frame;
     const { database, user, transactionTime, statementTime, settings } = env;

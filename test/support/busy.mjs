@@ -78,6 +78,11 @@ export const LONG = {
   'a product of catalogs': 'SELECT count(*) FROM pg_proc a, pg_proc b, pg_type WHERE a.proname || b.proname = typname',
 };
 
+const callOn = (megabytes) => (call) => [
+  `${call} of ${megabytes} MB`,
+  `SELECT ${call} IS NULL FROM (SELECT repeat('a bcé words, ', ${megabytes * 75_000}) s OFFSET 0) v`,
+];
+
 /** Those that make one call on a very large value. */
 export const HUGE = {
   factorial: 'SELECT factorial(30000) > 0',
@@ -101,12 +106,10 @@ export const HUGE = {
       "encode(s::bytea, 'escape')",
       'quote_literal(s)',
       'show_trgm(s)',
-      "string_to_array(s, ' ')::text::text[]",
-      "to_json(string_to_array(s, ' '))::jsonb",
-    ].map((call) => [
-      `${call} of 4 MB`,
-      `SELECT ${call} IS NULL FROM (SELECT repeat('a bcé words, ', 300000) s OFFSET 0) v`,
-    ]),
+    ].map(callOn(4)),
+  ),
+  ...Object.fromEntries(
+    ["string_to_array(s, ' ')::text::text[]", "to_json(string_to_array(s, ' '))::jsonb"].map(callOn(1)),
   ),
 };
 

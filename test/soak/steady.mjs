@@ -41,11 +41,16 @@ const connectAny = () => connect(lab.nodes[Math.floor(Math.random() * 3)].port);
 const sizeOf = (file) => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0;
 const megabytes = (files) => files.reduce((sum, file) => sum + sizeOf(file), 0) / MB;
 
-async function measure({ pid, dir }) {
+async function liveHeapMB({ pid }) {
   const probe = path.join(probes, `heap-${pid}`);
   fs.rmSync(probe, { force: true });
   process.kill(pid, 'SIGUSR2');
-  const heapMB = (await eventually(() => Number(fs.readFileSync(probe, 'utf8')))) / MB;
+  return (await eventually(() => Number(fs.readFileSync(probe, 'utf8')))) / MB;
+}
+
+/** Work that is under way holds up to 30 MB for a moment, so the heap is the least of a few readings. */
+async function measure({ pid, dir }, heaps) {
+  const heapMB = Math.min(...heaps, await liveHeapMB({ pid }));
   const status = (name) =>
     Number(new RegExp(`${name}:\\s*(\\d+)`).exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
   const open = fs.readdirSync(`/proc/${pid}/fd`).map((number) => `/proc/${pid}/fd/${number}`);
@@ -76,12 +81,16 @@ const watched = [{ name: 'lab', pid: lab.pid }, ...lab.nodes.slice(0, 2)].map((p
 }));
 for (let minute = 0; minute < MINUTES; minute++) {
   const [next, [harm, mend, node]] = [sleep(60_000), FAULTS[minute % FAULTS.length]];
+  const probesDue = [sleep(37_000), sleep(49_000)];
   await order(harm, node);
   await sleep(8000);
   await order(mend, node);
+  const heaps = [];
+  for (const due of probesDue) heaps.push(await due.then(() => Promise.all(watched.map(liveHeapMB))));
   await next;
-  for (const each of watched) {
-    const sample = await eventually(() => measure(each));
+  for (const [i, each] of watched.entries()) {
+    const earlier = heaps.map((readings) => readings[i]);
+    const sample = await eventually(() => measure(each, earlier));
     each.samples.push(sample);
     console.log(
       minute + 1,

@@ -1,8 +1,10 @@
 // What a plan reads that could be missing, or could have changed outside Skerry. It is worked out once for each plan.
+
 import type { Env } from '../../catalog/env.ts';
 import { builtinFunctions } from '../../catalog/functions/function.ts';
 import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
+import { defineGrouping } from '../../catalog/schema/grouping.ts';
 import type { ForeignTable, Oid, Table } from '../../catalog/schema/objects.ts';
 import { defineSetting, parseBoolean } from '../../catalog/settings.ts';
 import { someExpr } from '../algebra/expression.ts';
@@ -40,8 +42,11 @@ export interface Profile {
 
 export const isIncomplete = ({ options }: Stored): boolean => parseBoolean(options.incomplete ?? 'off') === true;
 
-export const hasIncompleteTables = (catalog: Catalog): boolean =>
-  [...catalog.all('table'), ...catalog.all('foreignTable')].some(isIncomplete);
+const incompleteTables = defineGrouping((object) =>
+  (object.kind === 'table' || object.kind === 'foreignTable') && isIncomplete(object) ? [[0, object]] : [],
+);
+
+export const hasIncompleteTables = (catalog: Catalog): boolean => catalog.group(incompleteTables, 0).length > 0;
 
 export const isRoutine = (catalog: Catalog, fn: string): boolean => {
   const { id, schema } = catalog.function(fn);
@@ -79,7 +84,7 @@ function touchesSources(env: Env, { tables, written, readsCatalog }: Profile): b
 /** False for most plans, which then run with no further thought of any of this. */
 export function needsCare(env: Env, plan: Plan): boolean {
   const { catalog, settings } = env;
-  if (settings.isOn('skerry.partial_results') || catalog.derive(hasIncompleteTables)) return true;
+  if (settings.isOn('skerry.partial_results') || hasIncompleteTables(catalog)) return true;
   return catalog.all('server').length > 0 && touchesSources(env, profileOf(env, plan));
 }
 

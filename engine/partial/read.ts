@@ -140,7 +140,7 @@ export class PartialRead {
 
   #labelOf(statement: Statement, plan: QueryPlan, params: Row, inRoutines: readonly Gap[]): Label {
     const missing = this.#missing;
-    if (missing.pieces.size === 0 && !statement.catalog.derive(hasIncompleteTables)) return WHOLE;
+    if (missing.pieces.size === 0 && !hasIncompleteTables(statement.catalog)) return WHOLE;
     return labelOf(situationOf(statement, params, { missing, inRoutines }), plan.bound);
   }
 
@@ -212,7 +212,7 @@ export function* startWithCare(statement: Statement, plan: QueryPlan, params: Ro
   if (statement.origin && statement.catalog.all('server').length > 0) yield* beforeReading(statement, profile);
   if (plan.writes || !isForClient(statement)) return strictly(statement, plan, params);
   const mayBeIncomplete = profile.callsRoutine
-    ? statement.catalog.derive(hasIncompleteTables)
+    ? hasIncompleteTables(statement.catalog)
     : profile.tables.some(isIncomplete);
   if (mayBeIncomplete || (profile.allowsPartial && (profile.tables.length > 0 || profile.callsRoutine)))
     return yield* new PartialRead(statement, plan, params, profile).start();

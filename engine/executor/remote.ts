@@ -109,7 +109,8 @@ interface Cursor {
 /** What one peer has open on this node. It all ends with that peer's channel. */
 class Visitor {
   static readonly #all = new WeakMap<Channel, Visitor>();
-  readonly plans = new LRUCache<number, Runner>({ max: 1000 });
+  /** By the catalog's definitions, and weakly, as a plan keeps its version alive. */
+  readonly #plans = new WeakMap<object, LRUCache<number, Runner>>();
   readonly cursors = new Map<number, Cursor>();
 
   private constructor(private readonly node: Node) {}
@@ -124,6 +125,13 @@ class Visitor {
       for (const id of visitor.cursors.keys()) visitor.close(id);
     });
     return visitor;
+  }
+
+  get plans(): LRUCache<number, Runner> {
+    const { definitions } = this.node.snapshots.catalog;
+    const plans = this.#plans.get(definitions) ?? new LRUCache({ max: 1000 });
+    this.#plans.set(definitions, plans);
+    return plans;
   }
 
   add(id: number, transaction: string): Cursor {

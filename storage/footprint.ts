@@ -1,7 +1,7 @@
 // About how much of the heap rows take: close enough for a budget.
 import { SqlError, SqlState } from '../catalog/errors.ts';
 import { MAX_VALUE_BYTES, valueTooLarge } from '../catalog/memory.ts';
-import { BATCH_ROWS, type Batch } from './stream.ts';
+import { BATCH_ROWS } from './stream.ts';
 
 /** Beside the slot that holds it. */
 export function valueBytes(value: unknown): number {
@@ -38,8 +38,10 @@ export const LONG_ROW_BYTES = BATCH_BYTES / BATCH_ROWS;
 
 /** Says where each batch of a series ends. */
 export class BatchGauge {
+  /** Of all the rows since it was made or reset. */
+  bytes = 0;
+  #bytesBefore = 0;
   #rows = 0;
-  #bytes = 0;
 
   constructor(
     private readonly mostRows = BATCH_ROWS,
@@ -48,21 +50,17 @@ export class BatchGauge {
 
   /** Whether the batch is full now that it has this row. If so, the next one begins. */
   isFilledBy(row: readonly unknown[] | null | undefined): boolean {
-    if (row) this.#bytes += rowBytes(row);
-    if (++this.#rows < this.mostRows && this.#bytes < this.mostBytes) return false;
-    this.reset();
+    if (row) this.bytes += rowBytes(row);
+    if (++this.#rows < this.mostRows && this.bytes - this.#bytesBefore < this.mostBytes) return false;
+    this.#rows = 0;
+    this.#bytesBefore = this.bytes;
     return true;
   }
 
   reset(): void {
-    this.#rows = this.#bytes = 0;
+    this.#rows = this.bytes = this.#bytesBefore = 0;
   }
 }
-
-/** To be asked after each row is added. It weighs every sixteenth. */
-export const isFull = (batch: Batch): boolean =>
-  batch.length >= BATCH_ROWS ||
-  ((batch.length & 15) === 1 && batch.length * rowBytes(batch[batch.length - 1] as Batch[0]) > BATCH_BYTES);
 
 /** The codec runs out of stack at about 1,100 levels. A JSON object takes two. */
 const MAX_DEPTH = 802;

@@ -1,7 +1,9 @@
 // An index lookup join that sends each fragment the keys of a whole batch of left rows in one call.
+
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row } from '../../catalog/types/type.ts';
-import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
+import { BatchGauge } from '../../storage/footprint.ts';
+import type { Batch, Stream } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outerColumnsOf, outputOf } from '../algebra/walk.ts';
 import { pick } from '../tables/layout.ts';
@@ -16,7 +18,8 @@ const tagOf = (row: Row) => row.at(-1) as number;
 /** Pairs each left row, in order, with the right rows that are tagged with its place, as a merge join pairs them. */
 function* paired(lefts: Batch, rights: Stream): Stream {
   let out: Row[] = [];
-  let [next, held] = [0, 0];
+  const gauge = new BatchGauge();
+  let [next, isFull] = [0, false];
   let group: Row[] = [];
   const closeUpTo = (end: number) => {
     for (; next < end; group = []) out.push([lefts[next++] as Row, group]);
@@ -29,11 +32,11 @@ function* paired(lefts: Batch, rights: Stream): Stream {
     for (const row of item) {
       closeUpTo(tagOf(row));
       group.push(row);
+      if (gauge.isFilledBy(row)) isFull = true;
     }
-    held += item.length;
-    if (held < BATCH_ROWS || out.length === 0) continue;
+    if (!isFull || out.length === 0) continue;
     yield out;
-    [out, held] = [[], 0];
+    [out, isFull] = [[], false];
   }
   closeUpTo(lefts.length);
   yield out;

@@ -1,9 +1,10 @@
 // Plans to generated loops. Operators that handle a row at a time are fused into one function, each wrapping the
 // code of the one above it. The others are ordinary generators, which such a loop reads in batches.
 
+import { claimMemory } from '../../catalog/memory.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Value } from '../../catalog/types/type.ts';
-import { isFull } from '../../storage/footprint.ts';
+import { BATCH_BYTES } from '../../storage/footprint.ts';
 import { BATCH_ROWS, type Batch, type Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { type Plan, type PlanOf, passesThrough } from '../algebra/plan.ts';
@@ -13,6 +14,7 @@ import { lowerGather } from './local-gather.ts';
 import type { CodeOf } from './program.ts';
 import { type Code, Program } from './program.ts';
 import { rangeCode } from './range-code.ts';
+import { weightCode } from './weight-code.ts';
 
 /** The code for one row, whose columns are in scope when it is called. It must not `break` or `continue` a loop. */
 export type Consume = () => Code;
@@ -80,11 +82,14 @@ function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): R
   const operator = operatorOf(plan);
   if (operator.body && sameColumns(outputOf(plan), output))
     return program.build('function*', 'frame', operator.body(program, plan));
-  const mayBeWide = output.some(({ type }) => ['text', 'blob', 'packed'].includes(program.catalog.type(type).storage));
-  const full = mayBeWide ? `${program.ref(isFull)}(out)` : `out.length >= ${BATCH_ROWS}`;
-  const emit = () => `out.push(${program.row(output)}); if (${full}) ${program.soon('yield out; out = [];')}`;
+  const [made, bytes] = [program.name('made'), program.name('bytes')];
+  const emit = () => {
+    const weight = weightCode(program, output, (i) => `${made}[${i}]`);
+    const isFull = `out.push(${made}) >= ${BATCH_ROWS}${weight ? ` || (${bytes} += ${weight}) > ${BATCH_BYTES}` : ''}`;
+    return `{ const ${made} = ${program.row(output)}; if (${isFull}) ${program.soon(`yield out; out = []; ${bytes} = 0;`)} }`;
+  };
   const loops = operator.loop?.(program, plan, emit) ?? produce(program, plan, emit);
-  return program.build('function*', 'frame', `let out = []; ${loops} if (out.length > 0) yield out;`);
+  return program.build('function*', 'frame', `let out = [], ${bytes} = 0; ${loops} if (out.length > 0) yield out;`);
 }
 
 /** Loops over a stream. `perRow` gets the name of each of its rows. `source` tells how many to expect. */
@@ -111,8 +116,8 @@ export function produce(program: Program, plan: Plan, consume: Consume, conjunct
 export const readCode = (program: Program, plan: Plan, run: Runner, consume: Consume): Code =>
   streamCode(program, plan, run, (row) => `${program.declare(outputOf(plan), (i) => `${row}[${i}]`)} ${consume()}`);
 
-/** Computes a new row from each of `rows`. */
-export type Evaluator = (frame: Frame, rows: Batch) => Task<Value[][]>;
+/** Computes a new row from each of `rows`. With `mayStop` it gives only the first few, if those fill a batch. */
+export type Evaluator = (frame: Frame, rows: Batch, mayStop?: boolean) => Task<Value[][]>;
 
 export function evaluator(
   catalog: Catalog,
@@ -121,13 +126,18 @@ export function evaluator(
   codeOf: CodeOf,
 ): Evaluator {
   const program = new Program(catalog);
-  const body = `const out = [];
+  const weight = weightCode(program, expressions, (i) => `made[${i}]`);
+  // Even rows that share one long value take its room each, once they are written or sent.
+  const whenHeavy = `if (mayStop) break; ${program.ref(claimMemory)}(bytes);`;
+  const body = `const out = []; let bytes = 0;
     for (const row of rows) {
       ${program.declare(input, (i) => `row[${i}]`)} ${program.pace()}
-      out.push([${expressions.map((expr) => codeOf(program, expr))}]);
+      const made = [${expressions.map((expr) => codeOf(program, expr))}];
+      out.push(made);
+      ${weight ? `if ((bytes += ${weight}) > ${BATCH_BYTES}) { ${whenHeavy} }` : ''}
     }
     return out;`;
-  return program.build('function*', 'frame, rows', body);
+  return program.build('function*', 'frame, rows, mayStop', body);
 }
 
 /** Thrown out of a generated loop whose hash table has outgrown `work_mem`, before that loop has emitted a row. */

@@ -60,7 +60,7 @@ export function compileRecursive(catalog: Catalog, { id, columns, inputs, distin
             continue;
           }
           const rows = distinct ? item.filter(isNew) : item;
-          for (const row of rows) next.rows.add(row);
+          for (const row of rows) next.rows.push(row);
           if (rows.length > 0) yield rows;
         }
         if (before) for (const key of frame.memo.keys()) if (!before.has(key)) frame.memo.delete(key);

@@ -7,7 +7,7 @@ import { AFTER_PREFIX, NULL_KEY } from '../../catalog/types/key.ts';
 import { compareText } from '../../catalog/types/text.ts';
 import { compareNative, type Datum, type Row, type SqlType, type Value } from '../../catalog/types/type.ts';
 import { asVectors, type Stretches, scanVectors } from '../../storage/columns/scan.ts';
-import { isFull } from '../../storage/footprint.ts';
+import { BatchGauge } from '../../storage/footprint.ts';
 import { lookUp, lookUpNow, scan } from '../../storage/store/read.ts';
 import { StoreTransaction } from '../../storage/store/transaction.ts';
 import type { ColumnFilter, Key, KeyRange, Projection } from '../../storage/store/tree.ts';
@@ -98,13 +98,14 @@ function compileFetch({ storage, projection }: PlanOf<'fragmentScan'>) {
     const fragment = must(frame.fragment);
     const { trees } = frame.node.store(fragment.store);
     const tree = treeOf(fragment.id);
+    const gauge = keys.length > 1 ? new BatchGauge() : undefined;
     let rows: Row[] = [];
     for (const key of keys) {
       let row = lookUpNow(trees, frame.view, tree, key, projection);
       if (row instanceof StoreTransaction) row = yield* lookUp(trees, frame.view, tree, key, projection);
       if (!row) continue;
       rows.push(row);
-      if (!isFull(rows)) continue;
+      if (!gauge?.isFilledBy(row)) continue;
       yield rows;
       rows = [];
       const pause = frame.control.pace();

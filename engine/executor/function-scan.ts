@@ -3,7 +3,8 @@ import { gather } from '../../catalog/memory.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { SqlRecord } from '../../catalog/types/record.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
-import { BATCH_ROWS, type Task } from '../../storage/stream.ts';
+import { BatchGauge } from '../../storage/footprint.ts';
+import type { Task } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { columnsIn, returnsSet } from '../algebra/walk.ts';
@@ -67,6 +68,7 @@ export function compileFunctionScan(catalog: Catalog, { calls, ordinality }: Pla
       const values = (shape.isSet ? (results[i] ?? []) : [results[i]]) as Iterable<Value>;
       return { ...shape, iterator: values[Symbol.iterator]() };
     });
+    const gauge = new BatchGauge();
     let out: Row[] = [];
     for (let number = 1; ; number++) {
       const row: Value[] = [];
@@ -81,7 +83,8 @@ export function compileFunctionScan(catalog: Catalog, { calls, ordinality }: Pla
       }
       if (!live) break;
       if (ordinality) row.push(number);
-      if (out.push(row) < BATCH_ROWS) continue;
+      out.push(row);
+      if (!gauge.isFilledBy(row)) continue;
       yield out;
       out = [];
       const pause = frame.control.pace();

@@ -1,6 +1,6 @@
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row } from '../../catalog/types/type.ts';
-import { BATCH_ROWS, type Batch, nextBatch, type Stream } from '../../storage/stream.ts';
+import { type Batch, nextBatch, type Stream } from '../../storage/stream.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import { ascending, type PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
@@ -48,7 +48,7 @@ function* mergeStreams(
           first = undefined;
           while (rights) {
             if (next === rights.length) {
-              if (out.length >= BATCH_ROWS) yield out.splice(0);
+              if (out.length > 0) yield out.splice(0);
               rights = yield* nextBatch(right);
               next = 0;
               continue;

@@ -24,7 +24,7 @@ import type { Frame, Runner } from './frame.ts';
 import { Program } from './program.ts';
 import { positionsOf } from './row-order.ts';
 
-/** Tries to write or lock the table row in each input row, and gives an output row or a refusal for each. */
+/** Tries to write or lock the table row in the first input rows, or all. Gives an output row or a refusal for each. */
 type Attempt = (frame: Frame, rows: Batch, snapshot?: Timestamp) => Task<(Row | Refusal)[]>;
 
 /** Several times faster than `concat` on rows this short. */
@@ -85,15 +85,18 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
         yield item;
         continue;
       }
-      const outcomes = yield* attempt(frame, item);
-      // Most statements have one batch, and those of triggers are a part of another's work.
-      if (first === 0) first = item.length;
-      else if (plan.kind === 'modify' && typeof frame.statement.origin === 'object') {
-        progress ??= new Progress(frame.statement, `${ACTIONS[plan.action]} ${catalog.find(plan.table)?.name}`);
-        progress.advance(item.length + (progress.done === 0 ? first : 0));
+      for (let rows = item; rows.length > 0; ) {
+        const outcomes = yield* attempt(frame, rows);
+        // Most statements have one batch, and those of triggers are a part of another's work.
+        if (first === 0) first = outcomes.length;
+        else if (plan.kind === 'modify' && typeof frame.statement.origin === 'object') {
+          progress ??= new Progress(frame.statement, `${ACTIONS[plan.action]} ${catalog.find(plan.table)?.name}`);
+          progress.advance(outcomes.length + (progress.done === 0 ? first : 0));
+        }
+        const out = outcomes.every(Array.isArray) ? (outcomes as Batch) : yield* settle(frame, attempt, rows, outcomes);
+        if (out.length > 0) yield out;
+        rows = rows.slice(outcomes.length);
       }
-      const out = outcomes.every(Array.isArray) ? (outcomes as Batch) : yield* settle(frame, attempt, item, outcomes);
-      if (out.length > 0) yield out;
     }
   }
   return { positions, untilSettled };
@@ -132,9 +135,10 @@ export function compileModify(catalog: Catalog, plan: PlanOf<'modify'>): Runner 
   const evaluate =
     plan.action === 'delete' ? undefined : compileExpressions(catalog, outputOf(plan.input), plan.values);
   const { positions, untilSettled } = compileRetries(catalog, plan);
-  function* attempt(frame: Frame, rows: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
+  function* attempt(frame: Frame, given: Batch, snapshot?: Timestamp): Task<(Row | Refusal)[]> {
     const writer = writerOf(frame);
-    const updated = evaluate && (yield* evaluate(frame, rows));
+    const updated = evaluate && (yield* evaluate(frame, given, true));
+    const rows = updated && updated.length < given.length ? given.slice(0, updated.length) : given;
     if (plan.action === 'insert' && updated) {
       const kept = yield* writer.insert(updated);
       const some = kept.length < rows.length ? new Set(kept) : undefined;

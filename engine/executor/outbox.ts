@@ -7,7 +7,7 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Distribution, NodeName } from '../../catalog/schema/placement.ts';
 import type { Row, TypeId, Value } from '../../catalog/types/type.ts';
-import { BATCH_BYTES, batchBytes } from '../../storage/footprint.ts';
+import { BATCH_BYTES, rowBytes } from '../../storage/footprint.ts';
 import { BATCH_ROWS, nextBatch, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
@@ -38,6 +38,7 @@ const over = () => new SqlError(SqlState.queryCanceled, 'the statement that this
 export class Outbox {
   readonly #lists: Kept[][];
   readonly #filling: Row[][];
+  readonly #filledBytes: number[] = [];
   readonly #file: SpillFile;
   readonly #control: Control;
   readonly #stream: Stream;
@@ -110,10 +111,14 @@ export class Outbox {
     try {
       const batch = yield* nextBatch(this.#stream);
       if (this.#end) throw over();
-      for (const row of batch ?? []) this.#filling[this.#readerOf(row)]?.push(row);
+      for (const row of batch ?? []) {
+        const reader = this.#readerOf(row);
+        this.#filling[reader]?.push(row);
+        this.#filledBytes[reader] = (this.#filledBytes[reader] ?? 0) + rowBytes(row);
+      }
       for (const [reader, rows] of this.#filling.entries()) {
-        if (rows.length === 0 || (batch && rows.length < BATCH_ROWS / 2 && batchBytes(rows) < BATCH_BYTES / 2))
-          continue;
+        const hasRoom = rows.length < BATCH_ROWS / 2 && (this.#filledBytes[reader] ?? 0) < BATCH_BYTES / 2;
+        if (rows.length === 0 || (batch && hasRoom)) continue;
         const bytes = packRows(rows);
         // What is kept is copied, since it is a slice of the encoder's far larger buffer.
         const fits = bytes.length <= this.budget.bytes;
@@ -123,6 +128,7 @@ export class Outbox {
           at: fits ? Buffer.from(bytes) : this.#file.appendPacked(bytes),
         });
         this.#filling[reader] = [];
+        this.#filledBytes[reader] = 0;
       }
       if (!batch) this.#end = {};
     } catch (error) {

@@ -1,60 +1,88 @@
 import { LRUCache } from 'lru-cache';
 import type { Row } from '../../catalog/types/type.ts';
-import { batchBytes } from '../../storage/footprint.ts';
-import { BATCH_ROWS, type Batch, inBatches, type Stream, type Task, type Wait } from '../../storage/stream.ts';
+import { BATCH_BYTES, BatchGauge } from '../../storage/footprint.ts';
+import { type Batch, inBatches, type Stream, type Task, type Wait } from '../../storage/stream.ts';
 import type { Frame } from './frame.ts';
-import { SpillFile } from './spill.ts';
+import { type Extent, SpillFile } from './spill.ts';
 
 /** Enough for the few places that a window's frames read at once. */
-const CACHED_PAGES = 16;
+const CACHED = { max: 16, maxSize: 8 * BATCH_BYTES };
 
 type Owner = Pick<Frame, 'node' | 'env' | 'control'>;
 
 /** Rows by position. Those past `work_mem` go to a temporary file, so it must be cleared in a `finally`. */
 export class RowBuffer {
   length = 0;
-  #pages: (Batch | ReturnType<SpillFile['append']>)[] = [];
+  #pages: (Batch | Extent)[] = [];
+  /** The position of each page's first row, and then of the open page's. */
+  #starts = [0];
   #open: Row[] = [];
-  #bytes = 0;
-  #file: SpillFile | undefined;
+  /** The page that was last asked for. */
+  #current = 0;
+  readonly #gauge = new BatchGauge();
   #cache: LRUCache<number, Batch> | undefined;
 
-  constructor(private readonly owner: Owner) {}
+  /** Given a `file`, it puts every page there, and need not be cleared. */
+  constructor(
+    private readonly owner: Owner,
+    private file?: SpillFile,
+  ) {}
 
-  add(row: Row): void {
+  /** Whether one batch holds all its rows. */
+  get isShort(): boolean {
+    return this.#pages.length === 0;
+  }
+
+  push(row: Row): void {
     this.length++;
-    if (this.#open.push(row) < BATCH_ROWS) return;
+    this.#open.push(row);
+    if (!this.#gauge.isFilledBy(row)) return;
     const { node, env, control } = this.owner;
-    this.#bytes += batchBytes(this.#open);
-    if (this.#bytes > env.settings.number('work_mem') * 1024) this.#file ??= new SpillFile(node.host.disk, control);
-    this.#pages.push(this.#file?.append(this.#open) ?? this.#open);
+    if (this.#gauge.bytes > env.settings.number('work_mem') * 1024)
+      this.file ??= new SpillFile(node.host.disk, control);
+    this.#pages.push(this.file?.append(this.#open) ?? this.#open);
+    this.#starts.push(this.length);
     this.#open = [];
   }
 
   at(position: number): Row {
-    if (this.#pages.length === 0) return this.#open[position] as Row;
-    return this.#page(Math.floor(position / BATCH_ROWS))[position % BATCH_ROWS] as Row;
+    if (this.isShort) return this.#open[position] as Row;
+    return this.#turnTo(position)[position - (this.#starts[this.#current] as number)] as Row;
   }
 
   /** Some rows from `position` on, and none if that is the end. */
   batchFrom(position: number): Batch {
-    return this.#page(Math.floor(position / BATCH_ROWS)).slice(position % BATCH_ROWS);
+    return this.#turnTo(position).slice(position - (this.#starts[this.#current] as number));
   }
 
   clear(): void {
-    this.#file?.close();
-    this.#file = this.#cache = undefined;
-    this.length = this.#bytes = 0;
+    this.file?.close();
+    this.file = this.#cache = undefined;
+    this.length = this.#current = 0;
+    this.#gauge.reset();
     this.#open = [];
-    if (this.#pages.length > 0) this.#pages = [];
+    if (!this.isShort) [this.#pages, this.#starts] = [[], [0]];
   }
 
-  #page(number: number): Batch {
-    const page = this.#pages[number] ?? this.#open;
+  #turnTo(position: number): Batch {
+    const starts = this.#starts;
+    if (position < (starts[this.#current] as number) || position >= (starts[this.#current + 1] ?? Infinity)) {
+      let [low, high] = [0, starts.length - 1];
+      while (low < high) {
+        const middle = (low + high + 1) >> 1;
+        if ((starts[middle] as number) <= position) low = middle;
+        else high = middle - 1;
+      }
+      this.#current = low;
+    }
+    const page = this.#pages[this.#current] ?? this.#open;
     if (!('offset' in page)) return page;
-    this.#cache ??= new LRUCache({ max: CACHED_PAGES });
-    const rows = this.#cache.get(number) ?? (this.#file as SpillFile).read(page);
-    this.#cache.set(number, rows);
+    this.#cache ??= new LRUCache(CACHED);
+    let rows = this.#cache.get(this.#current);
+    if (!rows) {
+      rows = (this.file as SpillFile).read(page);
+      this.#cache.set(this.#current, rows, { size: page.length });
+    }
     return rows;
   }
 }
@@ -83,13 +111,13 @@ export class Spool {
       }
       const { value } = this.source.next();
       if (value instanceof Promise) this.#pending = value;
-      else if (value) for (const row of value) this.rows.add(row);
+      else if (value) for (const row of value) this.rows.push(row);
       else this.source = undefined;
     }
   }
 
   read(): Stream {
-    return !this.source && this.rows.length < BATCH_ROWS ? inBatches(this.rows.batchFrom(0)) : this.#readOn();
+    return !this.source && this.rows.isShort ? inBatches(this.rows.batchFrom(0)) : this.#readOn();
   }
 
   *#readOn(): Stream {

@@ -3,8 +3,8 @@
 import type { Decimal } from '../../catalog/types/decimal.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { decode, encode } from '../../storage/codec.ts';
-import { BATCH_BYTES, batchBytes } from '../../storage/footprint.ts';
-import { BATCH_ROWS, type Batch, type Stream, type Wait } from '../../storage/stream.ts';
+import { BatchGauge } from '../../storage/footprint.ts';
+import type { Batch, Stream, Wait } from '../../storage/stream.ts';
 import { instantiate } from './program.ts';
 
 /** Fewer rows go as they are. */
@@ -101,16 +101,19 @@ export function unpackRows(bytes: Buffer): Batch {
 export type PackedRows = Readonly<{ count: number; bytes: Buffer }>;
 export type PackedStream = Generator<PackedRows | Wait, void, void>;
 
-/** Small batches are packed together. */
+/** Small batches are packed together, and one of long rows in parts. */
 export function* packed(stream: Stream): PackedStream {
+  const gauge = new BatchGauge();
   let rows: Row[] = [];
   for (const item of stream) {
     if (item instanceof Promise) yield item;
     else {
-      for (const row of item) rows.push(row);
-      if (rows.length < BATCH_ROWS && batchBytes(rows) < BATCH_BYTES) continue;
-      yield { count: rows.length, bytes: packRows(rows) };
-      rows = [];
+      for (const row of item) {
+        rows.push(row);
+        if (!gauge.isFilledBy(row)) continue;
+        yield { count: rows.length, bytes: packRows(rows) };
+        rows = [];
+      }
     }
   }
   if (rows.length > 0) yield { count: rows.length, bytes: packRows(rows) };

@@ -1,10 +1,12 @@
 // What a subplan is asked to do at one site, whether the asker is on the same node or another.
+
 import { must } from '../../catalog/errors.ts';
 import type { StorageId } from '../../catalog/schema/placement.ts';
 import type { Row } from '../../catalog/types/type.ts';
+import { BatchGauge } from '../../storage/footprint.ts';
 import type { Store } from '../../storage/store/store.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
-import { BATCH_ROWS, type Stream, type Task, wait } from '../../storage/stream.ts';
+import { type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { ColumnId } from '../algebra/expression.ts';
 import { Misaddressed } from '../cluster/channel.ts';
 import { checkAddresses } from '../growth/store-images.ts';
@@ -46,15 +48,18 @@ export function outboxFor(
 }
 
 function* forEach(run: Runner, frame: Frame, { columns, rows }: NonNullable<Errand['each']>): Stream {
-  let out: Row[] = [];
+  const gauge = new BatchGauge();
+  const out: Row[] = [];
   for (const values of rows) {
     for (const [i, id] of columns.entries()) frame.outer[id] = values[i] ?? null;
     for (const item of run(frame)) {
       if (item instanceof Promise) yield item;
-      else for (const row of item) out.push([...row, values[columns.length] ?? null]);
-      if (out.length < BATCH_ROWS) continue;
-      yield out;
-      out = [];
+      else {
+        for (const row of item) {
+          out.push([...row, values[columns.length] ?? null]);
+          if (gauge.isFilledBy(row)) yield out.splice(0);
+        }
+      }
     }
     const pause = frame.control.pace();
     if (pause) yield pause;

@@ -1,5 +1,6 @@
 import { floatOrder } from '../../catalog/types/float.ts';
 import { orderOf } from '../../catalog/types/type.ts';
+import { LONG_ROW_BYTES } from '../../storage/footprint.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
@@ -9,6 +10,7 @@ import type { Code, Program } from './program.ts';
 import { positionsOf, rowComparator } from './row-order.ts';
 import { bindKept, keptForm } from './scaled.ts';
 import { MEASURED_ROWS, Sorter, type SortRules } from './sorter.ts';
+import { weightCode } from './weight-code.ts';
 
 /** A numeric's units sort as floats do, NaN included, but may be bigints. */
 const UNITS_ORDER = { ...floatOrder, identity: undefined };
@@ -39,10 +41,12 @@ export class SorterCode {
   add(): Code {
     const { program, sorter } = this;
     this.#forms = this.columns.map(({ id }) => keptForm(program, id));
+    const weight = weightCode(program, this.columns, (i) => this.#forms[i]?.code as Code);
+    const isDue = `++${sorter}.size % ${MEASURED_ROWS} === 0${weight ? ` || ${weight} > ${LONG_ROW_BYTES}` : ''}`;
     const isKept = this.sorting.keep === undefined ? '' : `!${sorter}.dropIfLate() && `;
     return `if (${this.#beatsCutoff()}) {
       ${this.#forms.map(({ code }, i) => `${this.#arrays[i]}.push(${code});`).join(' ')}
-      if (${isKept}++${sorter}.size % ${MEASURED_ROWS} === 0 && ${sorter}.isFull()) ${program.soon(`yield* ${sorter}.relieve();`)}
+      if (${isKept}(${isDue}) && ${sorter}.isFull()) ${program.soon(`yield* ${sorter}.relieve();`)}
     }`;
   }
 

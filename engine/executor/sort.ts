@@ -1,5 +1,5 @@
 import type { Row } from '../../catalog/types/type.ts';
-import { isFull } from '../../storage/footprint.ts';
+import { BatchGauge } from '../../storage/footprint.ts';
 import { type Batch, nextBatch, type Stream } from '../../storage/stream.ts';
 import type { Control } from './control.ts';
 import type { RowComparator } from './row-order.ts';
@@ -20,10 +20,12 @@ export function* mergeSorted(streams: readonly Stream[], compare: RowComparator,
       if (batch) heap.push({ source, batch, next: 0 });
     }
     heap.sort(before);
+    const gauge = new BatchGauge();
     let out: Row[] = [];
     for (let head = heap[0]; head; head = heap[0]) {
-      out.push(head.batch[head.next++] as Row);
-      if (isFull(out)) {
+      const row = head.batch[head.next++] as Row;
+      out.push(row);
+      if (gauge.isFilledBy(row)) {
         yield out;
         out = [];
         const pause = control.pace();

@@ -1,7 +1,7 @@
 // A sort holds its input as one array for each column, and makes each row only as it leaves. Rows that lay all over
 // the heap would cost a cache miss apiece, and the collector would have to move them all.
 import type { Row, Value } from '../../catalog/types/type.ts';
-import { valueBytes } from '../../storage/footprint.ts';
+import { BATCH_BYTES, LONG_ROW_BYTES, valueBytes } from '../../storage/footprint.ts';
 import { BATCH_ROWS, type Stream, type Task } from '../../storage/stream.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import type { Frame } from './frame.ts';
@@ -11,7 +11,7 @@ import { mergeSorted } from './sort.ts';
 import { SpillFile, type SpillRun } from './spill.ts';
 import { inSteps } from './steps.ts';
 
-/** How many runs on disk are merged at once. Each has one block in memory. */
+/** How many runs on disk are merged at once, or fewer if rows are long. Each has one block in memory. */
 const FAN_IN = 64;
 /** One row in so many is measured. */
 export const MEASURED_ROWS = 16;
@@ -37,6 +37,7 @@ export class Sorter {
   #lastKept = -1;
   #bytes = 0;
   #blockRows = BATCH_ROWS;
+  #widest = 0;
   #file: SpillFile | undefined;
   #runs: SpillRun[] = [];
 
@@ -56,11 +57,12 @@ export class Sorter {
     this.#budget = frame.env.settings.number('work_mem') * 1024;
   }
 
-  /** Call it after every MEASURED_ROWS rows, and then `relieve` if it says so. */
+  /** Call it after every MEASURED_ROWS rows and after any long one, and then `relieve` if it says so. */
   isFull(): boolean {
     let bytes = WORKING_BYTES;
     for (const column of this.columns) bytes += 8 + valueBytes(column[this.size - 1]);
-    this.#bytes += MEASURED_ROWS * bytes;
+    this.#bytes += bytes > LONG_ROW_BYTES ? bytes : MEASURED_ROWS * bytes;
+    this.#widest = Math.max(this.#widest, bytes);
     return this.#bytes > this.#budget || this.size >= Math.max(MIN_TOP_ROWS, 2 * (this.rules.keep ?? Infinity));
   }
 
@@ -96,10 +98,11 @@ export class Sorter {
   *sorted(): Stream {
     const last = this.#rows(yield* this.#wanted());
     const merged = (streams: Stream[]) => mergeSorted(streams, this.rules.compare, this.frame.control);
-    while (this.#runs.length > FAN_IN) {
+    const fanIn = Math.max(2, Math.min(FAN_IN, Math.floor(Math.max(this.#budget, 4 * BATCH_BYTES) / this.#widest)));
+    while (this.#runs.length > fanIn) {
       const longer: SpillRun[] = [];
       while (this.#runs.length > 0)
-        longer.push(yield* this.#written(merged(this.#runs.splice(0, FAN_IN).map((run) => run.read()))));
+        longer.push(yield* this.#written(merged(this.#runs.splice(0, fanIn).map((run) => run.read()))));
       this.#runs = longer;
     }
     yield* this.#runs.length === 0 ? last : merged([...this.#runs.map((run) => run.read()), last]);

@@ -1,7 +1,7 @@
 // Temporary files, for operators whose rows do not fit in `work_mem`.
 
 import type { Row } from '../../catalog/types/type.ts';
-import { isFull } from '../../storage/footprint.ts';
+import { BatchGauge, LONG_ROW_BYTES } from '../../storage/footprint.ts';
 import type { Disk, ScratchFile } from '../../storage/host.ts';
 import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
 import type { Control } from './control.ts';
@@ -57,16 +57,20 @@ export type Extent = Readonly<{ offset: number; length: number }>;
 export class SpillRun {
   readonly #extents: Extent[] = [];
   #buffer: Row[] = [];
+  readonly #gauge: BatchGauge;
   rows = 0;
 
   constructor(
     private readonly file: SpillFile,
-    private readonly bufferRows: number,
-  ) {}
+    bufferRows: number,
+  ) {
+    this.#gauge = new BatchGauge(bufferRows, bufferRows * LONG_ROW_BYTES);
+  }
 
   add(row: Row): void {
     this.rows++;
-    if (this.#buffer.push(row) >= this.bufferRows || isFull(this.#buffer)) this.flush();
+    this.#buffer.push(row);
+    if (this.#gauge.isFilledBy(row)) this.flush();
   }
 
   flush(): void {

@@ -41,7 +41,6 @@ class SpillingJoin {
   *run(left: Stream, right: Stream): Stream {
     try {
       yield* this.#join(left, right, 0);
-      if (this.#out.length > 0) yield this.#out;
     } finally {
       this.#file.close();
     }
@@ -176,12 +175,14 @@ class SpillingJoin {
       for (const row of rows)
         if (!matched.has(row) && this.#out.push(this.nulls[0].concat(row)) >= BATCH_ROWS) yield* this.#flush();
     }
+    yield* this.#flush();
     table.clear();
     matched.clear();
   }
 
+  /** Nothing waits for a later batch of input, since long rows would pile up. */
   *#flush(): Stream {
-    while (this.#out.length >= BATCH_ROWS) yield this.#out.splice(0, BATCH_ROWS);
+    while (this.#out.length > 0) yield this.#out.splice(0, BATCH_ROWS);
   }
 }
 

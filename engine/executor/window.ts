@@ -1,9 +1,11 @@
 // Window functions, a partition at a time over input that is already in order.
+
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { WindowBody } from '../../catalog/functions/windows.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { orderOf, type Row, type Value } from '../../catalog/types/type.ts';
-import { BATCH_ROWS, type Stream } from '../../storage/stream.ts';
+import { BatchGauge } from '../../storage/footprint.ts';
+import type { Stream } from '../../storage/stream.ts';
 import type { ColumnRef, Expr } from '../algebra/expression.ts';
 import { ascending, type PlanOf, passThrough } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
@@ -100,6 +102,7 @@ export function compileWindow(catalog: Catalog, plan: PlanOf<'window'>): Runner 
     const rules: FrameRules = { mode, exclude, compare, edges: edgeRules as [EdgeRule, EdgeRule] };
     const rows = new RowBuffer(frame);
     const out: Row[] = [];
+    const gauge = new BatchGauge();
     try {
       let first: Row | undefined;
       for (const item of input(frame)) {
@@ -109,12 +112,12 @@ export function compileWindow(catalog: Catalog, plan: PlanOf<'window'>): Runner 
         }
         for (const row of item) {
           if (first && comparePartitions && comparePartitions(first, row) !== 0)
-            yield* emitPartition(frame, rows, rules, factories, width, out);
+            yield* emitPartition(frame, rows, rules, factories, width, out, gauge);
           if (rows.length === 0) first = row;
-          rows.add(row);
+          rows.push(row);
         }
       }
-      yield* emitPartition(frame, rows, rules, factories, width, out);
+      yield* emitPartition(frame, rows, rules, factories, width, out, gauge);
       if (out.length > 0) yield out;
     } finally {
       rows.clear();
@@ -130,6 +133,7 @@ function* emitPartition(
   factories: readonly CallFactory[],
   width: number,
   out: Row[],
+  gauge: BatchGauge,
 ): Stream {
   const walk = new PartitionWalk(rows, rules);
   const calls = factories.map((make) => make(frame, rows, walk));
@@ -143,7 +147,8 @@ function* emitPartition(
       const pause = value === undefined || walk.position % 64 === 63 ? frame.control.pace() : undefined;
       if (pause) yield pause;
     }
-    if (out.push(row) === BATCH_ROWS) yield out.splice(0);
+    out.push(row);
+    if (gauge.isFilledBy(row)) yield out.splice(0);
   }
   rows.clear();
 }

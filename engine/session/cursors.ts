@@ -3,7 +3,8 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import type { Row } from '../../catalog/types/type.ts';
-import { BATCH_ROWS, type Stream, type Task } from '../../storage/stream.ts';
+import { BatchGauge } from '../../storage/footprint.ts';
+import type { Stream, Task } from '../../storage/stream.ts';
 import { Frame } from '../executor/frame.ts';
 import { Spool } from '../executor/row-buffer.ts';
 import { startWithCare } from '../partial/read.ts';
@@ -77,11 +78,12 @@ export class Cursor {
   }
 
   *rows({ first, count, step }: Span): Stream {
-    for (let done = 0; done < count; done += BATCH_ROWS) {
-      const length = Math.min(BATCH_ROWS, count - done);
-      yield Array.from({ length }, (_, i) =>
-        this.#spool.rows.at(first - 1 + (done + i) * step).slice(0, this.columns.length),
-      );
+    const gauge = new BatchGauge();
+    const out: Row[] = [];
+    for (let done = 0; done < count; done++) {
+      const row = this.#spool.rows.at(first - 1 + done * step).slice(0, this.columns.length);
+      out.push(row);
+      if (gauge.isFilledBy(row) || done === count - 1) yield out.splice(0);
     }
   }
 

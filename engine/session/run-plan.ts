@@ -1,6 +1,6 @@
 import { isTemporary } from '../../catalog/schema/names.ts';
 import type { Row } from '../../catalog/types/type.ts';
-import { BATCH_ROWS, inBatches, type Stream, type Task, wait } from '../../storage/stream.ts';
+import { inBatches, type Stream, type Task, wait } from '../../storage/stream.ts';
 import { somePlan } from '../algebra/walk.ts';
 import { Frame } from '../executor/frame.ts';
 import { RowBuffer } from '../executor/row-buffer.ts';
@@ -62,15 +62,19 @@ export function* runPlan(statement: Statement, given: QueryPlan, params: Row): T
     if (item instanceof Promise) yield item;
     else {
       count += item.length;
-      if (returned) for (const row of item) returned.add(row);
+      if (returned) for (const row of item) returned.push(row);
     }
   }
   if (statement.hasWorkAtEnd) yield* statement.finish();
   const tag = isCall ? bound.tag : `${bound.tag} ${count}`;
-  if (!returned || count < BATCH_ROWS) return { columns, rows: returned && inBatches(returned.batchFrom(0)), tag };
+  if (!returned || returned.isShort) return { columns, rows: returned && inBatches(returned.batchFrom(0)), tag };
   return { columns, rows: rowsOf(returned), tag, close: () => statement.close() };
 }
 
 function* rowsOf(buffer: RowBuffer): Stream {
-  for (let position = 0; position < buffer.length; position += BATCH_ROWS) yield buffer.batchFrom(position);
+  for (let position = 0; position < buffer.length; ) {
+    const batch = buffer.batchFrom(position);
+    position += batch.length;
+    yield batch;
+  }
 }

@@ -25,6 +25,8 @@ test.each([
   ['a scan', sumOf('TABLE t')],
   ['lookups', sumOf(`SELECT s FROM t WHERE id = ANY (ARRAY(SELECT generate_series(1, ${ROWS})))`)],
   ['a sort', sumOf('TABLE t ORDER BY id % 7')],
+  ['a join', sumOf('SELECT b.s FROM t a FULL JOIN t b ON a.id + 0 = b.id + 0')],
+  ['groups', sumOf('SELECT max(s) s FROM t GROUP BY id + 0')],
   ['a window', sumOf('SELECT s, count(*) OVER () FROM t')],
   ['a WITH query', `WITH kept AS MATERIALIZED (TABLE t) ${sumOf('TABLE kept')}`],
 ])('%s', async (_, sql) => {

@@ -64,7 +64,7 @@ export class GroupTable {
     this.links[2 * group + 1] = hash;
     this.heads[bucket] = ++this.size;
     // Checked after adding, since this group's keys have already been interned.
-    if ((this.size & 1023) === 0) this.interner.frozen = this.#bytes() > hashBudget(this.env);
+    if ((this.size & (this.size < 1024 ? 15 : 1023)) === 0) this.interner.frozen = this.#bytes() > hashBudget(this.env);
     return group;
   }
 

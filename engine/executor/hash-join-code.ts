@@ -1,5 +1,6 @@
 // The hash join that is fused into the loop over its left input. If its table outgrows `work_mem`, the plan is
 // compiled again with `spilling-join.ts` in its place.
+import { weightCode } from './weight-code.ts';
 import { isCoded } from '../../storage/columns/vector.ts';
 import type { Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
@@ -70,8 +71,9 @@ export function hashJoinCode(program: Program, join: PlanOf<'join'>, consume: Co
       column.scale = kept.scale;
       return `${column.array}.push(${kept.code});`;
     });
+    const weight = weightCode(program, outputOf(plan.right), (i) => `${right[i]?.array}[${table}.size]`);
     return `${code} if (${emitsLonelyRight || present}) {
-      ${names.map((name, i) => `${keyArrays[i]}.push(${name});`).join(' ')} ${pushes.join(' ')} ${table}.added();
+      ${names.map((name, i) => `${keyArrays[i]}.push(${name});`).join(' ')} ${pushes.join(' ')} ${table}.added(${weight ?? 0});
     }`;
   });
 

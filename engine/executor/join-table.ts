@@ -1,5 +1,5 @@
 import type { Sieve } from '../../storage/columns/select.ts';
-import { rowBytes } from '../../storage/footprint.ts';
+import { LONG_ROW_BYTES, rowBytes } from '../../storage/footprint.ts';
 import type { Pace } from '../../storage/store/read.ts';
 import type { Task } from '../../storage/stream.ts';
 import { Overflow } from './compile.ts';
@@ -32,11 +32,11 @@ export class JoinTable extends Interner {
     super();
   }
 
-  /** Call it after pushing each entry. */
-  added(): void {
-    if ((++this.size & 1023) !== 0) return;
+  /** Call it after pushing each entry. Long ones are all counted, and the others by a sample. */
+  added(weight: number): void {
+    if ((++this.size & 1023) !== 0 && weight <= LONG_ROW_BYTES) return;
     const sample = this.columns.map((column) => column[this.size - 1]);
-    this.bytes += 1024 * (rowBytes(sample) - 36 + 8 * this.keys.length);
+    this.bytes += weight > LONG_ROW_BYTES ? weight : 1024 * (rowBytes(sample) - 36 + 8 * this.keys.length);
     if (this.bytes > this.budget) throw new Overflow(this.join);
   }
 

@@ -1,6 +1,6 @@
 // The hash join that is fused into the loop over its left input. If its table outgrows `work_mem`, the plan is
 // compiled again with `spilling-join.ts` in its place.
-import { weightCode } from './weight-code.ts';
+
 import { isCoded } from '../../storage/columns/vector.ts';
 import type { Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
@@ -15,6 +15,7 @@ import type { Code, Program } from './program.ts';
 import { rangeCode } from './range-code.ts';
 import { bindKept, keptForm } from './scaled.ts';
 import { addSieve, sievableColumns } from './sieves.ts';
+import { weightCode } from './weight-code.ts';
 
 const MIRRORED = { inner: 'inner', full: 'full', left: 'right', semi: 'rightSemi', anti: 'rightAnti' } as const;
 

@@ -7,7 +7,7 @@ import { connect, cpuSeconds, startLab } from '../test/support/servers.mjs';
 import { copyInto } from './copy.mjs';
 import { alternate, median, timed } from './measure.mjs';
 
-const { ROWS = 1_000_000, SPLIT_ROWS = Math.ceil(0.3 * ROWS), STATEMENTS = 1000, ROUNDS = 5, DATA } = process.env;
+const { ROWS = 1_000_000, SPLIT_ROWS = Math.ceil(0.3 * ROWS), STATEMENTS = 500, ROUNDS = 5, DATA } = process.env;
 const FIRST_ROWS = 100_000;
 /** Loaded keys are multiples of this, and inserts fall anywhere among them. */
 const SPACING = 1_000_000;
@@ -61,6 +61,7 @@ try {
   };
   const table = {};
   for (const [name, statement] of Object.entries(statements)) {
+    await rest();
     // The first round warms the code.
     const rounds = await alternate(sizes, Number(ROUNDS) + 1, (rows) => measure(client, () => statement(rows)));
     for (const what of ['time', 'CPU']) {

@@ -13,6 +13,7 @@ import {
   PASSWORD,
   SKERRY,
   scratchFolder,
+  startLab,
   startServer,
 } from './support/servers.mjs';
 
@@ -74,4 +75,12 @@ test.runIf(has('script'))('a terminal gets logs as plain lines', async () => {
   terminal.stdout.on('data', (chunk) => (shown += chunk));
   await (await eventually(() => connect(port))).query(LOAD);
   await eventually(() => /^\[\d\d:\d\d:\d\d\] INFO.*: \[n1\] loading t: /m.test(shown));
+});
+
+test('a lab says so when a node ends that it did not end', async () => {
+  const logged = [];
+  const lab = await startLab({ args: ['--nodes=1'], onLog: (line) => logged.push(JSON.parse(line).msg) });
+  onTestFinished(() => lab.remove());
+  process.kill(lab.nodes[0].pid, 'SIGKILL');
+  await eventually(() => logged.includes('node n1 ended with SIGKILL'));
 });

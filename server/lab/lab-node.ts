@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
+import type { Host } from '../../engine/cluster/host.ts';
 import { UsageError } from '../cli/data-folder.ts';
 import type { Conditions, LinkShape } from './shaped-network.ts';
 
@@ -11,8 +12,10 @@ export class LabNode {
   isolated = false;
   paused = false;
   #child: ChildProcess | undefined;
+  #isEnding = false;
 
   constructor(
+    private readonly log: Host['log'],
     readonly name: string,
     readonly dir: string,
     /** With 0 the system chooses, and the node keeps that port from then on. */
@@ -40,7 +43,11 @@ export class LabNode {
     const child = fork(String(process.argv[1]), ['serve', ...flags], { env: { ...env, SKERRY_IN_LAB: '1' } });
     this.#child = child;
     this.isolated = this.paused = false;
+    this.#isEnding = false;
     child.on('error', () => {});
+    child.once('exit', (code, signal) => {
+      if (!this.#isEnding && code !== 0) this.log.error(`node ${this.name} ended with ${signal ?? `status ${code}`}`);
+    });
     return new Promise<void>((resolve, reject) => {
       child.on('message', ({ port, httpPort }: { port?: number; httpPort?: number }) => {
         if (port === undefined) return;
@@ -63,6 +70,7 @@ export class LabNode {
 
   async kill(): Promise<void> {
     this.signal('SIGKILL');
+    this.#isEnding = true;
     await once(this.#child as ChildProcess, 'exit');
   }
 
@@ -84,6 +92,7 @@ export class LabNode {
   async stop(): Promise<void> {
     const child = this.#child;
     if (!child || !this.isRunning) return;
+    this.#isEnding = true;
     const timer = setTimeout(() => child.kill('SIGKILL'), STOP_MS);
     child.kill('SIGCONT');
     child.kill('SIGTERM');

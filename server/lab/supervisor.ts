@@ -4,6 +4,7 @@ import path from 'node:path';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { Channel } from '../../engine/cluster/channel.ts';
 import { EmbeddedCoordinator } from '../../engine/cluster/embedded-coordinator.ts';
+import type { Host } from '../../engine/cluster/host.ts';
 import { DataFolder, UsageError } from '../cli/data-folder.ts';
 import { consoleLine, firstPassword, psqlCommand, untilAskedToStop } from '../cli/greeting.ts';
 import { realHost } from '../host/index.ts';
@@ -27,6 +28,7 @@ class Lab {
   readonly nodes: LabNode[] = [];
 
   constructor(
+    private readonly log: Host['log'],
     private readonly folder: DataFolder,
     private readonly first: Pick<LabOptions, 'port' | 'httpPort'>,
     private readonly env: NodeJS.ProcessEnv,
@@ -102,6 +104,7 @@ class Lab {
   #enrol(): LabNode {
     const name = `n${this.nodes.length + 1}`;
     const node = new LabNode(
+      this.log,
       name,
       path.join(this.folder.path, name),
       this.first.port && this.first.port + this.nodes.length,
@@ -128,7 +131,7 @@ export async function runLab(options: LabOptions): Promise<void> {
   const secret = folder.keepSecret('cluster-secret');
   const host = realHost(folder.path, 'lab', options.logLevel);
   const coordinator = options.etcd ? undefined : new EmbeddedCoordinator(host);
-  const lab = new Lab(folder, options, {
+  const lab = new Lab(host.log, folder, options, {
     ...process.env,
     SKERRY_LAB_FOLDER: folder.path,
     SKERRY_CLUSTER_SECRET: secret,

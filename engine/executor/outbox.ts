@@ -8,7 +8,7 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Distribution, NodeName } from '../../catalog/schema/placement.ts';
 import type { Row, TypeId, Value } from '../../catalog/types/type.ts';
 import { BATCH_BYTES, rowBytes } from '../../storage/footprint.ts';
-import { BATCH_ROWS, nextBatch, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Batch, nextBatch, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { ordersOf, router } from '../tables/keys.ts';
@@ -107,15 +107,19 @@ export class Outbox {
     return this.#advancing;
   }
 
+  #deal(batch: Batch): void {
+    for (const row of batch) {
+      const reader = this.#readerOf(row);
+      this.#filling[reader]?.push(row);
+      this.#filledBytes[reader] = (this.#filledBytes[reader] ?? 0) + rowBytes(row);
+    }
+  }
+
   *#step(): Task<void> {
     try {
       const batch = yield* nextBatch(this.#stream);
       if (this.#end) throw over();
-      for (const row of batch ?? []) {
-        const reader = this.#readerOf(row);
-        this.#filling[reader]?.push(row);
-        this.#filledBytes[reader] = (this.#filledBytes[reader] ?? 0) + rowBytes(row);
-      }
+      if (batch) this.#deal(batch);
       for (const [reader, rows] of this.#filling.entries()) {
         const hasRoom = rows.length < BATCH_ROWS / 2 && (this.#filledBytes[reader] ?? 0) < BATCH_BYTES / 2;
         if (rows.length === 0 || (batch && hasRoom)) continue;

@@ -15,7 +15,19 @@ type Wholes = Readonly<{ least: number; width: 1 | 2 | 4; bytes: Uint8Array; nul
 type Column = Wholes | Value[];
 type Packed = Batch | Readonly<{ count: number; columns: Column[] }>;
 
-const ARRAYS = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array };
+/** Making a typed array costs as much as filling one, so all batches use the same. */
+let scratch = scratchFor(2 * BATCH_ROWS);
+
+function scratchFor(rows: number) {
+  const buffer = new ArrayBuffer(4 * rows);
+  const distances = { 1: new Uint8Array(buffer), 2: new Uint16Array(buffer), 4: new Uint32Array(buffer) };
+  return { numbers: new Float64Array(rows), distances, bytes: Buffer.from(buffer) };
+}
+
+function roomFor(rows: number) {
+  if (rows > scratch.numbers.length) scratch = scratchFor(2 * rows);
+  return scratch;
+}
 
 /** An aggregate's state may have these two fields and more. */
 function isDecimal(value: unknown): value is Decimal {
@@ -25,39 +37,42 @@ function isDecimal(value: unknown): value is Decimal {
 }
 
 /** Undefined unless all are whole numbers, or all decimals of one scale, that lie close enough together. */
-function wholesOf(batch: Batch, position: number, numbers: Float64Array): Wholes | undefined {
+function wholesOf(batch: Batch, position: number): Wholes | undefined {
+  const count = batch.length;
+  const { numbers, distances, bytes } = roomFor(count);
   const nulls: number[] = [];
-  let [least, greatest] = [Infinity, -Infinity];
-  let scale: number | null | undefined;
-  for (let i = 0; i < batch.length; i++) {
+  let least = Infinity;
+  let greatest = -Infinity;
+  const first = batch.find((row) => row[position] !== null)?.[position];
+  const scale = first !== undefined && isDecimal(first) ? first.scale : null;
+  for (let i = 0; i < count; i++) {
     const value = (batch[i] as Row)[position];
     if (value === null) {
       nulls.push(i);
       continue;
     }
-    const isPlain = typeof value === 'number';
-    if (!isPlain && !isDecimal(value)) return undefined;
-    const number = (isPlain ? value : (value as Decimal).units) as number;
-    const own = isPlain ? null : (value as Decimal).scale;
-    if (scale === undefined) scale = own;
-    if (own !== scale || !Number.isSafeInteger(number) || Object.is(number, -0)) return undefined;
+    const number = scale === null ? value : isDecimal(value) && value.scale === scale && value.units;
+    if (typeof number !== 'number' || Math.floor(number) !== number || (number === 0 && 1 / number < 0))
+      return undefined;
     if (number < least) least = number;
     if (number > greatest) greatest = number;
     numbers[i] = number;
   }
   const span = greatest - least;
-  if (scale === undefined || span >= 2 ** 32) return undefined;
+  if (!Number.isSafeInteger(least) || !Number.isSafeInteger(greatest) || span >= 2 ** 32) return undefined;
   const width = span < 2 ** 8 ? 1 : span < 2 ** 16 ? 2 : 4;
-  const distances = new ARRAYS[width](batch.length);
-  for (let i = 0; i < distances.length; i++) distances[i] = (numbers[i] as number) - least;
-  return { least, width, bytes: Buffer.from(distances.buffer), nulls, scale };
+  const target = distances[width];
+  for (let i = 0; i < count; i++) target[i] = (numbers[i] as number) - least;
+  return { least, width, bytes: Buffer.from(bytes.subarray(0, count * width)), nulls, scale };
 }
 
 function valuesOf({ least, width, bytes, nulls, scale }: Wholes): Value[] {
-  // The copy aligns the bytes.
-  const distances = new ARRAYS[width](new Uint8Array(bytes).buffer);
-  const values: Value[] = Array(distances.length).fill(null);
-  for (let i = 0; i < values.length; i++) {
+  const count = bytes.length / width;
+  const room = roomFor(count);
+  room.bytes.set(bytes);
+  const distances = room.distances[width];
+  const values: Value[] = Array(count).fill(null);
+  for (let i = 0; i < count; i++) {
     const units = least + (distances[i] as number);
     values[i] = scale === null ? units : { units, scale };
   }
@@ -68,8 +83,7 @@ function valuesOf({ least, width, bytes, nulls, scale }: Wholes): Value[] {
 export function packRows(batch: Batch): Buffer {
   const [first = []] = batch;
   if (batch.length < MIN_ROWS || batch.some(({ length }) => length !== first.length)) return encode(batch);
-  const numbers = new Float64Array(batch.length);
-  const columns = first.map((_, i): Column => wholesOf(batch, i, numbers) ?? batch.map((row) => row[i] as Value));
+  const columns = first.map((_, i): Column => wholesOf(batch, i) ?? batch.map((row) => row[i] as Value));
   return encode({ count: batch.length, columns } satisfies Packed);
 }
 

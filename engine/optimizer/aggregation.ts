@@ -67,7 +67,7 @@ export function aggregateChoices(planner: Planner, logical: Aggregate, source: C
       continue;
     }
     // Each site meets only some of the groups, as in drawing with replacement.
-    const partials = sites.count * groups * -Math.expm1(-inputRows / sites.count / groups);
+    const partials = Math.max(groups, sites.count * groups * -Math.expm1(-inputRows / sites.count / groups));
     const partial = merges ? step({ step: 'partial' }, local.cheapest, partials, sites) : undefined;
     if (partial) here.push(step(finish, topology.collect(sites, partial), groups, HERE));
     const nodes = planner.distributes && !planner.repeats ? topology.idleNodes() : [];

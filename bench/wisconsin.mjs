@@ -15,7 +15,7 @@ try {
     await client.query('CALL skerry.await_placement()');
   }
   for (const [name, sql] of Object.entries(wisconsinQueries(ROWS))) {
-    const [one, two] = (await alternate(clients, 7, (client) => timed(() => client.query(sql)))).map(median);
+    const [one, two] = (await alternate(clients, 21, (client) => timed(() => client.query(sql)))).map(median);
     console.log(
       `${name.padEnd(28)} one node ${one.toFixed(1)} ms   two nodes ${two.toFixed(1)} ms   ${(one / two).toFixed(2)}x`,
     );

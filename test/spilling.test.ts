@@ -49,4 +49,14 @@ describe.runIf(hasPostgres())('past work_mem', () => {
     const [{ Plan }] = JSON.parse(await skerry.value(`EXPLAIN (ANALYZE, FORMAT JSON) ${sql}`));
     expect(spilledBy(Plan)).toBeGreaterThan(0);
   });
+
+  test('a join in memory whose one key has half of the rows is right, and can be stopped', async () => {
+    await skerry.query('RESET work_mem; SET enable_mergejoin = off; SET enable_nestloop = off');
+    const pairs = 'SELECT sum(a.id # b.id) FROM t a LEFT JOIN t b ON a.skewed = b.skewed AND a.id < b.id + 9';
+    const few = `${pairs} WHERE a.many % 100 = 0`;
+    expect(await skerry.value(few)).toBe(await postgres.value(few));
+    await skerry.query('SET statement_timeout = 100');
+    const endless = `${pairs} LEFT JOIN t c ON c.skewed = a.skewed AND c.id <> b.id`;
+    await expect(skerry.query(endless)).rejects.toMatchObject({ code: '57014' });
+  });
 });

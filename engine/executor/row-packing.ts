@@ -4,7 +4,7 @@ import type { Decimal } from '../../catalog/types/decimal.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { decode, encode } from '../../storage/codec.ts';
 import { BatchGauge } from '../../storage/footprint.ts';
-import type { Batch, Stream, Wait } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Batch, type Stream, type Wait } from '../../storage/stream.ts';
 import { instantiate } from './program.ts';
 
 /** Fewer rows go as they are. */

@@ -6,6 +6,7 @@ import { isTemporary } from '../../catalog/schema/names.ts';
 import { type Column, isPlainIndex, type Table } from '../../catalog/schema/objects.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { Stream, Task } from '../../storage/stream.ts';
+import { dictionaryRows } from '../executor/dictionary-scan.ts';
 import { Frame } from '../executor/frame.ts';
 import type { Executable } from '../session/prepared.ts';
 import { Progress } from '../session/progress.ts';
@@ -95,6 +96,9 @@ function* createFrom(
     dependsOn: stored?.dependsOn,
   };
   checkColumns(statement, shape);
+  // The query must not find the new table in the catalog.
+  for (const read of plan?.relations.map((oid) => statement.catalog.find(oid)) ?? [])
+    if (read?.kind === 'systemTable') yield* dictionaryRows(statement, read);
   const table = yield* storeNewTable(statement, shape);
   if (plan && statement.transaction.level === 'serializable') yield* declareReads(statement, plan.relations);
   const count =

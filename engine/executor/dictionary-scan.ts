@@ -4,7 +4,7 @@ import type { Env } from '../../catalog/env.ts';
 import { groupBy } from '../../catalog/group-by.ts';
 import { type Cell, type SystemRow, systemRows } from '../../catalog/schema/builtins.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import { type Column, columnAt } from '../../catalog/schema/objects.ts';
+import { type Column, columnAt, type SystemTable } from '../../catalog/schema/objects.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import { BATCH_ROWS, type Task, wait } from '../../storage/stream.ts';
 import { type Expr, someExpr } from '../algebra/expression.ts';
@@ -76,17 +76,23 @@ function lookupsIn(catalog: Catalog, { columns }: PlanOf<'scan'>, conjuncts: rea
   });
 }
 
+/** A statement keeps the rows that it first read. */
+export function* dictionaryRows(env: Env, table: SystemTable): Task<Rows> {
+  const tables = seen.get(env) ?? new Map<number, Rows>();
+  seen.set(env, tables);
+  const given = tables.get(table.oid) ?? (yield* wait(systemRows(table, env)));
+  const all: Rows = Array.isArray(given) ? given : [...given];
+  tables.set(table.oid, all);
+  return all;
+}
+
 export function compileDictionaryScan(catalog: Catalog, scan: PlanOf<'scan'>, conjuncts: readonly Expr[] = []): Runner {
   const table = catalog.get(scan.relation, 'systemTable');
   const columns = scan.columns.map(({ number }) => table.columns[number - 1]);
   const lookups = lookupsIn(catalog, scan, conjuncts);
 
   function* candidates(frame: Frame): Task<Rows> {
-    const tables = seen.get(frame.env) ?? new Map<number, Rows>();
-    seen.set(frame.env, tables);
-    const given = tables.get(table.oid) ?? (yield* wait(systemRows(table, frame.env)));
-    const all: Rows = Array.isArray(given) ? given : [...given];
-    tables.set(table.oid, all);
+    const all = yield* dictionaryRows(frame.env, table);
     let fewest = all;
     for (const { number, values } of lookups) {
       const index = fewest.length > FEW_ROWS && indexOn(all, columnAt(table, number));

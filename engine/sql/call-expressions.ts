@@ -102,7 +102,7 @@ function placeCall(scope: Scope, node: FuncCall, call: Expr): Expr {
     });
   const read = columnsIn(call);
   const depth = Math.max(0, ...level.setCalls.map(({ column, depth }) => (read.has(column.id) ? depth + 1 : 0)));
-  const known = level.setCalls.find(({ value }) => sameExpr(value, call) && scope.mayShare([call]));
+  const known = level.setCalls.find(({ value }) => sameExpr(value, call));
   const column = known?.column ?? binder.newColumn(call, name);
   if (!known) level.setCalls.push({ column, value: call, depth });
   return asValue(call, column);

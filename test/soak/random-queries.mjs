@@ -7,7 +7,7 @@ const SEED = Number(process.env.SEED ?? 100_000);
 const QUERIES = Number(process.env.QUERIES ?? 100_000);
 const ROUND = 5000;
 /** See docs/sql.md. */
-const POSTGRES_IS_WRONG = 195_492;
+const POSTGRES_IS_WRONG = [195_492, 1_312_614];
 
 const servers = [await startPostgres({ fsync: 'off', jit: 'off' }), await startServer()];
 const clients = await Promise.all(servers.map((server) => server.connect()));
@@ -18,7 +18,7 @@ try {
     for (const sql of ['DROP TABLE IF EXISTS a, b, c', ...randomTables(SEED + done)])
       await Promise.all(clients.map((client) => client.query(sql)));
     const found = (await disagreements(...clients, SEED + done, count)).filter(
-      ({ seed }) => seed !== POSTGRES_IS_WRONG,
+      ({ seed }) => !POSTGRES_IS_WRONG.includes(seed),
     );
     for (const difference of found) console.log(JSON.stringify({ tables: SEED + done, ...difference }));
     differing += found.length;

@@ -2,6 +2,7 @@
 
 import type { Env } from '../../catalog/env.ts';
 import { builtinCasts } from '../../catalog/functions/cast.ts';
+import { arrayNameOf } from '../../catalog/schema/array-names.ts';
 import { BOOTSTRAP_ROLE, BUILTIN_SCHEMAS, type SystemRow } from '../../catalog/schema/builtins.ts';
 import { ARRAY_OID_OFFSET } from '../../catalog/schema/definitions.ts';
 import { extensionNamed } from '../../catalog/schema/names.ts';
@@ -118,7 +119,13 @@ catalogRows('pg_type', (env) => [
     const typnamespace = extensionNamed(env, extension)?.schema;
     return typnamespace ? [{ ...builtinRow(type, env), typnamespace }] : [];
   }),
-  ...allHere(env, 'table', 'view', 'composite', 'enum', 'domain').flatMap((object) => userRows(object, env)),
+  ...allHere(env, 'table', 'view', 'composite', 'enum', 'domain').flatMap((object) => {
+    // An array's name may give way to another type's, so it does not follow from its element alone.
+    const typname = arrayNameOf(env.catalog, object);
+    return userRows(object, env).map((row) =>
+      row.typelem === object.oid && row.typname !== typname ? { ...row, typname } : row,
+    );
+  }),
 ]);
 
 catalogRows('pg_enum', (env) =>

@@ -1,6 +1,7 @@
 import type { TypeName } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { located, SqlError, SqlState } from '../../catalog/errors.ts';
+import { elementOfArrayNamed } from '../../catalog/schema/array-names.ts';
 import { BUILTIN_SCHEMAS } from '../../catalog/schema/builtins.ts';
 import {
   displayName,
@@ -26,8 +27,8 @@ export function findType(env: Env, { schema, name }: QualifiedName): SqlType | u
     if (builtin && parent === home) return builtin;
     const object = env.catalog.named('type', parent, name) ?? env.catalog.named('relation', parent, name);
     if (object?.name === name && object.kind !== 'sequence') return env.catalog.type(object.oid);
-    const element = name.startsWith('_') && env.catalog.named('type', parent, name.slice(1));
-    if (element) return arrayType(env.catalog.type(element.oid));
+    const element = elementOfArrayNamed(env.catalog, parent, name);
+    if (element) return arrayType(env.catalog.type(element));
   }
   return undefined;
 }

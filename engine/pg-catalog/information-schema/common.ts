@@ -3,6 +3,7 @@
 import type { Env } from '../../../catalog/env.ts';
 import { fn } from '../../../catalog/functions/function.ts';
 import { PRIVILEGES, type Privilege } from '../../../catalog/schema/access.ts';
+import { arrayNameOf } from '../../../catalog/schema/array-names.ts';
 import type { SystemRow } from '../../../catalog/schema/builtins.ts';
 import { ARRAY_OID_OFFSET } from '../../../catalog/schema/definitions.ts';
 import { definerOf } from '../../../catalog/schema/dependencies.ts';
@@ -43,7 +44,7 @@ export function typeName(env: Env, type: Oid): Pick<CatalogObject, 'parent' | 'n
   const object = builtinTypes().has(type) ? undefined : env.catalog.find(definerOf(type));
   if (!object)
     return { parent: extensionNamed(env, extensionOfType(type))?.schema ?? 11, name: env.catalog.type(type).name };
-  return { parent: object.parent, name: type >= ARRAY_OID_OFFSET ? `_${object.name}` : object.name };
+  return { parent: object.parent, name: type >= ARRAY_OID_OFFSET ? arrayNameOf(env.catalog, object) : object.name };
 }
 
 const BINARY_PRECISIONS: Readonly<Record<string, number>> = { int2: 16, int4: 32, int8: 64, float4: 24, float8: 53 };

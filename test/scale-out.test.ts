@@ -34,7 +34,7 @@ test('many nodes merge their partial results in two steps', { timeout: 120_000 }
   ];
   const { result } = await simulate({ seed: 1, nodes: 12 }, async (cluster) => {
     const client = await cluster.connect('n1');
-    await client.rows('SET enable_local_join = off');
+    await client.rows('SET enable_local_join = off; SET enable_repartition = off');
     const answers = [];
     for (const fragments of [24, 1]) {
       await client.rows('DROP TABLE IF EXISTS a, b, bprime');

@@ -113,25 +113,38 @@ function connectiveCode(program: Program, terms: readonly Code[], decisive: bool
   return `(${sawNull} = false, ${tests.join(' || ')} ? ${decisive} : ${sawNull} ? null : ${!decisive})`;
 }
 
+/** For a constant, or a parameter that may have been widened to the type that it is compared as. */
+function givenValue(catalog: Catalog, item: Expr): ((params: Row, env?: Env) => Value) | undefined {
+  if (item.kind === 'const') return () => item.value;
+  const source = item.kind === 'cast' && !item.explicit ? item.args[0] : item;
+  if (source.kind !== 'param') return undefined;
+  const convert = item.kind === 'cast' ? castFunction(catalog, item) : undefined;
+  return (params, env) => {
+    const value = params[source.index] ?? null;
+    return convert && value !== null ? convert(value, must(env)) : value;
+  };
+}
+
 function inCode(program: Program, value: Expr, list: readonly Expr[]): Code {
   const name = program.variable();
   const assign = `${name} = ${expressionCode(program, value)}`;
-  if (list.length <= SHORT_LIST || !list.every(({ kind }) => kind === 'const' || kind === 'param')) {
+  const members = list.length > SHORT_LIST ? list.map((item) => givenValue(program.catalog, item)) : undefined;
+  if (!members?.every((member) => member !== undefined)) {
     const tests = list.map((item) =>
       strictly(program, [item], (other) => comparisonCode(program, value.type, '=', name, other)),
     );
     return `((${assign}) === null ? null : ${connectiveCode(program, tests, true)})`;
   }
   const { identity } = orderOf(program.catalog.type(value.type));
-  const toSet = (params: Row) =>
+  const toSet = (params: Row, env?: Env) =>
     new Set(
-      list.map((item) => {
-        const member = (item.kind === 'const' ? item.value : item.kind === 'param' ? params[item.index] : null) ?? null;
+      members.map((read) => {
+        const member = read(params, env);
         return identity && member !== null ? identity(member) : member;
       }),
     );
-  const set = list.some(({ kind }) => kind === 'param')
-    ? program.hoist(`${program.ref(toSet)}(frame.params)`)
+  const set = list.some(({ kind }) => kind !== 'const')
+    ? program.hoist(`${program.ref(toSet)}(frame.params, env)`)
     : program.ref(toSet([]));
   return `((${assign}) === null ? null : ${set}.has(${program.identity(value.type, name)}) || (${set}.has(null) ? null : false))`;
 }

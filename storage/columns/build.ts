@@ -12,8 +12,8 @@ import { encodeVector } from './vector-codec.ts';
 
 /** The first chunk is small, and tells how wide the rows are. */
 const [FIRST_CHUNK_ROWS, CHUNK_ROWS] = [8, 512];
-/** A segment of wide rows is cut short, so that building one takes bounded memory. */
-const MAX_SEGMENT_BYTES = 32 * 2 ** 20;
+/** A segment of wide rows is cut short, since building one takes a few times this much memory. */
+const MAX_SEGMENT_BYTES = 8 * 2 ** 20;
 /** Patching costs scans more than this share of changed rows is worth. */
 const REBUILD_SHARE = 1 / 256;
 

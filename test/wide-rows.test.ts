@@ -48,6 +48,7 @@ test('a statement that keeps them all fails alone', async () => {
 test('they are moved and given a column copy', async () => {
   await client.query("ALTER TABLE t SET (fragments = 2, layout = 'columns')");
   await client.query('CALL skerry.await_placement()');
+  expect(Number(await client.value('SELECT count(*) FROM skerry.column_copies'))).toBeGreaterThan(0);
   expect(peakMegabytes(server.pid)).toBeLessThan(900);
 });
 

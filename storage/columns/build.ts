@@ -1,6 +1,6 @@
 // Makes segments from the base, a little at a time, while the base goes on changing.
 import type { Row, Value } from '../../catalog/types/type.ts';
-import { BATCH_BYTES } from '../footprint.ts';
+import { BATCH_BYTES, LONG_ROW_BYTES } from '../footprint.ts';
 import { fewerRows, type Pace } from '../store/read.ts';
 import type { Store } from '../store/store.ts';
 import type { Key, KeyRange } from '../store/tree.ts';
@@ -16,6 +16,9 @@ const [FIRST_CHUNK_ROWS, CHUNK_ROWS] = [8, 512];
 const MAX_SEGMENT_BYTES = 8 * 2 ** 20;
 /** Patching costs scans more than this share of changed rows is worth. */
 const REBUILD_SHARE = 1 / 256;
+
+/** A segment of long rows ends sooner still, since a scan holds a whole column of it twice over. */
+const mostBytes = (rows: number): number => Math.min(MAX_SEGMENT_BYTES, BATCH_BYTES + rows * LONG_ROW_BYTES);
 
 /** The first range that should be made into segments: a much changed one, or a gap of at least `minRows`. */
 export function nextRangeToBuild({ base }: Trees, tree: string, minRows: number): KeyRange | undefined {
@@ -49,7 +52,7 @@ export function* buildSegment(store: Store, tree: string, range: KeyRange, pace:
     const [keys, widths] = columns as [Key[], number[]];
     let high = range.low;
     let [bytes, size] = [0, FIRST_CHUNK_ROWS];
-    for (let more = true; more && keys.length < MAX_VECTOR_ROWS && bytes < MAX_SEGMENT_BYTES; ) {
+    for (let more = true; more && keys.length < MAX_VECTOR_ROWS && bytes < mostBytes(keys.length); ) {
       const rest = { ...range, low: high };
       const last = table.keyAt(rest, size - 1, false);
       const chunk = table.readColumns({ ...rest, high: last ?? range.high });

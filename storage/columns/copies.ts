@@ -74,7 +74,7 @@ export class ColumnCopies {
     return segments[low];
   }
 
-  vector({ header: { id } }: Segment, position: number): Vector {
+  vector({ header: { id, rows } }: Segment, position: number): Vector {
     const name = `${this.#name}:${id}:${position}`;
     let vector = cache.get(name);
     if (!vector) {
@@ -82,7 +82,8 @@ export class ColumnCopies {
         'SELECT bytes FROM skerry_vectors WHERE segment = ? AND position = ?',
       );
       vector = decodeVector(read.pluck().get(id, position) as Buffer);
-      cache.set(name, vector);
+      // Long values cost little to read again, and would soon take the whole cache.
+      if (bytesOf(vector) <= rows * LONG_ROW_BYTES) cache.set(name, vector);
     }
     return vector;
   }

@@ -73,7 +73,7 @@ for (const [i, [claim, name, sound, unsound]] of MUTANTS.entries()) {
   const { stderr } = spawnSync(process.execPath, ['test/soak/partial.mjs'], {
     cwd: copy,
     encoding: 'utf8',
-    env: { ...process.env, TRIALS: process.env.TRIALS ?? '5000' },
+    env: { ...process.env, TRIALS: process.env.TRIALS ?? '50000' },
   });
   const caught = /seed \d+, trial \d+: (an? \w+ row is not|a weaker|fewer).*/.exec(stderr)?.[0];
   console.log(`${i}. ${claim}: ${caught ?? `NOT CAUGHT ${/seed \d+, trial.*/.exec(stderr)?.[0] ?? ''}`}`);

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { SqlError, SqlState } from './errors.ts';
 
 export interface SettingDefinition {
@@ -77,6 +78,7 @@ function canonicalValue(definition: SettingDefinition, text: string, current: st
 /** An immutable set of values, so that a rollback is an assignment. Names are in lower case. */
 export class Settings {
   #fingerprint: string | undefined;
+  #packed: string | undefined;
 
   /** `changed` holds only what differs from the built-in defaults, and is plain data. */
   constructor(readonly changed: Readonly<Record<string, string>> = {}) {}
@@ -150,7 +152,21 @@ export class Settings {
     );
     return this.#fingerprint;
   }
+
+  /** For another node. They go with every call and seldom change, so both ends keep the work of converting them. */
+  get packed(): string {
+    this.#packed ??= JSON.stringify(this.changed);
+    return this.#packed;
+  }
 }
+
+const unpacked = new LRUCache<string, Settings>({
+  maxSize: 1 << 20,
+  sizeCalculation: (_, packed) => packed.length,
+  memoMethod: (packed) => new Settings(JSON.parse(packed)),
+});
+
+export const unpackSettings = (packed: string): Settings => unpacked.memo(packed);
 
 function unknownSetting(name: string): SqlError {
   return new SqlError(SqlState.undefinedObject, `unrecognized configuration parameter "${name}"`);

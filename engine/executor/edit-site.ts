@@ -4,7 +4,7 @@ import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { ROW_ID } from '../../catalog/schema/placement.ts';
-import { Settings } from '../../catalog/settings.ts';
+import { unpackSettings } from '../../catalog/settings.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { checkStorable } from '../../storage/footprint.ts';
 import { RowLock } from '../../storage/store/lock-modes.ts';
@@ -47,7 +47,7 @@ export interface Edit {
   readonly key: Key;
   readonly params: Row;
   readonly env: readonly [database: number, user: number, transactionTime: number, statementTime: number];
-  readonly settings: Settings['changed'];
+  readonly settings: string;
 }
 
 /** `values` are beside the recipe's `sets`. `isValid` is known only to a request that may not wait. */
@@ -73,7 +73,7 @@ const recipesById = () => new LRUCache<string, Compiled>({ max: 2000 });
 
 function frameOver({ catalog }: Compiled, edit: Edit, columns: readonly ColumnId[], row: Row): Frame {
   const [database, user, transactionTime, statementTime] = edit.env;
-  const env: Env = { catalog, database, user, transactionTime, statementTime, settings: new Settings(edit.settings) };
+  const env: Env = { catalog, database, user, transactionTime, statementTime, settings: unpackSettings(edit.settings) };
   const outer: Record<number, Value> = {};
   for (let i = 0; i < columns.length; i++) outer[columns[i] as ColumnId] = row[i] ?? null;
   return { env, params: edit.params, outer } as Frame;

@@ -130,7 +130,7 @@ export function compileEdit(catalog: Catalog, plan: Modify): Runner {
         key,
         params,
         env: [database, user, transactionTime, statementTime] as const,
-        settings: statement.settings.changed,
+        settings: statement.settings.packed,
       },
     });
     const count = () => {

@@ -7,7 +7,7 @@ import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { CatalogChange } from '../../catalog/schema/catalog.ts';
 import type { Fragment, NodeName, StorageId, StoreId } from '../../catalog/schema/placement.ts';
-import { defineSetting, Settings } from '../../catalog/settings.ts';
+import { defineSetting, unpackSettings } from '../../catalog/settings.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { ReadView } from '../../storage/store/tree.ts';
 import { BATCH_ROWS, runTask, type Stream, type Task, wait } from '../../storage/stream.ts';
@@ -46,7 +46,7 @@ const bytesIn = (batches: readonly Buffer[]): number => batches.reduce((sum, { l
 /** All that another node needs to know of a statement. */
 interface Origin {
   readonly env: Omit<Env, 'catalog' | 'settings'>;
-  readonly settings: Settings['changed'];
+  readonly settings: string;
   readonly catalogVersion: number;
   readonly catalogChanges: readonly CatalogChange[];
   /** The transaction has written to these, so a read that cannot find those writes must fail. */
@@ -64,7 +64,7 @@ function originOf(frame: Frame): Origin {
   const { database, user, transactionTime, statementTime, transaction, settings, catalog } = frame.statement;
   return {
     env: { database, user, transactionTime, statementTime },
-    settings: settings.changed,
+    settings: settings.packed,
     catalogVersion: catalog.version,
     // A plan names storage and not tables, so only types and functions are looked up there.
     catalogChanges: transaction.catalogChanges.filter(([, object]) => object?.kind !== 'table'),
@@ -201,7 +201,7 @@ function* openCursor(node: Node, request: OpenRequest, visitor: Visitor, cursor:
     const run = visitor.plans.get(planId);
     if (!run) return null;
     if (fragment) yield* admitRead(node, { store: fragment.store, view, joined: joined.includes(fragment.store) });
-    const env = { ...origin.env, catalog, settings: new Settings(origin.settings), visiting: origin };
+    const env = { ...origin.env, catalog, settings: unpackSettings(origin.settings), visiting: origin };
     const frame = new Frame(node, env, view, cursor.control, request.params, request.outer, fragment, errand);
     if (errand.exchange) cursor.replyRows = REPLY.rows;
     cursor.stream = runErrandPacked(run, frame, errand);

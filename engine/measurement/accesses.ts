@@ -1,5 +1,6 @@
 // What each fragment of a table or index is asked for, and by which node's clients.
 import { type Fragment, fragmentNumber, type NodeName, type StorageId } from '../../catalog/schema/placement.ts';
+import { unpackSettings } from '../../catalog/settings.ts';
 import type { Examined, Key } from '../../storage/store/tree.ts';
 import { onlyLocks, type TreeWrite } from '../../storage/store/write.ts';
 import type { Wait } from '../../storage/stream.ts';
@@ -94,7 +95,7 @@ export function countLookUp(frame: Frame, storage: StorageId, keys: readonly Key
 
 /** An update or delete by key looks its row up at the store, with no frame. */
 export function countEdit(node: Node, transaction: string, storage: StorageId, edit: Edit): void {
-  if (!isMeasured({ settings: { changed: edit.settings } })) return;
+  if (!isMeasured({ settings: unpackSettings(edit.settings) })) return;
   const origin = node.lease ? originOf(transaction) : node.name;
   const counts = node.service(Accesses).countsOf(storage, edit.number ?? edit.fragment, origin);
   counts.lookups++;

@@ -9,5 +9,5 @@ defineSetting({
   description: 'Whether statements count towards the statistics tables and the advice.',
 });
 
-export const isMeasured = ({ settings }: { settings: Pick<Settings, 'changed'> }): boolean =>
+export const isMeasured = ({ settings }: { settings: Settings }): boolean =>
   settings.changed['skerry.measure'] !== 'off';

@@ -84,7 +84,7 @@ const known = new WeakMap<QueryPlan, OneHop | null>();
 /** For a client's own statement in a cluster, under READ COMMITTED. */
 export function* runInCluster(statement: Statement, given: QueryPlan, params: Row): Task<Result> {
   // With partial results on, it first runs as if they were off, unless something is known to be down.
-  let mayLack = given.needsCare && !(statement.snapshot.isRecent && isEveryNodeUp(statement.node));
+  let mayLack = given.needsCare && !isEveryNodeUp(statement.node);
   for (let plan = given; ; plan = plan.fittedTo(statement)) {
     if (!known.has(plan)) known.set(plan, oneHopOf(statement, plan));
     // Other nodes know nothing of the transaction's own definitions.
@@ -93,8 +93,8 @@ export function* runInCluster(statement: Statement, given: QueryPlan, params: Ro
     statement.hop = hop;
     try {
       const result = yield* runPlan(statement, plan, params);
-      if (!hop?.table || plan.writes || !statement.snapshot.isRecent) return result;
-      // The address may prove wrong, and that must show while the statement can still go elsewhere.
+      if (!hop?.table || plan.writes || !(statement.snapshot.isRecent || plan.needsCare)) return result;
+      // The address may prove wrong or the store lost, and that must show while the statement can still start again.
       const rows = must(result.rows);
       statement.onClose(() => rows.return());
       return { ...result, rows: resumed(yield* nextBatch(rows), rows) };

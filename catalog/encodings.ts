@@ -1,7 +1,8 @@
 // The encodings that a client or a COPY file may use. Stored text is always UTF-8.
+import { isUtf8 } from 'node:buffer';
 import iconv from 'iconv-lite';
+import type { Env } from './env.ts';
 import { SqlError, SqlState } from './errors.ts';
-import { decodeUtf8 } from './types/text.ts';
 
 /** In the order of PostgreSQL's numbers for them. After a colon is the converter's name, where it differs. */
 const ALL =
@@ -36,6 +37,13 @@ export interface Encoding {
   readonly encode?: (text: string) => Buffer;
 }
 
+export function decodeUtf8(bytes: Buffer): string {
+  if (!isUtf8(bytes) || bytes.includes(0)) {
+    throw new SqlError(SqlState.characterNotInRepertoire, 'invalid byte sequence for encoding "UTF8"');
+  }
+  return bytes.toString();
+}
+
 export const UTF8: Encoding = { name: 'UTF8', decode: decodeUtf8 };
 
 const LATIN1 = {
@@ -67,3 +75,10 @@ export function findEncoding(name: string | undefined): Encoding | undefined {
     },
   };
 }
+
+const clientEncoding = ({ settings }: Env): Encoding =>
+  findEncoding(settings.changed.client_encoding ?? 'UTF8') ?? UTF8;
+
+/** Text inside a value's binary form is in the client's encoding too. */
+export const clientText = (bytes: Buffer, env: Env): string => clientEncoding(env).decode(bytes);
+export const clientBytes = (text: string, env: Env): Buffer => clientEncoding(env).encode?.(text) ?? Buffer.from(text);

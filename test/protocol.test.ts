@@ -129,6 +129,15 @@ describe('one node', () => {
     expect((await once(socket, 'data'))[0].toString('latin1')).toContain('\xe9233');
   });
 
+  test("so does text inside a value's binary form", async () => {
+    const latin = await server.connect();
+    await latin.query("SET client_encoding = 'latin1'");
+    expect(await latin.value("SELECT encode(jsonb_send(to_jsonb(chr(233))), 'hex')")).toBe('0122e922');
+    const array = Buffer.from('000000010000000000000019000000010000000100000001e9', 'hex');
+    expect(await latin.value('SELECT ascii(($1::text[])[1])', [array])).toBe('233');
+    expect(await latin.rows('SELECT ROW(chr(8364))::record *= ROW(chr(8364))::record')).toEqual([['t']]);
+  });
+
   test('DISCARD ALL leaves a session as new', async () => {
     const used = await server.connect();
     await used.query(`SET work_mem = '1MB'; CREATE TEMP TABLE scratch (); PREPARE p AS SELECT 1; LISTEN news;

@@ -1,11 +1,12 @@
 // The manual's "Binary String Functions".
 
 import { createHash } from 'node:crypto';
+import { decodeUtf8 } from '../encodings.ts';
 import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { joinBytes } from '../memory.ts';
 import { bytea, decodeEscapes, decodeHex, encodeEscapes } from '../types/bytea.ts';
 import { int4, int8 } from '../types/integer.ts';
-import { decodeUtf8, name, text } from '../types/text.ts';
+import { name, text } from '../types/text.ts';
 import { defineComparisons, fn, operator, STABLE } from './function.ts';
 import { defineSequenceFunctions } from './slicing.ts';
 import { TRIMS, trim } from './strings.ts';

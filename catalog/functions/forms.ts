@@ -5,6 +5,7 @@ import { must, SqlError, SqlState } from '../errors.ts';
 import { arrayOf, EMPTY_ARRAY, type SqlArray } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
 import { addExact } from '../types/exact.ts';
+import { imageOf } from '../types/image.ts';
 import { any } from '../types/pseudo.ts';
 import { compositeOf, fieldsOf, type RecordField, record, type SqlRecord } from '../types/record.ts';
 import type { Datum, Row, Value } from '../types/type.ts';
@@ -138,11 +139,10 @@ function compareImages(a: SqlRecord, b: SqlRecord, env: Env): number {
   for (const [i, { type, value }] of left.slice(0, right.length).entries()) {
     const other = must(right[i]);
     if (other.type.oid !== type.oid) throw unlike('column types');
-    const image = (of: Datum) => type.binary?.write(of, env) ?? Buffer.from(type.format(of, env));
     const order =
       value === null || other.value === null
         ? Number(value === null) - Number(other.value === null)
-        : Buffer.compare(image(value), image(other.value));
+        : Buffer.compare(imageOf(type, value, env), imageOf(type, other.value, env));
     if (order !== 0) return order;
   }
   if (left.length !== right.length) throw unlike('numbers of columns');

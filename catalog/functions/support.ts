@@ -4,6 +4,7 @@ import type { Env } from '../env.ts';
 import { must } from '../errors.ts';
 import { bytea } from '../types/bytea.ts';
 import { addExact } from '../types/exact.ts';
+import { imageOf } from '../types/image.ts';
 import { checkInt8, int4, int8 } from '../types/integer.ts';
 import { any } from '../types/pseudo.ts';
 import { stringType } from '../types/text.ts';
@@ -67,7 +68,7 @@ defineFunction({
   implement:
     ({ args: [type] }) =>
     (value: Datum, env: Env) => {
-      const { byteLength, binary, format } = must(type);
-      return byteLength > 0 ? byteLength : 4 + Buffer.byteLength(binary?.write(value, env) ?? format(value, env));
+      const { byteLength } = must(type);
+      return byteLength > 0 ? byteLength : 4 + imageOf(must(type), value, env).length;
     },
 });

@@ -1,6 +1,8 @@
 // What the text forms of tsvector and tsquery share.
+
+import { clientText } from '../encodings.ts';
+import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
-import { decodeUtf8 } from '../types/text.ts';
 
 export const MAX_POSITION = 16_383;
 const MAX_LEXEME_BYTES = 2046;
@@ -54,7 +56,10 @@ export class Cursor {
 export class ByteCursor {
   #at = 0;
 
-  constructor(private readonly bytes: Buffer) {}
+  constructor(
+    private readonly bytes: Buffer,
+    private readonly env: Env,
+  ) {}
 
   invalid(): SqlError {
     return new SqlError(SqlState.invalidBinaryRepresentation, 'invalid external text search value');
@@ -69,7 +74,7 @@ export class ByteCursor {
   word(): string {
     const end = this.bytes.indexOf(0, this.#at);
     if (end <= this.#at) throw this.invalid();
-    const word = decodeUtf8(this.bytes.subarray(this.#at, end));
+    const word = clientText(this.bytes.subarray(this.#at, end), this.env);
     this.#at = end + 1;
     return word;
   }

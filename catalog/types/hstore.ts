@@ -1,8 +1,9 @@
+import { clientBytes, clientText } from '../encodings.ts';
+import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { type Entry, entriesOf, JSON_NULL, type JsonObject, objectOf } from '../json/value.ts';
 import { BinaryReader, int32Bytes, lengthPrefixed } from './container-binary.ts';
 import { compareJson, jsonKey } from './json.ts';
-import { decodeUtf8 } from './text.ts';
 import { defineType } from './type.ts';
 
 export type Pair = Entry<string | null>;
@@ -55,24 +56,24 @@ function parse(text: string): Hstore {
 
 const quote = (text: string | null) => (text === null ? 'NULL' : `"${text.replace(/["\\]/g, '\\$&')}"`);
 
-function read(bytes: Buffer): Hstore {
+function read(bytes: Buffer, env: Env): Hstore {
   const reader = new BinaryReader(bytes);
   const pairs: Pair[] = [];
   for (let count = reader.int32(); count > 0; count--) {
     const [key, value] = [reader.member(), reader.member()];
     if (!key) throw nullKey();
-    pairs.push([decodeUtf8(key), value && decodeUtf8(value)]);
+    pairs.push([clientText(key, env), value && clientText(value, env)]);
   }
   reader.end();
   return hstoreOf(pairs);
 }
 
-const write = (value: Hstore): Buffer =>
+const write = (value: Hstore, env: Env): Buffer =>
   Buffer.concat([
     int32Bytes(value.keys.length),
     ...pairsOf(value)
       .flat()
-      .flatMap((text) => lengthPrefixed(text === null ? null : Buffer.from(text))),
+      .flatMap((text) => lengthPrefixed(text === null ? null : clientBytes(text, env))),
   ]);
 
 export const hstore = defineType<Hstore>({

@@ -1,10 +1,12 @@
+import { clientBytes, clientText } from '../encodings.ts';
+import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { checkJson, parseJson } from '../json/reader.ts';
 import { formatJson, isArray, isNumber, isObject, type Json, type JsonKind, kindOf } from '../json/value.ts';
 import { compareDecimal, type Decimal } from './decimal.ts';
 import { integerKey, textKey } from './key.ts';
 import { numeric } from './numeric.ts';
-import { compareText, decodeUtf8, stringType } from './text.ts';
+import { compareText, stringType } from './text.ts';
 import { defineType, orderOf } from './type.ts';
 
 export { toJsonb } from '../json/value.ts';
@@ -18,7 +20,7 @@ export const json = defineType<string>({
   displayName: 'json',
   category: 'U',
   parse: checkJson,
-  binary: { ...stringType.binary, read: (bytes) => checkJson(decodeUtf8(bytes)) },
+  binary: { ...stringType.binary, read: (bytes, env) => checkJson(clientText(bytes, env)) },
 });
 
 const RANKS: Record<JsonKind, number> = { null: 1, string: 2, number: 3, boolean: 4, array: 5, object: 6 };
@@ -53,11 +55,11 @@ export function jsonKey(value: Json, whole = false): string {
 /** The binary form of jsonb and jsonpath: a version number, and then the text. */
 export function versionedText<T>(parse: (text: string) => T, format: (value: T) => string) {
   return {
-    read(bytes: Buffer): T {
-      if (bytes[0] === 1) return parse(decodeUtf8(bytes.subarray(1)));
+    read(bytes: Buffer, env: Env): T {
+      if (bytes[0] === 1) return parse(clientText(bytes.subarray(1), env));
       throw new SqlError(SqlState.invalidBinaryRepresentation, `unsupported jsonb version number ${bytes[0]}`);
     },
-    write: (value: T) => Buffer.from(`\x01${format(value)}`),
+    write: (value: T, env: Env) => clientBytes(`\x01${format(value)}`, env),
   };
 }
 

@@ -1,4 +1,4 @@
-import { isUtf8 } from 'node:buffer';
+import { clientBytes, clientText } from '../encodings.ts';
 import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { textKey } from './key.ts';
 import { defineType, type Ordering, type TypeModifier } from './type.ts';
@@ -14,13 +14,6 @@ export function compareText(a: string, b: string): number {
     return x >= 0xd800 && y >= 0xd800 ? (x < 0xe000 ? x + 0x2800 : x) - (y < 0xe000 ? y + 0x2800 : y) : x - y;
   }
   return a.length - b.length;
-}
-
-export function decodeUtf8(bytes: Buffer): string {
-  if (!isUtf8(bytes) || bytes.includes(0)) {
-    throw new SqlError(SqlState.characterNotInRepertoire, 'invalid byte sequence for encoding "UTF8"');
-  }
-  return bytes.toString();
 }
 
 const SURROGATE = /[\ud800-\udfff]/;
@@ -84,7 +77,7 @@ export const stringType = {
   storage: 'text',
   parse: (value: string) => value,
   format: (value: string) => value,
-  binary: { read: decodeUtf8, write: (value: string) => Buffer.from(value) },
+  binary: { read: clientText, write: clientBytes },
 } as const;
 
 export const text = defineType<string>({
@@ -129,6 +122,6 @@ export const name = defineType<string>({
   displayName: 'name',
   byteLength: 64,
   parse: (value) => truncateName(value),
-  binary: { read: (bytes) => truncateName(decodeUtf8(bytes)), write: (value) => Buffer.from(value) },
+  binary: { read: (bytes, env) => truncateName(clientText(bytes, env)), write: clientBytes },
   order: textOrder,
 });

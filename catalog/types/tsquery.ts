@@ -1,3 +1,5 @@
+import { clientBytes } from '../encodings.ts';
+import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { ByteCursor, bigEndian, Cursor, MAX_POSITION, quoteLexeme, WEIGHT_LETTERS } from '../search/syntax.ts';
 import { integerKey, textKey } from './key.ts';
@@ -138,8 +140,8 @@ function readNode(cursor: ByteCursor, depth: number): QueryNode {
   return joinNodes(op, readNode(cursor, depth + 1), right, distance);
 }
 
-function nodeBytes(node: QueryNode): Buffer[] {
-  if (node.op === 'term') return [Buffer.of(1, node.weights, Number(node.prefix)), Buffer.from(`${node.word}\0`)];
+function nodeBytes(node: QueryNode, env: Env): Buffer[] {
+  if (node.op === 'term') return [Buffer.of(1, node.weights, Number(node.prefix)), clientBytes(`${node.word}\0`, env)];
   return [Buffer.of(2, OPERATOR_CODES.indexOf(node.op)), ...(node.op === '<' ? [bigEndian(node.distance, 2)] : [])];
 }
 
@@ -154,11 +156,12 @@ export const tsquery = defineType<TsQuery>({
   parse: (text) => parseQuery(text),
   format: ({ root }) => (root ? formatNode(root) : ''),
   binary: {
-    read(bytes) {
-      const cursor = new ByteCursor(bytes);
+    read(bytes, env) {
+      const cursor = new ByteCursor(bytes, env);
       return { root: cursor.number(4) === 0 ? null : readNode(cursor, 0) };
     },
-    write: ({ root }) => Buffer.concat([bigEndian(nodesOf(root).length, 4), ...nodesOf(root).flatMap(nodeBytes)]),
+    write: ({ root }, env) =>
+      Buffer.concat([bigEndian(nodesOf(root).length, 4), ...nodesOf(root).flatMap((node) => nodeBytes(node, env))]),
   },
   order: { compare: (a, b) => compareNative(key(a), key(b)), key, identity: key },
 });

@@ -1,3 +1,4 @@
+import { clientBytes } from '../encodings.ts';
 import { ByteCursor, bigEndian, Cursor, MAX_POSITION, quoteLexeme, WEIGHT_LETTERS } from '../search/syntax.ts';
 import { integerKey, textKey } from './key.ts';
 import { compareText } from './text.ts';
@@ -78,8 +79,8 @@ export const tsvector = defineType<TsVector>({
       .map(({ word, places }) => quoteLexeme(word) + (places.length > 0 ? `:${places.map(placeText)}` : ''))
       .join(' '),
   binary: {
-    read(bytes) {
-      const cursor = new ByteCursor(bytes);
+    read(bytes, env) {
+      const cursor = new ByteCursor(bytes, env);
       const lexemes: Lexeme[] = [];
       for (let left = cursor.number(4); left > 0; left--) {
         const word = cursor.word();
@@ -89,11 +90,11 @@ export const tsvector = defineType<TsVector>({
       }
       return vectorOf(lexemes);
     },
-    write: ({ lexemes }) =>
+    write: ({ lexemes }, env) =>
       Buffer.concat([
         bigEndian(lexemes.length, 4),
         ...lexemes.flatMap(({ word, places }) => [
-          Buffer.from(`${word}\0`),
+          clientBytes(`${word}\0`, env),
           bigEndian(places.length, 2),
           ...places.map(([position, weight]) => bigEndian((weight << 14) | position, 2)),
         ]),

@@ -1,5 +1,5 @@
 // Splits one line of COPY's text or CSV into its fields, where null is the NULL marker.
-import { decodeUtf8 } from '../../catalog/types/text.ts';
+import { decodeUtf8 } from '../../catalog/encodings.ts';
 import { badFormat, type CopyOptions } from './options.ts';
 
 export type Fields = (string | null)[];

@@ -1,6 +1,6 @@
 import type { Encoding } from '../../catalog/encodings.ts';
+import { decodeUtf8 } from '../../catalog/encodings.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-import { decodeUtf8 } from '../../catalog/types/text.ts';
 
 export const protocolViolation = (message: string): SqlError => new SqlError(SqlState.protocolViolation, message);
 

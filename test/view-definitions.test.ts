@@ -32,6 +32,7 @@ const QUERIES = [
   "VALUES (1, 'a'::char(2), B'10'), (2, NULL, NULL)",
   'SELECT f.*, (f(2)).q AS r, o.* FROM f(1), unnest(ARRAY[5]) WITH ORDINALITY o (v, n)',
   'SELECT * FROM rows_of_u()',
+  'SELECT (to_jsonb(e) ->> $$a$$) AS a, e IS NULL AS gone FROM t e',
   'SELECT (u).a, s.k FROM u, (SELECT * FROM t) s (k)',
 ];
 

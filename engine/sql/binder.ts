@@ -37,6 +37,8 @@ export interface Observer {
   needs(object: Oid, column?: number): void;
   /** A name that means a routine's parameter. */
   variable(node: ColumnName): void;
+  /** A bare name that means a relation's row. */
+  wholeRow(node: ColumnName): void;
   call(location: number, definition: SqlFunction): void;
   expression(node: Ast, bound: Expr): void;
   literal(location: number, value: Constant): void;

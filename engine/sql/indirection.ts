@@ -39,7 +39,10 @@ export function bindColumnRef(scope: Scope, node: ColumnRef): Expr {
   const name = must(path.at(-1));
   if (path.length === 1) {
     const range = scope.findColumn(name, location) ? undefined : scope.findRange(name, location);
-    if (range) return wholeRow(range);
+    if (range) {
+      scope.binder.observer?.wholeRow(node);
+      return wholeRow(range);
+    }
   } else {
     const range = scope.findRange(must(path.at(-2)), location, path.at(-3));
     // `t.f` is also `f(t)`.

@@ -35,10 +35,14 @@ class QueryPrinter extends ExpressionPrinter {
   /** How many statements are being printed. A subquery of a bare expression is not indented. */
   #depth = 0;
   readonly #withNames = new Set<string | undefined>();
+  /** Those that its relations have today. */
+  readonly #columnNames = new Set<string>();
 
   constructor(env: Env, pretty: boolean, tree: Ast) {
     super(env, pretty);
     eachNode(tree, (node, key) => {
+      const relation = key === 'RangeVar' && env.catalog.find((node as PinnedRange).pin?.oid ?? 0);
+      if (relation) for (const { name } of columnsOf(relation)) this.#columnNames.add(name);
       if (key === 'CommonTableExpr') this.#withNames.add((node as CommonTableExpr).ctename);
       const { usingClause, isNatural, alias, pin, fields } = node as JoinExpr & PinnedColumn;
       if (key === 'JoinExpr') this.#goesByNames ||= Boolean(usingClause ?? isNatural ?? alias);
@@ -83,8 +87,10 @@ class QueryPrinter extends ExpressionPrinter {
     return `(${this.#depth > 0 ? this.#nested(print) : print()})`;
   }
 
-  protected column({ pin, fields = [] }: PinnedColumn): string {
+  protected column({ pin, fields = [], isWholeRow }: PinnedColumn): string {
     if (pin) return pin.map((found) => this.#found(found)).join(', ');
+    // A column has since taken the name, and a bare `t.*` would be expanded.
+    if (isWholeRow && this.#columnNames.has(must(stringsOf(fields)[0]))) return `COALESCE(${names(fields)}.*)`;
     return fields.map((field) => (as(field, 'A_Star') ? '*' : names([field]))).join('.');
   }
 

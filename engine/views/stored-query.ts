@@ -41,7 +41,7 @@ export interface FoundColumn {
 export type Pinned<T, Pin> = T & { pin?: Pin };
 /** The names that its columns had, in order of number. A dropped one is null. */
 export type PinnedRange = Pinned<RangeVar, { oid: Oid; columns: readonly (string | null)[] }>;
-export type PinnedColumn = Pinned<ColumnRef, readonly FoundColumn[]> & { isParameter?: boolean };
+export type PinnedColumn = Pinned<ColumnRef, readonly FoundColumn[]> & { isParameter?: boolean; isWholeRow?: boolean };
 export type PinnedLiteral = Pinned<A_Const, { type: TypeId; value: Value }>;
 
 type Tree = Record<string, unknown>;
@@ -92,6 +92,10 @@ class Recorder implements Observer {
 
   variable(node: PinnedColumn): void {
     node.isParameter = true;
+  }
+
+  wholeRow(node: PinnedColumn): void {
+    node.isWholeRow = true;
   }
 
   relation(node: PinnedRange, { oid, columns }: Relation, row: readonly BoundColumn[]): void {

@@ -1,4 +1,5 @@
 import type { Env } from '../../catalog/env.ts';
+import { SqlError } from '../../catalog/errors.ts';
 import { isBarrierPlan } from '../access/barrier.ts';
 import { type ColumnId, type ColumnRef, type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
 import { type Assignment, filter, type Plan, type PlanOf, passesThrough, type SortKey } from '../algebra/plan.ts';
@@ -76,9 +77,19 @@ export class Planner {
   /** The result has at least the columns in `output`. */
   optimize(plan: Plan, output: readonly ColumnRef[]): Costed {
     const needed = idsOf(output);
-    const logical = pushToSources(this.env, pruneColumns(rewrite(plan, this.env, this.fired), needed));
+    const logical = pushToSources(this.env, pruneColumns(this.#rewritten(plan, needed), needed));
     const { cheapest } = this.choices(this.#optimizeSubqueries(logical));
     return shipJoinKeys(this.env, this.#hasJoins ? (narrowRows(cheapest, needed) as Costed) : cheapest);
+  }
+
+  /** An error in a constant counts only if its column is read. That is rare, so most plans are pruned just once. */
+  #rewritten(plan: Plan, needed: ReadonlySet<ColumnId>): Plan {
+    try {
+      return rewrite(plan, this.env, this.fired);
+    } catch (error) {
+      if (!(error instanceof SqlError)) throw error;
+      return rewrite(pruneColumns(plan, needed), this.env, this.fired);
+    }
   }
 
   /** Set while planning what will run once for each row of a join, which rules out exchanges. */

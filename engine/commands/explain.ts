@@ -67,7 +67,7 @@ defineCommand('ExplainStmt', {
     const execute = as(must(node.query), 'ExecuteStmt');
     const [prepared, params] = execute
       ? yield* resolveExecute(statement, execute)
-      : [explainedQuery(executable, (executable as Prepared).declaredTypes)?.bind(statement), given];
+      : [explainedQuery(executable, executable.declaredTypes)?.bind(statement), given];
     const bound = prepared?.bound;
     if (!bound) throw unsupported('EXPLAIN of this statement');
     const plan = new QueryPlan(statement, statement.node, bound, params, analyze);

@@ -5,6 +5,7 @@ import { defineSystemTable } from '../../catalog/schema/builtins.ts';
 import { arrayOf, arrayType } from '../../catalog/types/array.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { timestamptz } from '../../catalog/types/datetime.ts';
+import { int8 } from '../../catalog/types/integer.ts';
 import { unknown } from '../../catalog/types/pseudo.ts';
 import { regtype } from '../../catalog/types/reg.ts';
 import { text } from '../../catalog/types/text.ts';
@@ -14,7 +15,7 @@ import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import { redacted } from '../session/activity.ts';
 import { defineDiscard } from '../session/discard.ts';
-import { checkResultUnchanged, settledTypes } from '../session/named-statements.ts';
+import { Counted, checkResultUnchanged, settledTypes } from '../session/named-statements.ts';
 import { Prepared } from '../session/prepared.ts';
 import { type QueryPlan, resultColumns } from '../session/query-plan.ts';
 import { runPlan } from '../session/run-plan.ts';
@@ -37,7 +38,7 @@ defineCommand('PrepareStmt', {
     ).bind(statement);
     const paramTypes = settledTypes(session, inferred);
     session.statements.requireFree(name);
-    const prepared = new Prepared(query, inferred);
+    const prepared = new Counted(new Prepared(query, inferred));
     session.statements.set(name, {
       sql: session.query,
       prepared,
@@ -100,15 +101,19 @@ defineSystemTable({
     prepare_time: timestamptz,
     parameter_types: arrayType(regtype),
     from_sql: bool,
+    generic_plans: int8,
+    custom_plans: int8,
   },
   rows: (env) =>
     [...(env as Statement).session.statements]
       .filter(([name]) => name !== '')
-      .map(([name, { sql, preparedAt, paramTypes, fromSql = false }]) => ({
+      .map(([name, { sql, prepared, preparedAt, paramTypes, fromSql = false }]) => ({
         name,
         statement: redacted(sql),
         prepare_time: preparedAt,
         parameter_types: arrayOf(paramTypes.map(({ oid }) => oid)),
         from_sql: fromSql,
+        generic_plans: prepared.genericPlans,
+        custom_plans: prepared.customPlans,
       })),
 });

@@ -1,12 +1,36 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-import type { SqlType, TypeId } from '../../catalog/types/type.ts';
+import type { Row, SqlType, TypeId } from '../../catalog/types/type.ts';
 import type { Executable } from './prepared.ts';
+import type { QueryPlan } from './query-plan.ts';
 import type { ResultColumn } from './result.ts';
 import type { Session } from './session.ts';
+import type { Statement } from './statement.ts';
+
+/** Counts one session's use of a statement that all sessions share. */
+export class Counted implements Executable {
+  readonly ast: Executable['ast'];
+  readonly isQuery: boolean;
+  readonly declaredTypes: Executable['declaredTypes'];
+  genericPlans = 0;
+  customPlans = 0;
+
+  constructor(private readonly shared: Executable) {
+    this.ast = shared.ast;
+    this.isQuery = shared.isQuery;
+    this.declaredTypes = shared.declaredTypes;
+  }
+
+  resolve(statement: Statement, params: Row): [QueryPlan, Row] {
+    const resolved = this.shared.resolve(statement, params);
+    if (resolved[0].isCustom) this.customPlans++;
+    else this.genericPlans++;
+    return resolved;
+  }
+}
 
 export interface NamedStatement {
   readonly sql: string;
-  readonly prepared: Executable;
+  readonly prepared: Counted;
   readonly paramTypes: readonly SqlType[];
   /** What the client has been told to expect. */
   readonly columns: readonly ResultColumn[] | undefined;

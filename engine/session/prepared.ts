@@ -53,14 +53,14 @@ export interface Executable {
   /** Absent for an empty statement. */
   readonly ast: Ast | undefined;
   readonly isQuery: boolean;
+  /** As the client declared them, with gaps for those to infer. Absent if the statement can have none. */
+  readonly declaredTypes?: readonly (TypeId | undefined)[];
   /** For a query: its plan, and the parameters to run that with. */
   resolve(statement: Statement, params: Row): [QueryPlan, Row];
 }
 
 /** One that a client can have described before it runs. */
 export interface Describable extends Executable {
-  /** As the client declared them, with gaps for those to infer. Absent if the statement can have none. */
-  readonly declaredTypes?: readonly (TypeId | undefined)[];
   bind(env: Env): Description;
 }
 

@@ -151,6 +151,11 @@ export class QueryPlan {
     return this.#relations;
   }
 
+  /** It has its parameters' values built in. */
+  get isCustom(): boolean {
+    return Array.isArray(this.params);
+  }
+
   get suitsAnyValues(): boolean {
     return this.physical.estimate.cost < GENERIC_COST;
   }

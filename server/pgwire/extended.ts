@@ -6,7 +6,7 @@ import { unknown } from '../../catalog/types/pseudo.ts';
 import type { Row, SqlType, Value } from '../../catalog/types/type.ts';
 import { commandFor } from '../../engine/commands/command.ts';
 import { explainedQuery } from '../../engine/commands/explain.ts';
-import { checkResultUnchanged, settledTypes } from '../../engine/session/named-statements.ts';
+import { Counted, checkResultUnchanged, settledTypes } from '../../engine/session/named-statements.ts';
 import { PlanCache } from '../../engine/session/plan-cache.ts';
 import { resultColumns } from '../../engine/session/query-plan.ts';
 import type { ResultColumn } from '../../engine/session/result.ts';
@@ -105,7 +105,13 @@ export class ExtendedProtocol {
         paramTypes.map(({ oid }) => oid),
         large,
       );
-    session.statements.set(name, { sql, prepared, paramTypes, columns, preparedAt: session.statementTime });
+    session.statements.set(name, {
+      sql,
+      prepared: new Counted(prepared),
+      paramTypes,
+      columns,
+      preparedAt: session.statementTime,
+    });
     this.wire.out.begin('1').end();
   }
 

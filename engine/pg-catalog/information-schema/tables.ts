@@ -228,6 +228,13 @@ catalogRows('collations', (env) =>
   })),
 );
 
+catalogRows('collation_character_set_applicability', (env) =>
+  Object.keys(COLLATIONS).map((name) => ({
+    ...named(env, 'collation', { parent: PG_CATALOG, name }),
+    character_set_name: 'UTF8',
+  })),
+);
+
 catalogRows('character_sets', (env) => [
   {
     character_set_name: 'UTF8',

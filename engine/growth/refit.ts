@@ -16,7 +16,8 @@ type Host = PlanOf<'gather' | 'dispatch'>;
 export const tableOf = (catalog: Catalog, { input }: Gather): Table | undefined =>
   catalog.derive(tablesByStorage).get(drivingStorage(input) ?? -1);
 
-const ROW_BY_ROW: readonly string[] = ['fragmentScan', 'filter', 'project', 'measure'];
+/** A site's limit only repeats one that stands above its gather. */
+const ROW_BY_ROW: readonly string[] = ['fragmentScan', 'filter', 'project', 'limit', 'measure'];
 
 /** What was planned for a table's only fragment may count on seeing all of its rows. */
 const isDivisible = ({ fragments, input }: Gather): boolean =>

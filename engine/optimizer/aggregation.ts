@@ -9,6 +9,7 @@ import { canMerge } from '../executor/accumulators.ts';
 import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';
 import { exchanged } from './exchanges.ts';
 import type { Planner } from './planner.ts';
+import { limitedAtSites } from './site-limits.ts';
 import { HERE, type Share, type Sites, type Spread } from './sites.ts';
 
 type Aggregate = PlanOf<'aggregate'>;
@@ -118,9 +119,10 @@ function byExtremes(planner: Planner, { groups, aggregates }: Aggregate, source:
       return undefined;
     const ordered = source.ordered([{ column, descending: name === 'max', nullsFirst: name === 'max' }]);
     if (!ordered) return undefined;
-    const input = planner.filter(ordered, [not(isNull(column))]);
+    const [count, conjuncts] = [constant(int8.oid, 1), [not(isNull(column))]];
+    const input = planner.filter(limitedAtSites(planner, ordered, count, conjuncts), conjuncts);
     const cost = costOfFirst(input, 64);
-    firsts.push(costed({ kind: 'limit', input, count: constant(int8.oid, 1) }, 1, cost, cost));
+    firsts.push(costed({ kind: 'limit', input, count }, 1, cost, cost));
   }
   if (firsts.length === 1) return firsts[0];
   const columns = [...new Map(aggregates.map(({ args: [arg] }) => [(arg as ColumnRef).id, arg as ColumnRef])).values()];

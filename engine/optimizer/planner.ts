@@ -35,6 +35,7 @@ import { specOf } from './join-spec.ts';
 import { narrowRows } from './narrow-rows.ts';
 import { pruneColumns } from './prune-columns.ts';
 import { pushDown, rewrite } from './rewrite.ts';
+import { limitedAtSites, rowsReadBy } from './site-limits.ts';
 import { HERE, type Share, type Spread, Topology } from './sites.ts';
 
 /** For functions and the dictionary's tables, whose size is not known before they run. */
@@ -282,7 +283,9 @@ export class Planner {
     const read = rows + Math.max(0, countOf(plan.offset, 0));
     const part = partFor(read, choices.cheapest);
     const input = cheapestOf([choices.cheapest, part < 1 ? choices.ordered([], part) : undefined], part) as Costed;
-    return costed({ ...plan, input }, rows, input.estimate.startup, costOfFirst(input, read));
+    const count = rowsReadBy(plan);
+    const limited = { ...plan, input: count ? limitedAtSites(this, input, count) : input };
+    return costed(limited, rows, input.estimate.startup, costOfFirst(input, read));
   }
 
   #with(plan: PlanOf<'with'>): Costed {

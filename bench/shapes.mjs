@@ -1,13 +1,15 @@
 // Many kinds of statement, small and large, beside PostgreSQL. ONLY=word picks some by name.
 // SET=reports times reporting queries instead, and RAW=1 starts on them straight after the load, with no ANALYZE.
+// With NODES=3, Skerry is a lab whose tables have a fragment on each node.
 import assert from 'node:assert/strict';
-import { startServer } from '../test/support/servers.mjs';
+import { startLab, startServer } from '../test/support/servers.mjs';
 import { alternate, median, report, startTunedPostgres, timed } from './measure.mjs';
 
-const { SET = 'list', RAW } = process.env;
+const { SET = 'list', RAW, NODES } = process.env;
 const { SETUP, LARGE, SMALL = {} } = await import(`./shape-${SET}.mjs`);
 
-const servers = [await startServer(), await startTunedPostgres()];
+const args = ['--nodes', NODES, '--table-defaults', `fragments = ${NODES}`];
+const servers = [await (NODES ? startLab({ args }) : startServer()), await startTunedPostgres()];
 const clients = await Promise.all(servers.map((server) => server.connect()));
 for (const client of clients) {
   for (const sql of SETUP.split(';')) await client.query(sql);

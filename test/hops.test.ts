@@ -168,3 +168,30 @@ test('when the answer to a write with its commit is lost, the write is made exac
     expect(made).toBeLessThanOrEqual(acknowledged + unknown);
     expect(unknown).toBeLessThan(5);
   }));
+
+test.each([
+  ['SELECT sum((SELECT v + id FROM t WHERE id = n)) FROM generate_series(1, 300) n', '42195'],
+  [
+    'SELECT count(*) FROM generate_series(1, 300) n WHERE n - 1 = (SELECT max(id) FROM t WHERE id < n AND id > n - 9)',
+    '290',
+  ],
+  [
+    `SELECT sum(n * id) FROM generate_series(1, 300) n,
+       LATERAL (SELECT id FROM t WHERE id BETWEEN n AND n + 120 ORDER BY id DESC LIMIT 1 OFFSET 1) second`,
+    `${Array.from({ length: 289 }, (_, i) => (i + 1) * (Math.min(290, i + 121) - 1)).reduce((a, b) => a + b)}`,
+  ],
+])('what is asked for each row is fetched for many at once: %s', (sql, answer) =>
+  scenario(20, async ([client], cluster) => {
+    const calls = await callsFor(cluster, async () => expect(String(await client.rows(sql))).toBe(answer));
+    expect(calls.length).toBeLessThan(30);
+  }),
+);
+
+test('fetching ahead raises no error for a row that does not ask', () =>
+  scenario(21, async ([client]) => {
+    const sum = (guard) =>
+      client.rows(`SELECT sum(CASE WHEN ${guard} THEN (SELECT 100 / (id - 150) FROM t WHERE id = n) END)
+        FROM generate_series(101, 199) n`);
+    expect(String(await sum('n <> 150'))).toBe('0');
+    await expect(sum('n <> 151')).rejects.toMatchObject({ code: '22012' });
+  }));

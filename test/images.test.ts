@@ -92,7 +92,7 @@ const STATEMENTS = [
   { sql: 'SELECT count(*) FROM t JOIN u ON t.v = u.v + 1' },
   // Rows go from site to site, so all must agree on the sites.
   { sql: 'SET enable_local_join = off; SELECT count(*) FROM t JOIN u ON t.id = u.v', asksFirst: true },
-  { sql: 'SELECT sum((SELECT v FROM t WHERE id = n)) FROM generate_series(1, 300, 11) n' },
+  { sql: 'SELECT sum((SELECT v FROM t WHERE id = n)) FROM generate_series(1, 300, 11) n', asksFirst: true },
 ];
 
 test.each(['hash', 'range'])('a split of %s fragments is not broadcast, and cached plans stay right', (kind) =>

@@ -4,16 +4,17 @@ import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { BatchGauge } from '../../storage/footprint.ts';
 import type { Batch, Stream } from '../../storage/stream.ts';
+import type { ColumnId } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { outerColumnsOf, outputOf } from '../algebra/walk.ts';
+import { idsOf, outerColumnsOf, outputOf } from '../algebra/walk.ts';
 import { pick } from '../tables/layout.ts';
 import { compilePlan } from './compile.ts';
 import type { Frame, Runner } from './frame.ts';
 import { mergeSites } from './interleave.ts';
-import { positionsOf } from './row-order.ts';
+import { positionsOf, rowComparator } from './row-order.ts';
 import { SiteRunner } from './site-runner.ts';
 
-const tagOf = (row: Row) => row.at(-1) as number;
+export const tagOf = (row: Row): number => row.at(-1) as number;
 
 /** Pairs each left row, in order, with the right rows that are tagged with its place, as a merge join pairs them. */
 function* paired(lefts: Batch, rights: Stream): Stream {
@@ -42,16 +43,14 @@ function* paired(lefts: Batch, rights: Stream): Stream {
   yield out;
 }
 
-export function compileBatchJoin(catalog: Catalog, plan: PlanOf<'join'>): Runner {
-  const left = compilePlan(catalog, plan.left);
-  const sites = new SiteRunner(catalog, plan.right as PlanOf<'gather'>);
-  const read = outputOf(plan.left).filter(({ id }) => outerColumnsOf(plan.right).has(id));
-  const [columns, places] = [read.map(({ id }) => id), positionsOf(outputOf(plan.left), read)];
-
-  const lookUp = (frame: Frame, lefts: Batch): Stream => {
+/** Runs a gather for each list of values for its outer `columns`. Its rows come in that order, tagged with the place. */
+export function batchLookUp(catalog: Catalog, gather: PlanOf<'gather'>, columns: readonly ColumnId[]) {
+  const sites = new SiteRunner(catalog, gather);
+  const inOrder = gather.order.length > 0 ? rowComparator(catalog, outputOf(gather), gather.order) : () => 0;
+  return (frame: Frame, lists: readonly Row[]): Stream => {
     const byPosition = new Map<number, Row[]>();
-    for (const [tag, row] of lefts.entries()) {
-      const values = [...pick(row, places), tag];
+    for (const [tag, list] of lists.entries()) {
+      const values = [...list, tag];
       for (const [i, id] of columns.entries()) frame.outer[id] = values[i] ?? null;
       for (const position of sites.positions(frame)) {
         if (!byPosition.has(position)) byPosition.set(position, []);
@@ -59,15 +58,26 @@ export function compileBatchJoin(catalog: Catalog, plan: PlanOf<'join'>): Runner
       }
     }
     const streams = [...byPosition].map(([position, rows]) => sites.open(frame, { position, each: { columns, rows } }));
-    return paired(
-      lefts,
-      mergeSites(streams, (a, b) => tagOf(a) - tagOf(b), frame.control),
-    );
+    return mergeSites(streams, (a, b) => tagOf(a) - tagOf(b) || inOrder(a, b), frame.control);
   };
+}
+
+export function compileBatchJoin(catalog: Catalog, plan: PlanOf<'join'>): Runner {
+  const left = compilePlan(catalog, plan.left);
+  const read = outputOf(plan.left).filter(({ id }) => outerColumnsOf(plan.right).has(id));
+  const places = positionsOf(outputOf(plan.left), read);
+  const lookUp = batchLookUp(catalog, plan.right as PlanOf<'gather'>, [...idsOf(read)]);
   return function* (frame) {
     for (const item of left(frame)) {
       if (item instanceof Promise) yield item;
-      else yield* lookUp(frame, item);
+      else
+        yield* paired(
+          item,
+          lookUp(
+            frame,
+            item.map((row) => pick(row, places)),
+          ),
+        );
     }
   };
 }

@@ -6,6 +6,7 @@ import { compileBatchJoin } from './batch-join.ts';
 import { type Consume, produce, readCode, streamCode } from './compile.ts';
 import { conditionCode } from './expression-code.ts';
 import { hashJoinCode } from './hash-join-code.ts';
+import { produceFor } from './look-ahead.ts';
 import { compileMergeJoin } from './merge-join.ts';
 import type { Code, Program } from './program.ts';
 import { RowLists } from './row-list.ts';
@@ -60,7 +61,7 @@ function candidatesCode(
 }
 
 function lateralCode(program: Program, plan: Join, consume: Consume): Code {
-  return produce(program, plan.left, () => {
+  return produceFor(program, plan, () => {
     // Rows may already have left when the right side runs again, so nothing in it can start over.
     const { fuses, repeats } = program;
     Object.assign(program, { fuses: () => false, repeats: true });

@@ -37,6 +37,8 @@ export function lowerGather(plan: Gather): Plan | undefined {
   return plan.input.kind === 'fragmentScan' && plan.order.length === 0 ? undefined : lower(plan.input);
 }
 
+export const isRemote = (plan: Gather): boolean => !local.has(plan);
+
 export const isLocal = (plan: Gather): boolean => local.has(plan) && plan.order.length === 0;
 
 /** Whether it may be read as vectors, straight from its fragments' trees and with no check of their addresses. */

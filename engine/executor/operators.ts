@@ -7,7 +7,7 @@ import { compileShared } from '../threads/share.ts';
 import { splitForThreads } from '../threads/split.ts';
 import { aggregateCode } from './aggregate-code.ts';
 import { compileBitVector } from './bit-vector.ts';
-import { type Consume, defineOperators, type Operator, produce, readCode } from './compile.ts';
+import { type Consume, defineOperators, type Operator, readCode } from './compile.ts';
 import { compileCteScan, compileRecursive, compileWith } from './cte.ts';
 import { compileExchange } from './exchange.ts';
 import { isFeed, runFeed } from './feed.ts';
@@ -17,6 +17,7 @@ import { compileFunctionScan, loneSetCode } from './function-scan.ts';
 import { compileGather } from './gather.ts';
 import { joinCode } from './join-code.ts';
 import { vectorScanIn } from './local-gather.ts';
+import { produceFor, suppliedIfAble } from './look-ahead.ts';
 import { compileMeasure } from './measure.ts';
 import { compileLock } from './modify.ts';
 import type { Code, Program } from './program.ts';
@@ -33,7 +34,7 @@ import { compileWindow } from './window.ts';
 function fuseAggregate(program: Program, plan: PlanOf<'aggregate'>, consume: Consume): Code {
   const { catalog } = program;
   const split = splitForThreads(catalog, plan);
-  if (!split) return aggregateCode(program, plan, (add) => produce(program, plan.input, add), consume);
+  if (!split) return aggregateCode(program, plan, (add) => produceFor(program, plan, add), consume);
   const partials = (use: Consume) => readCode(program, plan, compileShared(catalog, split), use);
   if (plan.step === 'partial') return partials(consume);
   const groups = plan.groups.map(({ column }) => passThrough(column));
@@ -71,7 +72,7 @@ defineOperators({
   join: { fuse: fuseJoin, loop: joinCode },
   sort: { body: sortCode },
   fragmentScan: scanOperator(compileFragmentScan),
-  gather: scanOperator<PlanOf<'gather'>>(compileGather),
+  gather: scanOperator<PlanOf<'gather'>>((catalog, plan) => suppliedIfAble(plan, compileGather(catalog, plan))),
   functionScan: {
     run: (catalog, plan) => (isFeed(plan) ? runFeed : compileFunctionScan(catalog, plan)),
     fuse: loneSetCode,

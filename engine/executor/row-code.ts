@@ -9,6 +9,7 @@ import type { Consume } from './compile.ts';
 import { produce, streamCode } from './compile.ts';
 import { compileDictionaryScan, isDictionaryScan } from './dictionary-scan.ts';
 import { conditionCode, expressionCode, unitsCode } from './expression-code.ts';
+import { produceFor } from './look-ahead.ts';
 import { beginCount, endCount } from './measure.ts';
 import type { Code, Program } from './program.ts';
 import { bindKept, scaleOf } from './scaled.ts';
@@ -31,7 +32,7 @@ export function assignCode(program: Program, assignments: readonly Assignment[])
 }
 
 export const projectCode = (program: Program, plan: PlanOf<'project'>, consume: Consume): Code =>
-  produce(program, plan.input, () => `${assignCode(program, plan.columns)} ${consume()}`);
+  produceFor(program, plan, () => `${assignCode(program, plan.columns)} ${consume()}`);
 
 export function filterCode(program: Program, plan: PlanOf<'filter'>, consume: Consume): Code {
   const { input, conjuncts, watch } = plan;
@@ -43,7 +44,7 @@ export function filterCode(program: Program, plan: PlanOf<'filter'>, consume: Co
           compileDictionaryScan(program.catalog, input, conjuncts),
           (row) => `${program.declare(outputOf(input), (i) => `${row}[${i}]`)} ${each()}`,
         )
-      : produce(program, input, each, conjuncts);
+      : produceFor(program, plan, each, conjuncts);
   const loop = (count: Code) => source(() => `if (${conditionCode(program, conjuncts)}) { ${count} ${consume()} }`);
   // A thread that shares a scan sees only some of its rows.
   if (watch === undefined || (input.kind === 'fragmentScan' && input.fed)) return loop('');

@@ -5,7 +5,7 @@ import { boundsOf, canSplit, generationOf } from '../../catalog/schema/image.ts'
 import type { Table } from '../../catalog/schema/objects.ts';
 import { type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
-import { mapPlan, partsOf, somePlan } from '../algebra/walk.ts';
+import { mapPlan, outerColumnsOf, partsOf, somePlan } from '../algebra/walk.ts';
 import { drivingStorage } from '../measurement/accesses.ts';
 import { tablesByStorage } from './store-images.ts';
 
@@ -84,6 +84,8 @@ export function canBeForwarded(catalog: Catalog, whole: Plan, readsDirectly: (pl
     if (plan.kind === 'scan' || plan.kind === 'dispatch' || plan.kind === 'exchange') return true;
     if (plan.kind === 'join' && plan.method === 'batch') return true;
     if (plan.kind !== 'gather') return looksAround(catalog, plan);
+    // One that runs for each row of another may be sent many rows' values at once.
+    if (!plan.colocated && outerColumnsOf(plan).size > 0) return true;
     if (somePlan(plan.input, (part) => !goesWith(plan, part))) return true;
     return canSplit(plan.distribution) && !plan.colocated && (!isDivisible(plan) || readsDirectly(plan));
   });

@@ -27,3 +27,26 @@ test('ranges of like size share a plan, and a much wider one gets its own', asyn
   expect(result[1][0]).toEqual([7000]);
   expect(result[1][1]).toBeGreaterThan(0);
 });
+
+test.each([
+  ['a partial index', (n) => `SELECT count(*) FROM t WHERE state = 'open' AND k > ${n}`],
+  ['a prefix', (n) => `SELECT count(*) FROM t WHERE name LIKE 'n${n}%'`],
+  ['the select list and the offset', (n) => `SELECT id + ${n} FROM t WHERE id < 99 ORDER BY id LIMIT 1 OFFSET ${n}`],
+])('texts that differ in %s share a plan that reads few rows', async (_, sql) => {
+  const optimize = vi.spyOn(Planner.prototype, 'optimize');
+  onTestFinished(() => optimize.mockRestore());
+  await simulate({ seed: 1, nodes: 1 }, async (cluster) => {
+    const client = await cluster.connect('n1');
+    await client.rows(`CREATE TABLE t (id int PRIMARY KEY, k int, state text, name text) WITH (layout = 'rows');
+      INSERT INTO t SELECT n, n, CASE WHEN n % 100 = 0 THEN 'open' END, 'n' || n FROM generate_series(1, 8000) n;
+      CREATE INDEX ON t (k) WHERE state = 'open'; CREATE INDEX ON t (name); ANALYZE t`);
+    for (let n = 11; n < 20; n++) await client.rows(sql(n));
+    await client.rows('CALL skerry.reset_statistics()');
+    optimize.mockClear();
+    for (const n of [20, 21]) await client.rows(sql(n));
+    expect(optimize.mock.calls.length).toBe(0);
+    const read = Number(await client.value('SELECT sum(rows_read) FROM skerry.statement_statistics'));
+    expect(read).toBeGreaterThan(0);
+    expect(read).toBeLessThan(500);
+  });
+});

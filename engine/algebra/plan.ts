@@ -134,6 +134,8 @@ export type Plan =
         all: boolean;
         columns: readonly ColumnRef[];
         inputs: readonly Readonly<{ plan: Plan; columns: readonly ColumnRef[] }>[];
+        /** For a union whose inputs each come in this order, and are merged. */
+        order?: readonly SortKey[];
       }
     >
   /**
@@ -228,7 +230,9 @@ export type Plan =
         /** When set, `bounds` are on this index, whose entries lead to the rows. */
         index?: StorageId;
         /** A row is fetched only if these other indexes have it within their bounds too. */
-        intersect?: readonly Readonly<{ name: string; index: StorageId; bounds: KeyBounds }>[];
+        intersect?: readonly IndexRange[];
+        /** Only for speed: each row that the filter above passes is in one of these. */
+        union?: readonly IndexRange[];
         /** Only for speed: inverted indexes that may tell which rows are worth fetching. */
         search?: IndexSearch;
         bounds: KeyBounds;
@@ -287,6 +291,9 @@ export type Plan =
 export type PlanOf<Kind extends Plan['kind']> = Extract<Plan, { kind: Kind }>;
 
 export const ONE_ROW: Plan = { kind: 'values', columns: [], rows: [[]] };
+
+/** Without `index`, the bounds are on the table's own key. */
+export type IndexRange = Readonly<{ name: string; index?: StorageId; bounds: KeyBounds }>;
 
 export const filter = (input: Plan, conjuncts: readonly Expr[]): Plan =>
   conjuncts.length > 0 ? { kind: 'filter', input, conjuncts } : input;

@@ -13,7 +13,7 @@ import {
   ownVolatility,
   someExpr,
 } from './expression.ts';
-import type { KeyBounds, Plan } from './plan.ts';
+import type { IndexRange, KeyBounds, Plan } from './plan.ts';
 import type { FrameEdge } from './window.ts';
 
 /** The columns of each row that a plan emits, in order. */
@@ -172,14 +172,17 @@ export function mapPlan(
             arbiters: mapSame(plan.conflict.arbiters, (item) => patch(item, { rival: onExpr(item.rival) })),
           }),
       });
-    case 'fragmentScan':
+    case 'fragmentScan': {
+      const inRanges = (ranges: readonly IndexRange[] | undefined) =>
+        ranges && mapSame(ranges, (range) => patch(range, { bounds: inBounds(range.bounds) }));
       return patch(plan, {
         bounds: inBounds(plan.bounds),
         filters: mapSame(plan.filters, valueIn),
         search: plan.search && patch(plan.search, { operands: mapSame(plan.search.operands, onExpr) }),
-        intersect:
-          plan.intersect && mapSame(plan.intersect, (other) => patch(other, { bounds: inBounds(other.bounds) })),
+        intersect: inRanges(plan.intersect),
+        union: inRanges(plan.union),
       });
+    }
     case 'gather':
       return patch(plan, { input: onInput(plan.input), bounds: inBounds(plan.bounds) });
     default:

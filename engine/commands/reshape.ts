@@ -2,6 +2,7 @@
 
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import {
+  type ForeignKey,
   type Index,
   isOrdered,
   isPlainIndex,
@@ -11,7 +12,8 @@ import {
 } from '../../catalog/schema/objects.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Batch, Stream, Task } from '../../storage/stream.ts';
-import type { ColumnRef, Expr } from '../algebra/expression.ts';
+import { type ColumnRef, compare, type Expr } from '../algebra/expression.ts';
+import type { Plan } from '../algebra/plan.ts';
 import { compilePlan } from '../executor/compile.ts';
 import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
@@ -33,15 +35,29 @@ import { TableWriter } from '../tables/table-writer.ts';
 import { lockForChange, replaceObject } from './catalog-changes.ts';
 import { placementOf } from './storage-options.ts';
 
-/** Plans a read of whole stored rows now, under the present definition. It can be run after that has changed. */
-function wholeRows(statement: Statement, table: Table): (reader: Statement) => Stream {
-  const { row } = rangeOver(new Binder(statement), table);
-  const run = compilePlan(
-    statement.catalog,
-    new Planner(statement, statement.node).optimize(scanOf(table, table.name, row), row),
-    row,
-  );
+type Reader = (reader: Statement) => Stream;
+
+/** Plans a read now, under the present definitions. It can be run after those have changed. */
+function readerOf(statement: Statement, plan: Plan, output: readonly ColumnRef[]): Reader {
+  const run = compilePlan(statement.catalog, new Planner(statement, statement.node).optimize(plan, output), output);
   return (reader) => run(Frame.of(reader, []));
+}
+
+function wholeRows(statement: Statement, table: Table): Reader {
+  const { row } = rangeOver(new Binder(statement), table);
+  return readerOf(statement, scanOf(table, table.name, row), row);
+}
+
+/** Stored rows, less those that a join shows to have a parent. That is far quicker than locking each one's. */
+function possibleOrphans(statement: Statement, table: Table, { columns, referenced }: ForeignKey): Reader {
+  const binder = new Binder(statement);
+  const parent = statement.catalog.get(referenced.table, 'table');
+  const [{ row }, { row: parentRow }] = [rangeOver(binder, table), rangeOver(binder, parent)];
+  const pairs = columns.map((number, i) => [must(row[number]), must(parentRow[must(referenced.columns[i])])] as const);
+  if (parent.partitioning || pairs.some(([own, other]) => own.type !== other.type)) return wholeRows(statement, table);
+  const [left, right] = [scanOf(table, table.name, row), scanOf(parent, parent.name, parentRow)];
+  const conjuncts = pairs.map((pair) => compare('=', ...pair));
+  return readerOf(statement, { kind: 'join', type: 'anti', left, right, conjuncts }, row);
 }
 
 /** Runs `work`, wording its violations for rows that were there before the constraint. */
@@ -70,23 +86,20 @@ export function* wordedForExistingRows<T>(table: Table, work: Task<T>): Task<T> 
   }
 }
 
-type Reader = (reader: Statement) => Stream;
-
 /** Stored rows with only what some indexes' entries are made from. The other positions are empty. */
 function indexedParts(statement: Statement, table: Table, indexes: readonly Index[]): Reader {
   const { rowKey, distribution } = table.placement;
   const wanted = [...new Set([...rowKey, ...distribution.columns, ...indexes.flatMap(keyColumns)])];
   const { row } = rangeOver(new Binder(statement), table);
   const output = wanted.map((number) => must(row[number]));
-  const plan = new Planner(statement, statement.node).optimize(scanOf(table, table.name, row), output);
-  const run = compilePlan(statement.catalog, plan, output);
+  const read = readerOf(statement, scanOf(table, table.name, row), output);
   const widen = (values: Row) => {
     const whole = Array<Value>(row.length);
     for (let i = 0; i < wanted.length; i++) whole[wanted[i] as number] = values[i] as Value;
     return whole;
   };
   return function* (reader) {
-    for (const item of run(Frame.of(reader, []))) yield item instanceof Promise ? item : item.map(widen);
+    for (const item of read(reader)) yield item instanceof Promise ? item : item.map(widen);
   };
 }
 
@@ -183,7 +196,7 @@ export function* reshapeTable(statement: Statement, old: Table, shape: Table, co
   // A pass of its own, since a table can refer to a key that has only just been built.
   for (const key of table.partitioning ? [] : foreignKeys) {
     const immediate = { ...key, deferrable: undefined };
-    yield* eachBatch(statement, wholeRows(statement, table), (rows, reader) =>
+    yield* eachBatch(statement, possibleOrphans(statement, table, key), (rows, reader) =>
       checkParents(reader, table, immediate, rows),
     );
   }

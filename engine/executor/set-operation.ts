@@ -7,12 +7,26 @@ import { hashOfKey, ordersOf, textKeyOf } from '../tables/keys.ts';
 import { compilePlan } from './compile.ts';
 import type { Runner } from './frame.ts';
 import { hashBudget, SpilledGroups } from './group-table.ts';
+import { rowComparator } from './row-order.ts';
+import { mergeSorted } from './sort.ts';
 
 /** What a Map takes for each key. */
 const ENTRY_BYTES = 48;
 
-export function compileSetOperation(catalog: Catalog, { op, all, columns, inputs }: PlanOf<'setOperation'>): Runner {
+export function compileSetOperation(
+  catalog: Catalog,
+  { op, all, columns, inputs, order }: PlanOf<'setOperation'>,
+): Runner {
   const runners = inputs.map((input) => compilePlan(catalog, input.plan, input.columns));
+  if (order) {
+    const compare = rowComparator(catalog, columns, order);
+    return (frame) =>
+      mergeSorted(
+        runners.map((run) => run(frame)),
+        compare,
+        frame.control,
+      );
+  }
   if (op === 'union') {
     return function* (frame) {
       for (const run of runners) yield* run(frame);

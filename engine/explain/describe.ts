@@ -226,7 +226,7 @@ class Describer {
       case 'setOperation': {
         const command = `${capitalized(plan.op)}${plan.all ? ' All' : ''}`;
         return plan.op === 'union'
-          ? { type: 'Append' }
+          ? { type: plan.order ? 'Merge Append' : 'Append' }
           : { type: 'SetOp', title: `HashSetOp ${command}`, properties: { Command: command } };
       }
       case 'lock':

@@ -108,11 +108,14 @@ type Scan<Item> = (frame: Frame, examined?: Examined) => Items<Item>;
 
 /** The same scan, counted and timed. The time that its reader takes is left out. */
 export function countedScan<Item>(
-  { storage, search, index = search?.indexes[0] ?? storage, intersect = [] }: PlanOf<'fragmentScan'>,
+  { storage, search, index = search?.indexes[0] ?? storage, intersect = [], union = [] }: PlanOf<'fragmentScan'>,
   rowsIn: (item: Item) => number,
   scan: Scan<Item>,
 ): (frame: Frame) => Items<Item> {
-  const others = [...intersect.map((other) => other.index), ...(search?.indexes.slice(1) ?? [])];
+  const others = [
+    ...new Set([...intersect, ...union].flatMap((other) => other.index ?? [])),
+    ...(search?.indexes.slice(1) ?? []),
+  ];
   function* counted(frame: Frame, counts: AccessCounts): Items<Item> {
     const { clock } = frame.node.host;
     const examined = { rows: 0 };

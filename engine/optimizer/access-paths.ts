@@ -6,7 +6,7 @@ import { isOrdered, isPlainIndex, keyColumns, type Table } from '../../catalog/s
 import { rowStorages, type StorageId } from '../../catalog/schema/placement.ts';
 import { orderOf } from '../../catalog/types/type.ts';
 import { type ColumnRef, conjunctsOf, type Expr } from '../algebra/expression.ts';
-import { type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
+import { type IndexRange, type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
 import { columnsIn, idsOf, outputOf, readsOnly } from '../algebra/walk.ts';
 import { parseStoreId } from '../cluster/replication/store-record.ts';
 import { readsVectors, scansColumns } from '../columns/policy.ts';
@@ -48,8 +48,12 @@ interface Candidate extends ReturnType<typeof boundsOn> {
   readonly onUniqueKey: boolean;
   readonly fetched: number;
   readonly search?: SearchPath;
+  /** One for each arm of an OR. */
+  readonly union?: readonly Candidate[];
 }
 
+/** No union of indexes is sought where one index already leaves so few. */
+const FEW_ROWS = 4;
 /** Fewer rows of a fragment are fetched through their keys at its primary, in less time than asking a backup takes. */
 const ROWS_FOR_OWN_COPY = 100;
 
@@ -157,6 +161,27 @@ function sitesOf(planner: Planner, table: Table, restrictions: readonly Restrict
   };
 }
 
+/** For an OR: the narrowest path for each arm, if each has one that its own terms bound. */
+function armsOf(
+  either: Expr,
+  conjuncts: readonly Expr[],
+  candidatesFor: (terms: readonly Expr[]) => Candidate[],
+): Candidate[] | undefined {
+  if (either.kind !== 'or') return undefined;
+  const others = conjuncts.filter(({ kind }) => kind !== 'or');
+  const arms: Candidate[] = [];
+  for (const arm of either.args) {
+    const [best] = candidatesFor([...conjunctsOf(arm), ...others])
+      .filter(({ used }) => used.some(({ conjunct }) => !others.includes(conjunct)))
+      .sort((a, b) => a.fetched - b.fetched);
+    if (!best) return undefined;
+    arms.push(best);
+  }
+  return arms;
+}
+
+const rangeOf = ({ path, bounds }: Candidate): IndexRange => ({ name: path.name ?? '', index: path.entries, bounds });
+
 /** The table's rows under the conjuncts that other nodes can evaluate, left at its fragments. */
 function tableSpread(planner: Planner, read: TableRead): Spread {
   const { table, scan, conjuncts, output } = read;
@@ -165,8 +190,9 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
   const restrictions = restrictionsOf(env.catalog, scan, conjuncts);
   const total = estimates.scanRows(table, scan);
   const sites = sitesOf(planner, table, restrictions);
-  const candidates = [...pathsOf(table), ...specialPathsOf(env, read)].map((path): Candidate => {
-    const usable = path.computed?.size ? restrictionsOf(env.catalog, scan, conjuncts, path.computed) : restrictions;
+  const paths = [...pathsOf(table), ...specialPathsOf(env, read)];
+  const narrowed = (path: Path, terms: readonly Expr[], plain: readonly Restriction[]): Candidate => {
+    const usable = path.computed?.size ? restrictionsOf(env.catalog, scan, terms, path.computed) : plain;
     const { bounds, used, probes } = boundsOn(table, path.columns, usable, path.computed);
     const onUniqueKey = path.unique && bounds.equal.length === path.columns.length;
     const share = () =>
@@ -178,10 +204,19 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
         own,
       );
     return { path, bounds, used, probes, onUniqueKey, fetched: onUniqueKey ? probes : Math.max(1, total * share()) };
-  });
+  };
+  const candidates = paths.map((path) => narrowed(path, conjuncts, restrictions));
   const search = searchPathOf(planner, read, total);
   const [byRowKey] = candidates as [Candidate];
   if (search && !byRowKey.onUniqueKey) candidates.push({ ...byRowKey, search, fetched: search.fetched });
+  const isNarrow = candidates.some(({ fetched }) => fetched <= FEW_ROWS);
+  for (const either of isNarrow || byRowKey.onUniqueKey || !isEnabled(env, 'bitmapscan') ? [] : conjuncts) {
+    const union = armsOf(either, conjuncts, (terms) => {
+      const plain = restrictionsOf(env.catalog, scan, terms);
+      return paths.flatMap((path) => (path.rows ? [] : narrowed(path, terms, plain)));
+    });
+    if (union) candidates.push({ ...byRowKey, union, fetched: union.reduce((sum, arm) => sum + arm.fetched, 0) });
+  }
   const atMost = Math.min(total, ...candidates.map(({ fetched, onUniqueKey }) => (onUniqueKey ? fetched : total)));
   const watch = atMost === total ? planner.feedback.watch(read, total) : undefined;
   const rows = Math.max(1, Math.min(atMost, total * (watch?.selectivity ?? estimates.selectivity(conjuncts, own))));
@@ -205,10 +240,11 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
   };
 
   const build = (candidate: Candidate, order: readonly SortKey[]): Costed | undefined => {
-    const { path, bounds, used, probes, search } = candidate;
+    const { path, bounds, used, probes, search, union } = candidate;
     const reverse = directionFor(read, path, bounds, order);
     const byIndex = path.entries !== undefined;
-    const isIndexScan = used.length + order.length > 0 || path.condition !== undefined || search !== undefined;
+    const isIndexScan = used.length + order.length > 0 || path.condition !== undefined || !!(search ?? union);
+    const indexName = union ? [...new Set(union.map(({ path }) => path.name))].join(' or ') : (search ?? path).name;
     if (reverse === undefined || ((byIndex || path.rows) && !isIndexScan)) return undefined;
     const intersects = byIndex && used.length > 0 && candidates.length > 2 && isEnabled(env, 'bitmapscan');
     const { others = [], fetched } = intersects ? intersecting(candidate) : { fetched: candidate.fetched };
@@ -216,7 +252,7 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
     const filters = byIndex || lookUps ? [] : restrictions.filter((r) => !used.includes(r) && r.values.length === 1);
     const fragmentScan: PlanOf<'fragmentScan'> = {
       kind: 'fragmentScan',
-      label: { table: table.name, alias: scan.alias, index: isIndexScan ? (search ?? path).name : undefined },
+      label: { table: table.name, alias: scan.alias, index: isIndexScan ? indexName : undefined },
       storage: path.rows ?? table.placement.rows,
       columns: outputOf(scan),
       projection: projectionOf(table, numbers),
@@ -227,28 +263,23 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
       filters: filters.map(({ column, comparison, values }) => ({ column, comparison, value: values[0] as Expr })),
       reverse,
       copy: byIndex || lookUps ? undefined : copyFor(planner, table, path, fetched / sites.count),
-      ...(others.length > 0 && {
-        intersect: others.map(({ path, bounds }) => ({
-          name: path.name ?? '',
-          index: path.entries as StorageId,
-          bounds,
-        })),
-      }),
+      ...(others.length > 0 && { intersect: others.map(rangeOf) }),
+      ...(union && { union: union.map(rangeOf) }),
     };
     let opening = lookUps
       ? 0
       : Math.max(sites.count, bounds.equal.length > 0 && sites.pruned ? probes : sites.count * probes) * COST.openRange;
-    for (const other of others) opening += sites.count * COST.openRange + other.fetched * COST.scanRow;
+    for (const other of union ?? others) opening += sites.count * COST.openRange + other.fetched * COST.scanRow;
     if (search) opening += sites.count * search.opening;
     const fetches =
-      path.entries === undefined ? lookUps || search : !coveringOf(env.catalog, table, path.entries, numbers);
+      path.entries === undefined ? lookUps || search || union : !coveringOf(env.catalog, table, path.entries, numbers);
     const reading =
-      readsVectors(fragmentScan) && !search
+      readsVectors(fragmentScan) && !search && !union
         ? fetched * (1 + numbers.length) * COST.columnValue
         : fetched * (perRow + (fetches ? COST.keyLookup : 0)) + (byIndex ? candidate.fetched * COST.scanRow : 0);
     const startup = opening * sites.scale + planner.penalty(isIndexScan ? 'indexscan' : 'seqscan');
     let plan = costed(fragmentScan, fetched, startup, startup + reading * sites.scale);
-    plan = planner.filter(plan, conjuncts, sites, search ? Math.min(rows, fetched) : rows);
+    plan = planner.filter(plan, conjuncts, sites, search || union ? Math.min(rows, fetched) : rows);
     if (watch && plan.kind === 'filter') plan = { ...plan, watch: watch.id };
     return output.length < scan.columns.length ? planner.project(plan, output.map(passThrough)) : plan;
   };

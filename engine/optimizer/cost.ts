@@ -36,7 +36,7 @@ const METHODS = {
   nestloop: 'nested loops and index lookup joins',
   seqscan: 'scans of whole tables',
   indexscan: 'index scans',
-  bitmapscan: 'intersections of indexes',
+  bitmapscan: 'intersections and unions of indexes',
   sort: 'sorts',
   local_join: "joins that bring both inputs to the client's node",
   colocated_join: "joins on the nodes that hold both inputs' rows",

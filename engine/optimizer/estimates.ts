@@ -1,6 +1,8 @@
 // Row counts and selectivities for one statement.
+
 import type { Env } from '../../catalog/env.ts';
-import { SqlError } from '../../catalog/errors.ts';
+import { unlessItFails } from '../../catalog/errors.ts';
+import { FORMS } from '../../catalog/functions/forms.ts';
 import { keyColumns, primaryKeyOf, type Table } from '../../catalog/schema/objects.ts';
 import { ROW_ID } from '../../catalog/schema/placement.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
@@ -239,6 +241,11 @@ export class Estimates {
     return 1 / (left.length > 1 ? Math.max(most, Math.min(this.combinations(left), this.combinations(right))) : most);
   }
 
+  elementsOf(array: Expr): number {
+    if (array.kind === 'call' && array.fn === FORMS.array) return Math.max(1, array.args.length);
+    return (this.#valueOf(array) as Partial<SqlArray> | null | undefined)?.items?.length || UNKNOWN.elements;
+  }
+
   bytesOf(columns: readonly ColumnRef[]): number {
     let bytes = 0;
     for (const { id } of columns) bytes += this.#columns.get(id)?.statistics?.bytes ?? DEFAULT_BYTES;
@@ -339,10 +346,7 @@ export class Estimates {
         return this.#statisticsOf(expr.args[0])?.nullFraction ?? UNKNOWN.isNull;
       case 'call': {
         const array = searchedArray(this.env.catalog, expr);
-        if (array) {
-          const count = (this.#valueOf(array) as SqlArray | null | undefined)?.items.length ?? UNKNOWN.elements;
-          return count / this.distinct(expr.args[0] as Expr);
-        }
+        if (array) return this.elementsOf(array) / this.distinct(expr.args[0] as Expr);
         const { name } = this.env.catalog.function(expr.fn);
         const guess =
           name[0] === '~' ? UNKNOWN.pattern : name.startsWith('!~') ? 1 - UNKNOWN.pattern : UNKNOWN.condition;
@@ -387,12 +391,3 @@ export class Estimates {
 /** People index the columns that tell rows apart. */
 const isIndexed = (table: Table, number: number): boolean =>
   table.indexes.some(({ keys }) => keys[0]?.column === number);
-
-function unlessItFails<T>(compute: () => T): T | undefined {
-  try {
-    return compute();
-  } catch (error) {
-    if (error instanceof SqlError) return undefined;
-    throw error;
-  }
-}

@@ -1,6 +1,8 @@
 // From a table's conjuncts to limits on the columns of a key.
+
 import { splitDerivedId } from '../../catalog/functions/derived.ts';
 import type { Comparison } from '../../catalog/functions/function.ts';
+import { prefixRangeOf } from '../../catalog/functions/like.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
@@ -21,20 +23,23 @@ export interface Restriction {
 /** Keeps the combinations of several IN lists from multiplying without bound. */
 const MAX_PROBES = 100_000;
 
-/** `x LIKE 'abc%'` implies `x >= 'abc'` and `x < 'abd'`. */
+/** The operand and the pattern of a LIKE over text. */
+export function likeParts(catalog: Catalog, expr: Expr): readonly [operand: Expr, pattern: Expr] | undefined {
+  const [operand, pattern] = expr.kind === 'call' ? expr.args : [];
+  if (expr.kind !== 'call' || operand?.type !== text.oid || !pattern) return undefined;
+  const { schema, name } = catalog.function(expr.fn);
+  return schema === 'pg_catalog' && name === '~~' ? [operand, pattern] : undefined;
+}
+
+export const within = (operand: Expr, start: Expr, end: Expr): Expr[] => [
+  compare('>=', operand, start),
+  compare('<', operand, end),
+];
+
 function prefixRange(catalog: Catalog, conjunct: Expr): Expr[] {
-  if (conjunct.kind !== 'call') return [];
-  const [operand, pattern] = conjunct.args;
-  if (operand?.type !== text.oid || pattern?.kind !== 'const' || typeof pattern.value !== 'string') return [];
-  const { schema, name } = catalog.function(conjunct.fn);
-  const prefix = schema === 'pg_catalog' && name === '~~' ? /^[^%_\\]+/.exec(pattern.value)?.[0] : undefined;
-  if (!prefix) return [];
-  const last = prefix.charCodeAt(prefix.length - 1);
-  const past = last < 0xd7ff ? [prefix.slice(0, -1) + String.fromCharCode(last + 1)] : [];
-  return [
-    compare('>=', operand, constant(text.oid, prefix)),
-    ...past.map((end) => compare('<', operand, constant(text.oid, end))),
-  ];
+  const [operand, pattern] = likeParts(catalog, conjunct) ?? [];
+  const range = pattern?.kind === 'const' && typeof pattern.value === 'string' && prefixRangeOf(pattern.value);
+  return operand && range ? within(operand, constant(text.oid, range[0]), constant(text.oid, range[1])) : [];
 }
 
 /** The array of `x = ANY (array)`. */

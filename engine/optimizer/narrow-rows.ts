@@ -29,7 +29,7 @@ export function narrowRows(plan: Plan, needed: ReadonlySet<ColumnId>): Plan {
   const read = new Set(holds === undefined ? [] : needed);
   for (const expr of partsOf(plan).expressions) columnsIn(expr, read);
   if (plan.kind === 'join') for (const id of outerColumnsOf(plan.right)) read.add(id);
-  const keys = plan.kind === 'sort' ? plan.keys : 'order' in plan && plan.kind !== 'window' ? plan.order : [];
+  const keys = plan.kind === 'sort' ? plan.keys : 'order' in plan && plan.kind !== 'window' ? (plan.order ?? []) : [];
   for (const { column } of keys) read.add(column.id);
   return mapPlan(plan, (input) => {
     const narrowed = narrowRows(input, read);

@@ -9,6 +9,7 @@ import { GATHERS_ONLY } from '../partial/profile.ts';
 import { foreignInOrder, pushToSources, shipJoinKeys } from '../sources/planning.ts';
 import type { TableRead } from './access-paths.ts';
 import { aggregateChoices } from './aggregation.ts';
+import { appendChoices } from './append.ts';
 import {
   type Choices,
   COST,
@@ -23,6 +24,7 @@ import {
   partFor,
   unordered,
 } from './cost.ts';
+import { DecisiveValues } from './decisive-values.ts';
 import { withEarlyAggregation } from './early-aggregation.ts';
 import { withEarlyValues } from './early-values.ts';
 import { Estimates } from './estimates.ts';
@@ -63,6 +65,7 @@ export class Planner {
   readonly #queryRows = new Map<number, number>();
   #lookUpDepth = 0;
   #hasJoins = false;
+  readonly decisive = new DecisiveValues();
 
   constructor(
     readonly env: Env,
@@ -111,6 +114,7 @@ export class Planner {
   choices(plan: Plan): Choices {
     const read = this.#asTableRead(plan);
     if (read) {
+      this.decisive.note(this.env, read);
       const choices = withEarlyValues(this, read);
       if (!this.repeats && read.conjuncts.length > 0)
         this.estimates.restrict(read.conjuncts, idsOf(outputOf(read.scan)));
@@ -155,6 +159,8 @@ export class Planner {
           input,
           estimate: input.estimate,
         }));
+      case 'setOperation':
+        return plan.op === 'union' ? appendChoices(this, plan) : unordered(this.#asItStands(plan));
       case 'with':
         return unordered(this.#with(plan));
       default:
@@ -224,10 +230,20 @@ export class Planner {
   }
 
   /** Puts an operator that preserves order over each choice, and if it `ships`, over each spread at its sites. */
-  over(input: Choices, ships: boolean, build: (input: Costed, share: Share) => Costed): Choices {
+  over(
+    input: Choices,
+    ships: boolean,
+    build: (input: Costed, share: Share) => Costed,
+    renames: readonly Assignment[] = [],
+  ): Choices {
+    const keyBelow = (key: SortKey): SortKey => {
+      const { value } = renames.find(({ column }) => column.id === key.column.id) ?? {};
+      return value?.kind === 'column' ? { ...key, column: value } : key;
+    };
     const wrap = (below: Choices, share: Share): Choices => ({
       cheapest: build(below.cheapest, share),
-      ordered: (keys, part) => {
+      ordered: (wanted, part) => {
+        const keys = wanted.map(keyBelow);
         // An order on columns that the operator computes is not found below, and so is not given.
         const available = this.idsOf(below.cheapest);
         const found = keys.every(({ column }) => available.has(column.id)) ? below.ordered(keys, part) : undefined;
@@ -245,7 +261,7 @@ export class Planner {
   #projected(input: Choices, columns: readonly Assignment[]): Choices {
     this.estimates.derive(columns);
     const ships = columns.every(({ value }) => canShip(this.env.catalog, value));
-    const choices = this.over(input, ships, (plan) => this.project(plan, columns));
+    const choices = this.over(input, ships, (plan) => this.project(plan, columns), columns);
     const renamed = (ids: readonly ColumnId[]) =>
       columns.flatMap(({ column, value }) => (value.kind === 'column' && ids.includes(value.id) ? column.id : []));
     const spreads = choices.spreads?.map((spread): Spread => ({ ...spread, keys: spread.keys?.map(renamed) }));
@@ -327,6 +343,8 @@ export class Planner {
       );
       if (Number.isFinite((to - from) / step)) return Math.max(1, (to - from) / step + 1);
     }
+    if (call?.kind === 'call' && call.fn.startsWith('unnest(') && call.args[0])
+      return this.estimates.elementsOf(call.args[0]);
     const relation = plan.kind === 'scan' ? this.env.catalog.find(plan.relation) : undefined;
     return relation?.kind === 'foreignTable' ? relation.estimatedRows : UNKNOWN_ROWS;
   }

@@ -1,8 +1,8 @@
-// A site sends a whole batch before a limit above the gather can stop it. With a limit of its own, it reads no further.
+// A site, or an input of a merge, sends a whole batch before a limit above can stop it. With a limit of its own, it reads no further.
 import { int8 } from '../../catalog/types/integer.ts';
 import { constant, type Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
-import { columnsIn } from '../algebra/walk.ts';
+import { readsOnly, replaceIn } from '../algebra/walk.ts';
 import { type Costed, costed } from './cost.ts';
 import type { Planner } from './planner.ts';
 
@@ -16,15 +16,29 @@ export function rowsReadBy({ count, offset }: PlanOf<'limit'>): Expr | undefined
 
 /** `plan`, for a reader that stops after `count` of the rows that meet `conjuncts`. */
 export function limitedAtSites(planner: Planner, plan: Costed, count: Expr, conjuncts: readonly Expr[] = []): Costed {
+  if (conjuncts.some((conjunct) => !readsOnly(conjunct, planner.idsOf(plan)))) return plan;
   if (plan.kind === 'project')
     return { ...plan, input: limitedAtSites(planner, plan.input as Costed, count, conjuncts) };
+  if (plan.kind === 'setOperation' && plan.order) {
+    const inputs = plan.inputs.map(({ plan: input, columns }) => {
+      const inInput = (part: Expr) =>
+        columns[plan.columns.findIndex(({ id }) => part.kind === 'column' && part.id === id)];
+      const own = conjuncts.map((conjunct) => replaceIn(conjunct, inInput));
+      return { plan: limited(planner, limitedAtSites(planner, input as Costed, count, own), count, own), columns };
+    });
+    return { ...plan, inputs };
+  }
   if (plan.kind !== 'gather' || plan.colocated || plan.input.kind === 'sort') return plan;
   const isMerged = plan.order.length > 0 && plan.fragments.length > 1;
   // Unordered rows of this node's own fragments are already read as they are needed.
   if (!isMerged && plan.fragments.every(({ store }) => planner.node.serves(store))) return plan;
-  if (conjuncts.some((conjunct) => [...columnsIn(conjunct)].some((id) => !planner.idsOf(plan).has(id)))) return plan;
-  const input = planner.filter(plan.input as Costed, conjuncts);
+  return { ...plan, input: limited(planner, plan.input as Costed, count, conjuncts, plan.fragments.length) };
+}
+
+/** `places` is how many times it runs. */
+function limited(planner: Planner, plan: Costed, count: Expr, conjuncts: readonly Expr[], places = 1): Costed {
+  const input = planner.filter(plan, conjuncts);
   const { rows, startup, cost } = input.estimate;
-  const sent = count.kind === 'const' ? Math.min(rows, Number(count.value) * plan.fragments.length) : rows;
-  return { ...plan, input: costed({ kind: 'limit', input, count }, sent, startup, cost) };
+  const kept = count.kind === 'const' ? Math.min(rows, Number(count.value) * places) : rows;
+  return costed({ kind: 'limit', input, count }, kept, startup, cost);
 }

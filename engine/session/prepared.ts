@@ -2,6 +2,7 @@ import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import type { Row, TypeId } from '../../catalog/types/type.ts';
 import { ignoresPolicies } from '../access/row-security.ts';
+import { type Variation, variationOf } from '../optimizer/decisive-values.ts';
 import type { Ast } from '../sql/ast.ts';
 import { Binder, type LiftedLiteral } from '../sql/binder.ts';
 import { type BoundStatement, bindStatement, isQuery } from '../sql/statement.ts';
@@ -9,10 +10,15 @@ import { QueryPlan } from './query-plan.ts';
 import type { Statement } from './statement.ts';
 import { TypicalPlans } from './typical-plans.ts';
 
+const MAX_VARIANTS = 16;
+
 /** A statement bound under one catalog version, role and set of settings. */
 export class Binding {
   #generic: QueryPlan | undefined;
   #typical: TypicalPlans | undefined;
+  /** Null if it has no variants, or is one. */
+  #variation: Variation | null | undefined;
+  #variants: Map<string, Binding> | undefined;
 
   constructor(
     readonly bound: BoundStatement,
@@ -25,9 +31,28 @@ export class Binding {
     return this.#generic;
   }
 
-  /** For when the generic plan will not do: one that was kept for values like these. */
-  typicalPlan(statement: Statement, params: Row): QueryPlan | undefined {
-    return this.#typical?.find(statement, params);
+  /** Itself, unless it matters to an index what some of these values are. */
+  variantFor(statement: Statement, params: Row): Binding {
+    if (this.#variation === undefined) {
+      const { env, decisive } = this.genericPlan(statement).planner;
+      this.#variation = variationOf(env, this.bound.plan, decisive) ?? null;
+    }
+    const key = this.#variation?.keyOf(params);
+    if (!this.#variation || key === undefined) return this;
+    this.#variants ??= new Map();
+    let variant = this.#variants.get(key);
+    if (!variant && this.#variants.size < MAX_VARIANTS) {
+      variant = new Binding({ ...this.bound, plan: this.#variation.planFor(params) }, this.paramTypes);
+      variant.#variation = null;
+      this.#variants.set(key, variant);
+    }
+    return variant ?? this;
+  }
+
+  /** A plan that other values share, if one will do. */
+  sharedPlan(statement: Statement, params: Row): QueryPlan | undefined {
+    const generic = this.genericPlan(statement);
+    return params.length === 0 || generic.suitsAnyValues ? generic : this.#typical?.find(statement, params);
   }
 
   /** After values have had to have a plan of their own. */
@@ -37,11 +62,11 @@ export class Binding {
   }
 
   planFor(statement: Statement, params: Row): QueryPlan {
-    const generic = this.genericPlan(statement);
-    const shared = params.length === 0 || generic.suitsAnyValues ? generic : this.typicalPlan(statement, params);
+    const variant = this.variantFor(statement, params);
+    const shared = variant.sharedPlan(statement, params);
     if (shared) return shared;
     const own = new QueryPlan(statement, statement.node, this.bound, params);
-    this.learn(statement, params, own);
+    variant.learn(statement, params, own);
     return own;
   }
 }

@@ -2,7 +2,7 @@
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError } from '../../catalog/errors.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
-import type { LiftedLiteral } from '../sql/binder.ts';
+import type { Ast } from '../sql/ast.ts';
 import { parse } from '../sql/parse.ts';
 import { type Binding, type Describable, type Description, Prepared } from './prepared.ts';
 import type { QueryPlan } from './query-plan.ts';
@@ -10,11 +10,35 @@ import type { Shape } from './shape.ts';
 import type { Statement } from './statement.ts';
 
 /** One statement of a template. */
-interface Part {
-  readonly prepared: Prepared;
-  readonly literals: readonly string[];
+class Part {
+  prepared: Prepared;
   /** Set if it could not be bound with parameters, so that it is not tried each time. */
-  failed: boolean;
+  failed = false;
+  readonly #varying = new Set<number>();
+
+  /** `places` are where the literals start, in bytes. */
+  constructor(
+    private readonly ast: Ast | undefined,
+    readonly literals: readonly string[],
+    private readonly places: readonly number[],
+  ) {
+    this.prepared = this.#prepare();
+  }
+
+  #prepare(): Prepared {
+    const lifted = this.literals.map(
+      (text, index) => [must(this.places[index]), { index, text, varies: this.#varying.has(index) }] as const,
+    );
+    return new Prepared(this.ast, [], new Map(lifted));
+  }
+
+  /** For a text that differs in a literal that was built into the plan. The next plan may take that as a parameter. */
+  loosenFor(others: readonly string[], paramTypes: Binding['paramTypes']): void {
+    const { size } = this.#varying;
+    for (const [i, text] of others.entries())
+      if (paramTypes[i] === undefined && text !== this.literals[i]) this.#varying.add(i);
+    if (this.#varying.size > size) this.prepared = this.#prepare();
+  }
 }
 
 /** The first text of a shape that came again with other literals. */
@@ -25,13 +49,12 @@ export class Template {
     const trees = parse(sql);
     let [characters, bytes] = [0, 0];
     const partOf = ({ literals, starts }: Shape['statements'][number], position: number): Part => {
-      const lifted = new Map<number, LiftedLiteral>();
-      for (const [index, start] of starts.entries()) {
+      const places = starts.map((start) => {
         bytes += Buffer.byteLength(sql.slice(characters, start));
         characters = start;
-        lifted.set(bytes, { index, text: must(literals[index]) });
-      }
-      return { prepared: new Prepared(trees[position], [], lifted), literals, failed: false };
+        return bytes;
+      });
+      return new Part(trees[position], literals, places);
     };
     this.#parts = trees.length === statements.length ? statements.map(partOf) : [];
   }
@@ -78,10 +101,12 @@ class LiftedStatement implements Describable {
     let isPlanned = false;
     try {
       binding = this.template.prepared.bind(statement);
-      const generic = binding.genericPlan(statement);
+      binding.genericPlan(statement);
       isPlanned = true;
       params = this.#parameters(statement, binding);
-      const plan = params && (generic.suitsAnyValues ? generic : binding.typicalPlan(statement, params));
+      if (!params) this.template.loosenFor(this.literals, binding.paramTypes);
+      binding = params && binding.variantFor(statement, params);
+      const plan = params && binding?.sharedPlan(statement, params);
       if (params && plan) return [plan, params];
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;

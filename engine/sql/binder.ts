@@ -12,6 +12,7 @@ import type { NamedColumn, Range, Scope } from './scope.ts';
 
 /** A literal that the plan cache would like to become parameter `index`. */
 export interface LiftedLiteral {
+  readonly varies: boolean;
   readonly index: number;
   readonly text: string;
 }

@@ -83,7 +83,7 @@ function bindItem(scope: Scope, { node, definitions }: Item, soleAlias: string |
 }
 
 export function bindFunctions(outer: Scope, node: RangeFunction): { plan: Plan; range: Range } {
-  const scope = outer.in({ name: 'functions in FROM' });
+  const scope = outer.in({ name: 'functions in FROM', liftsLiterals: 'varying' });
   const written = itemsIn(node);
   const items = written.map((item) => bindItem(scope, item, written.length === 1 ? node.alias?.aliasname : undefined));
   const ordinality = node.ordinality ? scope.binder.newColumn({ type: int8.oid }, 'ordinality') : undefined;

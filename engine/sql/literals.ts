@@ -30,8 +30,8 @@ export function bindLiteral({ binder, clause }: Scope, node: PinnedLiteral): Exp
     );
   const text = must(literalText({ A_Const: node }));
   const type = node.sval ? unknown : typeOfNumber(text);
-  const lifted = clause.liftsLiterals ? binder.lifted?.get(location) : undefined;
-  if (lifted?.text === text && binder.paramTypes) {
+  const lifted = clause.liftsLiterals && binder.lifted?.get(location);
+  if (lifted?.text === text && binder.paramTypes && (lifted.varies || clause.liftsLiterals === true)) {
     if (type !== unknown) binder.paramTypes[lifted.index] = type.oid;
     return { kind: 'param', index: lifted.index, type: type.oid };
   }

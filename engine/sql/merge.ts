@@ -32,7 +32,7 @@ function bindAction(
   if (commandType === 'CMD_UPDATE') return { action: 'update', values: updatedRow(scope, table, targetList, row) };
   if (commandType !== 'CMD_INSERT') return { action: commandType === 'CMD_DELETE' ? 'delete' : 'nothing', values: [] };
   const targets = insertTargets(table, targetList);
-  const given = bindGivenList(scope.in({ name: 'VALUES' }), values ?? []);
+  const given = bindGivenList(scope.in({ name: 'VALUES', liftsLiterals: true }), values ?? []);
   checkInsertCount(given.length, targets, targetList !== undefined);
   return {
     action: 'insert',

@@ -59,7 +59,9 @@ function finish(
     ...onConflict,
   };
   const hidden = [...(written.hidden ?? []), ...outcome.map((value) => ({ name: 'xmax', value }))];
-  const returning = scope.seeing([{ ...written, hidden }, ...others]).in({ name: 'RETURNING' });
+  const returning = scope
+    .seeing([{ ...written, hidden }, ...others])
+    .in({ name: 'RETURNING', liftsLiterals: 'varying' });
   const projection = new Projection(returning);
   const columns = bindTargets(returning, node.returningClause?.exprs).map((target) => projection.outputFor(target));
   const { security } = target;

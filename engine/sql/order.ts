@@ -110,7 +110,13 @@ export function bindLimit(
 ): Plan {
   const bind = (node: Ast, name: string) => {
     const location = locationOf(node);
-    const value = coerceArgument(scope.binder, bindExpression(scope.in({ name }), node), int8.oid, name, location);
+    const value = coerceArgument(
+      scope.binder,
+      bindExpression(scope.in({ name, liftsLiterals: 'varying' }), node),
+      int8.oid,
+      name,
+      location,
+    );
     if (readsAny(value, scope.level.columns))
       throw new SqlError(SqlState.invalidColumnReference, `argument of ${name} must not contain variables`, {
         location,

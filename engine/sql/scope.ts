@@ -75,8 +75,8 @@ export interface Clause {
   readonly allowsSets?: boolean;
   readonly allowsWindows?: boolean;
   readonly forbidsSubqueries?: boolean;
-  /** No literal here shapes the plan, so each may become a parameter. */
-  readonly liftsLiterals?: boolean;
+  /** Its literals may become parameters: all, or where a plan gains from knowing them, those that have been seen to vary. */
+  readonly liftsLiterals?: true | 'varying';
 }
 
 /** The names that an expression can see, and what may appear in it. */

@@ -104,7 +104,12 @@ function bindSimpleSelect(outer: Scope, node: SelectStmt, leavesUntyped: boolean
   level.namedWindows = allAs(node.windowClause, 'WindowDef');
   const from = bindFrom(outer, node.fromClause);
   const scope = outer.seeing(from.ranges);
-  const listed = bindTargets(scope.in({ name: 'the select list', ...COMPUTES_ANYTHING }), node.targetList);
+  // Keys are matched with the list by their expressions, and two parameters are never the same.
+  const liftsLiterals = node.groupClause || node.distinctClause ? undefined : 'varying';
+  const listed = bindTargets(
+    scope.in({ name: 'the select list', liftsLiterals, ...COMPUTES_ANYTHING }),
+    node.targetList,
+  );
   // Grouping sets tell items apart by identity, so a column that is listed again is a copy.
   const targets = node.groupClause?.some((item) => 'GroupingSet' in item)
     ? listed.map((item, i) =>

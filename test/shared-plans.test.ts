@@ -1,0 +1,80 @@
+// Statements that differ only in their values share plans. Each must still give what PostgreSQL gives for its own.
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { seeded } from '../bench/random.mjs';
+import { hasPostgres, startLab, startPostgres, startServer } from './support/servers.mjs';
+
+const SETUP = `
+  CREATE TABLE t (a int, b int, k int, name text, state text, PRIMARY KEY (a, b));
+  INSERT INTO t SELECT n / 4, n % 4, nullif(n * 7 % 2000, 7), (ARRAY['', 'a', 'ab%', 'é', '😀', 'b_'])[n % 6 + 1] || n,
+    CASE n % 300 WHEN 0 THEN 'open' WHEN 1 THEN 'held' ELSE 'done' END FROM generate_series(1, 6000) n;
+  CREATE INDEX ON t (k); CREATE INDEX ON t (name); CREATE INDEX t_open ON t (b) WHERE state = 'open';
+  CREATE TABLE p (id int PRIMARY KEY, k int) PARTITION BY HASH (id);
+  CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+  CREATE TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+  INSERT INTO p SELECT n, nullif(n % 1500, 3) FROM generate_series(1, 3000) n; CREATE INDEX ON p (k, id);
+  ANALYZE`;
+
+const VALUES = {
+  key: [0, 1, 2, 3, 7, 14, 15, 700, 1499, 5000],
+  few: [0, 1, 2, 3, 9],
+  state: ['open', 'open', 'held', 'done', ''],
+  prefix: ['a1', 'a13', 'ab\\%1', 'é2', '😀', '😀10', '', '%', '_1', 'b\\_5', '12', '\u{10ffff}', '퟿'],
+  text: ['x', '1', '', "it's"],
+};
+
+/** With what each one's plan has, if that is its point. */
+const STATEMENTS = [
+  ['SELECT a, b FROM t WHERE k = :key OR a = :key ORDER BY a DESC, b DESC', 't_k_idx or t_pkey'],
+  ['SELECT a, b FROM t WHERE (a, b) IN ((:key, :few), (:key, :few), (:key, NULL)) ORDER BY 1, 2', 'Index Scan'],
+  ['SELECT a FROM t WHERE b = :few AND (a = :key OR k BETWEEN :few AND :few OR name = :text) ORDER BY 1'],
+  ['SELECT count(*), min(name) FROM t WHERE name LIKE :prefix'],
+  ["SELECT name FROM t WHERE name LIKE :prefix || '%' ORDER BY name LIMIT 3"],
+  ["SELECT count(*) FROM t WHERE name LIKE :prefix || '%' AND NOT name LIKE :prefix || '%1'"],
+  ['SELECT count(*), sum(a) FROM t WHERE state = :state AND b = :few'],
+  ['SELECT a FROM t WHERE state IN (:state, :state) AND b = 0 ORDER BY a LIMIT :few'],
+  ['SELECT id FROM p WHERE id > :key ORDER BY id LIMIT :few OFFSET :few', 'Merge Append'],
+  ['SELECT k, id FROM p ORDER BY k DESC, id DESC LIMIT :few', 'Merge Append'],
+  ['SELECT min(k), max(k) FROM p WHERE k > :key'],
+  ['SELECT x FROM (SELECT a AS x FROM t UNION ALL SELECT id FROM p UNION ALL SELECT :key) u ORDER BY x DESC LIMIT 4'],
+  ['SELECT a + :key, :text, concat(:text::text, b), :text::text IS NULL FROM t WHERE a = :few ORDER BY b'],
+  ['SELECT b + 1, :few::int, count(*) FROM t WHERE a < :few GROUP BY ROLLUP (b + 1), b ORDER BY 1, 3'],
+  ['SELECT n, (SELECT sum(a) FROM t WHERE k = n OR a = n) FROM generate_series(:few::int, 40) n ORDER BY 1'],
+  ['SELECT n, id FROM unnest(ARRAY[:key, :key, :key]::int[]) n LEFT JOIN p ON id = n ORDER BY 1, 2'],
+];
+/** A parameter would have no type in these. */
+const ONLY_LITERALS = ['SELECT :text IS NULL, concat(:text, :few), json_build_array(:text), pg_typeof(:text), :few'];
+
+const literal = (value) => (typeof value === 'string' ? `'${value.replaceAll("'", "''")}'` : value);
+
+describe.runIf(hasPostgres()).each([
+  ['one node', () => startServer()],
+  ['three nodes', () => startLab({ args: ['--table-defaults', 'fragments = 3'] })],
+])('%s', (_, start) => {
+  let [servers, clients] = [[], []];
+  beforeAll(async () => {
+    servers = await Promise.all([start(), startPostgres()]);
+    clients = await Promise.all(servers.map((server) => server.connect()));
+    for (const client of clients) await client.query(SETUP);
+  });
+  afterAll(async () => {
+    for (const client of clients) await client.end();
+    for (const server of servers) await server.remove();
+  });
+
+  test.each([...STATEMENTS, ...ONLY_LITERALS.map((sql) => [sql])])('%s', async (template, operator) => {
+    const { pick } = seeded(1);
+    const fill = (write) => template.replace(/(?<!:):(\w+)/g, (_, kind) => write(pick(VALUES[kind])));
+    const agree = async (text, values) => {
+      const [ours, theirs] = await Promise.all(clients.map((client) => client.rows(text, values)));
+      expect(ours, `${text} ${values}`).toEqual(theirs);
+    };
+    for (let round = 0; round < 30; round++) {
+      await agree(fill(literal));
+      if (ONLY_LITERALS.includes(template) || template.includes('SELECT :key')) continue;
+      const values = [];
+      const text = fill((value) => `$${values.push(round % 7 === 6 && values.length === 0 ? null : value)}`);
+      await agree(text, values);
+    }
+    if (operator) expect(String(await clients[0].rows(`EXPLAIN ${fill(() => 2)}`))).toContain(operator);
+  });
+});

@@ -12,6 +12,11 @@ const SETUP = `
   CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 0);
   CREATE TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 2, REMAINDER 1);
   INSERT INTO p SELECT n, nullif(n % 1500, 3) FROM generate_series(1, 3000) n; CREATE INDEX ON p (k, id);
+  CREATE TABLE e (id int PRIMARY KEY, g int, doc jsonb, day date, at timestamp);
+  INSERT INTO e SELECT n, nullif(n * 11 % 700, n % 5), jsonb_build_object('x', n % 900, '1', n), date '2006-01-01' + n,
+    timestamp '2026-10-24' + n * interval '1 minute' + n / 3001 * interval '150 days' FROM generate_series(1, 6000) n;
+  INSERT INTO e VALUES (-1, NULL, NULL, 'infinity', 'infinity'), (-2, NULL, NULL, '-infinity', '-infinity'), (-3, 1, NULL, '400000-01-01', NULL);
+  CREATE INDEX ON e (g); CREATE INDEX ON e ((doc ->> 'x')); CREATE INDEX ON e (day); CREATE INDEX ON e (at);
   ANALYZE`;
 
 const VALUES = {
@@ -19,6 +24,17 @@ const VALUES = {
   few: [0, 1, 2, 3, 9],
   state: ['open', 'open', 'held', 'done', ''],
   prefix: ['a1', 'a13', 'ab\\%1', 'é2', '😀', '😀10', '', '%', '_1', 'b\\_5', '12', '\u{10ffff}', '퟿'],
+  regex: ['^a1', '^a13?', '^a1|2', '^a12*', '^a12{0}3', '^a1(?#)*', '^😀1', '^é?1', '1$', '^', '^a1+', '^a\\d'],
+  zone: ['UTC', 'Europe/London', 'Pacific/Apia', 'America/Havana', 'Australia/Lord_Howe'],
+  time: [
+    '2026-10-25 00:30Z',
+    '2026-10-25 01:10Z',
+    '2027-03-28 01:00Z',
+    '2011-12-30 10:00Z',
+    '2012-11-04 04:30Z',
+    'infinity',
+    '-infinity',
+  ],
   text: ['x', '1', '', "it's"],
 };
 
@@ -30,6 +46,23 @@ const STATEMENTS = [
   ['SELECT count(*), min(name) FROM t WHERE name LIKE :prefix'],
   ["SELECT name FROM t WHERE name LIKE :prefix || '%' ORDER BY name LIMIT 3"],
   ["SELECT count(*) FROM t WHERE name LIKE :prefix || '%' AND NOT name LIKE :prefix || '%1'"],
+  ['SELECT count(*), min(name) FROM t WHERE name ~ :regex'],
+  ['SELECT count(*) FROM t WHERE starts_with(name, :prefix)'],
+  ['SELECT id FROM e WHERE doc ->> :text = :key::int::text ORDER BY id'],
+  ['SELECT count(*), min(at) FROM e WHERE at >= :time::timestamptz AND at < :time::timestamptz'],
+  ['SELECT id FROM e WHERE at = :time::timestamptz OR day = :time::timestamptz ORDER BY id'],
+  ['SELECT day FROM e WHERE day >= :time::timestamptz ORDER BY day LIMIT 2'],
+  ['SELECT at FROM e WHERE :time::timestamptz >= at ORDER BY at DESC LIMIT 70'],
+  ['SELECT day FROM e WHERE day <= :time::timestamp ORDER BY day DESC LIMIT 2'],
+  ['SELECT id FROM e WHERE g IS NULL AND id > :few ORDER BY id', 'e_g_idx'],
+  ['SELECT g, id FROM e ORDER BY g DESC NULLS LAST, id DESC LIMIT 12', 'e_g_idx'],
+  ['SELECT g, id FROM e WHERE id > :few ORDER BY g NULLS FIRST, id LIMIT 12', 'e_g_idx'],
+  ['SELECT g, id FROM e WHERE g > :key ORDER BY g, id DESC LIMIT 12 OFFSET 3', 'with ties'],
+  ['SELECT k, id FROM p ORDER BY k DESC, id LIMIT 5', 'with ties'],
+  ['SELECT g AS h, count(*), max(doc ->> :text) FROM e GROUP BY g ORDER BY h DESC LIMIT 3', 'groups'],
+  ['SELECT g FROM e GROUP BY g HAVING count(*) > 8 ORDER BY g LIMIT 3'],
+  ['SELECT DISTINCT k, id % 2 FROM p WHERE k > :key ORDER BY 1, 2 LIMIT 5'],
+  ['SELECT count(*) FROM e WHERE g = ANY (ARRAY(SELECT k FROM t WHERE a = :key))'],
   ['SELECT count(*), sum(a) FROM t WHERE state = :state AND b = :few'],
   ['SELECT a FROM t WHERE state IN (:state, :state) AND b = 0 ORDER BY a LIMIT :few'],
   ['SELECT id FROM p WHERE id > :key ORDER BY id LIMIT :few OFFSET :few', 'Merge Append'],
@@ -69,12 +102,23 @@ describe.runIf(hasPostgres()).each([
       expect(ours, `${text} ${values}`).toEqual(theirs);
     };
     for (let round = 0; round < 30; round++) {
+      if (template.includes(':time')) await agree(`SET TimeZone = '${pick(VALUES.zone)}'`);
       await agree(fill(literal));
       if (ONLY_LITERALS.includes(template) || template.includes('SELECT :key')) continue;
       const values = [];
       const text = fill((value) => `$${values.push(round % 7 === 6 && values.length === 0 ? null : value)}`);
       await agree(text, values);
     }
-    if (operator) expect(String(await clients[0].rows(`EXPLAIN ${fill(() => 2)}`))).toContain(operator);
+    if (operator) expect(String(await clients[0].rows(`EXPLAIN ${fill(() => "'2'")}`))).toContain(operator);
+  });
+
+  test('an optional filter applies only when it is given', async () => {
+    const text = 'SELECT count(*) FROM t WHERE ($1::int IS NULL OR a = $1) AND ($2::int IS NULL OR k = $2)';
+    const { pick } = seeded(2);
+    for (let round = 0; round < 20; round++) {
+      const values = [pick([null, 0, 3]), pick([null, 14, 84])];
+      const [ours, theirs] = await Promise.all(clients.map((client) => client.value(text, values)));
+      expect(ours, `${values}`).toBe(theirs);
+    }
   });
 });

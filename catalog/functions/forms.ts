@@ -10,7 +10,6 @@ import { any } from '../types/pseudo.ts';
 import { compositeOf, fieldsOf, type RecordField, record, type SqlRecord } from '../types/record.ts';
 import type { Datum, Row, Value } from '../types/type.ts';
 import { type Body, type CallSite, COMPARISON_HOLDS, defineComparisons, defineFunction, operator } from './function.ts';
-import { prefixRangeOf } from './like.ts';
 import { elementAt, type SliceEnds, sliceOf, stackArrays, withElement, withSlice } from './subscripts.ts';
 
 export const FORM_SCHEMA = '';
@@ -125,19 +124,6 @@ export const FORMS = {
     ({ args: [type = record] }) =>
       (row: Datum | null, wanted: boolean, env: Env) =>
         row === null ? wanted : fieldsOf(type, row, env).every(({ value }) => (value === null) === wanted),
-  ),
-  /** The ends of the range of text that a LIKE pattern can match. */
-  patternStart: defineForm(
-    'pattern start',
-    1,
-    { strict: true },
-    () => (pattern: string) => prefixRangeOf(pattern)?.[0] ?? null,
-  ),
-  patternEnd: defineForm(
-    'pattern end',
-    1,
-    { strict: true },
-    () => (pattern: string) => prefixRangeOf(pattern)?.[1] ?? null,
   ),
   /** A sum that cannot overflow, since it is only compared. */
   unboundedSum: defineForm('sum', 2, { strict: true }, () => addExact),

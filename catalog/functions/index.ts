@@ -15,6 +15,7 @@ import './float.ts';
 import './format.ts';
 import './formatting.ts';
 import './forms.ts';
+import './index-ranges.ts';
 import './geometry.ts';
 import './hashes.ts';
 import './hstore.ts';

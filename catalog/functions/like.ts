@@ -103,11 +103,3 @@ fn('like_escape', [text, text], text, withBackslashes);
 fn('like_escape', [bytea, bytea], bytea, (pattern, mark) =>
   Buffer.from(withBackslashes(latin1(pattern), latin1(mark)), 'latin1'),
 );
-
-/** What `abc%` matches is at least `abc` and less than `abd`. Undefined if the pattern starts with no such text. */
-export function prefixRangeOf(pattern: string): readonly [start: string, end: string] | undefined {
-  // The last character must have a successor.
-  const [prefix] = /^[^%_\\]*[^%_\\\ud7ff-\uffff]/.exec(pattern) ?? [];
-  if (!prefix) return undefined;
-  return [prefix, prefix.slice(0, -1) + String.fromCharCode(prefix.charCodeAt(prefix.length - 1) + 1)];
-}

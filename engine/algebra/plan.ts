@@ -34,7 +34,15 @@ export type KeyBounds = Readonly<{
   equal: readonly (readonly Expr[])[];
   lower?: Readonly<{ value: Expr; inclusive: boolean }>;
   upper?: Readonly<{ value: Expr; inclusive: boolean }>;
+  /** In place of those two, for an index: `only` the next column's NULLs, or those `apart`, at the other end. */
+  nulls?: 'only' | 'apart';
 }>;
+
+/**
+ * For a limit whose input is in the order of `columns`: it also passes the rows that equal its last one in those. With
+ * `asOne`, all such rows count as one.
+ */
+export type Peers = Readonly<{ columns: readonly ColumnRef[]; asOne: boolean }>;
 
 export type ChangeCase = Readonly<{
   when: Expr;
@@ -125,7 +133,7 @@ export type Plan =
       }
     >
   /** NULL for either means that there is none. */
-  | Operator<'limit', { input: Plan; count?: Expr; offset?: Expr }>
+  | Operator<'limit', { input: Plan; count?: Expr; offset?: Expr; peers?: Peers }>
   /** Each input's `columns` become the output's by position. A union is always ALL. */
   | Operator<
       'setOperation',

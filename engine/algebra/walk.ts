@@ -151,6 +151,7 @@ export function mapPlan(
         input: onInput(plan.input),
         count: plan.count && onExpr(plan.count),
         offset: plan.offset && onExpr(plan.offset),
+        peers: plan.peers && patch(plan.peers, { columns: all(plan.peers.columns) as readonly ColumnRef[] }),
       });
     case 'setOperation':
       return patch(plan, { inputs: mapSame(plan.inputs, (input) => patch(input, { plan: onInput(input.plan) })) });

@@ -1,9 +1,9 @@
 // The operators that need nothing but the current row: filter, project and limit.
 
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Value } from '../../catalog/types/type.ts';
 import type { Expr } from '../algebra/expression.ts';
-import { type Assignment, type PlanOf, passesThrough } from '../algebra/plan.ts';
+import { type Assignment, ascending, type Peers, type PlanOf, passesThrough } from '../algebra/plan.ts';
 import { outputOf } from '../algebra/walk.ts';
 import type { Consume } from './compile.ts';
 import { produce, streamCode } from './compile.ts';
@@ -12,6 +12,7 @@ import { conditionCode, expressionCode, unitsCode } from './expression-code.ts';
 import { produceFor } from './look-ahead.ts';
 import { beginCount, endCount } from './measure.ts';
 import type { Code, Program } from './program.ts';
+import { rowComparator } from './row-order.ts';
 import { bindKept, scaleOf } from './scaled.ts';
 
 /** Brings computed columns into scope. */
@@ -61,7 +62,25 @@ function rowCount(value: Value, clause: 'LIMIT' | 'OFFSET'): number {
   throw new SqlError(code, `${clause} must not be negative`);
 }
 
+function peersCode(
+  program: Program,
+  { input, count }: PlanOf<'limit'>,
+  { columns, asOne }: Peers,
+  consume: Consume,
+): Code {
+  const [left, last, key, label] = [program.name('left'), program.name('last'), program.name('key'), program.label()];
+  const compare = program.ref(rowComparator(program.catalog, columns, columns.map(ascending)));
+  const perRow = () => `const ${key} = ${program.row(columns)};
+    if (${last} === null || ${compare}(${last}, ${key}) !== 0) {
+      if (${left} <= 0) ${program.leave(label)}
+      ${last} = ${key}; ${asOne ? `${left}--;` : ''}
+    }
+    ${asOne ? '' : `${left}--;`} ${consume()}`;
+  return `let ${left} = ${expressionCode(program, must(count))}, ${last} = null; ${label}: { ${produce(program, input, perRow)} }`;
+}
+
 export function limitCode(program: Program, plan: PlanOf<'limit'>, consume: Consume): Code {
+  if (plan.peers) return peersCode(program, plan, plan.peers, consume);
   const [skip, left, label] = [program.name('skip'), program.name('left'), program.label()];
   const count = (expr: Expr | undefined, clause: string) =>
     `${program.ref(rowCount)}(${expr ? expressionCode(program, expr) : null}, '${clause}')`;

@@ -51,12 +51,19 @@ export function compileRequests(catalog: Catalog, plan: PlanOf<'fragmentScan'>) 
     return { low, high: upper === undefined ? end : keyAt(upper) + (highOpen ? '' : AFTER_PREFIX), highOpen: true };
   };
 
+  const rangesOf = (prefix: string, values: BoundValues): KeyRange[] => {
+    if (!bounds.nulls) return [rangeOf(prefix, values)];
+    const others = { low: prefix, high: prefix + NULL_KEY, highOpen: true };
+    const nulls = { low: prefix + NULL_KEY, high: prefix + AFTER_PREFIX, highOpen: true };
+    return bounds.nulls === 'only' ? [nulls] : reverse ? [others, nulls] : [nulls, others];
+  };
+
   return {
     keys: loneKey ? (frame: Frame) => listOf(loneKey(frame)) : (frame: Frame) => keysOf(evaluateBounds(frame)),
     ranges(frame: Frame): KeyRange[] {
       const values = evaluateBounds(frame);
-      return (integer ? values.prefixes.map(() => '') : keysOf(values)).map((prefix) =>
-        rangeOf(prefix as string, values),
+      return (integer ? values.prefixes.map(() => '') : keysOf(values)).flatMap((prefix) =>
+        rangesOf(prefix as string, values),
       );
     },
     filters: (frame: Frame) =>

@@ -222,7 +222,7 @@ class Describer {
       case 'recursive':
         return { type: 'Recursive Union' };
       case 'limit':
-        return { type: 'Limit' };
+        return { type: 'Limit', title: plan.peers && `Limit (${plan.peers.asOne ? 'groups' : 'with ties'})` };
       case 'setOperation': {
         const command = `${capitalized(plan.op)}${plan.all ? ' All' : ''}`;
         return plan.op === 'union'

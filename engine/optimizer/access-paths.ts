@@ -5,7 +5,7 @@ import { COMPARISON_HOLDS } from '../../catalog/functions/function.ts';
 import { isOrdered, isPlainIndex, keyColumns, type Table } from '../../catalog/schema/objects.ts';
 import { rowStorages, type StorageId } from '../../catalog/schema/placement.ts';
 import { orderOf } from '../../catalog/types/type.ts';
-import { type ColumnRef, conjunctsOf, type Expr } from '../algebra/expression.ts';
+import { type ColumnRef, conjunctsOf, type Expr, sameExpr } from '../algebra/expression.ts';
 import { type IndexRange, type KeyBounds, type PlanOf, passThrough, type SortKey } from '../algebra/plan.ts';
 import { columnsIn, idsOf, outputOf, readsOnly } from '../algebra/walk.ts';
 import { parseStoreId } from '../cluster/replication/store-record.ts';
@@ -109,20 +109,43 @@ function specialPathsOf(env: Env, { table, scan, conjuncts }: TableRead): Path[]
   });
 }
 
-/** Whether reading a path gives an order: undefined if not, and otherwise whether it must be read backwards. */
+/** How to read a path so that it gives an order. Undefined if there is no way. */
 function directionFor({ scan, table }: TableRead, path: Path, bounds: KeyBounds, order: readonly SortKey[]) {
-  const isFixed = (position: number) => bounds.equal[position]?.length === 1;
+  const { equal, lower, upper } = bounds;
+  const isIndex = path.entries !== undefined;
+  // Entries that tie are in the order of their rows' keys.
+  const columns = isIndex && !path.unique ? [...path.columns, ...table.placement.rowKey] : path.columns;
+  const isFixed = (position: number) =>
+    equal[position]?.length === 1 || (position === equal.length && bounds.nulls === 'only');
   let reverse: boolean | undefined;
+  let { nulls } = bounds;
   let position = 0;
   for (const { column, descending, nullsFirst } of order) {
     const number = scan.columns.find((candidate) => candidate.column.id === column.id)?.number ?? -1;
-    if (isFixed(path.columns.indexOf(number))) continue;
+    if (isFixed(columns.indexOf(number))) continue;
     while (isFixed(position)) position++;
     reverse ??= descending;
-    const nullsAgree = nullsFirst === descending || table.columns[number - 1]?.notNull;
-    if (path.columns[position++] !== number || descending !== reverse || !nullsAgree) return undefined;
+    if (columns[position] !== number || descending !== reverse) return undefined;
+    const isBounded = position < equal.length || (position === equal.length && (lower ?? upper));
+    if (nullsFirst !== descending && !isBounded && !table.columns[number - 1]?.notNull) {
+      if (!isIndex || position !== equal.length) return undefined;
+      nulls = 'apart';
+    }
+    position++;
   }
-  return reverse ?? false;
+  return { reverse: reverse ?? false, bounds: nulls === bounds.nulls ? bounds : { ...bounds, nulls } };
+}
+
+/** Narrows an index to the NULLs of its next column, if one of the terms asks for those. */
+function withNulls({ scan }: TableRead, path: Path, found: ReturnType<typeof boundsOn>, terms: readonly Expr[]) {
+  const { bounds, used } = found;
+  const column = path.columns[bounds.equal.length];
+  if (path.entries === undefined || column === undefined || bounds.lower || bounds.upper) return found;
+  const key = path.computed?.get(column) ?? scan.columns.find(({ number }) => number === column)?.column;
+  const conjunct = terms.find((term) => term.kind === 'isNull' && sameExpr(term.args[0], key));
+  if (!conjunct) return found;
+  const restriction: Restriction = { conjunct, column, comparison: '=', values: [] };
+  return { ...found, bounds: { ...bounds, nulls: 'only' as const }, used: [...used, restriction] };
 }
 
 /** Each fragment's rows, or 0 if the range that ANALYZE saw in it lies outside the restrictions on its key. */
@@ -193,7 +216,7 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
   const paths = [...pathsOf(table), ...specialPathsOf(env, read)];
   const narrowed = (path: Path, terms: readonly Expr[], plain: readonly Restriction[]): Candidate => {
     const usable = path.computed?.size ? restrictionsOf(env.catalog, scan, terms, path.computed) : plain;
-    const { bounds, used, probes } = boundsOn(table, path.columns, usable, path.computed);
+    const { bounds, used, probes } = withNulls(read, path, boundsOn(table, path.columns, usable, path.computed), terms);
     const onUniqueKey = path.unique && bounds.equal.length === path.columns.length;
     const share = () =>
       estimates.selectivity(
@@ -240,12 +263,13 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
   };
 
   const build = (candidate: Candidate, order: readonly SortKey[]): Costed | undefined => {
-    const { path, bounds, used, probes, search, union } = candidate;
-    const reverse = directionFor(read, path, bounds, order);
+    const { path, used, probes, search, union } = candidate;
+    const direction = directionFor(read, path, candidate.bounds, order);
     const byIndex = path.entries !== undefined;
     const isIndexScan = used.length + order.length > 0 || path.condition !== undefined || !!(search ?? union);
     const indexName = union ? [...new Set(union.map(({ path }) => path.name))].join(' or ') : (search ?? path).name;
-    if (reverse === undefined || ((byIndex || path.rows) && !isIndexScan)) return undefined;
+    if (!direction || ((byIndex || path.rows) && !isIndexScan)) return undefined;
+    const { reverse, bounds } = direction;
     const intersects = byIndex && used.length > 0 && candidates.length > 2 && isEnabled(env, 'bitmapscan');
     const { others = [], fetched } = intersects ? intersecting(candidate) : { fetched: candidate.fetched };
     const lookUps = candidate.onUniqueKey && !byIndex;

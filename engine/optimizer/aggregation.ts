@@ -9,7 +9,7 @@ import { canMerge } from '../executor/accumulators.ts';
 import { type Choices, COST, type Costed, canShip, cheapestOf, costed, costOfFirst, unordered } from './cost.ts';
 import { exchanged } from './exchanges.ts';
 import type { Planner } from './planner.ts';
-import { limitedAtSites } from './site-limits.ts';
+import { leadingRows, limitedAtSites } from './site-limits.ts';
 import { HERE, type Share, type Sites, type Spread } from './sites.ts';
 
 type Aggregate = PlanOf<'aggregate'>;
@@ -95,7 +95,12 @@ export function aggregateChoices(planner: Planner, logical: Aggregate, source: C
   }
   const extremes = byExtremes(planner, plan, source);
   here.push(step({}, source.cheapest, groups, HERE), extremes && step({}, extremes, 1, HERE));
-  return topology.either(unordered(cheapestOf(here) as Costed), spreads);
+  const leading: Choices['leading'] = (key, count) => {
+    const { value } = plan.groups.find(({ column }) => column.id === key.column.id) ?? {};
+    const input = value?.kind === 'column' && leadingRows(planner, source, [{ ...key, column: value }], count, true);
+    return input ? step({}, input, Math.max(1, (groups * input.estimate.rows) / inputRows), HERE) : undefined;
+  };
+  return { ...topology.either(unordered(cheapestOf(here) as Costed), spreads), leading };
 }
 
 /** The nodes that each merge the partial results of some fragments, so that none takes in more than √n of n. */
@@ -117,10 +122,11 @@ function byExtremes(planner: Planner, { groups, aggregates }: Aggregate, source:
     const { schema, name } = planner.env.catalog.function(fn);
     if (schema !== 'pg_catalog' || (name !== 'min' && name !== 'max') || column?.kind !== 'column' || filter)
       return undefined;
-    const ordered = source.ordered([{ column, descending: name === 'max', nullsFirst: name === 'max' }]);
+    const inOrder = (nullsFirst: boolean) => source.ordered([{ column, descending: name === 'max', nullsFirst }]);
+    const ordered = inOrder(false) ?? inOrder(true);
     if (!ordered) return undefined;
     const [count, conjuncts] = [constant(int8.oid, 1), [not(isNull(column))]];
-    const input = planner.filter(limitedAtSites(planner, ordered, count, conjuncts), conjuncts);
+    const input = planner.filter(limitedAtSites(planner, ordered, { count }, conjuncts), conjuncts);
     const cost = costOfFirst(input, 64);
     firsts.push(costed({ kind: 'limit', input, count }, 1, cost, cost));
   }

@@ -71,6 +71,8 @@ export interface Choices {
   readonly cheapest: Costed;
   /** The cheapest way that gives this order with no sort, if there is one, when only `part` of it will be read. */
   ordered(keys: readonly SortKey[], part?: number): Costed | undefined;
+  /** For a sort that keeps `count` rows: fewer of them, in any order, among which are all that it could keep. */
+  leading?(key: SortKey, count: number): Costed | undefined;
   /** The same rows under further conjuncts, which read a join's other side. It is run again for each row of that. */
   restricted?(conjuncts: readonly Expr[]): Choices | undefined;
   /** The ways to compute it on other nodes, with its rows left there. */

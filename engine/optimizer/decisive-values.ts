@@ -1,15 +1,13 @@
 // Some indexes serve a statement only for certain values of its parameters: a partial one if they meet its condition,
-// and any if a LIKE pattern starts with fixed text. Such a statement has a variant for each of those cases, in which
-// the other parameters are still open.
-
+// one on an expression if they make that expression, and any if a pattern starts with fixed text or an optional filter
+// is given. Such a statement has a variant for each of those cases, in which the other parameters are still open.
 import type { Env } from '../../catalog/env.ts';
 import { unlessItFails } from '../../catalog/errors.ts';
-import { FORMS } from '../../catalog/functions/forms.ts';
-import { prefixRangeOf } from '../../catalog/functions/like.ts';
+import { prefixRangeOf } from '../../catalog/functions/index-ranges.ts';
+import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { bool } from '../../catalog/types/boolean.ts';
-import { text } from '../../catalog/types/text.ts';
-import type { Row } from '../../catalog/types/type.ts';
-import { and, constant, type Expr, ownVolatility, someExpr } from '../algebra/expression.ts';
+import type { Row, Value } from '../../catalog/types/type.ts';
+import { and, argsOf, type ColumnId, constant, type Expr, ownVolatility, someExpr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { readsAny, replaceInPlan } from '../algebra/walk.ts';
 import { compileValue } from '../executor/evaluate.ts';
@@ -17,42 +15,68 @@ import { Frame } from '../executor/frame.ts';
 import type { TableRead } from './access-paths.ts';
 import { canShip } from './cost.ts';
 import { isRepeatable } from './facts.ts';
+import { patternTestOf, prefixRange } from './implied-ranges.ts';
 import { overScan } from './index-terms.ts';
-import { likeParts, within } from './key-bounds.ts';
 import { limitOf } from './rules/find-contradictions.ts';
 
 const isParam = ({ kind }: Expr): boolean => kind === 'param';
 
+function partsIn(expr: Expr): Expr[] {
+  const parts: Expr[] = [];
+  someExpr(expr, (part) => parts.push(part) === 0);
+  return parts;
+}
+
+const paramsIn = (expr: Expr): number[] => partsIn(expr).flatMap((part) => (part.kind === 'param' ? part.index : []));
+
+/** Whether some values of its parameters could make `expr` the same as `stored`. */
+function couldBe(expr: Expr, stored: Expr | undefined): boolean {
+  if (stored?.kind === 'const') return !someExpr(expr, ({ kind }) => kind === 'column');
+  if (expr.kind === 'column') return stored?.kind === 'column' && stored.id === expr.id;
+  if (expr.kind !== stored?.kind || (expr.kind === 'call' && stored.kind === 'call' && expr.fn !== stored.fn))
+    return false;
+  return argsOf(expr).every((arg, i) => couldBe(arg, argsOf(stored)[i]));
+}
+
+/** The columns that a partial index's condition wants to have, or not to have, certain values. */
+const columnsFixedBy = (condition: Expr): Set<ColumnId> =>
+  new Set(
+    partsIn(condition).flatMap((part) => {
+      const limit = limitOf(part);
+      if (limit?.op === '=' || limit?.op === '<>') return limit.column;
+      return part.kind === 'column' && part.type === bool.oid ? part.id : [];
+    }),
+  );
+
 /** What planning for unknown values found that it would have liked to know. */
 export class DecisiveValues {
-  readonly params = new Set<number>();
+  /** The parameters whose values matter, and those of which it only matters whether they are NULL. */
+  readonly pinned = new Set<number>();
+  readonly optional = new Set<number>();
   hasPatterns = false;
 
   note(env: Env, { table, scan, conjuncts }: TableRead): void {
     const open = conjuncts.filter((conjunct) => someExpr(conjunct, isParam));
-    for (const { predicate, keys } of open.length > 0 ? table.indexes : []) {
-      const isKey = (operand: Expr) =>
-        keys.some(({ column, expression }) =>
-          operand.kind === 'column'
-            ? scan.columns.some((found) => found.number === column && found.column.id === operand.id)
-            : expression,
-        );
-      this.hasPatterns ||= open.some((conjunct) => likeParts(env.catalog, conjunct)?.slice(0, 1).some(isKey));
+    if (open.length === 0) return;
+    const parts = open.flatMap(partsIn);
+    const pin = (exprs: readonly Expr[]) => {
+      for (const index of exprs.flatMap(paramsIn)) this.pinned.add(index);
+    };
+    for (const part of parts)
+      if (part.kind === 'isNull' && part.args[0].kind === 'param') this.optional.add(part.args[0].index);
+    const operands = open.flatMap((conjunct) => patternTestOf(env.catalog, conjunct)?.operand ?? []);
+    for (const { predicate, keys } of table.indexes) {
+      for (const { column, expression } of keys) {
+        const key = expression
+          ? overScan(env, table, scan, expression.text)
+          : scan.columns.find(({ number }) => number === column)?.column;
+        this.hasPatterns ||= operands.some((operand) => couldBe(operand, key));
+        if (expression) pin(parts.filter((part) => couldBe(part, key)));
+      }
       if (predicate === undefined) continue;
-      const fixed = new Set<number>();
-      someExpr(overScan(env, table, scan, predicate), (part) => {
-        const limit = limitOf(part);
-        if (limit?.op === '=' || limit?.op === '<>') fixed.add(limit.column);
-        if (part.kind === 'column' && part.type === bool.oid) fixed.add(part.id);
-        return false;
-      });
-      for (const conjunct of open) if (readsAny(conjunct, fixed)) someExpr(conjunct, (part) => this.#add(part));
+      const fixed = columnsFixedBy(overScan(env, table, scan, predicate));
+      pin(open.filter((conjunct) => readsAny(conjunct, fixed)));
     }
-  }
-
-  #add(part: Expr): false {
-    if (part.kind === 'param') this.params.add(part.index);
-    return false;
   }
 }
 
@@ -62,47 +86,61 @@ export interface Variation {
   planFor(params: Row): Plan;
 }
 
-export function variationOf(
-  env: Env,
-  plan: Plan,
-  { params: pinned, hasPatterns }: DecisiveValues,
-): Variation | undefined {
-  if (pinned.size === 0 && !hasPatterns) return undefined;
-  const { catalog } = env;
-  const frame = Frame.bare({ catalog, settings: env.settings } as Env);
-  const hasPrefix = new Map<Expr, (params: Row) => boolean>();
-  const varies = (part: Expr) =>
-    part.kind === 'column' || part.kind === 'subquery' || ownVolatility(catalog, part) !== 'immutable';
+/** For each pattern test whose pattern the parameters alone decide: whether that starts with fixed text. */
+function prefixTests({ catalog, settings }: Env, plan: Plan): Map<Expr, (params: Row) => boolean> {
+  const tests = new Map<Expr, (params: Row) => boolean>();
   replaceInPlan(plan, (expr) => {
-    const [operand, pattern] = (hasPatterns && likeParts(catalog, expr)) || [];
-    if (!operand || !pattern || !isRepeatable(catalog, operand)) return undefined;
-    if (!someExpr(pattern, isParam) || someExpr(pattern, varies) || !canShip(catalog, pattern)) return undefined;
-    const evaluate = compileValue(catalog, pattern);
-    hasPrefix.set(expr, (params) => {
-      const value = unlessItFails(() => evaluate(Object.assign(frame, { params })));
-      return typeof value === 'string' && prefixRangeOf(value) !== undefined;
+    const test = patternTestOf(catalog, expr);
+    if (!test || !isRepeatable(catalog, test.operand) || !isOfParams(catalog, test.pattern)) return undefined;
+    const [evaluate, frame] = [compileValue(catalog, test.pattern), Frame.bare({ catalog, settings } as Env)];
+    tests.set(expr, (params) => {
+      const pattern = unlessItFails(() => evaluate({ ...frame, params } as Frame));
+      return typeof pattern === 'string' && prefixRangeOf(test.name, pattern) !== undefined;
     });
     return undefined;
   });
+  return tests;
+}
+
+const isOfParams = (catalog: Catalog, expr: Expr): boolean =>
+  someExpr(expr, isParam) &&
+  canShip(catalog, expr) &&
+  !someExpr(expr, (part) => part.kind === 'column' || ownVolatility(catalog, part) !== 'immutable');
+
+const MAX_PINNED_LENGTH = 100;
+
+/** One that JSON tells from every other. */
+const isSimple = (value: Value): boolean =>
+  typeof value === 'string'
+    ? value.length <= MAX_PINNED_LENGTH
+    : typeof value === 'boolean' || (Number.isSafeInteger(value) && !Object.is(value, -0));
+
+export function variationOf(
+  env: Env,
+  plan: Plan,
+  { pinned, optional, hasPatterns }: DecisiveValues,
+): Variation | undefined {
+  if (pinned.size + optional.size === 0 && !hasPatterns) return undefined;
+  const hasPrefix = hasPatterns ? prefixTests(env, plan) : undefined;
   return {
     keyOf(params) {
       const values = [...pinned].map((index) => params[index] ?? null);
-      if (
-        !values.every(
-          (value) =>
-            ['string', 'boolean'].includes(typeof value) || (Number.isSafeInteger(value) && !Object.is(value, -0)),
-        )
-      )
-        return undefined;
-      return JSON.stringify([values, [...hasPrefix.values()].map((test) => test(params))]);
+      const absent = [...optional].map((index) => (params[index] ?? null) === null);
+      const prefixed = [...(hasPrefix?.values() ?? [])].map((test) => test(params));
+      return values.every(isSimple) ? JSON.stringify([values, absent, prefixed]) : undefined;
     },
-    planFor: (params) =>
-      replaceInPlan(plan, (expr) => {
+    planFor(params) {
+      const withPins = (expr: Expr): Expr | undefined => {
         if (expr.kind === 'param' && pinned.has(expr.index)) return constant(expr.type, params[expr.index] ?? null);
-        const [operand, pattern] = (hasPrefix.get(expr)?.(params) && likeParts(catalog, expr)) || [];
-        if (!operand || !pattern) return undefined;
-        const end = (fn: string): Expr => ({ kind: 'call', fn, type: text.oid, args: [pattern] });
-        return and([expr, ...within(operand, end(FORMS.patternStart), end(FORMS.patternEnd))]);
-      }),
+        const tested = expr.kind === 'isNull' ? expr.args[0] : undefined;
+        if (tested?.kind !== 'param' || !optional.has(tested.index)) return undefined;
+        return constant(bool.oid, (params[tested.index] ?? null) === null);
+      };
+      const withRanges = (expr: Expr): Expr | undefined => {
+        const test = hasPrefix?.get(expr)?.(params) && patternTestOf(env.catalog, expr);
+        return test ? and([expr, ...prefixRange(test)]) : undefined;
+      };
+      return replaceInPlan(replaceInPlan(plan, withRanges), withPins);
+    },
   };
 }

@@ -99,7 +99,7 @@ export function withEarlyAggregation(planner: Planner, plan: Aggregate, plain: C
   if (halves.has(plan) || isLateral(join.left, join.right) || hasEffects(planner.env.catalog, plan)) return plain;
   for (const side of join.type === 'left' ? (['right'] as const) : (['right', 'left'] as const)) {
     const early = join[side].kind === 'aggregate' ? undefined : groupingFirst(planner, plan, join, side, rows);
-    if (early && early.cheapest.estimate.cost < cost * MAX_COST_SHARE) return early;
+    if (early && early.cheapest.estimate.cost < cost * MAX_COST_SHARE) return { ...early, leading: plain.leading };
   }
   return plain;
 }

@@ -1,9 +1,10 @@
-import { compare, type Expr } from '../algebra/expression.ts';
+import { type Expr, mapArgs } from '../algebra/expression.ts';
 import { type Assignment, passThrough } from '../algebra/plan.ts';
 import { idsOf, isVolatile, outputOf, readsAny, somePlan } from '../algebra/walk.ts';
 import { leadsAnIndex, type TableRead, tableChoices } from './access-paths.ts';
 import { type Choices, canShip, costed } from './cost.ts';
 import { freshColumn, oneRowOf } from './facts.ts';
+import { searchedArray } from './key-bounds.ts';
 import type { Planner } from './planner.ts';
 
 /**
@@ -15,7 +16,8 @@ export function withEarlyValues(planner: Planner, read: TableRead): Choices {
   const { catalog } = planner.env;
   const early: Assignment[] = [];
   const conjuncts = read.conjuncts.map((conjunct) => {
-    if (conjunct.kind !== 'compare' || canShip(catalog, conjunct)) return conjunct;
+    const isTest = conjunct.kind === 'compare' || (conjunct.kind === 'call' && searchedArray(catalog, conjunct));
+    if (!isTest || canShip(catalog, conjunct)) return conjunct;
     const own = idsOf(outputOf(read.scan));
     const at = conjunct.args.findIndex((side) => !readsAny(side, own));
     const [value, other] = [conjunct.args[at], conjunct.args[1 - at]];
@@ -23,7 +25,7 @@ export function withEarlyValues(planner: Planner, read: TableRead): Choices {
     if (!leadsAnIndex(read, other) && !isOneAggregate(value)) return conjunct;
     const column = freshColumn(value);
     early.push({ column, value });
-    return at === 0 ? compare(conjunct.op, column, other) : compare(conjunct.op, other, column);
+    return mapArgs(conjunct, (side) => (side === value ? column : side));
   });
   if (early.length === 0) return tableChoices(planner, read);
   const left = planner.choices(oneRowOf(early)).cheapest;

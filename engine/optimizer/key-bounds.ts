@@ -2,15 +2,14 @@
 
 import { splitDerivedId } from '../../catalog/functions/derived.ts';
 import type { Comparison } from '../../catalog/functions/function.ts';
-import { prefixRangeOf } from '../../catalog/functions/like.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
-import { text } from '../../catalog/types/text.ts';
-import { COMMUTED, compare, constant, type Expr, sameExpr } from '../algebra/expression.ts';
+import { COMMUTED, constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import type { KeyBounds, PlanOf } from '../algebra/plan.ts';
 import { idsOf, outputOf, readsAny } from '../algebra/walk.ts';
 import { typeOfColumn } from '../tables/layout.ts';
+import { impliedRange } from './implied-ranges.ts';
 
 /** A conjunct of the form `column op value`, where the value is known before the scan starts. IN has several. */
 export interface Restriction {
@@ -22,25 +21,6 @@ export interface Restriction {
 
 /** Keeps the combinations of several IN lists from multiplying without bound. */
 const MAX_PROBES = 100_000;
-
-/** The operand and the pattern of a LIKE over text. */
-export function likeParts(catalog: Catalog, expr: Expr): readonly [operand: Expr, pattern: Expr] | undefined {
-  const [operand, pattern] = expr.kind === 'call' ? expr.args : [];
-  if (expr.kind !== 'call' || operand?.type !== text.oid || !pattern) return undefined;
-  const { schema, name } = catalog.function(expr.fn);
-  return schema === 'pg_catalog' && name === '~~' ? [operand, pattern] : undefined;
-}
-
-export const within = (operand: Expr, start: Expr, end: Expr): Expr[] => [
-  compare('>=', operand, start),
-  compare('<', operand, end),
-];
-
-function prefixRange(catalog: Catalog, conjunct: Expr): Expr[] {
-  const [operand, pattern] = likeParts(catalog, conjunct) ?? [];
-  const range = pattern?.kind === 'const' && typeof pattern.value === 'string' && prefixRangeOf(pattern.value);
-  return operand && range ? within(operand, constant(text.oid, range[0]), constant(text.oid, range[1])) : [];
-}
 
 /** The array of `x = ANY (array)`. */
 export function searchedArray(catalog: Catalog, conjunct: Expr): Expr | undefined {
@@ -74,7 +54,7 @@ export function restrictionsOf(
     if (column !== undefined && !values.some((value) => readsAny(value, own)))
       found.push({ conjunct, column, comparison, values });
   };
-  for (const conjunct of conjuncts.flatMap((one) => [one, ...prefixRange(catalog, one)])) {
+  for (const conjunct of conjuncts.flatMap((one) => [one, ...impliedRange(catalog, one)])) {
     const array = searchedArray(catalog, conjunct);
     if (array && conjunct.kind === 'call' && catalog.type(array.type).element)
       add(conjunct, conjunct.args[0], '=', elementsOf(catalog, array));

@@ -37,7 +37,7 @@ import { specOf } from './join-spec.ts';
 import { narrowRows } from './narrow-rows.ts';
 import { pruneColumns } from './prune-columns.ts';
 import { pushDown, rewrite } from './rewrite.ts';
-import { limitedAtSites, rowsReadBy } from './site-limits.ts';
+import { leadingRows, limitedAtSites, rowsReadBy } from './site-limits.ts';
 import { HERE, type Share, type Spread, Topology } from './sites.ts';
 
 /** For functions and the dictionary's tables, whose size is not known before they run. */
@@ -236,14 +236,10 @@ export class Planner {
     build: (input: Costed, share: Share) => Costed,
     renames: readonly Assignment[] = [],
   ): Choices {
-    const keyBelow = (key: SortKey): SortKey => {
-      const { value } = renames.find(({ column }) => column.id === key.column.id) ?? {};
-      return value?.kind === 'column' ? { ...key, column: value } : key;
-    };
     const wrap = (below: Choices, share: Share): Choices => ({
       cheapest: build(below.cheapest, share),
       ordered: (wanted, part) => {
-        const keys = wanted.map(keyBelow);
+        const keys = wanted.map((key) => keyBelow(key, renames));
         // An order on columns that the operator computes is not found below, and so is not given.
         const available = this.idsOf(below.cheapest);
         const found = keys.every(({ column }) => available.has(column.id)) ? below.ordered(keys, part) : undefined;
@@ -265,7 +261,11 @@ export class Planner {
     const renamed = (ids: readonly ColumnId[]) =>
       columns.flatMap(({ column, value }) => (value.kind === 'column' && ids.includes(value.id) ? column.id : []));
     const spreads = choices.spreads?.map((spread): Spread => ({ ...spread, keys: spread.keys?.map(renamed) }));
-    return { ...choices, spreads };
+    const leading: Choices['leading'] = (key, count) => {
+      const below = input.leading?.(keyBelow(key, columns), count);
+      return below && this.project(below, columns);
+    };
+    return { ...choices, spreads, leading };
   }
 
   /** The cheapest of reading in order, sorting here, and merging sorts at the sites, when only `keep` rows will be read. */
@@ -283,10 +283,16 @@ export class Planner {
     const spreads = choices.spreads?.filter(({ sites }) => this.topology.awayFrom(sites, this.node.name) > 0) ?? [];
     const { rows } = choices.cheapest.estimate;
     const part = partFor(keep ?? rows, choices.cheapest);
-    const best = cheapestOf(
-      [choices.ordered(keys, part), ...spreads.map(atSites), sort(choices.cheapest, share)],
-      part,
-    ) as Costed;
+    const ordered = choices.ordered(keys, part);
+    // Where an index gives the first keys' order, only its first rows need sorting.
+    const leading =
+      keep === undefined || keepEach || ordered
+        ? []
+        : keys.map((key, i) =>
+            i === 0 ? choices.leading?.(key, keep) : leadingRows(this, choices, keys.slice(0, i), keep, false),
+          );
+    const sorted = [...leading, choices.cheapest].map((input) => input && sort(input, share));
+    const best = cheapestOf([ordered, ...spreads.map(atSites), ...sorted], part) as Costed;
     return best.estimate.rows === rows ? best : { ...best, estimate: { ...best.estimate, rows } };
   }
 
@@ -300,7 +306,7 @@ export class Planner {
     const part = partFor(read, choices.cheapest);
     const input = cheapestOf([choices.cheapest, part < 1 ? choices.ordered([], part) : undefined], part) as Costed;
     const count = rowsReadBy(plan);
-    const limited = { ...plan, input: count ? limitedAtSites(this, input, count) : input };
+    const limited = { ...plan, input: count ? limitedAtSites(this, input, { count }) : input };
     return costed(limited, rows, input.estimate.startup, costOfFirst(input, read));
   }
 
@@ -367,6 +373,12 @@ export class Planner {
     };
     return mapPlan(plan, (input) => this.#optimizeSubqueries(input), inExpression);
   }
+}
+
+/** A key on a column that a projection only renames, as one on its input. */
+function keyBelow(key: SortKey, renames: readonly Assignment[]): SortKey {
+  const { value } = renames.find(({ column }) => column.id === key.column.id) ?? {};
+  return value?.kind === 'column' ? { ...key, column: value } : key;
 }
 
 /** What the subqueries in some expressions cost over so many rows. One that reads no outer column runs once. */

@@ -8,7 +8,7 @@ import type { Steps } from '../../catalog/functions/stepwise.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Datum, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
-import type { Call, Expr } from '../algebra/expression.ts';
+import { type Call, type Expr, ownVolatility, someExpr } from '../algebra/expression.ts';
 import type { Control } from './control.ts';
 import { inlineArithmetic } from './inline-arithmetic.ts';
 import { searchedFirst } from './like-code.ts';
@@ -149,8 +149,23 @@ function inCode(program: Program, value: Expr, list: readonly Expr[]): Code {
   return `((${assign}) === null ? null : ${set}.has(${program.identity(value.type, name)}) || (${set}.has(null) ? null : false))`;
 }
 
+/** As `now() - interval '1 day'` is. A user's function may read tables or raise notices, whatever it declares. */
+function isSameForAllRows(catalog: Catalog, expr: Expr): boolean {
+  const mayDiffer = (part: Expr) => {
+    const called = part.kind === 'call' ? catalog.function(part.fn) : undefined;
+    if (called && called.kind !== 'aggregate' && (called.needsSession || called.waits)) return true;
+    return part.kind === 'column' || part.kind === 'subquery' || ownVolatility(catalog, part) === 'volatile';
+  };
+  return !someExpr(expr, mayDiffer);
+}
+
 export function expressionCode(program: Program, expr: Expr): Code {
   if (!('args' in expr)) return stepCode(program, expr);
+  if (program.isInKernel && isSameForAllRows(program.catalog, expr)) {
+    // Only once a row needs it, since it may fail.
+    const kept = `${program.hoist('[undefined]')}[0]`;
+    return `(${kept} !== undefined ? ${kept} : ${kept} = ${stepCode(program, expr)})`;
+  }
   const code = perWord(program, expr, () => scaledCode(program, expr, expressionCode) ?? stepCode(program, expr));
   return searchedFirst(program, expr, code);
 }

@@ -50,7 +50,11 @@ export function aggregateChoices(planner: Planner, logical: Aggregate, source: C
     const cost = input.estimate.cost + (input.estimate.rows * perRow + rows * COST.hashBuild + spilling) * scale;
     return costed({ ...plan, ...fields, input }, rows, cost, cost);
   };
-  const finish = { step: 'final', groups: plan.groups.map(({ column }) => passThrough(column)) } as const;
+  const finish = {
+    step: 'final',
+    groups: plan.groups.map(({ column }) => passThrough(column)),
+    ...(plan.step === 'partial' && ({ emitsStates: true } as const)),
+  } as const;
   const merges = plan.aggregates.every((call) => canMerge(env.catalog, call));
   const here: (Costed | undefined)[] = [];
   const spreads: Spread[] = [];

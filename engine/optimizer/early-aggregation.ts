@@ -96,7 +96,8 @@ export function withEarlyAggregation(planner: Planner, plan: Aggregate, plain: C
   const join = input.kind === 'project' && input.columns.every(passesThrough) ? input.input : input;
   const { cost } = plain.cheapest.estimate;
   if (join.kind !== 'join' || (join.type !== 'inner' && join.type !== 'left') || cost < MIN_COST) return plain;
-  if (halves.has(plan) || isLateral(join.left, join.right) || hasEffects(planner.env.catalog, plan)) return plain;
+  if (plan.step || halves.has(plan) || isLateral(join.left, join.right) || hasEffects(planner.env.catalog, plan))
+    return plain;
   for (const side of join.type === 'left' ? (['right'] as const) : (['right', 'left'] as const)) {
     const early = join[side].kind === 'aggregate' ? undefined : groupingFirst(planner, plan, join, side, rows);
     if (early && early.cheapest.estimate.cost < cost * MAX_COST_SHARE) return { ...early, leading: plain.leading };

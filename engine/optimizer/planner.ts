@@ -9,7 +9,7 @@ import { GATHERS_ONLY } from '../partial/profile.ts';
 import { foreignInOrder, pushToSources, shipJoinKeys } from '../sources/planning.ts';
 import type { TableRead } from './access-paths.ts';
 import { aggregateChoices } from './aggregation.ts';
-import { appendChoices } from './append.ts';
+import { appendChoices, withAggregatedInputs } from './append.ts';
 import {
   type Choices,
   COST,
@@ -148,7 +148,8 @@ export class Planner {
       }
       case 'aggregate': {
         const source = this.choices(plan.input);
-        return withEarlyAggregation(this, plan, aggregateChoices(this, plan, source), source.cheapest.estimate.rows);
+        const [plain, { rows }] = [aggregateChoices(this, plan, source), source.cheapest.estimate];
+        return withEarlyAggregation(this, plan, withAggregatedInputs(this, plan, plain, rows), rows);
       }
       case 'sort':
         return unordered(this.inOrder(this.choices(plan.input), plan.keys, plan));

@@ -13,11 +13,15 @@ export function pruneColumns(plan: Plan, needed: ReadonlySet<ColumnId>): Plan {
     case 'aggregate': {
       return pruneInputs({ ...plan, aggregates: plan.aggregates.filter(wanted) }, []);
     }
-    case 'setOperation':
-      return {
-        ...plan,
-        inputs: plan.inputs.map((input) => ({ ...input, plan: pruneColumns(input.plan, idsOf(input.columns)) })),
-      };
+    case 'setOperation': {
+      // The others compare whole rows.
+      const isKept = (_: unknown, i: number) => plan.op !== 'union' || needed.has((plan.columns[i] as ColumnRef).id);
+      const inputs = plan.inputs.map((input) => {
+        const columns = input.columns.filter(isKept);
+        return { plan: pruneColumns(input.plan, idsOf(columns)), columns };
+      });
+      return { ...plan, columns: plan.columns.filter(isKept), inputs };
+    }
     case 'filter': {
       const pruned = pruneInputs(plan, needed);
       const output = outputOf(pruned);

@@ -195,3 +195,10 @@ test('fetching ahead raises no error for a row that does not ask', () =>
     expect(String(await sum('n <> 150'))).toBe('0');
     await expect(sum('n <> 151')).rejects.toMatchObject({ code: '22012' });
   }));
+
+test('so is what an UPDATE asks, and it sees none of its own changes', () =>
+  scenario(22, async ([client], cluster) => {
+    const sql = 'UPDATE t a SET v = 1 + (SELECT sum(v) FROM t WHERE id IN (a.id - 1, 291 - a.id))';
+    expect((await callsFor(cluster, () => client.rows(sql))).length).toBeLessThan(60);
+    expect(await client.rows('SELECT min(v), max(v) FROM t')).toEqual([['1', '1']]);
+  }));

@@ -3,7 +3,7 @@
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { BatchGauge } from '../../storage/footprint.ts';
-import type { Batch, Stream } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
 import type { ColumnId } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { idsOf, outerColumnsOf, outputOf } from '../algebra/walk.ts';
@@ -15,6 +15,19 @@ import { positionsOf, rowComparator } from './row-order.ts';
 import { SiteRunner } from './site-runner.ts';
 
 export const tagOf = (row: Row): number => row.at(-1) as number;
+
+const FIRST_CHUNK_ROWS = 64;
+
+/** Small ones first, in case a limit above needs no more. */
+export function* inGrowingChunks(input: Stream, first: number): Stream {
+  let size = first;
+  for (const item of input) {
+    if (item instanceof Promise) yield item;
+    else
+      for (let from = 0; from < item.length; from += size, size = Math.min(BATCH_ROWS, 4 * size))
+        yield item.slice(from, from + size);
+  }
+}
 
 /** Pairs each left row, in order, with the right rows that are tagged with its place, as a merge join pairs them. */
 function* paired(lefts: Batch, rights: Stream): Stream {
@@ -68,7 +81,7 @@ export function compileBatchJoin(catalog: Catalog, plan: PlanOf<'join'>): Runner
   const places = positionsOf(outputOf(plan.left), read);
   const lookUp = batchLookUp(catalog, plan.right as PlanOf<'gather'>, [...idsOf(read)]);
   return function* (frame) {
-    for (const item of left(frame)) {
+    for (const item of inGrowingChunks(left(frame), FIRST_CHUNK_ROWS)) {
       if (item instanceof Promise) yield item;
       else
         yield* paired(

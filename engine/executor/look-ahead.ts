@@ -10,7 +10,7 @@ import { BATCH_ROWS, type Batch, nextBatch, type Task } from '../../storage/stre
 import { type Expr, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { idsOf, isVolatile, outerColumnsOf, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
-import { batchLookUp, tagOf } from './batch-join.ts';
+import { batchLookUp, inGrowingChunks, tagOf } from './batch-join.ts';
 import { type Consume, compilePlan, produce, readCode } from './compile.ts';
 import { exchangesIn } from './exchange-scope.ts';
 import type { Frame, Runner } from './frame.ts';
@@ -19,8 +19,8 @@ import type { Code, Program } from './program.ts';
 
 type Gather = PlanOf<'gather'>;
 
-/** The first chunk only shows whether the gather is asked at all. Later ones grow, in case a limit needs few. */
-const CHUNK = { first: 2, growth: 4 };
+/** The first chunk only shows whether the gather is asked at all. */
+const FIRST_CHUNK_ROWS = 2;
 /** Rough microseconds: for a call, and for one more row's values in it. */
 const COST = { call: 150, row: 5 };
 /** Errors of these classes come from outside, to stop the statement. */
@@ -107,17 +107,13 @@ function compileLookAhead(catalog: Catalog, input: Plan, gathers: readonly Gathe
       known.set(gather, supply);
       return { supply, prepare };
     });
-    let [size, before] = [CHUNK.first, 0];
-    for (const item of run(frame)) {
-      if (item instanceof Promise) yield item;
-      else {
-        for (let from = 0; from < item.length; from += before) {
-          const chunk = item.slice(from, from + size);
-          for (const { supply, prepare } of own) yield* prepare(frame, supply, chunk, before);
-          yield chunk;
-          [size, before] = [Math.min(BATCH_ROWS, size * CHUNK.growth), chunk.length];
-        }
+    let before = 0;
+    for (const chunk of inGrowingChunks(run(frame), FIRST_CHUNK_ROWS)) {
+      if (!(chunk instanceof Promise)) {
+        for (const { supply, prepare } of own) yield* prepare(frame, supply, chunk, before);
+        before = chunk.length;
       }
+      yield chunk;
     }
   };
 }
@@ -153,11 +149,16 @@ function repeatedGathers(
   return found;
 }
 
-/** As `produce`, for the first input of an operator that may run other plans for each of its rows. */
-export function produceFor(program: Program, plan: Plan, consume: Consume, conjuncts?: readonly Expr[]): Code {
+/** The first input of an operator, if that runs other plans for each of its rows and gains by looking ahead. */
+export function lookingAhead(catalog: Catalog, plan: Plan): Runner | undefined {
   const { inputs, expressions } = partsOf(plan);
   const input = inputs[0] as Plan;
-  const gathers = repeatedGathers(program.catalog, input, expressions, inputs.slice(1));
-  if (gathers.length === 0) return produce(program, input, consume, conjuncts);
-  return readCode(program, input, compileLookAhead(program.catalog, input, gathers), consume);
+  const gathers = repeatedGathers(catalog, input, expressions, inputs.slice(1));
+  return gathers.length > 0 ? compileLookAhead(catalog, input, gathers) : undefined;
+}
+
+/** As `produce`, for the first input of any operator. */
+export function produceFor(program: Program, plan: Plan, consume: Consume, conjuncts?: readonly Expr[]): Code {
+  const [input, run] = [partsOf(plan).inputs[0] as Plan, lookingAhead(program.catalog, plan)];
+  return run ? readCode(program, input, run, consume) : produce(program, input, consume, conjuncts);
 }

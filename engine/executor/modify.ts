@@ -21,6 +21,7 @@ import { writerFor } from '../tables/writers.ts';
 import { compilePlan, type Evaluator, produce } from './compile.ts';
 import { compileExpressions } from './evaluate.ts';
 import type { Frame, Runner } from './frame.ts';
+import { lookingAhead } from './look-ahead.ts';
 import { Program } from './program.ts';
 import { positionsOf } from './row-order.ts';
 
@@ -102,8 +103,9 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
   return { positions, untilSettled };
 }
 
-export function compileInput(catalog: Catalog, { input, inTurn }: PlanOf<'modify'>): Runner {
-  if (!inTurn) return compilePlan(catalog, input);
+export function compileInput(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
+  const { input, inTurn } = plan;
+  if (!inTurn) return lookingAhead(catalog, plan) ?? compilePlan(catalog, input);
   const program = new Program(catalog);
   const loops = produce(program, input, () => `yield [${program.row(outputOf(input))}];`);
   return program.build('function*', 'frame', loops);

@@ -4,6 +4,7 @@ import type { Oid } from '../../catalog/schema/objects.ts';
 import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { type Clock, type Disk, sleep } from '../host.ts';
 import { type Task, wait } from '../stream.ts';
+import { Alterations } from './alterations.ts';
 import { Base, type BaseState } from './base.ts';
 import { Crossed, type Patience, USUAL_PATIENCE } from './lock-wait.ts';
 import { Log, type LogBatch, type LogPosition } from './log.ts';
@@ -74,9 +75,7 @@ export class Store {
   refusal: SqlError | undefined;
   readonly settler: Settler;
   readonly tableLocks: TableLocks;
-  readonly #alteredAt = new Map<Oid, Timestamp>();
-  /** Which tables changed before the store opened is not kept, so all count as changed then. */
-  readonly #openedAt: Timestamp;
+  readonly #altered = new Alterations();
   #checkpoint: Promise<void> | undefined;
   #checkpointedBytes = 0;
   #checkpointedSweep = 0;
@@ -100,7 +99,7 @@ export class Store {
     this.log = new Log(disk, clock, folder, base.recovered.replayFrom, (record, position) =>
       this.#replay(record, position),
     );
-    this.#openedAt = this.latestAlteration = this.latestCommit;
+    this.latestAlteration = this.#altered.forgottenUpTo = this.latestCommit;
   }
 
   *write(request: WriteRequest): Task<WriteResult> {
@@ -124,7 +123,7 @@ export class Store {
         (yield* this.tableLocks.acquire(transaction, statement, lock));
       if (!held) return 'busy';
       if (typeof table === 'number') {
-        if (lock.asOf < (this.#alteredAt.get(table) ?? this.#openedAt)) return 'stale';
+        if (lock.asOf < this.#altered.of(table)) return 'stale';
         if (lock.alters && !transaction.altered.includes(table)) transaction.altered.push(table);
       }
     }
@@ -200,7 +199,7 @@ export class Store {
     if (!reads) throw this.#lost();
     this.trees.checkReadable(reads.snapshot);
     const altered = (table: Oid) =>
-      (this.#alteredAt.get(table) ?? this.#openedAt) > reads.snapshot ||
+      this.#altered.of(table) > reads.snapshot ||
       [...this.transactions.values()].some(
         (other) => other.state === 'pending' && other.id !== id && other.altered.includes(table),
       );
@@ -420,7 +419,7 @@ export class Store {
     transaction.state = 'committed';
     this.latestCommit = Math.max(this.latestCommit, transaction.timestamp);
     for (const table of transaction.altered) {
-      this.#alteredAt.set(table, transaction.timestamp);
+      this.#altered.note(table, transaction.timestamp);
       this.latestAlteration = this.latestCommit;
     }
     this.#forget(transaction);

@@ -67,6 +67,10 @@ const STATEMENTS = [
   ['SELECT a FROM t WHERE state IN (:state, :state) AND b = 0 ORDER BY a LIMIT :few'],
   ['SELECT id FROM p WHERE id > :key ORDER BY id LIMIT :few OFFSET :few', 'Merge Append'],
   ['SELECT k, id FROM p ORDER BY k DESC, id DESC LIMIT :few', 'Merge Append'],
+  [
+    'SELECT id, n FROM (SELECT id, row_number() OVER (ORDER BY id DESC) n FROM p WHERE k > :key) r WHERE n < 4 ORDER BY n',
+    'Limit',
+  ],
   ['SELECT min(k), max(k) FROM p WHERE k > :key'],
   ['SELECT count(*), avg(k), stddev(id), sum(k / 4.0), max(k::text) FROM p WHERE id <> :key', 'Partial Aggregate'],
   ['SELECT k % 3, count(*) FILTER (WHERE id > :key), min(id) FROM p GROUP BY 1 ORDER BY 1'],

@@ -23,7 +23,10 @@ const isParam = ({ kind }: Expr): boolean => kind === 'param';
 
 function partsIn(expr: Expr): Expr[] {
   const parts: Expr[] = [];
-  someExpr(expr, (part) => parts.push(part) === 0);
+  someExpr(expr, (part) => {
+    parts.push(part);
+    return false;
+  });
   return parts;
 }
 

@@ -1,5 +1,6 @@
 import { RANK, ROW_NUMBER } from '../../../catalog/functions/windows.ts';
-import { sameExpr } from '../../algebra/expression.ts';
+import { int8 } from '../../../catalog/types/integer.ts';
+import { constant, sameExpr } from '../../algebra/expression.ts';
 import type { Plan } from '../../algebra/plan.ts';
 import { limitOf } from './find-contradictions.ts';
 
@@ -22,7 +23,11 @@ export function topNOfEach(plan: Plan): Plan {
     if (withTies && keys.length < sort.keys.length) continue;
     const most = limit.values.reduce<number>((greatest, value) => Math.max(greatest, Number(value)), 0);
     const keepEach = { keys: partition.length, rows: Math.max(1, limit.op === '<' ? most - 1 : most), withTies };
-    return { ...plan, input: { ...window, input: { ...sort, keepEach } } };
+    const isOneRun = partition.length === 0 && !withTies && Number.isSafeInteger(keepEach.rows);
+    const input: Plan = isOneRun
+      ? { kind: 'limit', input: sort, count: constant(int8.oid, keepEach.rows) }
+      : { ...sort, keepEach };
+    return { ...plan, input: { ...window, input } };
   }
   return plan;
 }

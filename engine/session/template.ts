@@ -1,6 +1,6 @@
 // Texts that differ only in their literals share one tree and one plan, in which the literals are parameters.
 import type { Env } from '../../catalog/env.ts';
-import { must, SqlError } from '../../catalog/errors.ts';
+import { must, unlessItFails } from '../../catalog/errors.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Ast } from '../sql/ast.ts';
 import { parse } from '../sql/parse.ts';
@@ -86,34 +86,24 @@ class LiftedStatement implements Describable {
   }
 
   bind(env: Env): Description {
-    try {
-      const binding = this.template.prepared.bind(env);
-      if (this.#parameters(env, binding)) return { bound: binding.bound, paramTypes: [] };
-    } catch (error) {
-      if (!(error instanceof SqlError)) throw error;
-    }
-    return this.asWritten().bind(env);
+    const binding = unlessItFails(() => this.template.prepared.bind(env));
+    const fits = binding && unlessItFails(() => this.#parameters(env, binding));
+    return fits ? { bound: binding.bound, paramTypes: [] } : this.asWritten().bind(env);
   }
 
   resolve(statement: Statement): [QueryPlan, Row] {
-    let binding: Binding | undefined;
-    let params: Row | undefined;
-    let isPlanned = false;
-    try {
-      binding = this.template.prepared.bind(statement);
-      binding.genericPlan(statement);
-      isPlanned = true;
-      params = this.#parameters(statement, binding);
-      if (!params) this.template.loosenFor(this.literals, binding.paramTypes);
-      binding = params && binding.variantFor(statement, params);
-      const plan = params && binding?.sharedPlan(statement, params);
-      if (params && plan) return [plan, params];
-    } catch (error) {
-      if (!(error instanceof SqlError)) throw error;
-    }
+    const { template } = this;
+    const binding = unlessItFails(() => template.prepared.bind(statement));
+    const isPlanned = binding && unlessItFails(() => binding.genericPlan(statement));
+    const params = isPlanned && unlessItFails(() => this.#parameters(statement, binding));
+    const variant = params && binding.variantFor(statement, params);
+    const shared = variant && unlessItFails(() => variant.sharedPlan(statement, params));
+    if (shared) return [shared, params];
+
     const resolved = this.asWritten().resolve(statement, []);
-    this.template.failed = !isPlanned;
-    if (params) binding?.learn(statement, params, resolved[0]);
+    template.failed = !isPlanned;
+    if (variant) variant.learn(statement, params, resolved[0]);
+    else if (isPlanned) template.loosenFor(this.literals, binding.paramTypes);
     return resolved;
   }
 
@@ -124,7 +114,8 @@ class LiftedStatement implements Describable {
     for (const [i, text] of this.literals.entries()) {
       const type = paramTypes[i];
       if (type === undefined && text !== this.template.literals[i]) return undefined;
-      params.push(type === undefined ? null : catalog.type(type).parse(text, env));
+      // One that nothing gave a type, as in `'a' IS NULL`, may still be a parameter.
+      params.push(type === undefined ? text : catalog.type(type).parse(text, env));
     }
     return params;
   }

@@ -17,7 +17,7 @@ const SETUP = `
     timestamp '2026-10-24' + n * interval '1 minute' + n / 3001 * interval '150 days' FROM generate_series(1, 6000) n;
   INSERT INTO e VALUES (-1, NULL, NULL, 'infinity', 'infinity'), (-2, NULL, NULL, '-infinity', '-infinity'), (-3, 1, NULL, '400000-01-01', NULL);
   CREATE INDEX ON e (g); CREATE INDEX ON e ((doc ->> 'x')); CREATE INDEX ON e (day); CREATE INDEX ON e (at);
-  ANALYZE`;
+  CREATE SEQUENCE s; ANALYZE`;
 
 const VALUES = {
   key: [0, 1, 2, 3, 7, 14, 15, 700, 1499, 5000],
@@ -84,7 +84,28 @@ const STATEMENTS = [
   ['SELECT n, id FROM unnest(ARRAY[:key, :key, :key]::int[]) n LEFT JOIN p ON id = n ORDER BY 1, 2'],
 ];
 /** A parameter would have no type in these. */
-const ONLY_LITERALS = ['SELECT :text IS NULL, concat(:text, :few), json_build_array(:text), pg_typeof(:text), :few'];
+const ONLY_LITERALS = [
+  'SELECT :text IS NULL',
+  'SELECT row_to_json(ROW(:text, 1))',
+  'SELECT concat(:text, :few), json_build_array(:text)',
+  'SELECT pg_typeof(:text)',
+  'SELECT count(*) FROM t WHERE :state IS NULL OR state = :state',
+];
+
+/** What these give depends on how often each part runs. */
+const COUNTED = [
+  'SELECT count(*), sum(n) FROM (SELECT generate_series(1, 2) n, a FROM t) s',
+  'SELECT count(*) FROM t, LATERAL (SELECT n + a AS x FROM generate_series(1, 2) n) s WHERE x > 0',
+  "SELECT count(*) FROM (SELECT nextval('s') FROM p UNION ALL SELECT 1) u",
+  "SELECT (SELECT g FROM e WHERE id = n) FROM (SELECT nextval('s') n FROM generate_series(1, 99)) z LIMIT 3",
+  'SELECT (SELECT g FROM e WHERE id = n) FROM generate_series(1, 99) n WHERE 100 / (n - 5) < 0 LIMIT 3',
+  ...['g FROM e WHERE id = n', 'count(*) FROM e WHERE g = n'].flatMap((subquery) =>
+    ['', 'MATERIALIZED'].map(
+      (kept) => `WITH RECURSIVE r (n) AS ${kept} (SELECT 1 UNION ALL SELECT n + 1 FROM r)
+        SELECT (SELECT ${subquery}) FROM r WHERE n < 5 LIMIT 3`,
+    ),
+  ),
+];
 
 const literal = (value) => (typeof value === 'string' ? `'${value.replaceAll("'", "''")}'` : value);
 
@@ -119,6 +140,12 @@ describe.runIf(hasPostgres()).each([
       await agree(text, values);
     }
     if (operator) expect(String(await clients[0].rows(`EXPLAIN ${fill(() => "'2'")}`))).toContain(operator);
+  });
+
+  test.each(COUNTED)('%s', async (sql) => {
+    const ask = async (client) => [await client.rows(sql), await client.value("SELECT nextval('s')")];
+    const [ours, theirs] = await Promise.all(clients.map(ask));
+    expect(ours).toEqual(theirs);
   });
 
   test('an optional filter applies only when it is given', async () => {

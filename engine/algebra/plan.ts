@@ -169,7 +169,10 @@ export type Plan =
       }
     >
   /** Reads a `with` query, or a recursion's last round, by position. `outer` are the outer columns that those rows depend on. */
-  | Operator<'cteScan', { id: number; name: string; columns: readonly ColumnRef[]; outer: readonly Expr[] }>
+  | Operator<
+      'cteScan',
+      { id: number; name: string; columns: readonly ColumnRef[]; outer: readonly Expr[]; isRecursive?: boolean }
+    >
   /** Emits the first input, and then the second again and again, which scans the rows of the round before by `id`. */
   | Operator<
       'recursive',

@@ -19,8 +19,8 @@ export const tagOf = (row: Row): number => row.at(-1) as number;
 const FIRST_CHUNK_ROWS = 64;
 
 /** Small ones first, in case a limit above needs no more. */
-export function* inGrowingChunks(input: Stream, first: number): Stream {
-  let size = first;
+function* inGrowingChunks(input: Stream): Stream {
+  let size = FIRST_CHUNK_ROWS;
   for (const item of input) {
     if (item instanceof Promise) yield item;
     else
@@ -81,7 +81,7 @@ export function compileBatchJoin(catalog: Catalog, plan: PlanOf<'join'>): Runner
   const places = positionsOf(outputOf(plan.left), read);
   const lookUp = batchLookUp(catalog, plan.right as PlanOf<'gather'>, [...idsOf(read)]);
   return function* (frame) {
-    for (const item of inGrowingChunks(left(frame), FIRST_CHUNK_ROWS)) {
+    for (const item of inGrowingChunks(left(frame))) {
       if (item instanceof Promise) yield item;
       else
         yield* paired(

@@ -76,6 +76,13 @@ export function compilePlan(catalog: Catalog, plan: Plan, output: readonly Colum
   };
 }
 
+/** Each batch is one row, so none is computed before it is asked for. */
+export function compileRowByRow(catalog: Catalog, plan: Plan): Runner {
+  const program = new Program(catalog);
+  const loops = produce(program, plan, () => `yield [${program.row(outputOf(plan))}];`);
+  return program.build('function*', 'frame', loops);
+}
+
 const WRITES: readonly string[] = ['modify', 'lock'];
 
 function generate(program: Program, plan: Plan, output: readonly ColumnRef[]): Runner {

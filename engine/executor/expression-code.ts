@@ -153,7 +153,8 @@ function inCode(program: Program, value: Expr, list: readonly Expr[]): Code {
 function isSameForAllRows(catalog: Catalog, expr: Expr): boolean {
   const mayDiffer = (part: Expr) => {
     const called = part.kind === 'call' ? catalog.function(part.fn) : undefined;
-    if (called && called.kind !== 'aggregate' && (called.needsSession || called.waits)) return true;
+    if (called && called.kind !== 'aggregate' && (called.needsSession || called.waits || called.returnsSet))
+      return true;
     return part.kind === 'column' || part.kind === 'subquery' || ownVolatility(catalog, part) === 'volatile';
   };
   return !someExpr(expr, mayDiffer);

@@ -1,17 +1,19 @@
 // A correlated subquery or a lateral item would call other nodes once for each row. So the operator that runs it reads
 // its input in chunks, and fetches what a whole chunk will ask for with one call to each fragment. That only fills a
 // cache: the gather still runs by itself for any values that are not there, so answers and errors stay the same.
+
 import { SqlError } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import { encode } from '../../storage/codec.ts';
 import { BATCH_BYTES, batchBytes } from '../../storage/footprint.ts';
-import { BATCH_ROWS, type Batch, nextBatch, type Task } from '../../storage/stream.ts';
+import { BATCH_ROWS, type Batch, nextBatch, type Stream, type Task, type Wait } from '../../storage/stream.ts';
 import { type Expr, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
-import { idsOf, isVolatile, outerColumnsOf, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
-import { batchLookUp, inGrowingChunks, tagOf } from './batch-join.ts';
-import { type Consume, compilePlan, produce, readCode } from './compile.ts';
+import { idsOf, outerColumnsOf, outputOf, partsOf, somePlan } from '../algebra/walk.ts';
+import { canBeReadAhead, hasEffects } from '../optimizer/facts.ts';
+import { batchLookUp, tagOf } from './batch-join.ts';
+import { type Consume, compileRowByRow, produce, readCode } from './compile.ts';
 import { exchangesIn } from './exchange-scope.ts';
 import type { Frame, Runner } from './frame.ts';
 import { isRemote } from './local-gather.ts';
@@ -94,8 +96,35 @@ function compileFetch(catalog: Catalog, input: Plan, gather: Gather) {
   };
 }
 
+/** Rows in chunks that grow, in case a limit above needs few. An error waits until the rows before it have been used. */
+function* inChunks(rows: Stream): Stream {
+  let [chunk, size, bytes]: [Row[], number, number] = [[], FIRST_CHUNK_ROWS, 0];
+  try {
+    for (;;) {
+      let item: Batch | Wait | undefined;
+      try {
+        item = rows.next().value ?? undefined;
+      } catch (error) {
+        if (chunk.length > 0) yield chunk;
+        throw error;
+      }
+      if (!item) break;
+      if (item instanceof Promise) yield item;
+      else {
+        bytes += batchBytes(item);
+        if (chunk.push(...item) < size && bytes < BATCH_BYTES) continue;
+        yield chunk;
+        [chunk, size, bytes] = [[], Math.min(BATCH_ROWS, 4 * size), 0];
+      }
+    }
+    if (chunk.length > 0) yield chunk;
+  } finally {
+    rows.return();
+  }
+}
+
 function compileLookAhead(catalog: Catalog, input: Plan, gathers: readonly Gather[]): Runner {
-  const run = compilePlan(catalog, input);
+  const run = compileRowByRow(catalog, input);
   const fetchers = gathers.map((gather) => ({ gather, prepare: compileFetch(catalog, input, gather) }));
   return function* (frame) {
     // A call for many rows cannot be forwarded, so it needs true addresses.
@@ -108,7 +137,7 @@ function compileLookAhead(catalog: Catalog, input: Plan, gathers: readonly Gathe
       return { supply, prepare };
     });
     let before = 0;
-    for (const chunk of inGrowingChunks(run(frame), FIRST_CHUNK_ROWS)) {
+    for (const chunk of inChunks(run(frame))) {
       if (!(chunk instanceof Promise)) {
         for (const { supply, prepare } of own) yield* prepare(frame, supply, chunk, before);
         before = chunk.length;
@@ -119,9 +148,7 @@ function compileLookAhead(catalog: Catalog, input: Plan, gathers: readonly Gathe
 }
 
 const canRunAhead = (catalog: Catalog, { bits, input }: Gather): boolean =>
-  !bits &&
-  exchangesIn(input).length === 0 &&
-  !somePlan(input, (part) => partsOf(part).expressions.some((expr) => isVolatile(catalog, expr)));
+  !bits && exchangesIn(input).length === 0 && !hasEffects(catalog, input);
 
 /** Those that read other nodes afresh for each row of `input`. */
 function repeatedGathers(
@@ -154,7 +181,7 @@ export function lookingAhead(catalog: Catalog, plan: Plan): Runner | undefined {
   const { inputs, expressions } = partsOf(plan);
   const input = inputs[0] as Plan;
   const gathers = repeatedGathers(catalog, input, expressions, inputs.slice(1));
-  return gathers.length > 0 ? compileLookAhead(catalog, input, gathers) : undefined;
+  return gathers.length > 0 && canBeReadAhead(catalog, input) ? compileLookAhead(catalog, input, gathers) : undefined;
 }
 
 /** As `produce`, for the first input of any operator. */

@@ -18,11 +18,10 @@ import { SKIPPED } from '../tables/triggered-writer.ts';
 import { concurrentUpdate } from '../tables/violations.ts';
 import { WriteSet } from '../tables/write-set.ts';
 import { writerFor } from '../tables/writers.ts';
-import { compilePlan, type Evaluator, produce } from './compile.ts';
+import { compilePlan, compileRowByRow, type Evaluator } from './compile.ts';
 import { compileExpressions } from './evaluate.ts';
 import type { Frame, Runner } from './frame.ts';
 import { lookingAhead } from './look-ahead.ts';
-import { Program } from './program.ts';
 import { positionsOf } from './row-order.ts';
 
 /** Tries to write or lock the table row in the first input rows, or all. Gives an output row or a refusal for each. */
@@ -104,11 +103,8 @@ function compileRetries(catalog: Catalog, plan: PlanOf<'lock' | 'modify'>) {
 }
 
 export function compileInput(catalog: Catalog, plan: PlanOf<'modify'>): Runner {
-  const { input, inTurn } = plan;
-  if (!inTurn) return lookingAhead(catalog, plan) ?? compilePlan(catalog, input);
-  const program = new Program(catalog);
-  const loops = produce(program, input, () => `yield [${program.row(outputOf(input))}];`);
-  return program.build('function*', 'frame', loops);
+  if (plan.inTurn) return compileRowByRow(catalog, plan.input);
+  return lookingAhead(catalog, plan) ?? compilePlan(catalog, plan.input);
 }
 
 /** Gives the writer for each run of a statement. */

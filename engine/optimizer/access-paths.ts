@@ -232,12 +232,13 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
   const search = searchPathOf(planner, read, total);
   const [byRowKey] = candidates as [Candidate];
   if (search && !byRowKey.onUniqueKey) candidates.push({ ...byRowKey, search, fetched: search.fetched });
-  const isNarrow = candidates.some(({ fetched }) => fetched <= FEW_ROWS);
-  for (const either of isNarrow || byRowKey.onUniqueKey || !isEnabled(env, 'bitmapscan') ? [] : conjuncts) {
-    const union = armsOf(either, conjuncts, (terms) => {
-      const plain = restrictionsOf(env.catalog, scan, terms);
-      return paths.flatMap((path) => (path.rows ? [] : narrowed(path, terms, plain)));
-    });
+  const candidatesFor = (terms: readonly Expr[]) => {
+    const plain = restrictionsOf(env.catalog, scan, terms);
+    return paths.flatMap((path) => (path.rows ? [] : narrowed(path, terms, plain)));
+  };
+  const isNarrow = byRowKey.onUniqueKey || candidates.some(({ fetched }) => fetched <= FEW_ROWS);
+  for (const either of conjuncts) {
+    const union = !isNarrow && isEnabled(env, 'bitmapscan') && armsOf(either, conjuncts, candidatesFor);
     if (union) candidates.push({ ...byRowKey, union, fetched: union.reduce((sum, arm) => sum + arm.fetched, 0) });
   }
   const atMost = Math.min(total, ...candidates.map(({ fetched, onUniqueKey }) => (onUniqueKey ? fetched : total)));

@@ -36,6 +36,11 @@ export const writesOrLocks = (plan: Plan): boolean =>
 export const hasEffects = (catalog: Catalog, plan: Plan): boolean =>
   writesOrLocks(plan) || somePlan(plan, (part) => partsOf(part).expressions.some((expr) => isVolatile(catalog, expr)));
 
+/** Whether more of its rows may be computed than a limit above needs. A recursive query may have no end. */
+export const canBeReadAhead = (catalog: Catalog, plan: Plan): boolean =>
+  !hasEffects(catalog, plan) &&
+  !somePlan(plan, (part) => part.kind === 'recursive' || (part.kind === 'cteScan' && part.isRecursive === true));
+
 const TOTAL_OPERATORS = new Set(['+', '-', '*', '||', '~~', '!~~']);
 
 /** Whether rows that the query never asked about could make it raise an error, overflow aside. */

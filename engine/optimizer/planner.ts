@@ -81,7 +81,7 @@ export class Planner {
   /** The result has at least the columns in `output`. */
   optimize(plan: Plan, output: readonly ColumnRef[]): Costed {
     const needed = idsOf(output);
-    const logical = pushToSources(this.env, pruneColumns(this.#rewritten(plan, needed), needed));
+    const logical = pushToSources(this.env, pruneColumns(this.env.catalog, this.#rewritten(plan, needed), needed));
     const { cheapest } = this.choices(this.#optimizeSubqueries(logical));
     return shipJoinKeys(this.env, this.#hasJoins ? (narrowRows(cheapest, needed) as Costed) : cheapest);
   }
@@ -92,7 +92,7 @@ export class Planner {
       return rewrite(plan, this.env, this.fired);
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
-      return rewrite(pruneColumns(plan, needed), this.env, this.fired);
+      return rewrite(pruneColumns(this.env.catalog, plan, needed), this.env, this.fired);
     }
   }
 

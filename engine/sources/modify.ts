@@ -41,7 +41,7 @@ export function foreignModify(
   const unread = new Set(row.map(({ id }) => id));
   const needed = new Set(outputOf(plan.input).flatMap(({ id }) => (unread.has(id) ? [] : id)));
   for (const arg of args) columnsIn(arg, needed);
-  const input = push(pruneColumns(plan.input, needed));
+  const input = push(pruneColumns(catalog, plan.input, needed));
   const returned = liveColumns(table).filter(({ number }) => isRead(must(result[number])));
   const numbers = (columns: readonly { number: number }[]) => columns.map(({ number }) => number);
   const step = {

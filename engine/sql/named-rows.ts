@@ -29,7 +29,11 @@ export function scanOfKept(
   name: string,
   { columns }: Pick<BoundQuery, 'columns'>,
   outer: readonly ColumnRef[] = [],
+  isRecursive = false,
 ): BoundQuery {
   const own = columns.map((output) => ({ ...output, column: binder.newColumn(output.column, output.name, name) }));
-  return { plan: { kind: 'cteScan', id, name, columns: own.map(({ column }) => column), outer }, columns: own };
+  return {
+    plan: { kind: 'cteScan', id, name, columns: own.map(({ column }) => column), outer, isRecursive },
+    columns: own,
+  };
 }

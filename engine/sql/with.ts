@@ -79,7 +79,14 @@ class WithQuery {
         location,
       });
     if (!this.#inlines(query.plan))
-      return scanOfKept(this.scope(), this.#keep(query), this.name, query, outerReferencesOf(query.plan));
+      return scanOfKept(
+        this.scope(),
+        this.#keep(query),
+        this.name,
+        query,
+        outerReferencesOf(query.plan),
+        query.plan.kind === 'recursive',
+      );
     // Each use needs columns of its own.
     const own = this.#isTaken ? this.#bindAfresh() : query;
     this.#isTaken = true;

@@ -4,7 +4,15 @@ import { compare, constant, type Expr, isNull, mapArgs, not, type Subquery } fro
 import { type Assignment, type Plan, type PlanOf, passThrough } from '../../algebra/plan.ts';
 import { idsOf, mapPlan, outputOf, partsOf, readsAny, replaceIn, somePlan } from '../../algebra/walk.ts';
 import { existenceOf, readsOuter, uncorrelate } from '../correlation.ts';
-import { equatedWith, freshColumn, hasEffects, hasSubquery, inlineAssignments, mayFail } from '../facts.ts';
+import {
+  canBeReadAhead,
+  equatedWith,
+  freshColumn,
+  hasEffects,
+  hasSubquery,
+  inlineAssignments,
+  mayFail,
+} from '../facts.ts';
 
 /** Over no rows each gives NULL, but for count. */
 const KNOWN_AGGREGATES = new Set(['count', 'sum', 'avg', 'min', 'max']);
@@ -19,6 +27,7 @@ export function subqueryToGroupedJoin(plan: Plan, { catalog }: Env): Plan {
   let { input } = plan;
   const replace = (expr: Expr): Expr => {
     if (expr.kind !== 'subquery') return mapArgs(expr, replace);
+    if (!canBeReadAhead(catalog, plan.input)) return expr;
     const found =
       expr.mode === 'any' ? undefined : (expr.mode === 'scalar' ? aggregateAsJoin : existsAsJoin)(catalog, input, expr);
     input = found?.join ?? input;

@@ -25,6 +25,8 @@ test('each experiment writes a table and a chart', { timeout: 240_000 }, async (
   }
   const planOf = (strategy) => tables.joins.find(([name]) => name === strategy)[2];
   expect(['gather both', 'repartition', 'broadcast'].map(planOf)).toEqual(['Gather', 'Repartition', 'Broadcast']);
+  const shippedBy = (strategy) => Number(tables.joins.find(([name]) => name === strategy)[4]);
+  expect(shippedBy('bit vector')).toBeLessThan(shippedBy('gather both') / 2);
 });
 
 test('a wrong name or size is refused', async () => {

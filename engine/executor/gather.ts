@@ -41,7 +41,7 @@ export function compileGather(catalog: Catalog, plan: PlanOf<'gather' | 'dispatc
     const opener = (snapshot?.routesByImage && !snapshot.isRecent && forwarder) || sites;
     const doubt = snapshot?.isRecent ? latest : undefined;
     const filter = plan.bits && takeFilter(frame, plan.bits, columns);
-    const sieves = sievesFor?.(frame);
+    const sieves = sievesFor && frame.env.settings.isOn('enable_bit_vector') ? sievesFor(frame) : undefined;
     if (positions.length === 1)
       return opener.open(frame, { position: positions[0] as number, scope, filter, sieves, doubt });
     if (frame.node.map.nodes.size > 1) frame.control.endSlice();

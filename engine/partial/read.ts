@@ -2,7 +2,7 @@
 // again whenever it finds more. Once a row has been sent the missing set is fixed, and a further loss is an error.
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Row } from '../../catalog/types/type.ts';
-import { batchBytes } from '../../storage/footprint.ts';
+import { rowBytes, valueBytes } from '../../storage/footprint.ts';
 import { Unavailable } from '../../storage/sources/unavailable.ts';
 import { type Batch, nextBatch, type Stream, type Task } from '../../storage/stream.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
@@ -27,6 +27,8 @@ const PROBE_AFTER = 2;
 
 interface Prepared extends Profile {
   readonly asking: PlanOf<'project'> | undefined;
+  /** The positions of the result's columns whose values may be long. */
+  readonly varying: readonly number[];
 }
 
 const prepared = new WeakMap<QueryPlan, Prepared>();
@@ -34,10 +36,17 @@ const prepared = new WeakMap<QueryPlan, Prepared>();
 function prepare(statement: Statement, plan: QueryPlan): Prepared {
   let known = prepared.get(plan);
   if (!known) {
-    known = { ...profileOf(statement, plan.bound.plan), asking: askingProjection(plan.bound.plan) };
+    const varying = (plan.columns ?? []).flatMap(({ type }, i) => (type.byteLength > 0 ? [] : i));
+    known = { ...profileOf(statement, plan.bound.plan), asking: askingProjection(plan.bound.plan), varying };
     prepared.set(plan, known);
   }
   return known;
+}
+
+function heldBytes(batch: Batch, varying: readonly number[]): number {
+  let bytes = batch.length * rowBytes((batch[0] ?? []).map((value, i) => (varying.includes(i) ? null : value)));
+  for (const position of varying) for (const row of batch) bytes += valueBytes(row[position]);
+  return bytes;
 }
 
 /** Whether its rows go to the client, and nowhere else. */
@@ -89,7 +98,7 @@ export class PartialRead {
         let [bytes, batch] = [0, yield* nextBatch(rows)];
         for (; batch; batch = yield* nextBatch(rows)) {
           held.push(batch);
-          bytes += batchBytes(batch);
+          bytes += heldBytes(batch, profile.varying);
           if (bytes > MAX_HELD_BYTES) break;
         }
         if (batch && profile.allowsPartial && !this.#hasWritten) yield* this.#probe();

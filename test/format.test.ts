@@ -4,7 +4,7 @@ import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { answerTo } from './fixtures/contents.mjs';
 import { run } from './support/programs.mjs';
-import { scratchFolder, startLab, startServer } from './support/servers.mjs';
+import { eventually, scratchFolder, startLab, startServer } from './support/servers.mjs';
 
 const fixtures = fs.readdirSync('test/fixtures').filter((name) => name.endsWith('.tar.gz'));
 
@@ -16,7 +16,10 @@ test.each(fixtures)('%s opens with all that it held', async (name) => {
   onTestFinished(() => server.remove());
   const client = await server.connect();
 
-  expect(await client.rows('SELECT DISTINCT table_name FROM skerry.column_copies')).toContainEqual(['sale']);
+  // A lab answers before all of its nodes have opened their stores. Nothing has scanned the table, so no copy is new.
+  await eventually(
+    async () => (await client.rows("SELECT FROM skerry.column_copies WHERE table_name = 'sale'")).length,
+  );
   const recorded = fs.readFileSync(`test/fixtures/${format}.answers`, 'utf8').trim().split('\n');
   for (const [sql, answer] of recorded.map((line) => JSON.parse(line)))
     expect(await answerTo(client, sql), sql).toEqual(answer);

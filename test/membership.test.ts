@@ -55,6 +55,8 @@ test('a node refuses to start on an older image of its folder, and starts on an 
   onTestFinished(() => lab.remove());
   const [{ dir }, image] = [lab.nodes[1], scratch()];
   const order = (command) => skerry(['lab', command, 'n2', '--data', lab.data]);
+  // An image with no store is as good as an empty folder.
+  await eventually(() => fs.existsSync(`${dir}/stores`));
   await order('kill');
   fs.cpSync(dir, image, { recursive: true });
   await order('start');

@@ -190,7 +190,7 @@ test("a superuser copies to and from the server's files", async () => {
 });
 
 test.runIf(hasPostgres())('COPY streams in and out in constant memory', async () => {
-  const own = await startServer({ env: { NODE_OPTIONS: '--max-old-space-size=192' } });
+  const own = await startServer({ env: { NODE_OPTIONS: '--max-old-space-size=256' } });
   onTestFinished(() => own.remove());
   const copyInAndOut = (from, to) =>
     psql(

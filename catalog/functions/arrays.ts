@@ -1,3 +1,4 @@
+import { bisect } from '../bisect.ts';
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState, unsupported } from '../errors.ts';
 import { gather } from '../memory.ts';
@@ -231,13 +232,7 @@ setFn('string_to_table', [text, text, text], text, split, { strict: false });
 byElement(['width_bucket'], [item, list], int4, true, (element) => (value: Datum, { dims, items }: SqlArray) => {
   if (dims.length > 1) throw subscriptError('thresholds must be one-dimensional array');
   if (items.includes(null)) throw nullNotAllowed('thresholds array must not contain NULLs');
-  let [low, high] = [0, items.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (orderOf(element).compare(value, items[middle] as Datum) < 0) high = middle;
-    else low = middle + 1;
-  }
-  return low;
+  return bisect(0, items.length, (i) => orderOf(element).compare(value, items[i] as Datum) >= 0);
 });
 
 /** Each call's result is a copy, since a window goes on adding to the state. */

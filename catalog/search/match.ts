@@ -1,15 +1,11 @@
 // Whether a document satisfies a text-search query.
+import { bisect } from '../bisect.ts';
 import { compareText } from '../types/text.ts';
 import type { QueryNode, Term, TsQuery } from '../types/tsquery.ts';
 import type { Lexeme, Place, TsVector } from '../types/tsvector.ts';
 
 export function lexemesFor({ lexemes }: TsVector, { word, prefix }: Term): Lexeme[] {
-  let first = 0;
-  for (let high = lexemes.length; first < high; ) {
-    const middle = (first + high) >> 1;
-    if (compareText((lexemes[middle] as Lexeme).word, word) < 0) first = middle + 1;
-    else high = middle;
-  }
+  const first = bisect(0, lexemes.length, (i) => compareText((lexemes[i] as Lexeme).word, word) < 0);
   let end = first;
   while (prefix ? lexemes[end]?.word.startsWith(word) : lexemes[end]?.word === word) end++;
   return lexemes.slice(first, end);

@@ -1,7 +1,9 @@
 // Time zones: those of the IANA database, POSIX specifications and abbreviations. Offsets are seconds east of UTC.
+
 import { createRequire } from 'node:module';
 import { LRUCache } from 'lru-cache';
 import type { MomentZone } from 'moment-timezone';
+import { bisect } from '../bisect.ts';
 import { must, SqlError, SqlState } from '../errors.ts';
 import {
   civilFromDays,
@@ -61,13 +63,7 @@ function databaseZone({ name, untils, offsets, abbrs }: MomentZone): Zone {
   });
   function indexAt(instant: number): number {
     const seconds = instant < CYCLE_START ? instant : CYCLE_START + modulo(instant - CYCLE_START, CYCLE);
-    let low = 0;
-    for (let high = ends.length - 1; low < high; ) {
-      const middle = (low + high) >> 1;
-      if (seconds < (ends[middle] as number)) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    return bisect(0, ends.length - 1, (i) => (ends[i] as number) <= seconds);
   }
   return {
     name,

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { bisect } from '../../catalog/bisect.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { BATCH_BYTES, BatchGauge } from '../../storage/footprint.ts';
 import { type Batch, inBatches, type Stream, type Task, type Wait } from '../../storage/stream.ts';
@@ -66,15 +67,8 @@ export class RowBuffer {
 
   #turnTo(position: number): Batch {
     const starts = this.#starts;
-    if (position < (starts[this.#current] as number) || position >= (starts[this.#current + 1] ?? Infinity)) {
-      let [low, high] = [0, starts.length - 1];
-      while (low < high) {
-        const middle = (low + high + 1) >> 1;
-        if ((starts[middle] as number) <= position) low = middle;
-        else high = middle - 1;
-      }
-      this.#current = low;
-    }
+    if (position < (starts[this.#current] as number) || position >= (starts[this.#current + 1] ?? Infinity))
+      this.#current = bisect(1, starts.length, (i) => (starts[i] as number) <= position) - 1;
     const page = this.#pages[this.#current] ?? this.#open;
     if (!('offset' in page)) return page;
     this.#cache ??= new LRUCache(CACHED);

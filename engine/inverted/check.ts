@@ -1,4 +1,5 @@
 // skerry.check_table for inverted indexes. One may list too much, so all that can be wrong is that it misses a row.
+import { bisect } from '../../catalog/bisect.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Term } from '../../catalog/inverted/terms.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
@@ -43,15 +44,8 @@ const fingerprints = defineProcedure('inverted.fingerprints', async (node, read:
   return found && Buffer.from(found.buffer);
 });
 
-function has(sorted: Float64Array, wanted: number): boolean {
-  let low = 0;
-  for (let high = sorted.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if ((sorted[middle] as number) < wanted) low = middle + 1;
-    else high = middle;
-  }
-  return sorted[low] === wanted;
-}
+const has = (sorted: Float64Array, wanted: number): boolean =>
+  sorted[bisect(0, sorted.length, (i) => (sorted[i] as number) < wanted)] === wanted;
 
 /** What is wrong with the primary's copy. */
 function* problemOf(part: IndexPart): Task<string | undefined> {

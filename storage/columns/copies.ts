@@ -1,5 +1,6 @@
 import type { Database } from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
+import { bisect } from '../../catalog/bisect.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { decode, encode } from '../codec.ts';
 import { BATCH_BYTES, LONG_ROW_BYTES, valueBytes } from '../footprint.ts';
@@ -64,14 +65,9 @@ export class ColumnCopies {
   /** The first segment that ends at or above `key`. */
   segmentFrom(tree: string, key: Key | undefined, open = false): Segment | undefined {
     const segments = this.segmentsOf(tree);
-    let [low, high] = [0, key === undefined ? 0 : segments.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      const end = (segments[middle] as Segment).header.high;
-      if (end < (key as Key) || (open && end === key)) low = middle + 1;
-      else high = middle;
-    }
-    return segments[low];
+    if (key === undefined) return segments[0];
+    const endsBefore = ({ header: { high } }: Segment) => high < key || (open && high === key);
+    return segments[bisect(0, segments.length, (i) => endsBefore(segments[i] as Segment))];
   }
 
   vector({ header: { id, rows } }: Segment, position: number): Vector {

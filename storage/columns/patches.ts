@@ -1,3 +1,4 @@
+import { bisect } from '../../catalog/bisect.ts';
 import { compareNative, type Row, type StorageClass } from '../../catalog/types/type.ts';
 import { type Key, type Projection, project } from '../store/tree.ts';
 import { type Vector, valueAt, vectorOf } from './vector.ts';
@@ -20,12 +21,7 @@ export class Patches {
     const keyAt = (row: number) => valueAt(keys, storage, row) as Key;
     let next = 0;
     for (const key of [...changes.keys()].sort(compareNative)) {
-      let [low, high] = [next, count];
-      while (low < high) {
-        const middle = (low + high) >> 1;
-        if (keyAt(middle) < key) low = middle + 1;
-        else high = middle;
-      }
+      const low = bisect(next, count, (row) => keyAt(row) < key);
       this.#add(false, next, low);
       next = low < count && keyAt(low) === key ? low + 1 : low;
       const row = changes.get(key);

@@ -1,4 +1,5 @@
 // Picks a run's rows by its simple filters, a column at a time. It may keep rows that fail, so a filter checks again.
+import { bisect } from '../../catalog/bisect.ts';
 import type { Decimal } from '../../catalog/types/decimal.ts';
 import type { StorageClass, Value } from '../../catalog/types/type.ts';
 import type { ColumnFilter } from '../store/tree.ts';
@@ -171,11 +172,5 @@ export function narrowStretches(stretches: Stretches, one: Selector, other: Sele
 
 /** Where in a run the rows from `row` on begin. */
 function firstFrom({ rows, start, end }: Omit<VectorRun, 'vectors'>, row: number): number {
-  let [low, high] = [start, end];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if ((rows[middle] as number) < row) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return bisect(start, end, (i) => (rows[i] as number) < row);
 }

@@ -1,4 +1,5 @@
 // Versions out of memory are kept in blocks, sorted by key. The same bytes go to the scratch file and to the log.
+import { bisect } from '../../../catalog/bisect.ts';
 import type { Row } from '../../../catalog/types/type.ts';
 import { decodeInPlace, encode } from '../../codec.ts';
 import { valueBytes } from '../../footprint.ts';
@@ -158,12 +159,6 @@ export class OpenBlock {
 
   /** The first position whose key is above `key`, or with `orEqual` not below it. */
   seek(key: Key, orEqual: boolean): number {
-    let [low, high] = [0, this.count];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (orEqual ? this.key(middle) < key : this.key(middle) <= key) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return bisect(0, this.count, (i) => (orEqual ? this.key(i) < key : this.key(i) <= key));
   }
 }

@@ -1,3 +1,4 @@
+import { bisect } from '../../../catalog/bisect.ts';
 import type { StoreTransaction } from '../transaction.ts';
 import type { Key, KeyRange, ReadView, Timestamp } from '../tree.ts';
 import { growthOf, OpenBlock, type PackedBlock } from './block.ts';
@@ -119,13 +120,7 @@ export class Run {
 
   /** The first block that ends at or after `key`. */
   blockFor(key: Key): number {
-    let [low, high] = [0, this.blocks.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if ((this.blocks[middle] as StoredBlock).last < key) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return bisect(0, this.blocks.length, (i) => (this.blocks[i] as StoredBlock).last < key);
   }
 
   /** The block that has a key within the run's bounds, if it is there. */

@@ -5,10 +5,10 @@ import { groupBy } from '../../catalog/group-by.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import { fragmentNumber, type NodeName, type StoreId } from '../../catalog/schema/placement.ts';
 import { quoteLiteral, sqlNameOf } from '../../catalog/schema/quote.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import type { Task } from '../../storage/stream.ts';
 import { nodesNamed, spreadOf } from '../commands/storage-options.ts';
 import { type Group, groupsOf, homeOf } from '../growth/groups.ts';
-import { ownersOfStorage } from '../measurement/ledger.ts';
 import { COST } from '../optimizer/cost.ts';
 import { type Advice, counted, LEAST, percent, sumOf, WRITE_COST } from './advice.ts';
 import { rewritePrice } from './layouts.ts';
@@ -64,7 +64,7 @@ function unitsOf({ env, tables, jobs, reports }: Workload): Unit[] {
     units.set(id, { groups: members as [Group], pieces });
   }
   for (const { storage, fragment, origin, recent } of reports.flatMap(({ accesses }) => accesses)) {
-    const { table, index } = env.catalog.derive(ownersOfStorage).get(storage) ?? {};
+    const { table, index } = ownerOfStorage(env.catalog, storage) ?? {};
     const position = table?.placement.fragments.findIndex((other) => fragmentNumber(other) === fragment);
     const piece = table && units.get(unitOf.get(table.oid))?.pieces[position ?? -1];
     if (!piece) continue;

@@ -1,6 +1,7 @@
 import { SqlError } from '../../catalog/errors.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
 import { rowStorages, type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import { buildSegment, nextRangeToBuild } from '../../storage/columns/build.ts';
 import { sleep } from '../../storage/host.ts';
 import type { Store } from '../../storage/store/store.ts';
@@ -8,7 +9,7 @@ import { runTask } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { Control } from '../executor/control.ts';
-import { tablesByStorage, unusedTrees } from '../growth/store-images.ts';
+import { unusedTrees } from '../growth/store-images.ts';
 import { fragmentOfTree, storageOfTree, treeName } from '../tables/layout.ts';
 import { layoutOf, MIN_COLUMN_ROWS } from './policy.ts';
 
@@ -41,7 +42,7 @@ export class ColumnBuilder {
       if (names.length === 0) continue;
       const unused = new Set(await runTask(unusedTrees(trees, catalog, Infinity)));
       for (const tree of names) {
-        const table = unused.has(tree) ? undefined : catalog.derive(tablesByStorage).get(storageOfTree(tree));
+        const table = unused.has(tree) ? undefined : ownerOfStorage(catalog, storageOfTree(tree))?.table;
         const holdsRows = (rows: number) => tree === treeName(rows, fragmentOfTree(tree));
         if (!table || !rowStorages(table.placement).some(holdsRows)) continue;
         if (layoutOf(node, table) !== 'rows' && trees.estimatedRows(tree) >= this.#minRows(table))
@@ -81,7 +82,7 @@ export class ColumnBuilder {
     const { node } = this;
     const { clock } = node.host;
     const control = new Control(clock);
-    const table = node.snapshots.catalog.derive(tablesByStorage).get(storageOfTree(tree));
+    const table = ownerOfStorage(node.snapshots.catalog, storageOfTree(tree))?.table;
     const isOpen = () => !node.stopped && !store.trees.failure;
     // Waiting goes on for as long as the delta shrinks.
     for (

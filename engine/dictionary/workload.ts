@@ -1,12 +1,13 @@
 // What the cluster's statements have cost: by shape, predicate, sort, index, fragment and node.
+
 import type { Env } from '../../catalog/env.ts';
 import { groupBy } from '../../catalog/group-by.ts';
 import { toJsonb } from '../../catalog/json/value.ts';
 import { defineSystemTable, type SystemRow } from '../../catalog/schema/builtins.ts';
 import { columnAt, type Table } from '../../catalog/schema/objects.ts';
 import { fragmentNumber } from '../../catalog/schema/placement.ts';
-
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import { timestamptz } from '../../catalog/types/datetime.ts';
 import { float8 } from '../../catalog/types/float.ts';
 import { int4, int8 } from '../../catalog/types/integer.ts';
@@ -16,13 +17,7 @@ import type { SqlType } from '../../catalog/types/type.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { and } from '../algebra/expression.ts';
 import { AccessCounts } from '../measurement/accesses.ts';
-import {
-  type AccessRecord,
-  clusterReports,
-  type NodeReport,
-  ownersOfStorage,
-  type ShapeRecord,
-} from '../measurement/ledger.ts';
+import { type AccessRecord, clusterReports, type NodeReport, type ShapeRecord } from '../measurement/ledger.ts';
 import { shapeText } from '../measurement/shape-text.ts';
 import { addCounts, ShapeCounts } from '../measurement/shapes.ts';
 import { neutralEnv, openSample, type TableColumn, type Usage } from '../measurement/usage.ts';
@@ -196,7 +191,7 @@ function accessFiguresOf(accesses: readonly AccessRecord[]) {
 const ownedAccesses = (env: Env, reports: readonly NodeReport[]) =>
   reports.flatMap(({ accesses }) =>
     accesses.flatMap((access) => {
-      const owner = env.catalog.derive(ownersOfStorage).get(access.storage);
+      const owner = ownerOfStorage(env.catalog, access.storage);
       return owner && inThisDatabase(env, [owner.table]).length > 0 ? { ...access, ...owner } : [];
     }),
   );

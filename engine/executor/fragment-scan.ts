@@ -3,6 +3,7 @@
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { StorageId } from '../../catalog/schema/placement.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { asVectors, type Stretches, scanVectors } from '../../storage/columns/scan.ts';
 import { BatchGauge } from '../../storage/footprint.ts';
@@ -13,7 +14,6 @@ import { BATCH_ROWS, type Batch, type Stream } from '../../storage/stream.ts';
 import type { ColumnRef } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { ColumnBuilder } from '../columns/builder.ts';
-import { tablesByStorage } from '../growth/store-images.ts';
 import { compileSearch } from '../inverted/search.ts';
 import { countedScan, countLookUp } from '../measurement/accesses.ts';
 import { coveringOf } from '../tables/covering.ts';
@@ -97,7 +97,7 @@ export function compileFragmentScan(catalog: Catalog, plan: PlanOf<'fragmentScan
   const [search, keysInOthers] = [compileKeyFinder(catalog, plan), compileIntersection(catalog, plan)];
   const treeOf = treeNames(index ?? storage);
   // Another node does not know an index that has yet to commit, and so fetches the rows.
-  const table = index === undefined ? undefined : catalog.derive(tablesByStorage).get(index);
+  const table = index === undefined ? undefined : ownerOfStorage(catalog, index)?.table;
   const cover = table && coveringOf(catalog, table, must(index), projection.columns);
   return countedScan(plan, rowsIn, function* (frame, examined) {
     const found = search && (yield* search(frame));

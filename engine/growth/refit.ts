@@ -1,20 +1,21 @@
 // A plan outlives the splits of its tables: only the fragments that it names are replaced.
+
 import { isDeepStrictEqual } from 'node:util';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { boundsOf, canSplit, generationOf } from '../../catalog/schema/image.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import { type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { mapPlan, outerColumnsOf, partsOf, somePlan } from '../algebra/walk.ts';
 import { drivingStorage } from '../measurement/accesses.ts';
-import { tablesByStorage } from './store-images.ts';
 
 type Gather = PlanOf<'gather'>;
 type Host = PlanOf<'gather' | 'dispatch'>;
 
 /** The table whose fragments a gather runs at. */
 export const tableOf = (catalog: Catalog, { input }: Gather): Table | undefined =>
-  catalog.derive(tablesByStorage).get(drivingStorage(input) ?? -1);
+  ownerOfStorage(catalog, drivingStorage(input) ?? -1)?.table;
 
 /** A site's limit only repeats one that stands above its gather. */
 const ROW_BY_ROW: readonly string[] = ['fragmentScan', 'filter', 'project', 'limit', 'measure'];

@@ -1,10 +1,12 @@
 // A store's image of a table is a row that each split there writes. So it commits with the split, is on every copy,
 // and is read as of a snapshot.
+
 import { must } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { generationOf, type Image } from '../../catalog/schema/image.ts';
 import type { Table } from '../../catalog/schema/objects.ts';
-import { rowStorages, type StorageId } from '../../catalog/schema/placement.ts';
+import type { StorageId } from '../../catalog/schema/placement.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { lookUp } from '../../storage/store/read.ts';
 import type { Store, WriteRequest, WriteResult } from '../../storage/store/store.ts';
@@ -77,24 +79,13 @@ export function* writeByImage(store: Store, request: WriteRequest, rows: Storage
   return yield* store.write(request);
 }
 
-/** Each table, by every storage of its rows and indexes. */
-export function tablesByStorage(catalog: Catalog): Map<StorageId, Table> {
-  const tables = new Map<StorageId, Table>();
-  for (const table of catalog.all('table')) {
-    const ofIndexes = Object.values(table.placement.indexes).flatMap(({ entries, guard }) => [entries, guard]);
-    for (const storage of [...rowStorages(table.placement), ...ofIndexes])
-      if (storage !== undefined) tables.set(storage, table);
-  }
-  return tables;
-}
-
 /** Those of a store's trees that no table has. Where the store knows of a later split than `catalog`, it decides. */
 export function* unusedTrees(trees: Trees, catalog: Catalog, horizon: Timestamp): Task<string[]> {
   const live = new Map<Table, ReadonlySet<number>>();
   const unused: string[] = [];
   for (const name of trees.names()) {
     const storage = storageOfTree(name);
-    const table = catalog.derive(tablesByStorage).get(storage);
+    const table = ownerOfStorage(catalog, storage)?.table;
     if (table && !live.has(table)) {
       const { rows, fragments } = table.placement;
       const known = yield* imageAt(trees, rows, Math.max(horizon, trees.timestamp));

@@ -1,7 +1,7 @@
 // A node's measurements as a whole: brought up to date, kept in a file, and told to whichever node asks.
-import type { Catalog } from '../../catalog/schema/catalog.ts';
-import type { Index, Oid, Table } from '../../catalog/schema/objects.ts';
-import { rowStorages, type StorageId } from '../../catalog/schema/placement.ts';
+
+import type { Oid } from '../../catalog/schema/objects.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import { decode, encode } from '../../storage/codec.ts';
 import { wait } from '../../storage/stream.ts';
 import { askAll } from '../cluster/ask-all.ts';
@@ -45,17 +45,6 @@ export interface Tuning {
 }
 
 type Totals = ReturnType<Ledger['totals']>;
-
-export const ownersOfStorage = (catalog: Catalog): Map<StorageId, { table: Table; index?: Index }> =>
-  new Map(
-    catalog.all('table').flatMap((table) => [
-      ...rowStorages(table.placement).map((id) => [id, { table }] as const),
-      ...table.indexes.flatMap((index) => {
-        const { entries, guard } = table.placement.indexes[index.oid] ?? {};
-        return [entries, guard].flatMap((id) => (id === undefined ? [] : [[id, { table, index }] as const]));
-      }),
-    ]),
-  );
 
 const fading = (at: number, now: number): number => 2 ** (-Math.max(0, now - at) / HALF_LIFE_MS);
 
@@ -134,8 +123,8 @@ export class Ledger {
     const { node } = this;
     const now = node.host.clock.wallMs();
     const { catalog } = node.snapshots;
-    const owners = catalog.derive(ownersOfStorage);
-    if (catalog.version > 0) node.service(Accesses).keepOnly((storage) => owners.has(storage));
+    if (catalog.version > 0)
+      node.service(Accesses).keepOnly((storage) => ownerOfStorage(catalog, storage) !== undefined);
     const entry = <C extends object, Item extends { counts: C }>(
       known: Map<string, Settled<C>>,
       key: string,
@@ -153,7 +142,7 @@ export class Ledger {
         .service(Accesses)
         .all()
         .map((access) => {
-          const design = owners.get(access.storage)?.table.indexes.map(({ oid }) => oid);
+          const design = ownerOfStorage(catalog, access.storage)?.table.indexes.map(({ oid }) => oid);
           return entry(
             this.#accesses,
             `access ${access.storage} ${access.fragment} ${access.origin}`,

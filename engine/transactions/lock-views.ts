@@ -1,7 +1,9 @@
 // skerry.locks, pg_locks and pg_blocking_pids, over all the nodes that can be reached.
+
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import { arrayOf, arrayType } from '../../catalog/types/array.ts';
 import { bool } from '../../catalog/types/boolean.ts';
 import { timestamptz } from '../../catalog/types/datetime.ts';
@@ -75,11 +77,11 @@ const listLocks = defineProcedure('locks.list', (node, _: null) =>
 
 const allLocks = async (env: unknown) => (await askAll((env as Statement).node, listLocks, null)).flat();
 
-const tablesByStorage = (catalog: Catalog) =>
-  new Map(catalog.all('table').map((table) => [table.placement.rows, table.oid]));
-
-const objectOf = (catalog: Catalog, { name, tree }: Lock): Oid | undefined =>
-  tree ? catalog.derive(tablesByStorage).get(storageOfTree(tree)) : typeof name === 'number' ? name : undefined;
+function objectOf(catalog: Catalog, { name, tree }: Lock): Oid | undefined {
+  if (!tree) return typeof name === 'number' ? name : undefined;
+  const { table } = ownerOfStorage(catalog, storageOfTree(tree)) ?? {};
+  return table?.placement.rows === storageOfTree(tree) ? table.oid : undefined;
+}
 
 const advisoryKey = ({ name }: Lock): number[] => (typeof name === 'string' ? name.split(' ').map(Number) : []);
 

@@ -16,6 +16,8 @@ type Scan = PlanOf<'fragmentScan'>;
 /** What a key takes in a set. */
 const KEY_BYTES = 48;
 
+export const mostKeysInSet = ({ env }: Frame): number => (env.settings.number('work_mem') * 1024) / KEY_BYTES;
+
 /** Adds to `found` the range's keys that are `among` some others. Gives false once that has too many. */
 function compileCollector(catalog: Catalog, plan: Scan, { index, bounds }: IndexRange) {
   const requests = compileRequests(catalog, { ...plan, index, bounds, filters: [] });
@@ -27,7 +29,7 @@ function compileCollector(catalog: Catalog, plan: Scan, { index, bounds }: Index
       return true;
     }
     const { id, store } = must(frame.fragment);
-    const most = (frame.env.settings.number('work_mem') * 1024) / KEY_BYTES;
+    const most = mostKeysInSet(frame);
     for (const range of requests.ranges(frame)) {
       const request = { tree: treeName(index ?? plan.storage, id), projection: ENTRY, range, keyed };
       for (const item of scan(frame.node.store(store).trees, frame.view, request, frame.control.pace)) {

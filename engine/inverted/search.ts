@@ -16,6 +16,7 @@ import type { Expr } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { compileValue } from '../executor/evaluate.ts';
 import type { Frame } from '../executor/frame.ts';
+import { mostKeysInSet } from '../executor/key-sets.ts';
 import { treeName } from '../tables/layout.ts';
 
 /** `key operator operand`, or with `any`, that for any element of the operand. */
@@ -87,8 +88,6 @@ function* answer(frame: Frame, question: Question, most: number): Task<Set<Key> 
 
 /** So few rows are quick to fetch, however small the fragment. */
 const FEW_ROWS = 256;
-/** What a key takes in a set. */
-const KEY_BYTES = 48;
 
 /** Gives the keys to fetch, in the scan's order, or undefined if the fragment is to be scanned. */
 export function compileSearch(catalog: Catalog, { search, storage, reverse }: PlanOf<'fragmentScan'>) {
@@ -103,10 +102,7 @@ export function compileSearch(catalog: Catalog, { search, storage, reverse }: Pl
       last = { operands, settings: env.settings, question: questionOf(env, search.condition, operands) };
     const { id, store } = must(frame.fragment);
     const rows = node.store(store).trees.estimatedRows(treeName(storage, id));
-    const most = Math.min(
-      Math.max(FEW_ROWS, rows * search.share),
-      (env.settings.number('work_mem') * 1024) / KEY_BYTES,
-    );
+    const most = Math.min(Math.max(FEW_ROWS, rows * search.share), mostKeysInSet(frame));
     const keys = yield* answer(frame, last.question, most);
     return keys && [...keys].sort((a, b) => (reverse ? compareNative(b, a) : compareNative(a, b)));
   };

@@ -265,9 +265,10 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
 
   const build = (candidate: Candidate, order: readonly SortKey[]): Costed | undefined => {
     const { path, used, probes, search, union } = candidate;
+    const findsKeys = search !== undefined || union !== undefined;
     const direction = directionFor(read, path, candidate.bounds, order);
     const byIndex = path.entries !== undefined;
-    const isIndexScan = used.length + order.length > 0 || path.condition !== undefined || !!(search ?? union);
+    const isIndexScan = used.length + order.length > 0 || path.condition !== undefined || findsKeys;
     const indexName = union ? [...new Set(union.map(({ path }) => path.name))].join(' or ') : (search ?? path).name;
     if (!direction || ((byIndex || path.rows) && !isIndexScan)) return undefined;
     const { reverse, bounds } = direction;
@@ -297,14 +298,14 @@ function tableSpread(planner: Planner, read: TableRead): Spread {
     for (const other of union ?? others) opening += sites.count * COST.openRange + other.fetched * COST.scanRow;
     if (search) opening += sites.count * search.opening;
     const fetches =
-      path.entries === undefined ? lookUps || search || union : !coveringOf(env.catalog, table, path.entries, numbers);
+      path.entries === undefined ? lookUps || findsKeys : !coveringOf(env.catalog, table, path.entries, numbers);
     const reading =
-      readsVectors(fragmentScan) && !search && !union
+      readsVectors(fragmentScan) && !findsKeys
         ? fetched * (1 + numbers.length) * COST.columnValue
         : fetched * (perRow + (fetches ? COST.keyLookup : 0)) + (byIndex ? candidate.fetched * COST.scanRow : 0);
     const startup = opening * sites.scale + planner.penalty(isIndexScan ? 'indexscan' : 'seqscan');
     let plan = costed(fragmentScan, fetched, startup, startup + reading * sites.scale);
-    plan = planner.filter(plan, conjuncts, sites, search || union ? Math.min(rows, fetched) : rows);
+    plan = planner.filter(plan, conjuncts, sites, findsKeys ? Math.min(rows, fetched) : rows);
     if (watch && plan.kind === 'filter') plan = { ...plan, watch: watch.id };
     return output.length < scan.columns.length ? planner.project(plan, output.map(passThrough)) : plan;
   };

@@ -149,7 +149,7 @@ export function* attachPartition(
   const bound = yield* boundOf(statement, parent, spec);
   // A new version of the parent makes those who write it, or attach to it, start again.
   yield* replaceObject(statement, { ...parent });
-  const siblings = partitionsOf(catalog, parent.oid);
+  const [siblings, orders] = [partitionsOf(catalog, parent.oid), keyOrders(catalog, parent)];
   for (const sibling of siblings) {
     const other = must(sibling.partitionOf).bound;
     if (
@@ -159,7 +159,7 @@ export function* attachPartition(
       other.modulus % bound.modulus
     )
       throw invalid('every hash partition modulus must be a factor of the next larger modulus');
-    if (boundsOverlap(keyOrders(catalog, parent), bound, other))
+    if (boundsOverlap(orders, bound, other))
       throw invalid(`partition "${table.name}" would overlap partition "${sibling.name}"`);
   }
   yield* replaceObject(statement, { ...table, partitionOf: { table: parent.oid, bound } });

@@ -4,7 +4,7 @@ import { must } from '../../catalog/errors.ts';
 import { groupBy } from '../../catalog/group-by.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { findColumn, type Table } from '../../catalog/schema/objects.ts';
-import { boundAccepts, keyOrders, partitionFor, partitionsOf } from '../../catalog/schema/partitions.ts';
+import { type Router, routerOf } from '../../catalog/schema/partitions.ts';
 import type { Row, Value } from '../../catalog/types/type.ts';
 import type { Batch, Task } from '../../storage/stream.ts';
 import type { Evaluator } from '../executor/compile.ts';
@@ -40,39 +40,26 @@ export function rowIn(from: Table, to: Table, row: Row): Value[] {
     : columnsIn(to, from).map((number) => (number === undefined ? null : (row[number] ?? null)));
 }
 
-const keyEvaluators = (_: Catalog) => new WeakMap<Table, Evaluator>();
-
-function keysOf(env: Env, table: Table): Evaluator {
-  const known = env.catalog.derive(keyEvaluators);
-  if (!known.has(table)) {
-    const { keys } = must(table.partitioning);
-    const { row, expressions } = bindOverRow(
-      new Binder(env),
-      table,
-      keys.map(({ expression }) => expression ?? 'NULL'),
-    );
-    known.set(
-      table,
-      compileExpressions(
-        env.catalog,
-        row,
-        keys.map(({ column }, i) => must(row[column] ?? expressions[i])),
-      ),
-    );
-  }
-  return must(known.get(table));
+interface Routing {
+  readonly keysOf: Evaluator;
+  readonly route: Router;
 }
 
+function compileRouting(env: Env, table: Table): Routing {
+  const { keys } = must(table.partitioning);
+  const texts = keys.map(({ expression }) => expression ?? 'NULL');
+  const { row, expressions } = bindOverRow(new Binder(env), table, texts);
+  const values = keys.map(({ column }, i) => must(row[column] ?? expressions[i]));
+  return { keysOf: compileExpressions(env.catalog, row, values), route: routerOf(env.catalog, table) };
+}
+
+const routings = (_: Catalog) => new WeakMap<Table, Routing>();
+
 function* childrenFor(statement: Statement, table: Table, rows: Batch): Task<(Table | undefined)[]> {
-  const [partitions, orders] = [partitionsOf(statement.catalog, table.oid), keyOrders(statement.catalog, table)];
-  const keys = yield* keysOf(statement, table)(Frame.of(statement, []), rows);
-  // Rows that come together mostly go together.
-  let last: Table | undefined;
-  return keys.map((values) => {
-    if (!last?.partitionOf || !boundAccepts(orders, last.partitionOf.bound, values))
-      last = partitionFor(partitions, orders, values);
-    return last;
-  });
+  const known = statement.catalog.derive(routings);
+  if (!known.has(table)) known.set(table, compileRouting(statement, table));
+  const { keysOf, route } = must(known.get(table));
+  return (yield* keysOf(Frame.of(statement, []), rows)).map(route);
 }
 
 /** For each row, the table that stores it, or undefined if no partition takes it. */

@@ -67,7 +67,7 @@ defineCommand('ExplainStmt', {
     const execute = as(must(node.query), 'ExecuteStmt');
     const [prepared, params] = execute
       ? yield* resolveExecute(statement, execute)
-      : [explainedQuery(executable, executable.declaredTypes)?.bind(statement), given];
+      : [explainedQuery(executable, executable.declaredTypes)?.bind(statement).prunedFor(statement, given), given];
     const bound = prepared?.bound;
     if (!bound) throw unsupported('EXPLAIN of this statement');
     const plan = new QueryPlan(statement, statement.node, bound, params, analyze);

@@ -8,7 +8,8 @@ import type { Steps } from '../../catalog/functions/stepwise.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import { type Datum, orderOf, type Row, type TypeId, type Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
-import { type Call, type Expr, ownVolatility, someExpr } from '../algebra/expression.ts';
+import type { Call, Expr } from '../algebra/expression.ts';
+import { isSameForAllRows } from '../optimizer/facts.ts';
 import type { Control } from './control.ts';
 import { inlineArithmetic } from './inline-arithmetic.ts';
 import { searchedFirst } from './like-code.ts';
@@ -147,17 +148,6 @@ function inCode(program: Program, value: Expr, list: readonly Expr[]): Code {
     ? program.hoist(`${program.ref(toSet)}(frame.params, env)`)
     : program.ref(toSet([]));
   return `((${assign}) === null ? null : ${set}.has(${program.identity(value.type, name)}) || (${set}.has(null) ? null : false))`;
-}
-
-/** As `now() - interval '1 day'` is. A user's function may read tables or raise notices, whatever it declares. */
-function isSameForAllRows(catalog: Catalog, expr: Expr): boolean {
-  const mayDiffer = (part: Expr) => {
-    const called = part.kind === 'call' ? catalog.function(part.fn) : undefined;
-    if (called && called.kind !== 'aggregate' && (called.needsSession || called.waits || called.returnsSet))
-      return true;
-    return part.kind === 'column' || part.kind === 'subquery' || ownVolatility(catalog, part) === 'volatile';
-  };
-  return !someExpr(expr, mayDiffer);
 }
 
 export function expressionCode(program: Program, expr: Expr): Code {

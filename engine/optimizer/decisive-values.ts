@@ -17,7 +17,7 @@ import { canShip } from './cost.ts';
 import { isRepeatable } from './facts.ts';
 import { patternTestOf, prefixRange } from './implied-ranges.ts';
 import { overScan } from './index-terms.ts';
-import { limitOf } from './rules/find-contradictions.ts';
+import { limitOf } from './limits.ts';
 
 const isParam = ({ kind }: Expr): boolean => kind === 'param';
 

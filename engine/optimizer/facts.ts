@@ -6,6 +6,7 @@ import {
   type ColumnRef,
   constant,
   type Expr,
+  ownVolatility,
   someExpr,
   type Typed,
 } from '../algebra/expression.ts';
@@ -28,6 +29,17 @@ export const hasSubquery = (expr: Expr): boolean => someExpr(expr, ({ kind }) =>
 /** Whether it may be copied, and so evaluated more often, at little cost and with no visible effect. */
 export const isRepeatable = (catalog: Catalog, expr: Expr): boolean =>
   expr.kind === 'column' || (!hasSubquery(expr) && !isVolatile(catalog, expr));
+
+/** As `now() - interval '1 day'` is. A user's function may read tables or raise notices, whatever it declares. */
+export function isSameForAllRows(catalog: Catalog, expr: Expr): boolean {
+  const mayDiffer = (part: Expr) => {
+    const called = part.kind === 'call' ? catalog.function(part.fn) : undefined;
+    if (called && called.kind !== 'aggregate' && (called.needsSession || called.waits || called.returnsSet))
+      return true;
+    return part.kind === 'column' || part.kind === 'subquery' || ownVolatility(catalog, part) === 'volatile';
+  };
+  return !someExpr(expr, mayDiffer);
+}
 
 export const writesOrLocks = (plan: Plan): boolean =>
   somePlan(plan, (part) => part.kind === 'modify' || part.kind === 'lock');

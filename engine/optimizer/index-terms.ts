@@ -7,7 +7,7 @@ import type { PlanOf } from '../algebra/plan.ts';
 import { replaceIn } from '../algebra/walk.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindOverRow } from '../sql/stored-expression.ts';
-import { exclude, limitOf } from './rules/find-contradictions.ts';
+import { exclude, limitOf } from './limits.ts';
 import { fold } from './rules/fold-constants.ts';
 
 /** A stored expression over a scan's columns. One that the scan leaves out matches nothing. */

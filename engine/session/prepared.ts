@@ -1,8 +1,11 @@
+import { LRUCache } from 'lru-cache';
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import type { Row, TypeId } from '../../catalog/types/type.ts';
 import { ignoresPolicies } from '../access/row-security.ts';
+import { Frame } from '../executor/frame.ts';
 import { type Variation, variationOf } from '../optimizer/decisive-values.ts';
+import { PartitionPruner } from '../optimizer/partition-pruning.ts';
 import type { Ast } from '../sql/ast.ts';
 import { Binder, type LiftedLiteral } from '../sql/binder.ts';
 import { type BoundStatement, bindStatement, isQuery } from '../sql/statement.ts';
@@ -19,22 +22,43 @@ export class Binding {
   /** Null if it has no variants, or is one. */
   #variation: Variation | null | undefined;
   #variants: Map<string, Binding> | undefined;
+  #pruning: { pruner: PartitionPruner; bindings: LRUCache<string, Binding> } | undefined;
 
   constructor(
     readonly bound: BoundStatement,
     readonly paramTypes: readonly (TypeId | undefined)[],
   ) {}
 
-  genericPlan(statement: Statement): QueryPlan {
+  #genericPlan(statement: Statement): QueryPlan {
     if (!this.#generic?.isCurrent()) this.#generic = new QueryPlan(statement, statement.node, this.bound);
     this.#generic = this.#generic.fittedTo(statement);
     return this.#generic;
   }
 
+  /** The same statement over only the partitions that it needs now. */
+  prunedFor(statement: Statement, params: Row): Binding {
+    if (!this.bound.readsPartitions) return this;
+    if (!this.#pruning) {
+      const pruner = new PartitionPruner(statement, this.bound.plan);
+      // Together they are about as large as the plan for all partitions.
+      const maxSize = pruner.leaves + MAX_VARIANTS;
+      this.#pruning = { pruner, bindings: new LRUCache({ maxSize }) };
+    }
+    const { pruner, bindings } = this.#pruning;
+    const choice = pruner.choose(Frame.of(statement, params));
+    if (!choice) return this;
+    const key = JSON.stringify(choice);
+    const known = bindings.get(key);
+    if (known) return known;
+    const made = new Binding({ ...this.bound, plan: pruner.planFor(choice), readsPartitions: false }, this.paramTypes);
+    bindings.set(key, made, { size: Math.max(1, choice.flat().length) });
+    return made;
+  }
+
   /** Itself, unless it matters to an index what some of these values are. */
   variantFor(statement: Statement, params: Row): Binding {
     if (this.#variation === undefined) {
-      const { env, decisive } = this.genericPlan(statement).planner;
+      const { env, decisive } = this.#genericPlan(statement).planner;
       this.#variation = variationOf(env, this.bound.plan, decisive) ?? null;
     }
     const key = this.#variation?.keyOf(params);
@@ -51,7 +75,7 @@ export class Binding {
 
   /** A plan that other values share, if one will do. */
   sharedPlan(statement: Statement, params: Row): QueryPlan | undefined {
-    const generic = this.genericPlan(statement);
+    const generic = this.#genericPlan(statement);
     return params.length === 0 || generic.suitsAnyValues ? generic : this.#typical?.find(statement, params);
   }
 
@@ -62,10 +86,11 @@ export class Binding {
   }
 
   planFor(statement: Statement, params: Row): QueryPlan {
-    const variant = this.variantFor(statement, params);
+    const pruned = this.prunedFor(statement, params);
+    const variant = pruned.variantFor(statement, params);
     const shared = variant.sharedPlan(statement, params);
     if (shared) return shared;
-    const own = new QueryPlan(statement, statement.node, this.bound, params);
+    const own = new QueryPlan(statement, statement.node, pruned.bound, params);
     variant.learn(statement, params, own);
     return own;
   }

@@ -94,16 +94,15 @@ class LiftedStatement implements Describable {
   resolve(statement: Statement): [QueryPlan, Row] {
     const { template } = this;
     const binding = unlessItFails(() => template.prepared.bind(statement));
-    const isPlanned = binding && unlessItFails(() => binding.genericPlan(statement));
-    const params = isPlanned && unlessItFails(() => this.#parameters(statement, binding));
-    const variant = params && binding.variantFor(statement, params);
+    const params = binding && unlessItFails(() => this.#parameters(statement, binding));
+    const variant = params && unlessItFails(() => binding.prunedFor(statement, params).variantFor(statement, params));
     const shared = variant && unlessItFails(() => variant.sharedPlan(statement, params));
     if (shared) return [shared, params];
 
     const resolved = this.asWritten().resolve(statement, []);
-    template.failed = !isPlanned;
+    template.failed = !binding || (params !== undefined && !variant);
     if (variant) variant.learn(statement, params, resolved[0]);
-    else if (isPlanned) template.loosenFor(this.literals, binding.paramTypes);
+    else if (binding && !params) template.loosenFor(this.literals, binding.paramTypes);
     return resolved;
   }
 

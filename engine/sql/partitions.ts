@@ -1,5 +1,6 @@
 // A partitioned table is bound as one scan, so that it locks and is updated like any table, and is then expanded.
 
+import { must } from '../../catalog/errors.ts';
 import { FORM_SCHEMA } from '../../catalog/functions/forms.ts';
 import { defineFunction } from '../../catalog/functions/function.ts';
 import type { Oid, Table } from '../../catalog/schema/objects.ts';
@@ -43,6 +44,26 @@ export function partitionOf({ oid: table }: Table, row: readonly ColumnRef[]): E
   return { kind: 'call', fn: PARTITION_OF, type: oid.oid, args: [constant(oid.oid, table), ...row] };
 }
 
+/** What the scan of a partitioned table became. */
+export interface Expansion {
+  readonly table: Table;
+  readonly scan: PlanOf<'scan'>;
+  /** By the OID of each leaf. */
+  readonly inputs: ReadonlyMap<Oid, PlanOf<'setOperation'>['inputs'][number]>;
+}
+
+/** Not a part of the union, since it no longer holds of one that has been rewritten. */
+const expansions = new WeakMap<Plan, Expansion>();
+
+export const expansionOf = (plan: Plan): Expansion | undefined => expansions.get(plan);
+
+export function unionOf({ scan, inputs }: Expansion, leaves: readonly Oid[]): Plan {
+  const columns = outputOf(scan);
+  return leaves.length > 0
+    ? { kind: 'setOperation', op: 'union', all: true, columns, inputs: leaves.map((leaf) => must(inputs.get(leaf))) }
+    : { kind: 'values', columns, rows: [] };
+}
+
 function unionOfPartitions(binder: Binder, table: Table, scan: PlanOf<'scan'>): Plan {
   const inputs = leavesOf(binder.catalog, table).map((leaf) => {
     const [stored, numbers] = [rangeOver(binder, leaf).row, columnsIn(table, leaf)];
@@ -54,12 +75,12 @@ function unionOfPartitions(binder: Binder, table: Table, scan: PlanOf<'scan'>): 
       return { column: value.kind === 'column' ? value : binder.newColumn(column), value };
     });
     const plan: Plan = { kind: 'project', input: scanOf(leaf, leaf.name, stored), columns: assignments };
-    return { plan, columns: outputOf(plan) };
+    return [leaf.oid, { plan, columns: outputOf(plan) }] as const;
   });
-  const columns = outputOf(scan);
-  return inputs.length > 0
-    ? { kind: 'setOperation', op: 'union', all: true, columns, inputs }
-    : { kind: 'values', columns, rows: [] };
+  const expansion = { table, scan, inputs: new Map(inputs) };
+  const union = unionOf(expansion, [...expansion.inputs.keys()]);
+  expansions.set(union, expansion);
+  return union;
 }
 
 export function expandPartitions(binder: Binder, plan: Plan): Plan {

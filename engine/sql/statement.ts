@@ -18,6 +18,7 @@ export interface BoundStatement extends BoundQuery {
   readonly text?: string;
   /** For a cursor: its last columns are the ids of the current rows of these tables. */
   readonly rowsOf?: readonly Oid[];
+  readonly readsPartitions?: boolean;
 }
 
 /** The INTO of a set operation is written in its first SELECT. */
@@ -37,7 +38,9 @@ export const isQuery = (node: Ast): boolean =>
 
 export function bindStatement(binder: Binder, node: Ast): BoundStatement {
   const bound = { ...bindUnexpanded(binder, node), text: textOf(node) };
-  return binder.readsPartitions ? { ...bound, plan: expandPartitions(binder, bound.plan) } : bound;
+  return binder.readsPartitions
+    ? { ...bound, plan: expandPartitions(binder, bound.plan), readsPartitions: true }
+    : bound;
 }
 
 /** For CREATE TABLE AS and SELECT INTO, it binds the query that gives the rows. */

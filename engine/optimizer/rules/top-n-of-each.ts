@@ -2,7 +2,7 @@ import { RANK, ROW_NUMBER } from '../../../catalog/functions/windows.ts';
 import { int8 } from '../../../catalog/types/integer.ts';
 import { constant, sameExpr } from '../../algebra/expression.ts';
 import type { Plan } from '../../algebra/plan.ts';
-import { limitOf } from './find-contradictions.ts';
+import { limitOf } from '../limits.ts';
 
 /**
  * Under `row_number() <= 3`, as under DISTINCT ON, only the first rows of each partition are read, so the sort may

@@ -151,8 +151,12 @@ export class TableLocks {
 
   /** Frees one lock before its owner ends. */
   release(owner: StoreTransaction, table: LockName, mode: TableLock): void {
-    const position = owner.tableHolds.findLastIndex((hold) => hold.table === table && hold.mode === mode);
-    if (position >= 0) owner.tableHolds.splice(position, 1)[0]?.release();
+    const queued = this.#queues.get(table)?.holds;
+    const held = queued?.findLast((hold) => hold.owner === owner && hold.mode === mode && hold.granted);
+    if (held) {
+      owner.tableHolds.splice(owner.tableHolds.indexOf(held), 1);
+      held.release();
+    }
     owner.wakeWaiters();
   }
 

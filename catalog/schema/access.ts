@@ -110,8 +110,9 @@ export function mergedAcl(grants: Acl): Acl {
   const merged = new Map<string, Grant>();
   for (const grant of grants) {
     const key = `${grant.grantee}/${grant.grantor}`;
+    const earlier = merged.get(key);
     const both = (field: 'privileges' | 'grantable') =>
-      lettersWhere((letter) => (grant[field] + (merged.get(key)?.[field] ?? '')).includes(letter));
+      lettersWhere((letter) => grant[field].includes(letter) || earlier?.[field].includes(letter) === true);
     merged.set(key, { ...grant, privileges: both('privileges'), grantable: both('grantable') });
   }
   return [...merged.values()].filter(({ privileges }) => privileges !== '');

@@ -1,5 +1,7 @@
 // What a GRANT or a REVOKE does to one list of privileges.
+
 import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { groupBy } from '../../catalog/group-by.ts';
 import { type Acl, type Grant, lettersWhere, mergedAcl } from '../../catalog/schema/access.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 
@@ -32,15 +34,19 @@ export function changedAcl(acl: Acl, { grants, grantees, option }: AclChange, gr
 
 /** Leaves only what a chain of grant options still leads to from the owner. `wider` is the table's list, for a column's. */
 export function withoutOrphans(acl: Acl, owner: Oid, cascade: boolean, wider: Acl = []): Acl {
+  const options = groupBy(
+    [...wider, ...acl].filter(({ grantable }) => grantable !== ''),
+    ({ grantor }) => grantor,
+  );
   const holders = (letter: string) => {
     const found = new Set([owner]);
     for (const role of found)
-      for (const { grantor, grantee, grantable } of [...wider, ...acl])
-        if (grantor === role && grantable.includes(letter)) found.add(grantee);
+      for (const { grantee, grantable } of options.get(role) ?? []) if (grantable.includes(letter)) found.add(grantee);
     return found;
   };
   return mergedAcl(
     acl.map((grant) => {
+      if (grant.grantor === owner) return grant;
       const lost = lettersWhere((letter) => grant.privileges.includes(letter) && !holders(letter).has(grant.grantor));
       if (lost && !cascade)
         throw new SqlError(SqlState.dependentObjectsStillExist, 'dependent privileges exist', {

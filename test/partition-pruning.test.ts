@@ -58,6 +58,7 @@ function condition({ pick, between }) {
       `? ${op} ${column}`,
       `${column} IN (?, ?)`,
       `${column} BETWEEN ? AND ?`,
+      't.a = ANY (ARRAY[?, ?]::int[])',
       `(${column} = ? OR ${column} IS NULL)`,
       `t.a ${op} ? + length(current_database()) % 2`,
     ]);
@@ -74,6 +75,10 @@ const STATEMENTS = [
   (t, where) => `SELECT count(*), count(n) FROM ${t} t FULL JOIN small ON n = t.b AND ${where}`,
   (t, where) => `SELECT count(*) FROM ${t} t JOIN ${t} u ON u.id = t.id + 1 WHERE ${where}`,
   (t, where) => `SELECT n FROM small WHERE NOT EXISTS (SELECT FROM ${t} t WHERE t.b = n AND ${where}) ORDER BY 1`,
+  (t, where) => `SELECT n, (SELECT sum(id) FROM ${t} t WHERE a = n AND b = 12 - n AND ${where}) FROM small ORDER BY 1`,
+  (t, where) =>
+    `SELECT o.id, t.id FROM plain o, LATERAL (SELECT id FROM ${t} t WHERE (a, b, s) = (o.a, o.b, o.s) AND ${where}
+      ORDER BY id LIMIT 2) t WHERE o.id < 40 ORDER BY 1, 2`,
   (t, where) => `WITH u AS (UPDATE ${t} t SET id = id WHERE ${where} RETURNING id) SELECT count(*), sum(id) FROM u`,
 ];
 
@@ -103,6 +108,7 @@ test.each([
   ['SELECT * FROM by_range WHERE a = 7', ['by_range_0']],
   ['SELECT * FROM by_range WHERE a = 5', ['by_range_2']],
   ["SELECT * FROM by_list WHERE s IN ('1', '10')", ['by_list_0', 'by_list_3']],
+  ["SELECT * FROM by_range WHERE a = ANY ('{3, NULL, 7}')", ['by_range_0', 'by_range_3']],
   ['SELECT * FROM by_pair WHERE a = 3 AND b = 7', ['by_pair_1']],
   ['SELECT * FROM by_hash WHERE a = 1', ['by_hash_1']],
   ["SELECT * FROM nested WHERE a = 11 AND s = '2'", ['nested_2_0']],
@@ -120,4 +126,18 @@ test('a prepared statement follows partitions that come and go', async () => {
   expect([await count(0), await count(1)]).toEqual([1, 2]);
   await client.query('ALTER TABLE late DETACH PARTITION late_2');
   expect([await count(0), await count(1)]).toEqual([1, 0]);
+});
+
+test('a lookup for each row reads one partition, and so does an upsert', async () => {
+  await client.query(`CREATE TABLE keyed (k int PRIMARY KEY, hits int DEFAULT 1) PARTITION BY HASH (k);
+    ${partitionsSql('keyed', [hash(3, 0), hash(3, 1), hash(3, 2)]).join(';')}`);
+  const scans = async (sql) => {
+    const lines = (await client.rows(`EXPLAIN ANALYZE ${sql}`)).map(String).filter((line) => /on keyed_/.test(line));
+    return lines.reduce((sum, line) => sum + Number(/loops=(\d+)/.exec(line)?.[1] ?? 0), 0);
+  };
+  const upsert = 'INSERT INTO keyed SELECT n FROM small ON CONFLICT (k) DO UPDATE SET hits = keyed.hits + 1';
+  await client.query(upsert);
+  expect(await scans(upsert)).toBe(13);
+  expect(await scans('SELECT (SELECT hits FROM keyed WHERE k = n LIMIT 1) FROM small')).toBe(13);
+  expect(await client.rows('SELECT DISTINCT hits FROM keyed')).toEqual([['2']]);
 });

@@ -53,6 +53,9 @@ export type ChangeCase = Readonly<{
 /** Rows whose `keys` are not in the `bitVector` of this id may be held back where they are made. */
 export type Probe = Readonly<{ id: number; keys: readonly ColumnRef[] }>;
 
+/** For a union whose inputs read `leaves` of `table`, and give only rows with this partition key. */
+export type PartitionLookup = Readonly<{ table: Oid; leaves: readonly Oid[]; key: readonly Expr[] }>;
+
 export type JoinType = 'inner' | 'left' | 'full' | 'semi' | 'anti';
 
 /** The optimizer's guesses, for EXPLAIN. */
@@ -144,6 +147,7 @@ export type Plan =
         inputs: readonly Readonly<{ plan: Plan; columns: readonly ColumnRef[] }>[];
         /** For a union whose inputs each come in this order, and are merged. */
         order?: readonly SortKey[];
+        lookup?: PartitionLookup;
       }
     >
   /**

@@ -154,7 +154,10 @@ export function mapPlan(
         peers: plan.peers && patch(plan.peers, { columns: all(plan.peers.columns) as readonly ColumnRef[] }),
       });
     case 'setOperation':
-      return patch(plan, { inputs: mapSame(plan.inputs, (input) => patch(input, { plan: onInput(input.plan) })) });
+      return patch(plan, {
+        inputs: mapSame(plan.inputs, (input) => patch(input, { plan: onInput(input.plan) })),
+        lookup: plan.lookup && patch(plan.lookup, { key: all(plan.lookup.key) }),
+      });
     case 'lock':
       return patch(plan, { input: onInput(plan.input), recheck: all(plan.recheck) });
     case 'modify':

@@ -1,11 +1,14 @@
+import { groupBy } from '../../catalog/group-by.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import { valueBytes } from '../../storage/footprint.ts';
 import { type Batch, mapBatches } from '../../storage/stream.ts';
-import type { PlanOf } from '../algebra/plan.ts';
+import type { PartitionLookup, PlanOf } from '../algebra/plan.ts';
+import { leavesWithKey } from '../optimizer/partition-chooser.ts';
 import { hashOfKey, ordersOf, textKeyOf } from '../tables/keys.ts';
 import { compilePlan } from './compile.ts';
-import type { Runner } from './frame.ts';
+import { compileValue } from './evaluate.ts';
+import type { Frame, Runner } from './frame.ts';
 import { hashBudget, SpilledGroups } from './group-table.ts';
 import { rowComparator } from './row-order.ts';
 import { mergeSorted } from './sort.ts';
@@ -13,23 +16,37 @@ import { mergeSorted } from './sort.ts';
 /** What a Map takes for each key. */
 const ENTRY_BYTES = 48;
 
+/** Gives the inputs that read the partition of the outer row's key. */
+function compileLookup(catalog: Catalog, { table, leaves, key }: PartitionLookup, runners: readonly Runner[]) {
+  const byLeaf = groupBy(runners.keys(), (i) => leaves[i]);
+  const evaluators = key.map((value) => compileValue(catalog, value));
+  return (frame: Frame): readonly Runner[] => {
+    // Another node may know of other partitions than the statement does.
+    if (frame.site) return runners;
+    const values = evaluators.map((evaluate) => evaluate(frame));
+    const found = leavesWithKey(catalog, catalog.get(table, 'table'), values);
+    return found.flatMap((leaf) => byLeaf.get(leaf) ?? []).map((i) => runners[i] as Runner);
+  };
+}
+
 export function compileSetOperation(
   catalog: Catalog,
-  { op, all, columns, inputs, order }: PlanOf<'setOperation'>,
+  { op, all, columns, inputs, order, lookup }: PlanOf<'setOperation'>,
 ): Runner {
   const runners = inputs.map((input) => compilePlan(catalog, input.plan, input.columns));
+  const runnersFor = lookup ? compileLookup(catalog, lookup, runners) : () => runners;
   if (order) {
     const compare = rowComparator(catalog, columns, order);
     return (frame) =>
       mergeSorted(
-        runners.map((run) => run(frame)),
+        runnersFor(frame).map((run) => run(frame)),
         compare,
         frame.control,
       );
   }
   if (op === 'union') {
     return function* (frame) {
-      for (const run of runners) yield* run(frame);
+      for (const run of runnersFor(frame)) yield* run(frame);
     };
   }
   const [left, right] = runners as [Runner, Runner];

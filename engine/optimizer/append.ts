@@ -1,20 +1,25 @@
 // UNION ALL, and so partitions: one input after another, or merged so that an order needs no sort.
+
 import type { ColumnRef } from '../algebra/expression.ts';
 import { type PlanOf, passesThrough, passThrough, type SortKey } from '../algebra/plan.ts';
 import { mapPlan, outputOf, partsOf } from '../algebra/walk.ts';
 import { canMerge } from '../executor/accumulators.ts';
 import { byOrder, type Choices, COST, type Costed, costed } from './cost.ts';
 import { freshColumn, inlineAssignments, isRepeatable } from './facts.ts';
+import { partitionLookupOf } from './partition-lookups.ts';
 import type { Planner } from './planner.ts';
 
 export function appendChoices(planner: Planner, plan: PlanOf<'setOperation'>): Choices {
   const inputs = plan.inputs.map((input) => ({ ...input, choices: planner.choices(input.plan) }));
+  const lookup = partitionLookupOf(planner.env.catalog, plan);
+  const share = lookup ? 1 / inputs.length : 1;
   const appended = (parts: readonly Costed[], order?: readonly SortKey[]): Costed => {
-    const sum = (figure: 'rows' | 'startup' | 'cost') => parts.reduce((all, { estimate }) => all + estimate[figure], 0);
+    const sum = (figure: 'rows' | 'startup' | 'cost') =>
+      share * parts.reduce((all, { estimate }) => all + estimate[figure], 0);
     const perRow = COST.makeRow + (order ? COST.compare * Math.log2(2 * parts.length) : 0);
     const chosen = inputs.map(({ columns }, i) => ({ plan: parts[i] as Costed, columns }));
     const startup = order ? sum('startup') : 0;
-    return costed({ ...plan, inputs: chosen, order }, sum('rows'), startup, sum('cost') + sum('rows') * perRow);
+    return costed({ ...plan, inputs: chosen, order, lookup }, sum('rows'), startup, sum('cost') + sum('rows') * perRow);
   };
   const cheapest = appended(inputs.map(({ choices }) => choices.cheapest));
   const { estimates } = planner;

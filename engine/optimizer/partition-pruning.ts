@@ -3,81 +3,52 @@
 import type { Env } from '../../catalog/env.ts';
 import { must, unlessItFails } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
-import type { Oid, Table } from '../../catalog/schema/objects.ts';
-import { partitionsOf, routerOf } from '../../catalog/schema/partitions.ts';
-import { orderOf, type Row } from '../../catalog/types/type.ts';
-import { conjunctsOf, type Expr, mapArgs } from '../algebra/expression.ts';
+import type { Oid } from '../../catalog/schema/objects.ts';
+import type { SqlArray } from '../../catalog/types/array.ts';
+import { argsOf, conjunctsOf, type Expr, mapArgs } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
 import { mapPlan } from '../algebra/walk.ts';
 import { compileValue } from '../executor/evaluate.ts';
 import type { Frame } from '../executor/frame.ts';
 import { type Expansion, expansionOf, unionOf } from '../sql/partitions.ts';
 import { isSameForAllRows } from './facts.ts';
-import { comparisonIn, exclude, keyColumnsIn, type Limit, limitsOfBound } from './limits.ts';
+import { searchedArray } from './key-bounds.ts';
+import { comparisonIn, type Limit } from './limits.ts';
+import { allKeyColumns, chooserOf, sortAlike } from './partition-chooser.ts';
 import { fold } from './rules/fold-constants.ts';
 
-/** Gives the leaves that may hold a row within some limits, which are by column number. */
-type Chooser = (asked: readonly Limit[]) => readonly Oid[];
-
-/** The values that a key may have, if the limits name them all and they are not too many to try. */
-function pinnedKeys(keyColumns: readonly (number | undefined)[], asked: readonly Limit[]): Row[] | undefined {
-  const lists = keyColumns.map((number) => asked.find(({ column, op }) => column === number && op === '=')?.values);
-  if (lists.length === 1) return lists[0]?.map((value) => [value]);
-  return lists.every((list) => list?.length === 1) ? [lists.map((list) => must(list?.[0]))] : undefined;
+/** A conjunct as a test of a column against values that are known when the statement starts. */
+function compileTest(catalog: Catalog, conjunct: Expr) {
+  const isKnown = (operand: Expr) => isSameForAllRows(catalog, operand);
+  const [array, [searched]] = [searchedArray(catalog, conjunct), argsOf(conjunct)];
+  if (
+    array &&
+    searched?.kind === 'column' &&
+    isKnown(array) &&
+    catalog.type(array.type).element?.oid === searched.type
+  ) {
+    const evaluate = compileValue(catalog, array);
+    const valuesIn = (frame: Frame) => (evaluate(frame) as SqlArray | null)?.items ?? [];
+    return { column: searched, op: '=' as const, valuesIn };
+  }
+  const test = comparisonIn(conjunct, isKnown);
+  const operands = test?.operands.map((operand) => compileValue(catalog, operand)) ?? [];
+  return test && { ...test, valuesIn: (frame: Frame) => operands.map((evaluate) => evaluate(frame)) };
 }
 
-function compileChooser(catalog: Catalog, root: Table, table: Table): Chooser {
-  if (!table.partitioning) return () => [table.oid];
-  const route = routerOf(catalog, table);
-  const keyColumns = keyColumnsIn(root, table).map((column) => column?.number);
-  const children = new Map(
-    partitionsOf(catalog, table.oid).map((child) => [
-      child.oid,
-      { limits: limitsOfBound(catalog, root, child), choose: compileChooser(catalog, root, child) },
-    ]),
-  );
-  return (asked) => {
-    const routed = pinnedKeys(keyColumns, asked)?.flatMap((key) => route(key)?.oid ?? []);
-    const candidates = routed ? [...new Set(routed)].sort((a, b) => a - b) : [...children.keys()];
-    return candidates.flatMap((oid) => {
-      const { limits, choose } = must(children.get(oid));
-      return asked.some((a) => limits.some((b) => exclude(catalog, a, b))) ? [] : choose(asked);
-    });
-  };
-}
-
-const choosers = (_: Catalog) => new WeakMap<Table, Chooser>();
-
-function chooserOf(catalog: Catalog, table: Table): Chooser {
-  const known = catalog.derive(choosers);
-  if (!known.has(table)) known.set(table, compileChooser(catalog, table, table));
-  return must(known.get(table));
-}
-
-const allKeyColumns = (catalog: Catalog, root: Table, table = root): number[] =>
-  table.partitioning
-    ? [
-        ...keyColumnsIn(root, table).flatMap((column) => column?.number ?? []),
-        ...partitionsOf(catalog, table.oid).flatMap((child) => allKeyColumns(catalog, root, child)),
-      ]
-    : [];
-
-/** One for each conjunct that compares a key column with values that are known when the statement starts. */
 function compileLimits(catalog: Catalog, { table, scan }: Expansion, conjuncts: readonly Expr[]) {
   const keyColumns = new Set(allKeyColumns(catalog, table));
   return conjuncts.flatMap((conjunct) => {
-    const test = comparisonIn(conjunct, (operand) => isSameForAllRows(catalog, operand));
+    const test = compileTest(catalog, conjunct);
     const number = scan.columns.find(({ column }) => column.id === test?.column.id)?.number ?? 0;
     if (!test || !keyColumns.has(number)) return [];
     const { type } = must(table.columns[number - 1]);
-    // The column may have been relabelled, as from varchar to text, or to a type that sorts otherwise.
-    if (orderOf(catalog.type(type)).compare !== orderOf(catalog.type(test.column.type)).compare) return [];
-    const operands = test.operands.map((operand) => compileValue(catalog, operand));
+    if (!sortAlike(catalog, type, test.column.type)) return [];
     return (frame: Frame): Limit => ({
       column: number,
       type,
       op: test.op,
-      values: operands.map((evaluate) => evaluate(frame)).filter((value) => value !== null),
+      values: test.valuesIn(frame).filter((value) => value !== null),
     });
   });
 }

@@ -13,6 +13,8 @@ const each = (count, statement) => Array.from({ length: count }, (_, i) => state
 const TABLE = 'CREATE TABLE t (id int PRIMARY KEY, k int, s text)';
 const rows = (count) => `INSERT INTO t SELECT n, n * 7 % 1000, md5(n::text) FROM generate_series(1, ${count}) n`;
 const tables = (count) => each(count, (i) => `CREATE TABLE t${i} (id serial PRIMARY KEY, s text UNIQUE)`);
+const partitions = (count) =>
+  each(count, (i) => `CREATE TABLE p${i} PARTITION OF t FOR VALUES FROM (${i}) TO (${i + 1})`);
 
 function files(count) {
   const first = path.join(folder, `${count}/0.db`);
@@ -84,14 +86,21 @@ const CASES = {
   'tables, made in one transaction': [200, () => [], (n) => tables(n).join(';')],
   'tables, each used': [200, tables, (n) => each(n, (i) => `INSERT INTO t${i} (s) VALUES ('x')`)],
   'tables, dropped': [200, tables, () => 'DROP SCHEMA public CASCADE'],
-  partitions: [
+  partitions: [50, () => `${TABLE} PARTITION BY RANGE (id)`, (n) => [...partitions(n), rows(n - 1), 'TABLE t']],
+  'lookups among partitions': [
     50,
-    () => `${TABLE} PARTITION BY RANGE (id)`,
-    (n) => [
-      ...each(n, (i) => `CREATE TABLE p${i} PARTITION OF t FOR VALUES FROM (${i}) TO (${i + 1})`),
-      rows(n - 1),
-      'TABLE t',
-    ],
+    (n) => [`${TABLE} PARTITION BY RANGE (id)`, ...partitions(n), rows(n - 1)],
+    () => each(2000, (i) => `SELECT s FROM t WHERE id = ${i % 50}`),
+  ],
+  'roles, each granted': [
+    100,
+    () => TABLE,
+    (n) => each(n, (i) => `CREATE ROLE r${n}_${i}; GRANT SELECT ON t TO r${n}_${i}`),
+  ],
+  'advisory locks': [
+    2000,
+    () => [],
+    (n) => ['lock', 'unlock'].map((verb) => `SELECT count(pg_advisory_${verb}(n)) FROM generate_series(1, ${n}) n`),
   ],
   files: [
     200,

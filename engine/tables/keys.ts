@@ -42,7 +42,7 @@ export function hashOfKey(orders: Orders, values: Row): number {
 export function router(distribution: Distribution, orders: Orders, fragments: number): (values: Row) => number {
   if (fragments === 1) return () => 0;
   const compare = (a: Datum, b: Datum) => (orders[0] as Ordering<Datum>).compare(a, b);
-  const bisect = (bounds: readonly Datum[], value: Value, test: (order: number) => boolean) => {
+  const firstWhere = (bounds: readonly Datum[], value: Value, test: (order: number) => boolean) => {
     const position = value === null ? -1 : bounds.findIndex((bound) => test(compare(value, bound)));
     return position < 0 ? bounds.length : position;
   };
@@ -52,9 +52,9 @@ export function router(distribution: Distribution, orders: Orders, fragments: nu
       return (values) =>
         bucketOf(distribution.kind === 'hash' ? hashOfKey(orders, values) : Number(values[0]) | 0, fragments);
     case 'range':
-      return ([value = null]) => bisect(distribution.bounds, value, (order) => order < 0);
+      return ([value = null]) => firstWhere(distribution.bounds, value, (order) => order < 0);
     case 'list':
-      return ([value = null]) => bisect(distribution.bounds, value, (order) => order === 0);
+      return ([value = null]) => firstWhere(distribution.bounds, value, (order) => order === 0);
     default:
       return () => 0;
   }

@@ -24,6 +24,12 @@ describe.each([
     return waiting;
   }
 
+  test('a table is made from a query with parameters', async () => {
+    await a.query('CREATE TABLE made_as AS SELECT n, $1::text s FROM generate_series(1, 9) n WHERE n < $2', ['x', 3]);
+    await a.query({ name: 'into', text: 'SELECT n + $1 n INTO made_into FROM made_as WHERE s = $2', values: [5, 'x'] });
+    expect(await a.rows('SELECT n FROM made_into ORDER BY 1')).toEqual([['6'], ['7']]);
+  });
+
   test.each(['id', 'name'])('concurrent upserts on %s lose no update and never fail', async (key) => {
     await a.query(
       `CREATE TABLE by_${key} (id serial PRIMARY KEY, name int, hits int); CREATE UNIQUE INDEX ON by_${key} (name)`,

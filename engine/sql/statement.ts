@@ -36,6 +36,14 @@ export const isQuery = (node: Ast): boolean =>
   'DeleteStmt' in node ||
   'MergeStmt' in node;
 
+/** Whether a command is bound as the query in it, whose parameters are then its own. */
+export function wrapsQuery(node: Ast): boolean {
+  const { objtype, query } = as(node, 'CreateTableAsStmt') ?? {};
+  return (
+    'DeclareCursorStmt' in node || 'SelectStmt' in node || (objtype === 'OBJECT_TABLE' && !!as(query, 'SelectStmt'))
+  );
+}
+
 export function bindStatement(binder: Binder, node: Ast): BoundStatement {
   const bound = { ...bindUnexpanded(binder, node), text: textOf(node) };
   return binder.readsPartitions

@@ -13,6 +13,7 @@ import type { ResultColumn } from '../../engine/session/result.ts';
 import type { Session } from '../../engine/session/session.ts';
 import { beginEvenIfCutOff } from '../../engine/sources/cut-off.ts';
 import { inStandardStrings } from '../../engine/sql/legacy-strings.ts';
+import { wrapsQuery } from '../../engine/sql/statement.ts';
 import type { Task } from '../../storage/stream.ts';
 import { LARGE_STATEMENT, parseLarge } from './large-statements.ts';
 import { Portal } from './portal.ts';
@@ -90,7 +91,7 @@ export class ExtendedProtocol {
     let types: readonly (number | undefined)[] = declared;
     let columns: readonly ResultColumn[] | undefined;
     const explained = explainedQuery(prepared, prepared.declaredTypes);
-    if (prepared.isQuery || explained || (prepared.ast && 'DeclareCursorStmt' in prepared.ast)) {
+    if (prepared.isQuery || explained || (prepared.ast && wrapsQuery(prepared.ast))) {
       const statement = yield* beginEvenIfCutOff(session);
       statement.close();
       const { bound, paramTypes } = (explained ?? prepared).bind(statement);

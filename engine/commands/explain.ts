@@ -11,8 +11,8 @@ import { type Executable, Prepared } from '../session/prepared.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import { runPlan } from '../session/run-plan.ts';
 import type { Statement } from '../session/statement.ts';
-import { as, optionsOf, syntaxError } from '../sql/ast.ts';
-import { isQuery } from '../sql/statement.ts';
+import { type Ast, as, optionsOf, syntaxError } from '../sql/ast.ts';
+import { type BoundStatement, isQuery } from '../sql/statement.ts';
 import { defineCommand } from './command.ts';
 import { resolveExecute } from './prepare.ts';
 
@@ -46,6 +46,22 @@ export function explainedQuery({ ast }: Executable, types?: readonly (TypeId | u
   return query && (isQuery(query) || 'DeclareCursorStmt' in query) ? new Prepared(query, types) : undefined;
 }
 
+function* bindExplained(
+  statement: Statement,
+  executable: Executable,
+  query: Ast,
+  given: Row,
+): Task<[BoundStatement, Row]> {
+  if ('ExecuteStmt' in query) {
+    const [plan, params] = yield* resolveExecute(statement, query.ExecuteStmt);
+    return [plan.bound, params];
+  }
+  const prepared = explainedQuery(executable, executable.declaredTypes);
+  if (!prepared) throw unsupported('EXPLAIN of this statement');
+  const inRoutine = executable.beside?.(query).resolve(statement, given)[0];
+  return [(inRoutine ?? prepared.bind(statement).prunedFor(statement, given)).bound, given];
+}
+
 function* measure(statement: Statement, plan: QueryPlan, params: Row): Task<Explanation['run']> {
   const { control } = statement.session;
   const { clock } = statement.node.host;
@@ -64,12 +80,7 @@ defineCommand('ExplainStmt', {
     const { analyze, format, shows } = settingsOf(node);
     const { clock } = statement.node.host;
     const start = clock.monotonicMs();
-    const execute = as(must(node.query), 'ExecuteStmt');
-    const [prepared, params] = execute
-      ? yield* resolveExecute(statement, execute)
-      : [explainedQuery(executable, executable.declaredTypes)?.bind(statement).prunedFor(statement, given), given];
-    const bound = prepared?.bound;
-    if (!bound) throw unsupported('EXPLAIN of this statement');
+    const [bound, params] = yield* bindExplained(statement, executable, must(node.query), given);
     const plan = new QueryPlan(statement, statement.node, bound, params, analyze);
     const planningMs = clock.monotonicMs() - start;
     const { estimates, fired } = plan.planner;

@@ -227,11 +227,13 @@ export class RoutineQuery {
     return new RoutineQuery(ast, this.names, this.conflict);
   }
 
-  executableFor({ types }: Activation): Executable {
+  executableFor(activation: Activation): Executable {
+    const { types } = activation;
     return {
       ast: this.ast,
       isQuery: this.isQuery,
       resolve: (statement, params) => this.#resolve(statement, types, params),
+      beside: (ast) => this.beside(ast).executableFor(activation),
     };
   }
 

@@ -107,6 +107,8 @@ export interface Executable {
   readonly declaredTypes?: readonly (TypeId | undefined)[];
   /** For a query: its plan, and the parameters to run that with. */
   resolve(statement: Statement, params: Row): [QueryPlan, Row];
+  /** In a routine: another statement that sees the same variables. */
+  beside?(ast: Ast): Executable;
 }
 
 /** One that a client can have described before it runs. */

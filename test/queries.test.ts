@@ -28,6 +28,9 @@ describe.each([
     await a.query('CREATE TABLE made_as AS SELECT n, $1::text s FROM generate_series(1, 9) n WHERE n < $2', ['x', 3]);
     await a.query({ name: 'into', text: 'SELECT n + $1 n INTO made_into FROM made_as WHERE s = $2', values: [5, 'x'] });
     expect(await a.rows('SELECT n FROM made_into ORDER BY 1')).toEqual([['6'], ['7']]);
+    expect(`${await a.rows('EXPLAIN CREATE TABLE unmade AS SELECT * FROM made_as WHERE n = $1', [2])}`).toMatch(
+      /n = 2/,
+    );
   });
 
   test.each(['id', 'name'])('concurrent upserts on %s lose no update and never fail', async (key) => {

@@ -12,7 +12,7 @@ import { QueryPlan } from '../session/query-plan.ts';
 import { runPlan } from '../session/run-plan.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, as, optionsOf, syntaxError } from '../sql/ast.ts';
-import { type BoundStatement, isQuery } from '../sql/statement.ts';
+import { type BoundStatement, isQuery, wrapsQuery } from '../sql/statement.ts';
 import { defineCommand } from './command.ts';
 import { resolveExecute } from './prepare.ts';
 
@@ -43,7 +43,7 @@ const columnsOf = (node: ExplainStmt) => [
 /** The statement that an EXPLAIN is of, if that may have parameters of its own. */
 export function explainedQuery({ ast }: Executable, types?: readonly (TypeId | undefined)[]): Prepared | undefined {
   const query = as(ast, 'ExplainStmt')?.query;
-  return query && (isQuery(query) || 'DeclareCursorStmt' in query) ? new Prepared(query, types) : undefined;
+  return query && (isQuery(query) || wrapsQuery(query)) ? new Prepared(query, types) : undefined;
 }
 
 function* bindExplained(
@@ -80,7 +80,10 @@ defineCommand('ExplainStmt', {
     const { analyze, format, shows } = settingsOf(node);
     const { clock } = statement.node.host;
     const start = clock.monotonicMs();
-    const [bound, params] = yield* bindExplained(statement, executable, must(node.query), given);
+    const query = must(node.query);
+    if (analyze && wrapsQuery(query) && !('DeclareCursorStmt' in query))
+      throw unsupported('EXPLAIN ANALYZE of a statement that makes a table');
+    const [bound, params] = yield* bindExplained(statement, executable, query, given);
     const plan = new QueryPlan(statement, statement.node, bound, params, analyze);
     const planningMs = clock.monotonicMs() - start;
     const { estimates, fired } = plan.planner;

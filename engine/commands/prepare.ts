@@ -1,4 +1,5 @@
 // PREPARE, EXECUTE and DEALLOCATE.
+
 import type { ExecuteStmt } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
@@ -15,6 +16,7 @@ import { compileExpressions } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import { redacted } from '../session/activity.ts';
 import { defineDiscard } from '../session/discard.ts';
+import { execute } from '../session/execute.ts';
 import { Counted, checkResultUnchanged, settledTypes } from '../session/named-statements.ts';
 import { Prepared } from '../session/prepared.ts';
 import { type QueryPlan, resultColumns } from '../session/query-plan.ts';
@@ -25,6 +27,7 @@ import { Binder } from '../sql/binder.ts';
 import { tryCoerce } from '../sql/coerce.ts';
 import { bindExpression } from '../sql/expression.ts';
 import { Scope } from '../sql/scope.ts';
+import { wrapsQuery } from '../sql/statement.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
 import { defineCommand } from './command.ts';
 
@@ -43,7 +46,7 @@ defineCommand('PrepareStmt', {
       sql: session.query,
       prepared,
       paramTypes,
-      columns: resultColumns(catalog, bound),
+      columns: prepared.isQuery ? resultColumns(catalog, bound) : undefined,
       preparedAt: statementTime,
       fromSql: true,
     });
@@ -51,11 +54,8 @@ defineCommand('PrepareStmt', {
   },
 });
 
-/** The plan that an EXECUTE names, and its arguments' values. */
-export function* resolveExecute(statement: Statement, { name = '', params = [] }: ExecuteStmt): Task<[QueryPlan, Row]> {
-  const { prepared, paramTypes, columns } = statement.session.statements.require(name);
-  if (!prepared.isQuery)
-    throw new SqlError(SqlState.featureNotSupported, `prepared statement "${name}" is not a query`);
+function* argumentsOf(statement: Statement, { name = '', params = [] }: ExecuteStmt): Task<Row> {
+  const { paramTypes } = statement.session.statements.require(name);
   if (paramTypes.length > 0 && params.length !== paramTypes.length)
     throw syntaxError(`wrong number of parameters for prepared statement "${name}"`);
   const binder = new Binder(statement);
@@ -70,7 +70,15 @@ export function* resolveExecute(statement: Statement, { name = '', params = [] }
   const [values = []] = args.every((arg) => arg.kind === 'const')
     ? [args.map(({ value }) => value)]
     : yield* compileExpressions(statement.catalog, [], args)(Frame.of(statement, []), [[]]);
-  const resolved = prepared.resolve(statement, values);
+  return values;
+}
+
+/** The plan that an EXECUTE names, and its arguments' values. */
+export function* resolveExecute(statement: Statement, node: ExecuteStmt): Task<[QueryPlan, Row]> {
+  const { prepared, columns } = statement.session.statements.require(node.name ?? '');
+  if (!prepared.isQuery)
+    throw new SqlError(SqlState.featureNotSupported, `prepared statement "${node.name}" is not a query`);
+  const resolved = prepared.resolve(statement, yield* argumentsOf(statement, node));
   checkResultUnchanged(resolved[0].columns, columns);
   return resolved;
 }
@@ -78,6 +86,9 @@ export function* resolveExecute(statement: Statement, { name = '', params = [] }
 defineCommand('ExecuteStmt', {
   columns: ({ name = '' }, session) => session?.statements.get(name)?.columns,
   *run(statement, node) {
+    const { prepared } = statement.session.statements.require(node.name ?? '');
+    if (prepared.ast && wrapsQuery(prepared.ast))
+      return yield* execute(statement.session, prepared, yield* argumentsOf(statement, node));
     return yield* runPlan(statement, ...(yield* resolveExecute(statement, node)));
   },
 });

@@ -40,7 +40,9 @@ export const isQuery = (node: Ast): boolean =>
 export function wrapsQuery(node: Ast): boolean {
   const { objtype, query } = as(node, 'CreateTableAsStmt') ?? {};
   return (
-    'DeclareCursorStmt' in node || 'SelectStmt' in node || (objtype === 'OBJECT_TABLE' && !!as(query, 'SelectStmt'))
+    'DeclareCursorStmt' in node ||
+    ('SelectStmt' in node && !isQuery(node)) ||
+    (objtype === 'OBJECT_TABLE' && !!as(query, 'SelectStmt'))
   );
 }
 

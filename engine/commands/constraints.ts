@@ -280,6 +280,8 @@ function* withForeignKey(statement: Statement, table: Table, node: Constraint, n
 
 /** `column` is the one that the constraint was written on, if any. */
 export function withConstraint(statement: Statement, table: Table, node: Constraint, column?: string): Task<Table> {
+  if (node.without_overlaps || node.fk_with_period || node.pk_with_period)
+    throw syntaxError('a key cannot have WITHOUT OVERLAPS or PERIOD', node.location);
   // A key's index takes the name too, and PostgreSQL reports that clash first.
   const isKey = node.contype === 'CONSTR_PRIMARY' || node.contype === 'CONSTR_UNIQUE';
   if (!isKey || !table.indexes.some(({ name }) => name === node.conname)) checkConstraintName(table, node.conname);

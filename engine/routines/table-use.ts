@@ -1,4 +1,5 @@
 // A volatile routine sees the rows that its statement has written so far. Rows are written in batches unless it could tell.
+
 import type { Env } from '../../catalog/env.ts';
 import { SqlError } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
@@ -7,8 +8,7 @@ import type { Oid } from '../../catalog/schema/objects.ts';
 import { type Expr, someExpr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
 import { partsOf, somePlan } from '../algebra/walk.ts';
-import { type Ast, someNode, stringsOf } from '../sql/ast.ts';
-import { eachNode } from '../views/stored-query.ts';
+import { type Ast, eachNode, someNode, stringsOf } from '../sql/ast.ts';
 import { programOf } from './plpgsql/parser.ts';
 import { sqlStatementsOf } from './sql-body.ts';
 

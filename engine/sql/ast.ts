@@ -87,3 +87,12 @@ export const someNode = (tree: unknown, key: string): boolean =>
   typeof tree === 'object' &&
   tree !== null &&
   (key in tree || Object.values(tree).some((child) => someNode(child, key)));
+
+type Tree = Record<string, unknown>;
+
+/** Calls `visit` on every object in a tree, with the key that holds it, outermost first. A stored query's notes are left out. */
+export function eachNode(tree: unknown, visit: (node: Tree, key: string) => void, key = ''): void {
+  if (typeof tree !== 'object' || tree === null || key === 'pin' || key === 'noted') return;
+  if (!Array.isArray(tree)) visit(tree as Tree, key);
+  for (const [name, child] of Object.entries(tree)) eachNode(child, visit, Array.isArray(tree) ? key : name);
+}

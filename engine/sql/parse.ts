@@ -1,7 +1,6 @@
 import { type FuncCall, hasSqlDetails, loadModule, parseSync, type TypeName } from 'libpg-query';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
-import type { Ast } from './ast.ts';
-import { allAs, as } from './ast.ts';
+import { type Ast, allAs, as, eachNode, kindOf, syntaxError } from './ast.ts';
 
 /** Must resolve before anything is parsed. */
 export const loadParser = (): Promise<void> => loadModule();
@@ -18,6 +17,18 @@ function codeOf(message: string, at: string): string {
   return SqlState.syntaxError;
 }
 
+/** The parser, unlike PostgreSQL's own, takes a parameter for a setting's value, a password or a payload. */
+function refuseMisplacedParameters(statement: Ast): void {
+  if (/^(Select|Insert|Update|Delete|Merge)Stmt$/.test(kindOf(statement))) return;
+  eachNode(statement, (node, key) => {
+    const isSetting = key === 'VariableSetStmt' || key === 'setstmt';
+    const values = isSetting ? node.args : [node.defname === 'password' ? node.arg : node.payload_param];
+    eachNode(values, ({ number, location }, kind) => {
+      if (kind === 'ParamRef') throw syntaxError(`syntax error at or near "$${number}"`, location as number);
+    });
+  });
+}
+
 const texts = new WeakMap<Ast, string>();
 
 /** The text of a statement that `parse` gave. */
@@ -30,8 +41,10 @@ export function parse(sql: string): Ast[] {
     const { stmts = [] } = parseSync(sql);
     const bytes = stmts.length > 1 ? Buffer.from(sql) : undefined;
     return stmts.flatMap(({ stmt, stmt_location: start = 0, stmt_len: length }) => {
-      if (stmt) texts.set(stmt, bytes?.toString('utf8', start, length ? start + length : undefined) ?? sql);
-      return stmt ?? [];
+      if (!stmt) return [];
+      refuseMisplacedParameters(stmt);
+      texts.set(stmt, bytes?.toString('utf8', start, length ? start + length : undefined) ?? sql);
+      return stmt;
     });
   } catch (error) {
     if (!hasSqlDetails(error)) throw error;

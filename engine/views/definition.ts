@@ -1,4 +1,5 @@
 // A stored query as SQL that means the same today, laid out as PostgreSQL's `pg_get_viewdef` does.
+
 import type {
   Alias,
   CommonTableExpr,
@@ -16,11 +17,11 @@ import type { Routine, StoredQuery } from '../../catalog/schema/definitions.ts';
 import { columnsOf } from '../../catalog/schema/dependencies.ts';
 import { findInSchemas } from '../../catalog/schema/names.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
-import { type Ast, allAs, as, describeKind, itemsOf, kindOf, stringsOf } from '../sql/ast.ts';
+import { type Ast, allAs, as, describeKind, eachNode, itemsOf, kindOf, stringsOf } from '../sql/ast.ts';
 import { ExpressionPrinter, names, words } from './print-expression.ts';
 import { byPosition, groupKey } from './result-keys.ts';
 import { qualifyParameters, renameWrittenColumns } from './routine-text.ts';
-import { currentTree, eachNode, type FoundColumn, type PinnedColumn, type PinnedRange } from './stored-query.ts';
+import { currentTree, type FoundColumn, type PinnedColumn, type PinnedRange } from './stored-query.ts';
 
 const LOCKS: Readonly<Record<string, string>> = {
   LCS_FORKEYSHARE: 'KEY SHARE',

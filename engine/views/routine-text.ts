@@ -1,9 +1,10 @@
 // A routine's stored body keeps the names that it was written with. These change a copy of it to today's, for printing.
+
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
 import { columnsOf } from '../../catalog/schema/dependencies.ts';
-import { type Ast, type AstOf, allAs, someNode, stringsOf } from '../sql/ast.ts';
-import { eachNode, type PinnedColumn, type PinnedRange } from './stored-query.ts';
+import { type Ast, type AstOf, allAs, eachNode, someNode, stringsOf } from '../sql/ast.ts';
+import type { PinnedColumn, PinnedRange } from './stored-query.ts';
 
 /** Beside a table, a parameter goes by the routine's name too, so that no column can be taken for it. */
 export function qualifyParameters(tree: Ast, oldName: string, name: string): void {

@@ -22,7 +22,7 @@ import { REG_TYPES } from '../../catalog/types/reg.ts';
 import type { TypeId, Value } from '../../catalog/types/type.ts';
 import type { ColumnRef as BoundColumn, Constant, Expr } from '../algebra/expression.ts';
 import { columnsIn, somePlan } from '../algebra/walk.ts';
-import { type Ast, as, itemsOf, qualifiedName, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
+import { type Ast, as, eachNode, itemsOf, qualifiedName, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder, type Observer, type Variables } from '../sql/binder.ts';
 import { columnNameOf } from '../sql/column-names.ts';
 import type { NamedColumn, Range, Scope } from '../sql/scope.ts';
@@ -43,15 +43,6 @@ export type Pinned<T, Pin> = T & { pin?: Pin };
 export type PinnedRange = Pinned<RangeVar, { oid: Oid; columns: readonly (string | null)[] }>;
 export type PinnedColumn = Pinned<ColumnRef, readonly FoundColumn[]> & { isParameter?: boolean; isWholeRow?: boolean };
 export type PinnedLiteral = Pinned<A_Const, { type: TypeId; value: Value }>;
-
-type Tree = Record<string, unknown>;
-
-/** Calls `visit` on every object in a tree, with the key that holds it, outermost first. */
-export function eachNode(tree: unknown, visit: (node: Tree, key: string) => void, key = ''): void {
-  if (typeof tree !== 'object' || tree === null || key === 'pin' || key === 'noted') return;
-  if (!Array.isArray(tree)) visit(tree as Tree, key);
-  for (const [name, child] of Object.entries(tree)) eachNode(child, visit, Array.isArray(tree) ? key : name);
-}
 
 const isTypeName = (key: string): boolean => key === 'typeName' || key === 'TypeName';
 

@@ -26,7 +26,7 @@ export interface SchemaImport {
 
 export interface Server extends ObjectBase {
   readonly kind: 'server';
-  readonly wrapper: 'sqlite' | 'postgres_fdw';
+  readonly wrapper: string;
   /** Never holds a credential. */
   readonly options: Options;
   readonly mappings: readonly UserMapping[];

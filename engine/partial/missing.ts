@@ -1,19 +1,16 @@
 // The missing set: the stores, files and servers that a read does without.
 
 import { SqlError } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/group-by.ts';
 import type { Oid, Server } from '../../catalog/schema/objects.ts';
 import type { StoreId } from '../../catalog/schema/placement.ts';
-import { Unavailable } from '../../storage/sources/unavailable.ts';
+import type { Unavailable } from '../../storage/sources/unavailable.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { canRebuild } from '../cluster/parity/group.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
+import { isReachable } from '../cluster/reachable.ts';
 import type { Statement } from '../session/statement.ts';
-import { poolFor, SourceAccess, type SourceFile } from '../sources/access.ts';
-import { pieceOf } from '../sources/file-scan.ts';
-import { lockTimeout } from '../sources/servers.ts';
-import { isReachable } from '../sources/site.ts';
+import { pieceOf, type SourceFile, wrapperOf } from '../sources/wrapper.ts';
 import type { Stored } from './profile.ts';
 
 export const storePiece = (store: StoreId): string => `store ${store}`;
@@ -72,11 +69,11 @@ export class Missing {
         continue;
       }
       const server = statement.catalog.get(table.server, 'server');
-      if (server.wrapper === 'postgres_fdw') {
-        if (poolFor(statement, server).isSilent) this.pieces.set(server.name, 'it has stopped answering');
-        continue;
-      }
-      const files = yield* wait(SourceAccess.of(statement).files(server));
+      const wrapper = wrapperOf(server);
+      const problem = wrapper.knownProblem?.(statement, server);
+      if (problem) this.pieces.set(server.name, problem);
+      if (!wrapper.files) continue;
+      const files = yield* wait(wrapper.files(statement, server));
       this.files.set(server.oid, files);
       for (const file of files) if (file.problem) this.pieces.set(pieceOf(file), file.problem);
     }
@@ -89,7 +86,6 @@ export class Missing {
   /** Asks each of the tables' pieces that `isNeeded` whether it can be read. */
   *probe(statement: Statement, tables: readonly Stored[], isNeeded: (piece: string) => boolean): Task<void> {
     const { node } = statement;
-    const access = SourceAccess.of(statement);
     const isDue = (piece: string) => !this.pieces.has(piece) && isNeeded(piece);
     const probes = [...storesOf(tables)]
       .filter((store) => isDue(storePiece(store)))
@@ -103,36 +99,12 @@ export class Missing {
         }
       });
     const probeServer = async (server: Server) => {
-      await access
-        .session(server)
-        .query('SELECT')
-        .catch((error) => {
-          if (error instanceof Unavailable) this.addFailure(error);
-        });
-    };
-    const probeFiles = async (server: Server, target: string, files: readonly SourceFile[]) => {
-      const request = {
-        files,
-        total: files.length,
-        isGlob: true,
-        describe: false,
-        timeoutMs: lockTimeout(statement),
-        patient: false,
-      };
-      const found = await access
-        .worker(server, target)
-        .call('inspect', request)
-        .catch(() => undefined);
-      for (const [i, file] of files.entries()) {
-        const problem = found ? found[i]?.problem : `node ${target} cannot be reached`;
-        if (problem) this.pieces.set(pieceOf(file), problem);
-      }
-    };
-    for (const server of serversOf(statement, tables)) {
-      if (server.wrapper === 'postgres_fdw' && isDue(server.name)) probes.push(probeServer(server));
+      const wrapper = wrapperOf(server);
       const due = (this.files.get(server.oid) ?? []).filter((file) => isDue(pieceOf(file)));
-      for (const [target, files] of groupBy(due, (file) => file.node)) probes.push(probeFiles(server, target, files));
-    }
+      if (!wrapper.files && !isDue(server.name)) return;
+      for (const [piece, reason] of await wrapper.probe(statement, server, due)) this.pieces.set(piece, reason);
+    };
+    probes.push(...[...serversOf(statement, tables)].map(probeServer));
     yield* wait(Promise.all(probes));
   }
 }

@@ -10,7 +10,7 @@ import { compileValue } from '../executor/evaluate.ts';
 import { Frame } from '../executor/frame.ts';
 import { canShip } from '../optimizer/cost.ts';
 import type { Statement } from '../session/statement.ts';
-import { pieceOf } from '../sources/file-scan.ts';
+import { pieceOf, wrapperOf } from '../sources/wrapper.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindOverRow } from '../sql/stored-expression.ts';
 import { ordersOf, router } from '../tables/keys.ts';
@@ -61,7 +61,7 @@ function fragmentGaps(catalog: Catalog, table: Table, reasonFor: ReasonFor): Gap
 
 function sourceGaps(catalog: Catalog, table: ForeignTable, { files }: Missing, reasonFor: ReasonFor): Gap[] {
   const server = catalog.get(table.server, 'server');
-  if (server.wrapper === 'postgres_fdw') {
+  if (!wrapperOf(server).files) {
     const reason = reasonFor(server.name);
     return reason === undefined ? [] : [{ piece: server.name, description: `server ${server.name}: ${reason}` }];
   }

@@ -9,9 +9,9 @@ import { type CatalogObject, liveColumns, type Oid } from '../../catalog/schema/
 import { policiesOf } from '../../catalog/schema/policies.ts';
 import { builtinTypes, extensionOfType } from '../../catalog/types/type.ts';
 import { EXTENSIONS, PLPGSQL_COMMENT } from '../commands/extensions.ts';
+import { wrappers } from '../sources/wrapper.ts';
 import { constrainedColumns } from './constraints.ts';
 import { catalogOid, catalogRows, kept } from './define.ts';
-import { WRAPPERS } from './foreign.ts';
 import { allHere, constraintsOf, defaultOid, indexesOf, objectsHere, triggersOf } from './inventory.ts';
 import { extensionClasses } from './operator-classes.ts';
 import { defaultText } from './relations.ts';
@@ -107,7 +107,7 @@ const BUILTIN_EXTENSIONS = [
 function extensionMembers(env: Env): SystemRow[] {
   const [plpgsql, skerry] = BUILTIN_EXTENSIONS.map(({ oid }): Address => ['pg_extension', oid]) as [Address, Address];
   const members = [
-    ...Object.values(WRAPPERS).map((oid): Address => ['pg_foreign_data_wrapper', oid]),
+    ...[...wrappers.values()].map(({ oid }): Address => ['pg_foreign_data_wrapper', oid]),
     ...[...builtinObjects().values()]
       .filter(({ oid, parent }) => [oid, parent].includes(BUILTIN_SCHEMAS.skerry))
       .map((object) => addressOf(object)),

@@ -4,10 +4,9 @@ import { PUBLIC } from '../../catalog/schema/access.ts';
 import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
 import type { ForeignTable, Options, Server, UserMapping } from '../../catalog/schema/foreign.ts';
 import { isSuperuser } from '../../catalog/schema/privileges.ts';
+import { wrapperOf, wrappers } from '../sources/wrapper.ts';
 import { aclArray, catalogRows, optionsArray, roleRows } from './define.ts';
 import { allHere, nameOf } from './inventory.ts';
-
-export const WRAPPERS = { sqlite: 13_005, postgres_fdw: 13_006 };
 
 export const shownServers = (env: Env): Server[] =>
   allHere(env, 'server').filter(({ imports }) => imports.length === 0 || imports.some(({ attached }) => !attached));
@@ -29,7 +28,7 @@ export const mappingOptions = (env: Env, { options }: UserMapping): Options | un
   isSuperuser(env) ? options : undefined;
 
 catalogRows('pg_foreign_data_wrapper', () =>
-  Object.entries(WRAPPERS).map(([fdwname, oid]) => ({ oid, fdwname, fdwowner: BOOTSTRAP_ROLE })),
+  [...wrappers.values()].map(({ name, oid }) => ({ oid, fdwname: name, fdwowner: BOOTSTRAP_ROLE })),
 );
 
 catalogRows('pg_foreign_server', (env) =>
@@ -37,7 +36,7 @@ catalogRows('pg_foreign_server', (env) =>
     oid,
     srvname: name,
     srvowner: owner,
-    srvfdw: WRAPPERS[wrapper],
+    srvfdw: wrapperOf({ wrapper }).oid,
     srvacl: aclArray(acl),
     srvoptions: optionsArray(options),
   })),

@@ -17,6 +17,7 @@ import { regclass, regprocedure, regtype } from '../../catalog/types/reg.ts';
 import { char, nodeTree } from '../../catalog/types/system.ts';
 import { name, text } from '../../catalog/types/text.ts';
 import { builtinTypes, type SqlType } from '../../catalog/types/type.ts';
+import { wrappers } from '../sources/wrapper.ts';
 import {
   constraintDefinition,
   indexDefinition,
@@ -25,7 +26,6 @@ import {
   triggerDefinition,
 } from './definitions.ts';
 import { descriptionOf } from './dependencies.ts';
-import { WRAPPERS } from './foreign.ts';
 import {
   constraintsOf,
   findClass,
@@ -356,10 +356,12 @@ function describeObject(table: Oid, id: Oid, column: number, env: Env): string |
   const kind = nameOf(env, table);
   if (kind === 'pg_proc') return findRoutine(env, id) ? `function ${regprocedure.format(id, env)}` : null;
   if (kind === 'pg_type') return `type ${regtype.format(id, env)}`;
-  if (kind === 'pg_language' || kind === 'pg_foreign_data_wrapper') {
-    const [noun, all] = kind === 'pg_language' ? ['language', LANGUAGES] : ['foreign-data wrapper', WRAPPERS];
-    return Object.entries(all).flatMap(([named, known]) => (known === id ? `${noun} ${named}` : []))[0] ?? null;
-  }
+  if (kind === 'pg_language')
+    return Object.entries(LANGUAGES).flatMap(([name, known]) => (known === id ? `language ${name}` : []))[0] ?? null;
+  if (kind === 'pg_foreign_data_wrapper')
+    return (
+      [...wrappers.values()].flatMap(({ name, oid }) => (oid === id ? `foreign-data wrapper ${name}` : []))[0] ?? null
+    );
   const object = catalog.find(id) ?? holderOf(catalog, id);
   if (!object) return null;
   if (object.oid === id) return describePart(catalog, { object, kind: column > 0 ? 'column' : 'object', id: column });

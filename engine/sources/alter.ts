@@ -6,8 +6,9 @@ import { replaceObject } from '../commands/catalog-changes.ts';
 import { columnOfRelation } from '../commands/object-kinds.ts';
 import { withColumn } from '../commands/parts.ts';
 import { allAs, as, itemsOf } from '../sql/ast.ts';
-import { changed, declaredType, withSpelling } from './commands.ts';
-import { checkOptions } from './servers.ts';
+import { changed, declaredType } from './commands.ts';
+import { checkOptions, OPTIONS_OF } from './servers.ts';
+import { wrapperOf } from './wrapper.ts';
 
 defineAlterAction<ForeignTable>('AT_AlterColumnType', {
   on: ['foreign table'],
@@ -23,7 +24,8 @@ defineAlterAction<ForeignTable>('AT_AlterColumnType', {
       overridden: true,
       note: undefined,
     };
-    yield* replaceObject(statement, withColumn(table, old.number, yield* withSpelling(statement, table, column)));
+    const retyped = yield* wrapperOf(statement.catalog.get(table.server, 'server')).retyped(statement, table, column);
+    yield* replaceObject(statement, withColumn(table, old.number, retyped));
   },
 });
 
@@ -36,7 +38,7 @@ defineAlterAction<ForeignTable>(['AT_GenericOptions', 'AT_SetRelOptions', 'AT_Re
       subtype === 'AT_ResetRelOptions'
         ? others
         : changed(subtype === 'AT_GenericOptions' ? table.options : others, itemsOf(def));
-    checkOptions('table', options);
+    checkOptions(OPTIONS_OF.table, options);
     const { table_name: remoteName = table.remoteName, schema_name: remoteSchema = table.remoteSchema } = options;
     return replaceObject(statement, { ...table, options, remoteName, remoteSchema });
   },

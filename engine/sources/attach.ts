@@ -1,12 +1,10 @@
 // `--attach`: a server and the import of its tables, into a schema on the default search path.
-import path from 'node:path';
-import { SqlError, SqlState } from '../../catalog/errors.ts';
+import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Options, Server } from '../../catalog/schema/foreign.ts';
 import { splitIdentifiers } from '../../catalog/schema/names.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { Settings } from '../../catalog/settings.ts';
 import { freeName } from '../../storage/sources/description.ts';
-import { isGlob, prefixOf } from '../../storage/sources/sqlite/glob.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { createObject, newOid, replaceObject } from '../commands/catalog-changes.ts';
@@ -15,57 +13,32 @@ import type { Statement } from '../session/statement.ts';
 import { configured, newServer } from './commands.ts';
 import { changeCatalog } from './follow.ts';
 import { reconcile } from './reconcile.ts';
-import { nodesOf } from './servers.ts';
+import { givenOptions, nodesOf } from './servers.ts';
+import { type Target, wrappers } from './wrapper.ts';
 
-export interface Attachment {
+export interface Attachment extends Omit<Target, 'name'> {
   readonly schema: string;
-  readonly wrapper: Server['wrapper'];
-  readonly options: Options;
-  readonly credentials?: Options;
-  readonly remoteSchema: string;
+  readonly wrapper: string;
 }
 
-const defined = (entries: Record<string, string | undefined>): Options =>
-  Object.fromEntries(Object.entries(entries).flatMap(([name, value]) => (value ? [[name, value]] : [])));
-
-/** Reads `[SCHEMA=]TARGET`. No message repeats a URL, which may hold a password. */
+/** Reads `[SCHEMA=]TARGET`. */
 export function parseAttachment(argument: string, defaultPassword?: string): Attachment {
   const [, given, target = ''] = /^(?:([\p{L}\d_-]+)=)?(.*)$/su.exec(argument) ?? [];
-  const schemaOf = (fallback: string) => freeName((given ?? fallback).toLowerCase() || 'attached', () => false);
-  if (!/^postgres(ql)?:\/\//.test(target)) {
-    const file = path.resolve(target);
-    const schema = schemaOf(isGlob(file) ? path.basename(prefixOf(file)) : path.parse(file).name);
-    return { schema, wrapper: 'sqlite', options: { path: file }, remoteSchema: 'main' };
-  }
-  try {
-    const url = new URL(target);
-    const [host, user, password, dbname] = [
-      url.hostname.replace(/^\[|\]$/g, ''),
-      url.username,
-      url.password,
-      url.pathname.slice(1),
-    ].map(decodeURIComponent);
-    const given = defined({
-      host,
-      port: url.port,
-      dbname,
-      user,
-      password: password || defaultPassword,
-      ...Object.fromEntries(url.searchParams),
-    });
-    const { user: name, password: secret, sslpassword, schema: remoteSchema = 'public', ...options } = given;
-    const credentials = defined({ user: name, password: secret, sslpassword });
-    return { schema: schemaOf(options.dbname ?? ''), wrapper: 'postgres_fdw', options, credentials, remoteSchema };
-  } catch {
-    throw new SqlError(SqlState.invalidParameterValue, 'the address given to --attach is not a valid URL');
-  }
+  const all = [...wrappers.values()];
+  const wrapper = must(all.find(({ scheme }) => scheme?.test(target)) ?? all.find(({ scheme }) => !scheme));
+  const { name, ...found } = wrapper.parseTarget(target, defaultPassword);
+  return {
+    schema: freeName((given ?? name).toLowerCase() || 'attached', () => false),
+    wrapper: wrapper.name,
+    ...found,
+  };
 }
 
 /** Nodes that attach a glob under one name each add their own files to its tables. */
-function optionsFor(node: string, old: Server, { wrapper, options }: Attachment): Options {
-  const kept = defined({ writable: old.options.writable });
+function optionsFor(node: string, old: Server, { options }: Attachment): Options {
+  const kept = givenOptions({ writable: old.options.writable });
   const nodes = new Set([...nodesOf(old.options), node]);
-  if (wrapper !== 'sqlite' || !old.files || nodes.size === 1) return { ...kept, ...options };
+  if (!old.files || nodes.size === 1) return { ...kept, ...options };
   return { ...old.options, node: [...nodes].join(','), [`path.${node}`]: options.path ?? '' };
 }
 

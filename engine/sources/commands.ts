@@ -1,26 +1,23 @@
 // CREATE SERVER, user mappings, IMPORT FOREIGN SCHEMA, foreign tables and `skerry.refresh`.
-import fs from 'node:fs';
-import path from 'node:path';
 import type { ColumnDef, RoleSpec } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
-import type { ForeignColumn, ForeignTable, Options, Server } from '../../catalog/schema/foreign.ts';
+import type { ForeignColumn, Options, Server } from '../../catalog/schema/foreign.ts';
 import { creationSchema, requireSchema } from '../../catalog/schema/names.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { requireSuperuser } from '../../catalog/schema/privileges.ts';
 import { text } from '../../catalog/types/text.ts';
 import { builtinTypes } from '../../catalog/types/type.ts';
 import { UNKNOWN_ROWS } from '../../storage/sources/description.ts';
-import { isGlob } from '../../storage/sources/sqlite/glob.ts';
-import { type Task, wait } from '../../storage/stream.ts';
+import type { Task } from '../../storage/stream.ts';
 import { createObject, newOid, replaceObject } from '../commands/catalog-changes.ts';
 import { defineDdl } from '../commands/command.ts';
 import { skerryProcedure } from '../routines/builtin-procedures.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, allAs, literalText, nameOfRange } from '../sql/ast.ts';
 import { resolveTypeName } from '../sql/type-names.ts';
-import { SourceAccess } from './access.ts';
 import { bareTable, reconcile, tablesOfServer } from './reconcile.ts';
-import { checkOptions, locationsOf, lockTimeout, nodesOf, serversIn } from './servers.ts';
+import { checkOptions, locationsOf, OPTIONS_OF, serversIn } from './servers.ts';
+import { wrapperOf, wrappers } from './wrapper.ts';
 
 /** Applies an OPTIONS clause, with its ADD, SET and DROP. */
 export function changed(old: Options, clause: readonly Ast[] | undefined): Options {
@@ -36,33 +33,10 @@ export function changed(old: Options, clause: readonly Ast[] | undefined): Optio
   return Object.fromEntries(options);
 }
 
-/** Checks a server's options, and settles what they leave to the moment: the node, and what a relative path is below. */
 export function configured(statement: Statement, server: Server): Server {
-  checkOptions(server.wrapper, server.options);
-  if (server.wrapper !== 'sqlite') return server;
-  if (!server.options.path)
-    throw new SqlError(SqlState.fdwOptionNameNotFound, 'a sqlite server needs the option "path"');
-  const entries = Object.entries({ node: statement.node.name, ...server.options });
-  const options = Object.fromEntries(
-    entries.map(([name, value]) => [name, name.startsWith('path') ? path.resolve(value) : value]),
-  );
-  const nodes = nodesOf(options);
-  for (const node of nodes.filter((name, i) => !statement.node.map.nodes.has(name) || nodes.indexOf(name) < i))
-    throw new SqlError(SqlState.invalidParameterValue, `node "${node}" is not in this cluster, or is named twice`);
-  const places = locationsOf({ ...server, options });
-  const isMany = places.length > 1 || places.some(({ pattern }) => isGlob(pattern) && !fs.existsSync(pattern));
-  if (isMany !== !!server.files && tablesOfServer(statement, server.oid).length > 0)
-    throw new SqlError(
-      SqlState.objectNotInPrerequisiteState,
-      `server "${server.name}" has tables, so it cannot change between one file and a glob`,
-    );
-  const before = statement.catalog.find(server.oid) as Server | undefined;
-  const stays = (node: string, pattern: string) =>
-    before && locationsOf(before).some((old) => old.node === node && old.pattern === pattern);
-  const files = Object.fromEntries(
-    places.map(({ node, pattern }) => [node, (stays(node, pattern) && server.files?.[node]) || []]),
-  );
-  return { ...server, options, files: isMany ? files : undefined };
+  const wrapper = wrapperOf(server);
+  checkOptions(wrapper.options, server.options);
+  return wrapper.configured?.(statement, server) ?? server;
 }
 
 function findServer(statement: Statement, name = ''): Server | undefined {
@@ -76,7 +50,7 @@ function requireServer(statement: Statement, name = ''): Server {
   return server;
 }
 
-export function* newServer(statement: Statement, name: string, wrapper: Server['wrapper']): Task<Server> {
+export function* newServer(statement: Statement, name: string, wrapper: string): Task<Server> {
   const place = { parent: statement.database, owner: statement.user };
   return {
     kind: 'server',
@@ -93,11 +67,11 @@ export function* newServer(statement: Statement, name: string, wrapper: Server['
 defineDdl(
   'CreateForeignServerStmt',
   'CREATE SERVER',
-  function* (statement, { servername = '', fdwname, options, if_not_exists }) {
+  function* (statement, { servername = '', fdwname = '', options, if_not_exists }) {
     if (findServer(statement, servername) && if_not_exists)
       return statement.notice(`server "${servername}" already exists, skipping`);
-    if (fdwname !== 'sqlite' && fdwname !== 'postgres_fdw') {
-      const hint = 'The wrappers are sqlite and postgres_fdw.';
+    if (!wrappers.has(fdwname)) {
+      const hint = `The wrappers are ${[...wrappers.keys()].join(' and ')}.`;
       throw new SqlError(SqlState.undefinedObject, `foreign-data wrapper "${fdwname}" does not exist`, { hint });
     }
     const server = yield* newServer(statement, servername, fdwname);
@@ -137,7 +111,7 @@ function* changeMapping(
     throw new SqlError(old ? SqlState.duplicateObject : SqlState.undefinedObject, message);
   }
   const now = options(old?.options ?? {});
-  checkOptions('mapping', now ?? {});
+  checkOptions(OPTIONS_OF.mapping, now ?? {});
   const kept = now ? [{ oid: old?.oid ?? (yield* newOid(statement)), role, options: now }] : [];
   yield* replaceObject(statement, {
     ...server,
@@ -158,9 +132,10 @@ defineDdl('DropUserMappingStmt', 'DROP USER MAPPING', (statement, node) =>
 defineDdl('ImportForeignSchemaStmt', 'IMPORT FOREIGN SCHEMA', function* (statement, node) {
   const server = requireServer(statement, node.server_name);
   const { remote_schema: remoteSchema = '', list_type: listType } = node;
-  if (server.wrapper === 'sqlite' && remoteSchema !== 'main' && remoteSchema !== 'public') {
+  const { onlySchema } = wrapperOf(server);
+  if (onlySchema && remoteSchema !== onlySchema && remoteSchema !== 'public') {
     const message = `schema "${remoteSchema}" is not present on foreign server "${server.name}"`;
-    throw new SqlError(SqlState.fdwSchemaNotFound, message, { hint: 'The schema of a SQLite file is "main".' });
+    throw new SqlError(SqlState.fdwSchemaNotFound, message, { hint: `Its only schema is "${onlySchema}".` });
   }
   const schema = creationSchema(statement, { schema: must(node.local_schema), name: '' }).oid;
   const listed = allAs(node.table_list, 'RangeVar').map(({ relname = '' }) => relname);
@@ -174,29 +149,6 @@ export function declaredType(statement: Statement, { typeName }: ColumnDef): Pic
   if (!builtinTypes().has(type) || statement.catalog.type(type).category === 'P')
     throw unsupported(`type ${statement.catalog.type(type).displayName} in a foreign table`);
   return { type, typmod };
-}
-
-/** Learns how a SQLite column spells values of the type that a user has given it, so that writes can do the same. */
-export function* withSpelling(statement: Statement, table: ForeignTable, column: ForeignColumn): Task<ForeignColumn> {
-  const server = statement.catalog.get(table.server, 'server');
-  if (server.wrapper !== 'sqlite') return { ...column, compares: column.compares === 'never' ? 'never' : 'until cast' };
-  const access = SourceAccess.of(statement);
-  const file = (yield* wait(access.files(server))).find(({ problem }) => !problem);
-  if (!file || column.remoteName === undefined) return column;
-  const request = {
-    path: file.path,
-    table: table.remoteName,
-    column,
-    timeoutMs: lockTimeout(statement),
-    patient: true,
-  };
-  const spelling = yield* wait(
-    access
-      .worker(server, file.node)
-      .call('spelling', request)
-      .catch(() => null),
-  );
-  return { ...column, spelling: spelling ?? undefined };
 }
 
 defineDdl(
@@ -214,9 +166,10 @@ defineDdl(
     if (inhRelations || definitions.length !== (tableElts?.length ?? 0))
       throw unsupported('inheritance or a constraint on a foreign table');
     const options = changed({}, clause);
-    checkOptions('table', options);
-    const remoteSchema =
-      server.wrapper === 'sqlite' ? undefined : (options.schema_name ?? statement.catalog.find(parent)?.name);
+    checkOptions(OPTIONS_OF.table, options);
+    const remoteSchema = wrapperOf(server).onlySchema
+      ? undefined
+      : (options.schema_name ?? statement.catalog.find(parent)?.name);
     const place = { oid: yield* newOid(statement), name, parent, owner: statement.user, server: server.oid };
     const table = bareTable({ ...place, remoteName: options.table_name ?? name, remoteSchema, origin: 'declared' });
     const columns: ForeignColumn[] = [];
@@ -231,7 +184,7 @@ defineDdl(
       )
         throw unsupported('a default or a constraint on a foreign table');
       const own = changed({}, fdwoptions);
-      checkOptions('column', own);
+      checkOptions(OPTIONS_OF.column, own);
       const remoteName = server.files && colname === '_source' ? undefined : (own.column_name ?? colname);
       const column = {
         number: columns.length + 1,
@@ -241,7 +194,7 @@ defineDdl(
         ...declaredType(statement, definition),
       };
       // Until the source has been asked, its text may be in any order.
-      columns.push({ compares: 'equality', ...(yield* withSpelling(statement, table, column)) });
+      columns.push({ compares: 'equality', ...(yield* wrapperOf(server).retyped(statement, table, column)) });
     }
     yield* createObject(statement, { ...table, columns, options, estimatedRows: UNKNOWN_ROWS });
     try {

@@ -1,14 +1,11 @@
-// What it costs to have a source do things, in the optimizer's rough microseconds.
+// Estimates of the work and the rows at a source.
 import type { Server } from '../../catalog/schema/foreign.ts';
 import type { Term } from '../../storage/sources/query.ts';
+import { type Costs, wrapperOf } from './wrapper.ts';
 
 const DEFAULT_DISTINCT = 200;
 
-export function costsOf(server: Server) {
-  if (server.wrapper === 'postgres_fdw')
-    return { request: 400, readRow: 0.08, lookUp: 4, shipRow: 1.5, keysPerBatch: 10_000 };
-  return { request: 100 + 100 * fileCount(server), readRow: 0.08, lookUp: 1.5, shipRow: 1, keysPerBatch: 2000 };
-}
+export const costsOf = (server: Server): Costs => wrapperOf(server).costs(server);
 
 export const fileCount = ({ files }: Server): number => Math.max(1, Object.values(files ?? {}).flat().length);
 

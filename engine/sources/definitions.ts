@@ -10,14 +10,15 @@ import {
 } from '../../catalog/schema/objects.ts';
 import { freeName, type TableDescription } from '../../storage/sources/description.ts';
 import { TYPE } from '../../storage/sources/types.ts';
+import type { Wrapper } from './wrapper.ts';
 
 const SOURCE_COLUMN = { name: '_source', type: TYPE.text, typmod: -1, notNull: true } as const;
 
-const sameRemote = (a: { remoteName?: string }, b: { remoteName?: string }, ignoresCase: boolean) =>
-  ignoresCase ? a.remoteName?.toLowerCase() === b.remoteName?.toLowerCase() : a.remoteName === b.remoteName;
+const sameRemote = (a: { remoteName?: string }, b: { remoteName?: string }, foldName: Wrapper['foldName']) =>
+  (a.remoteName && foldName(a.remoteName)) === (b.remoteName && foldName(b.remoteName));
 
 export interface Context {
-  readonly isSqlite: boolean;
+  readonly wrapper: Wrapper;
   readonly isGlob: boolean;
   /** Some files could not be read, so what the description lacks may still exist. */
   readonly isPartial: boolean;
@@ -28,13 +29,13 @@ function columnsOf(table: ForeignTable, { columns: described }: TableDescription
   const isDeclared = table.origin === 'declared';
   const columns = table.columns.map((old): ForeignColumn => {
     if (old.dropped || old.remoteName === undefined) return old;
-    const { unseen: _, ...now } = described.find((column) => sameRemote(column, old, context.isSqlite)) ?? {
+    const { unseen: _, ...now } = described.find((column) => sameRemote(column, old, context.wrapper.foldName)) ?? {
       unseen: 0,
     };
     if (!('name' in now)) return context.isPartial || isDeclared ? old : { ...old, dropped: true };
     const keepsType = old.overridden || isDeclared || context.isPartial;
     if (!keepsType) return { ...old, note: undefined, ...now, name: old.name };
-    const agrees = now.type === old.type || context.isSqlite;
+    const agrees = now.type === old.type || context.wrapper.isUntyped;
     const spelling = now.type === old.type ? now.spelling : old.spelling;
     return {
       ...old,
@@ -45,7 +46,7 @@ function columnsOf(table: ForeignTable, { columns: described }: TableDescription
   });
   if (isDeclared) return columns;
   const added = described.filter(
-    (now) => !columns.some((old) => !old.dropped && sameRemote(now, old, context.isSqlite)),
+    (now) => !columns.some((old) => !old.dropped && sameRemote(now, old, context.wrapper.foldName)),
   );
   const needsSource = context.isGlob && !columns.some(({ name }) => name === SOURCE_COLUMN.name);
   for (const { unseen: _, ...column } of [...added, ...(needsSource ? [{ ...SOURCE_COLUMN, unseen: false }] : [])]) {
@@ -62,8 +63,9 @@ function numbersOf(
 ): number[] {
   return names.map((name) => {
     const remote = described?.columns.find((column) => column.name === name) ?? { remoteName: name };
-    const find = (ignoresCase: boolean) => liveColumns(table).find((column) => sameRemote(column, remote, ignoresCase));
-    return (find(false) ?? find(true))?.number ?? -1;
+    const find = (foldName: Wrapper['foldName']) =>
+      liveColumns(table).find((column) => sameRemote(column, remote, foldName));
+    return (find((exact) => exact) ?? find((any) => any.toLowerCase()))?.number ?? -1;
   });
 }
 

@@ -6,7 +6,8 @@ import { int8 } from '../../catalog/types/integer.ts';
 import { text } from '../../catalog/types/text.ts';
 import { describeType } from '../../catalog/types/type.ts';
 import { inThisDatabase, namesOf } from '../dictionary/dsdl.ts';
-import { isWritable, serversIn, targetOf } from './servers.ts';
+import { isWritable, serversIn } from './servers.ts';
+import { wrapperOf } from './wrapper.ts';
 
 defineSystemTable({
   schema: 'skerry',
@@ -16,9 +17,9 @@ defineSystemTable({
     serversIn(env).map((server) => ({
       name: server.name,
       kind: server.wrapper,
-      target: targetOf(server),
+      target: wrapperOf(server).address(server),
       nodes: server.options.node,
-      files: server.wrapper !== 'sqlite' ? null : server.files ? Object.values(server.files).flat().length : 1,
+      files: !wrapperOf(server).files ? null : server.files ? Object.values(server.files).flat().length : 1,
       writable: isWritable(server),
     })),
 });

@@ -1,22 +1,18 @@
 import type { Env } from '../../catalog/env.ts';
 import { must } from '../../catalog/errors.ts';
-import { postgresStatement } from '../../storage/sources/postgres/statement.ts';
 import type { ArgTerm } from '../../storage/sources/query.ts';
-import { SqliteStatement } from '../../storage/sources/sqlite/statement.ts';
 import { deparse } from '../algebra/deparse.ts';
 import { and } from '../algebra/expression.ts';
 import type { PlanOf } from '../algebra/plan.ts';
 import { fileCount } from './costs.ts';
 import type { ScanStep } from './step.ts';
+import { wrapperOf } from './wrapper.ts';
 
 function scanTitle(env: Env, { args }: PlanOf<'foreign'>, { tables, query, pruning, ...step }: ScanStep): string {
   const server = env.catalog.get(step.server, 'server');
   const show = ({ index }: ArgTerm) => (args[index] ? deparse(env, args[index]) : 'join keys');
   const values = args.map((arg) => (arg.kind === 'const' ? arg.value : null));
-  const sql =
-    server.wrapper === 'sqlite'
-      ? new SqliteStatement(query, values, undefined, show).sql
-      : postgresStatement(query, values, show);
+  const sql = wrapperOf(server).show(query, values, show);
   const names = tables.map(({ oid, alias }) => [...new Set([env.catalog.find(oid)?.name, alias])].join(' '));
   return [
     `Foreign Scan on ${names.join(', ')}`,

@@ -12,7 +12,8 @@ import { StaleCatalog } from '../transactions/stale-catalog.ts';
 import { follow } from './freshness.ts';
 import { reconcile } from './reconcile.ts';
 import { locationsOf } from './servers.ts';
-import { Site } from './site.ts';
+import { Site } from './sqlite/site.ts';
+import { wrapperOf } from './wrapper.ts';
 
 const POLL_MS = 1000;
 /** A large glob is looked over less often, and a statement looks only for its new files. */
@@ -57,7 +58,7 @@ class Follower {
       for (const server of this.node.snapshots.catalog.all('server')) {
         const state = this.#stateOf(server.oid);
         const files = server.files?.[this.node.name]?.length ?? 0;
-        if (server.wrapper !== 'sqlite' || clock.monotonicMs() - state.polledAt < files * POLL_MS_PER_FILE) continue;
+        if (!wrapperOf(server).files || clock.monotonicMs() - state.polledAt < files * POLL_MS_PER_FILE) continue;
         state.polledAt = Infinity;
         void this.follow(server.oid, true)
           .catch((error) => log.debug(`cannot follow the files of server ${server.name}: ${error.message}`))

@@ -2,16 +2,15 @@
 
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { ForeignTable, Server } from '../../catalog/schema/foreign.ts';
-import type { Oid } from '../../catalog/schema/objects.ts';
-import { liveColumns } from '../../catalog/schema/objects.ts';
+import { liveColumns, type Oid } from '../../catalog/schema/objects.ts';
 import { describeType } from '../../catalog/types/type.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import { declareProcedure } from '../cluster/procedure.ts';
+import { isReachable } from '../cluster/reachable.ts';
 import type { Profile } from '../partial/profile.ts';
 import type { Statement } from '../session/statement.ts';
 import { StaleCatalog } from '../transactions/stale-catalog.ts';
 import { locationsOf, serversIn } from './servers.ts';
-import { isReachable } from './site.ts';
 
 export function widenedColumns({ catalog }: Pick<Statement, 'catalog'>, table: ForeignTable): string[] {
   return liveColumns(table).flatMap(({ name, type, typmod, note }) =>

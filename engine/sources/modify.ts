@@ -99,7 +99,7 @@ export function compileForeignModify(
         // A join can give one row of the table many times. It is changed once.
         .filter(({ identity }) => identity === null || changed.size < changed.add(keyOf(identity)).size);
       if (changes.length === 0) continue;
-      const results = yield* wait(transaction.write({ ...request, changes }));
+      const results = yield* wait(transaction.writer.write({ ...request, changes }));
       const rows = changes.flatMap(({ at }, i) => (results[i] ? [(item[at] as Row).concat(widen(results[i]))] : []));
       if (rows.length > 0) yield rows;
     }

@@ -4,7 +4,7 @@ import type { OrderTerm } from '../../storage/sources/query.ts';
 import type { PlanOf, SortKey } from '../algebra/plan.ts';
 import type { Costed } from '../optimizer/cost.ts';
 import { isIndexed } from './costs.ts';
-import { Translator } from './terms.ts';
+import { translatorOf } from './wrapper.ts';
 
 /** After rewriting and pruning: turns all that a source can compute into `foreign` leaves, each with its estimate. */
 export { pushToSources } from './pushdown.ts';
@@ -19,7 +19,7 @@ export function foreignInOrder(env: Env, plan: PlanOf<'foreign'>, keys: readonly
   const { query } = step;
   const server = env.catalog.get(step.server, 'server');
   if (server.files || query.groups !== undefined || query.limit !== undefined) return undefined;
-  const translator = new Translator(env, server, new Map(), []);
+  const translator = translatorOf(env, server);
   const order = keys.flatMap(({ column, descending, nullsFirst }): OrderTerm[] => {
     const term = query.select[plan.columns.findIndex(({ id }) => id === column.id)];
     return term?.op === 'column' && translator.orders(term) ? [{ term, descending, nullsFirst }] : [];

@@ -6,11 +6,9 @@ import type { Term } from '../../storage/sources/query.ts';
 import { isInteger, TYPE } from '../../storage/sources/types.ts';
 import { type ColumnRef, constant, type Expr, sameExpr } from '../algebra/expression.ts';
 import { type AggregateCall, type Assignment, type Plan, type PlanOf, passThrough } from '../algebra/plan.ts';
-import { fileCount, groupsOf } from './costs.ts';
+import { costsOf, fileCount, groupsOf } from './costs.ts';
 import { baseColumnsOf, leafOf, newColumn, newId, overBase, type SourceRead, translatorFor } from './source-read.ts';
 
-/** SQLite groups by sorting. With more groups than this in a file, importing its rows into a hash table is faster. */
-const MAX_SQLITE_GROUPS = 50_000;
 const ANY = 2276;
 
 const cast = (arg: Expr, type: TypeId): Expr =>
@@ -28,7 +26,6 @@ export function aggregatedAtSource(read: SourceRead, plan: PlanOf<'aggregate'>):
   const { pass, server } = read;
   if (!pass.pushes || read.residual.length > 0 || plan.step) return undefined;
   const translator = translatorFor(read);
-  const isSqlite = server.wrapper === 'sqlite';
   const keys: (Assignment & { term: Term })[] = [];
   const partials: { call: AggregateCall; term: Term }[] = [];
   const finals: AggregateCall[] = [];
@@ -49,10 +46,8 @@ export function aggregatedAtSource(read: SourceRead, plan: PlanOf<'aggregate'>):
     const args = arg ? [arg] : [];
     const same = partials.findIndex(({ call }) => call.fn === id && sameExpr(call.args, args));
     if (same >= 0) return finals.find((call) => call.args[0] === partials[same]?.call.column)?.column;
-    const scale =
-      isSqlite && type === TYPE.numeric ? (op === 'sum' ? (operand?.scale ?? 0) : operand?.scale) : undefined;
     const column = newColumn({ type }, op);
-    partials.push({ call: callOf(id, args, column), term: { op, type, scale, args: operand ? [operand] : [] } });
+    partials.push({ call: callOf(id, args, column), term: translator.aggregate(op, type, operand) });
     const total = newColumn({ type: fn ? type : sumType(type) }, op);
     finals.push(callOf(fn ?? `sum(${type})`, [column], total));
     return total;
@@ -94,7 +89,7 @@ export function aggregatedAtSource(read: SourceRead, plan: PlanOf<'aggregate'>):
       keys.flatMap(({ term }) => (term.op === 'source' ? [] : term)),
     ),
   );
-  if (isSqlite && perFile > MAX_SQLITE_GROUPS) return undefined;
+  if (perFile > costsOf(server).maxGroups) return undefined;
 
   const aggregates = partials.map(({ call }) => call);
   const inputs = baseColumnsOf(read, [...keys.map(({ value }) => value), ...aggregates.flatMap(({ args }) => args)]);
@@ -111,7 +106,7 @@ export function aggregatedAtSource(read: SourceRead, plan: PlanOf<'aggregate'>):
     select: [...keys, ...partials].map(({ term }) => term),
     groups: keys.length,
     rows: Math.max(1, perFile) * files * read.share,
-    fallback: isSqlite ? { id, plan: inEngine, select: inputs.select } : undefined,
+    fallback: translator.mayOverflow ? { id, plan: inEngine, select: inputs.select } : undefined,
   });
   const regrouped = plan.groups.map(({ column }, i) => ({ column, value: must(groups[i]) }));
   return {

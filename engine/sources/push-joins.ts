@@ -57,7 +57,7 @@ export function joinedAtSource(
   );
   if (keys.length === 0 || (type !== 'inner' && translated.includes(undefined))) return undefined;
 
-  const { lookUp, shipRow } = costsOf(server);
+  const { lookUp, shipRow, hashesJoins } = costsOf(server);
   const on = translated.filter((term) => term !== undefined);
   const pairs = on.reduce((rows, term) => rows * selectivityOf(server, term), left.rows * right.rows);
   const rows = {
@@ -70,8 +70,7 @@ export function joinedAtSource(
   const work = Math.min(
     indexed(true) ? left.work + Math.max(left.rows, pairs) * lookUp : Infinity,
     indexed(false) && type === 'inner' ? right.work + Math.max(right.rows, pairs) * lookUp : Infinity,
-    // SQLite has no hash join.
-    server.wrapper === 'sqlite' ? Infinity : 2 * (left.work + right.work),
+    hashesJoins ? 2 * (left.work + right.work) : Infinity,
   );
   const importing = left.work + right.work + (left.rows + right.rows) * shipRow + costsOf(server).request;
   if (work + (shipsRows ? rows * shipRow : 0) > 3 * importing) return undefined;

@@ -4,6 +4,7 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Options, Server } from '../../catalog/schema/foreign.ts';
 import type { NodeName } from '../../catalog/schema/placement.ts';
 import { defineSetting, parseBoolean } from '../../catalog/settings.ts';
+import type { OptionRules } from './wrapper.ts';
 
 defineSetting({
   name: 'skerry.pushdown',
@@ -48,52 +49,22 @@ export const isWritable = (server: Server): boolean => parseBoolean(server.optio
 export const serversIn = ({ catalog, database }: Env): Server[] =>
   catalog.all('server').filter(({ parent }) => parent === database);
 
-/** Where it is, with no credential. */
-export function targetOf(server: Server): string {
-  const { host = 'localhost', port = '5432', dbname = '' } = server.options;
-  if (server.wrapper === 'postgres_fdw') return `postgres://${host}:${port}/${dbname}`;
-  return [...new Set(locationsOf(server).map(({ pattern }) => pattern))].join(', ');
-}
-
-/** The server's options with those of the role's user mapping. */
-export function connectionOptions({ catalog, user }: Env, server: Server): Options {
-  const role = catalog.get(user, 'role');
-  const mapping = [user, 0].map((oid) => server.mappings.find(({ role }) => role === oid)).find(Boolean);
-  if (!mapping) throw new SqlError(SqlState.undefinedObject, `user mapping not found for "${role.name}"`);
-  return { user: role.name, ...server.options, ...mapping.options };
-}
-
-type Rule = RegExp | typeof parseBoolean;
-const ANY = /^/;
-const TLS_KEYS = { sslcert: ANY, sslkey: ANY };
+export const ANY = /^/;
+export const TLS_KEYS = { sslcert: ANY, sslkey: ANY };
 /** postgres_fdw's own tuning options are accepted, so that its scripts run unchanged. */
-const TUNING = Object.fromEntries(
+export const TUNING = Object.fromEntries(
   'use_remote_estimate fetch_size batch_size fdw_startup_cost fdw_tuple_cost extensions async_capable keep_connections connect_timeout'
     .split(' ')
     .map((name) => [name, ANY]),
 );
 
-const RULES = {
-  sqlite: { path: /./, node: /./, writable: parseBoolean },
-  postgres_fdw: {
-    host: ANY,
-    port: /^\d{1,5}$/,
-    dbname: ANY,
-    application_name: ANY,
-    options: ANY,
-    sslmode: /^(disable|allow|prefer|require|verify-ca|verify-full)$/,
-    sslrootcert: ANY,
-    writable: parseBoolean,
-    ...TLS_KEYS,
-    ...TUNING,
-  },
+export const OPTIONS_OF = {
   mapping: { user: ANY, password: ANY, sslpassword: ANY, ...TLS_KEYS },
   table: { schema_name: ANY, table_name: ANY, incomplete: parseBoolean, ...TUNING },
   column: { column_name: ANY },
-} satisfies Record<string, Record<string, Rule>>;
+} satisfies Record<string, OptionRules>;
 
-export function checkOptions(context: keyof typeof RULES, options: Options): void {
-  const rules: Readonly<Record<string, Rule>> = RULES[context];
+export function checkOptions(rules: OptionRules, options: Options): void {
   for (const [name, value] of Object.entries(options)) {
     const key = name.replace(/^path\..+/, 'path');
     const rule = Object.hasOwn(rules, key) ? rules[key] : undefined;
@@ -105,3 +76,7 @@ export function checkOptions(context: keyof typeof RULES, options: Options): voi
       throw new SqlError(SqlState.invalidParameterValue, `invalid value for option "${name}": "${value}"`);
   }
 }
+
+/** Without the options that are empty. */
+export const givenOptions = (entries: Record<string, string | undefined>): Options =>
+  Object.fromEntries(Object.entries(entries).flatMap(([name, value]) => (value ? [[name, value]] : [])));

@@ -9,7 +9,7 @@ import { mapPlan, outputOf } from '../algebra/walk.ts';
 import type { Costed } from '../optimizer/cost.ts';
 import { costsOf, equality, isIndexed } from './costs.ts';
 import { newId } from './source-read.ts';
-import { Translator } from './terms.ts';
+import { translatorOf } from './wrapper.ts';
 
 type Join = PlanOf<'join'>;
 
@@ -31,8 +31,7 @@ function keyed(env: Env, plan: Plan, key: Expr, outer: Expr, count: number, id: 
   const server = env.catalog.get(step.server, 'server');
   const column = query.select[plan.columns.findIndex((column) => column.id === key.id)];
   if (column?.op !== 'column' || query.groups !== undefined || query.limit !== undefined) return undefined;
-  const isLoose = server.wrapper === 'sqlite' && column.type === TYPE.numeric && column.scale === undefined;
-  if (isLoose || !new Translator(env, server, new Map(), []).compares(column)) return undefined;
+  if (!translatorOf(env, server).takesKeys(column)) return undefined;
 
   const { lookUp, shipRow, keysPerBatch } = costsOf(server);
   const rows = Math.min(estimate.rows, estimate.rows * count * equality(server, [column]));

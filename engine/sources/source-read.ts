@@ -5,14 +5,14 @@ import type { ForeignTable, Server } from '../../catalog/schema/foreign.ts';
 import { columnAt, type Oid } from '../../catalog/schema/objects.ts';
 import { quoteIdentifier } from '../../catalog/schema/quote.ts';
 import { type From, mapTerms, type SourceQuery, type Term } from '../../storage/sources/query.ts';
-import { scaleOf } from '../../storage/sources/sqlite/forms.ts';
 import type { ColumnId, ColumnRef, Expr, Typed } from '../algebra/expression.ts';
 import { type Assignment, filter, type Plan, type PlanOf } from '../algebra/plan.ts';
 import { columnsIn, readsAny, replaceIn } from '../algebra/walk.ts';
 import { type Costed, canShip } from '../optimizer/cost.ts';
 import { costsOf, distinctOf, selectivityOf, usesIndex } from './costs.ts';
 import type { ScanStep } from './step.ts';
-import { Translator } from './terms.ts';
+import type { Translator } from './terms.ts';
+import { translatorOf, wrapperOf } from './wrapper.ts';
 
 /** Far above the binder's ids, and within the integers that V8 keeps unboxed. */
 const FIRST_ID = 500_000_000;
@@ -56,7 +56,7 @@ export interface SourceRead {
 }
 
 export const translatorFor = ({ pass, server, terms }: SourceRead): Translator =>
-  new Translator(pass.env, server, terms, pass.args);
+  translatorOf(pass.env, server, terms, pass.args);
 
 /** An expression over the read's output, as one over its base columns. */
 export const overBase = ({ output }: Pick<SourceRead, 'output'>, expr: Expr): Expr =>
@@ -80,7 +80,7 @@ export function readOf(pass: Pass, table: ForeignTable, scan: PlanOf<'scan'>): S
       column,
       indexed,
       type,
-      scale: server.wrapper === 'sqlite' ? scaleOf(column) : undefined,
+      scale: wrapperOf(server).scaleOf?.(column),
     };
   };
   const label = [catalog.find(table.parent)?.name ?? '', table.name].map(quoteIdentifier).join('.');

@@ -1,44 +1,25 @@
 // A transaction that writes an attached source is that source's own transaction, and may write nothing else.
-import { must, SqlError, SqlState } from '../../catalog/errors.ts';
+import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Server } from '../../catalog/schema/foreign.ts';
-import type { Row } from '../../catalog/types/type.ts';
-import { PostgresSession } from '../../storage/sources/postgres/connection.ts';
-import { writePostgres } from '../../storage/sources/postgres/rows.ts';
-import type { WriteRequest } from '../../storage/sources/query.ts';
-import type { Lease } from '../../storage/sources/sqlite/workers.ts';
-import { Unavailable } from '../../storage/sources/unavailable.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import { Unreachable } from '../cluster/channel.ts';
 import type { Statement } from '../session/statement.ts';
 import { mixedWrites, type OutsideWrites } from '../transactions/outside-writes.ts';
-import { connectionOptions, locationsOf, lockTimeout, sourceTimeout } from './servers.ts';
-import { leaseOn, Site } from './site.ts';
+import { type Writer, wrapperOf } from './wrapper.ts';
 
 export class SourceTransaction implements OutsideWrites {
-  readonly worker: Lease | undefined;
-  readonly session: PostgresSession | undefined;
+  readonly writer: Writer;
   /** Statements with consecutive numbers had no savepoint between them, so they share one at the source. */
   #runs: { readonly first: number; last: number }[] = [];
-  #begun: Promise<unknown> = Promise.resolve();
+  #begun: Promise<unknown>;
   #broken: unknown;
 
   private constructor(
     statement: Statement,
     readonly server: Server,
   ) {
-    const { node, transaction } = statement;
-    if (server.wrapper === 'postgres_fdw') {
-      const pool = node.service(Site).pool(server.name, connectionOptions(statement, server));
-      this.session = new PostgresSession(
-        pool,
-        `BEGIN ISOLATION LEVEL ${transaction.isolation};`,
-        sourceTimeout(statement),
-      );
-      return;
-    }
-    const { node: target, pattern: path } = must(locationsOf(server)[0]);
-    this.worker = leaseOn(node, target);
-    this.#begun = this.worker.call('begin', { path, timeoutMs: lockTimeout(statement), patient: true });
+    this.writer = wrapperOf(server).begin(statement, server);
+    this.#begun = this.writer.begun;
   }
 
   static joinedBy(statement: Statement, server: Server): SourceTransaction | undefined {
@@ -66,10 +47,6 @@ export class SourceTransaction implements OutsideWrites {
     return begun;
   }
 
-  write(request: WriteRequest): Promise<(Row | null)[]> {
-    return this.session ? writePostgres(this.session, request) : must(this.worker).call('write', request);
-  }
-
   rollBackTo(statement: number): void {
     const at = this.#runs.findIndex(({ last }) => last >= statement);
     const run = this.#runs[at];
@@ -77,7 +54,7 @@ export class SourceTransaction implements OutsideWrites {
     if (run.first < statement)
       this.#broken ??= new SqlError(SqlState.serializationFailure, 'the source cannot roll back so little');
     this.#runs.length = at;
-    this.#inBackground(this.session?.query(`ROLLBACK TO s${run.first}`) ?? this.worker?.call('rollBackTo', run.first));
+    this.#inBackground(this.writer.rollBackTo(run.first));
   }
 
   async commit(): Promise<void> {
@@ -86,35 +63,34 @@ export class SourceTransaction implements OutsideWrites {
       await this.#begun;
       if (this.#broken) throw this.#broken;
       sent = true;
-      // The SELECT fails if the remote transaction has, where COMMIT alone would roll back and say nothing.
-      await (this.session?.query('SELECT; COMMIT') ?? this.worker?.call('commit', null));
+      await this.writer.commit();
     } catch (error) {
-      if (!sent || !(error instanceof Unreachable || (error instanceof Unavailable && this.session))) throw error;
+      if (!sent || !(error instanceof Unreachable || this.writer.leavesDoubt?.(error))) throw error;
       const message = `it is not known whether server "${this.server.name}" committed`;
-      throw new SqlError(SqlState.transactionResolutionUnknown, message, { detail: error.message });
+      throw new SqlError(SqlState.transactionResolutionUnknown, message, { detail: (error as Error).message });
     } finally {
       this.release();
     }
   }
 
   release(): void {
-    (this.session ?? this.worker)?.release();
+    this.writer.release();
   }
 
   #enter(statement: Statement): void {
     const { number } = statement;
     const run = this.#runs.at(-1);
-    if (this.session) this.session.timeoutMs = sourceTimeout(statement);
+    this.writer.enter?.(statement);
     if (run && number <= run.last + 1) run.last = Math.max(run.last, number);
     else {
       this.#runs.push({ first: number, last: number });
-      this.#inBackground(this.session?.query(`SAVEPOINT s${number}`) ?? this.worker?.call('savepoint', number));
+      this.#inBackground(this.writer.savepoint(number));
     }
   }
 
   /** A source takes requests in order, so only a commit need wait for these. */
-  #inBackground(request: Promise<unknown> | undefined): void {
-    const noted = request?.catch((error) => {
+  #inBackground(request: Promise<unknown>): void {
+    const noted = request.catch((error) => {
       this.#broken ??= error;
     });
     this.#begun = this.#begun.then(() => noted);

@@ -4,8 +4,9 @@ import { BOOTSTRAP_ROLE, type SystemRow } from '../../../catalog/schema/builtins
 import type { Routine } from '../../../catalog/schema/definitions.ts';
 import type { Options, Server } from '../../../catalog/schema/foreign.ts';
 import type { Oid } from '../../../catalog/schema/objects.ts';
+import { wrappers } from '../../sources/wrapper.ts';
 import { catalogRows, roleRows } from '../define.ts';
-import { mappingOptions, shownForeignTables, shownMappings, shownServers, WRAPPERS } from '../foreign.ts';
+import { mappingOptions, shownForeignTables, shownMappings, shownServers } from '../foreign.ts';
 import { allHere, nameOf } from '../inventory.ts';
 import { expressionText } from '../sql-text.ts';
 import { named, owns, sees, typeFacts, typeName, yesNo } from './common.ts';
@@ -76,7 +77,7 @@ const wrapperName = (env: Env, name: string) => ({
 });
 
 catalogRows('foreign_data_wrappers', (env) =>
-  Object.keys(WRAPPERS).map((name) => ({
+  [...wrappers.keys()].map((name) => ({
     ...wrapperName(env, name),
     authorization_identifier: nameOf(env, BOOTSTRAP_ROLE),
   })),

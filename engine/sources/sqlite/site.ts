@@ -1,23 +1,20 @@
-// What a node holds for attached sources: worker processes, connection pools, and its view of its own files.
-import { must } from '../../catalog/errors.ts';
-import type { Options } from '../../catalog/schema/foreign.ts';
-import type { NodeName } from '../../catalog/schema/placement.ts';
-import { PostgresPool } from '../../storage/sources/postgres/connection.ts';
-import { errorOf, failureOf } from '../../storage/sources/sqlite/failure.ts';
-import type { Reply, RequestName } from '../../storage/sources/sqlite/protocol.ts';
-import { Survey } from '../../storage/sources/sqlite/survey.ts';
-import { type Lease, Workers } from '../../storage/sources/sqlite/workers.ts';
-import type { Channel } from '../cluster/channel.ts';
-import type { Node } from '../cluster/node.ts';
-import { defineProcedure } from '../cluster/procedure.ts';
-import type { Location } from './servers.ts';
+// What a node holds for attached files: worker processes, and its view of its own files.
+import { must } from '../../../catalog/errors.ts';
+import type { NodeName } from '../../../catalog/schema/placement.ts';
+import { errorOf, failureOf } from '../../../storage/sources/sqlite/failure.ts';
+import type { Reply, RequestName } from '../../../storage/sources/sqlite/protocol.ts';
+import { Survey } from '../../../storage/sources/sqlite/survey.ts';
+import { type Lease, Workers } from '../../../storage/sources/sqlite/workers.ts';
+import type { Channel } from '../../cluster/channel.ts';
+import type { Node } from '../../cluster/node.ts';
+import { defineProcedure } from '../../cluster/procedure.ts';
+import type { Location } from '../servers.ts';
 
 export class Site {
   readonly workers: Workers;
   readonly #surveys = new Map<string, Survey>();
-  readonly #pools = new Map<string, PostgresPool>();
 
-  constructor(private readonly node: Node) {
+  constructor(node: Node) {
     this.workers = new Workers(node.host.clock);
   }
 
@@ -26,18 +23,7 @@ export class Site {
     this.#surveys.set(pattern, survey);
     return survey;
   }
-
-  pool(name: string, options: Options): PostgresPool {
-    const key = JSON.stringify([name, options]);
-    const pool = this.#pools.get(key) ?? new PostgresPool(name, options, this.node.host.clock);
-    this.#pools.set(key, pool);
-    return pool;
-  }
 }
-
-/** As far as is known without asking. */
-export const isReachable = (node: Node, target: NodeName): boolean =>
-  target === node.name || (node.map.isAlive(target) && node.peers.isUp(target));
 
 export const listFiles = defineProcedure('source.list', (node, location: Location) =>
   node.service(Site).survey(location).list(),

@@ -1,29 +1,28 @@
 // Reads SQLite files through worker processes: on every node that has some, and on several workers of each.
 
-import type { SqlError } from '../../catalog/errors.ts';
-import { groupBy } from '../../catalog/group-by.ts';
-import type { Server } from '../../catalog/schema/foreign.ts';
-import type { NodeName } from '../../catalog/schema/placement.ts';
-import type { Value } from '../../catalog/types/type.ts';
-import type { SourceQuery } from '../../storage/sources/query.ts';
-import type { ScanReply } from '../../storage/sources/sqlite/protocol.ts';
-import { Shares } from '../../storage/sources/sqlite/shares.ts';
-import { type Lease, PARALLELISM } from '../../storage/sources/sqlite/workers.ts';
-import { Unavailable } from '../../storage/sources/unavailable.ts';
-import { type Stream, wait } from '../../storage/stream.ts';
-import { Unreachable } from '../cluster/channel.ts';
-import { interleave } from '../executor/interleave.ts';
-import type { Statement } from '../session/statement.ts';
-import { SourceAccess, type SourceFile } from './access.ts';
-import { lockTimeout } from './servers.ts';
+import type { SqlError } from '../../../catalog/errors.ts';
+import { groupBy } from '../../../catalog/group-by.ts';
+import type { Server } from '../../../catalog/schema/foreign.ts';
+import type { NodeName } from '../../../catalog/schema/placement.ts';
+import type { Value } from '../../../catalog/types/type.ts';
+import type { SourceQuery } from '../../../storage/sources/query.ts';
+import type { ScanReply } from '../../../storage/sources/sqlite/protocol.ts';
+import { Shares } from '../../../storage/sources/sqlite/shares.ts';
+import { type Lease, PARALLELISM } from '../../../storage/sources/sqlite/workers.ts';
+import { Unavailable } from '../../../storage/sources/unavailable.ts';
+import { type Stream, wait } from '../../../storage/stream.ts';
+import { Unreachable } from '../../cluster/channel.ts';
+import { interleave } from '../../executor/interleave.ts';
+import type { Statement } from '../../session/statement.ts';
+import { lockTimeout } from '../servers.ts';
+import { pieceOf, type SourceFile } from '../wrapper.ts';
+import { workerFor } from './files.ts';
 import { leaseOn, Site } from './site.ts';
 
 const MAX_FILES_PER_REQUEST = 128;
 /** Another node is not asked for a second worker for fewer files than this. */
 const MANY_FILES = 16;
 const NAMED_IN_MESSAGE = 3;
-
-export const pieceOf = ({ node, path }: Pick<SourceFile, 'node' | 'path'>): string => `${path} on node ${node}`;
 
 export function unavailableFiles(files: readonly SourceFile[]): SqlError {
   const named = files.slice(0, NAMED_IN_MESSAGE).map((file) => `${pieceOf(file)}: ${file.problem}`);
@@ -57,7 +56,7 @@ export class FileScan {
     const extra: Lease[] = [];
     try {
       const streams = [...groupBy(files, ({ node }) => node)].flatMap(([node, queue]) => {
-        const workers = [SourceAccess.of(this.statement).worker(this.server, node)];
+        const workers = [workerFor(this.statement, this.server, node)];
         const wanted = !this.server.files
           ? 1
           : node === here.name
@@ -83,7 +82,7 @@ export class FileScan {
   /** Shares one large table among idle workers, if they can all be shown to have the same snapshot of it. */
   *readInParts(file: SourceFile): Stream {
     const { statement } = this;
-    const main = SourceAccess.of(statement).worker(this.server, file.node);
+    const main = workerFor(statement, this.server, file.node);
     const { workers } = statement.node.service(Site);
     const helpers = Array.from(
       { length: file.node === statement.node.name ? PARALLELISM - 1 : 0 },

@@ -11,7 +11,7 @@ import { json, jsonb } from '../types/json.ts';
 import { anyelement } from '../types/pseudo.ts';
 import { fieldsOf, record } from '../types/record.ts';
 import { text } from '../types/text.ts';
-import type { Datum, Row, SqlType } from '../types/type.ts';
+import { type Datum, fittedTo, type Row, type SqlType } from '../types/type.ts';
 import { defineCast } from './cast.ts';
 import { defineForm } from './forms.ts';
 import { defineComparisons, defineFunction, fn, inExtension, nullableFn, operator, setFn } from './function.ts';
@@ -129,8 +129,7 @@ function populate({ fields }: SqlType, row: Row | null, from: Hstore | null, env
     if (dropped || (row && !has(from, name))) return row?.[i] ?? null;
     const written = valueAt(from, name);
     if (written === null) return type.constrain?.(null, env) ?? null;
-    const value = type.parse(written, env);
-    return typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
+    return fittedTo(type, typmod, type.parse(written, env));
   });
 }
 

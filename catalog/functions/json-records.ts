@@ -9,7 +9,7 @@ import { bool } from '../types/boolean.ts';
 import { json, jsonb } from '../types/json.ts';
 import { anyelement } from '../types/pseudo.ts';
 import { RECORD_OID, type RecordField, type SqlRecord } from '../types/record.ts';
-import type { Datum, Field, Row, SqlType, Value } from '../types/type.ts';
+import { type Datum, type Field, fittedTo, type Row, type SqlType, type Value } from '../types/type.ts';
 import { type CallSite, defineFunction, STABLE } from './function.ts';
 import { requireKind } from './json-read.ts';
 
@@ -48,8 +48,7 @@ class Filler {
         : isJson
           ? quoteJson(must(form.text(item)))
           : must(form.text(item));
-    const value = declared.parse(written, env);
-    return typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
+    return fittedTo(type, typmod, declared.parse(written, env));
   }
 
   /** The first element at each level sets the number and size of the dimensions. */

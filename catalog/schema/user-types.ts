@@ -6,7 +6,15 @@ import { arrayType } from '../types/array.ts';
 import { float8 } from '../types/float.ts';
 import { multirangeType, rangeType, type Spans } from '../types/range.ts';
 import { compositeType } from '../types/record.ts';
-import { type Datum, describeType, extensionOfType, type SqlType, type TypeId, type Value } from '../types/type.ts';
+import {
+  type Datum,
+  describeType,
+  extensionOfType,
+  fittedTo,
+  type SqlType,
+  type TypeId,
+  type Value,
+} from '../types/type.ts';
 import type { Catalog } from './catalog.ts';
 import { ARRAY_OID_OFFSET, type Domain, type EnumType } from './definitions.ts';
 import { definerOf } from './dependencies.ts';
@@ -58,8 +66,7 @@ function domainType(catalog: Catalog, identity: Identity, domain: Domain): SqlTy
   const base = under.base ?? under;
   const baseTypmod = under.baseTypmod ?? domain.typmod;
   const constrain = <V extends Value>(value: V, env: Env): V => {
-    const fitted =
-      value !== null && baseTypmod >= 0 ? (base.modifier?.apply(value, baseTypmod, false) ?? value) : value;
+    const fitted = fittedTo(base, baseTypmod, value);
     checkDomain(catalog, domain, fitted, env);
     return fitted as V;
   };

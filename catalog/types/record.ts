@@ -7,6 +7,7 @@ import {
   builtinTypes,
   defineType,
   type Field,
+  fittedTo,
   type Ordering,
   orderOf,
   type Row,
@@ -146,8 +147,7 @@ export function compositeType(
 ): SqlType<Row> {
   const live = fields.filter(({ dropped }) => !dropped);
   const membersOf = (row: Row) => compositeMembers(fields, row);
-  const fitted = ({ type, typmod = -1 }: Field, value: Value) =>
-    value !== null && typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
+  const fitted = ({ type, typmod = -1 }: Field, value: Value) => fittedTo(type, typmod, value);
   return {
     ...identity,
     category: 'C',

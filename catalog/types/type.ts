@@ -78,7 +78,7 @@ export interface SqlType<T extends Datum = Datum> {
   parse(text: string, env: Env): T;
   format(value: T, env: Env): string;
   readonly binary?: { read(bytes: Buffer, env: Env): T; write(value: T, env: Env): Buffer };
-  /** Without it the type cannot be compared, sorted, grouped or indexed. With it, it has all six comparisons. */
+  /** Without it the type cannot be compared, sorted, grouped or indexed. Its operators come from `defineComparisons`. */
   readonly order?: Ordering<T>;
   readonly modifier?: TypeModifier<T>;
 }
@@ -112,6 +112,10 @@ export function orderOf(type: SqlType, purpose: 'equality' | 'ordering' = 'order
     `could not identify an ${purpose} operator for type ${type.displayName}`,
   );
 }
+
+/** As an assignment to a column of this type and modifier does. */
+export const fittedTo = (type: SqlType, typmod: number, value: Value): Value =>
+  value !== null && typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
 
 export const compareNative = <T>(a: T, b: T): number => (a < b ? -1 : a > b ? 1 : 0);
 

@@ -1,7 +1,7 @@
 // COPY's input formats, from bytes to rows of values.
 import type { Env } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
-import type { SqlType, Value } from '../../catalog/types/type.ts';
+import { fittedTo, type SqlType, type Value } from '../../catalog/types/type.ts';
 import { csvFields, type Fields, plainFields, textFields } from './fields.ts';
 import { hintFor } from './hints.ts';
 import { LineReader } from './lines.ts';
@@ -103,9 +103,7 @@ export class TextReader implements RowReader {
   }
 }
 
-function fitted({ type, typmod }: InputColumn, value: NonNullable<Value>): Value {
-  return typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
-}
+const fitted = ({ type, typmod }: InputColumn, value: Value): Value => fittedTo(type, typmod, value);
 
 const MAX_FIELD_BYTES = 256 * 2 ** 20;
 

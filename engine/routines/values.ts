@@ -11,7 +11,7 @@ import {
   type RecordField,
   type SqlRecord,
 } from '../../catalog/types/record.ts';
-import type { Datum, Row, SqlType, Value } from '../../catalog/types/type.ts';
+import { type Datum, fittedTo, type Row, type SqlType, type Value } from '../../catalog/types/type.ts';
 import type { Typed } from '../algebra/expression.ts';
 
 function converted(env: Env, value: Datum, source: SqlType, target: SqlType): Value {
@@ -32,7 +32,7 @@ export function assigned(env: Env, value: Value, from: Typed, to: Typed): Value 
   const target = catalog.type(to.type);
   if (value === null) return target.constrain ? target.constrain(null, env) : null;
   const result = from.type === to.type ? value : converted(env, value, catalog.type(from.type), target);
-  return result !== null && typmod >= 0 && target.modifier ? target.modifier.apply(result, typmod, false) : result;
+  return fittedTo(target, typmod, result);
 }
 
 /** The live fields of a row type, or undefined for any other type and for a record of unknown shape. */

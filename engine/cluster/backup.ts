@@ -11,6 +11,7 @@ import { entriesIn, Log, type LogBatch, type LogPosition } from '../../storage/s
 import type { LogRecord } from '../../storage/store/records.ts';
 import type { Timestamp, TransactionId } from '../../storage/store/tree.ts';
 import { wait } from '../../storage/stream.ts';
+import { writeFailure } from '../../storage/write-failure.ts';
 import { skerryProcedure } from '../routines/builtin-procedures.ts';
 import { Progress } from '../session/progress.ts';
 import type { Node } from './node.ts';
@@ -88,10 +89,7 @@ class Arrivals {
 }
 
 const inBackupFolder = (error: unknown): never => {
-  if (error instanceof SqlError) throw error;
-  const { code, message } = error as NodeJS.ErrnoException;
-  const state = code === 'ENOSPC' || code === 'SQLITE_FULL' ? SqlState.diskFull : SqlState.ioError;
-  throw new SqlError(state, `could not write the backup: ${message}`);
+  throw error instanceof SqlError ? error : writeFailure(error, 'the backup');
 };
 
 const deliver = defineProcedure(

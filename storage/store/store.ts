@@ -4,6 +4,7 @@ import type { Oid } from '../../catalog/schema/objects.ts';
 import { type StoreId, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import { type Clock, type Disk, sleep } from '../host.ts';
 import { type Task, wait } from '../stream.ts';
+import { writeFailure } from '../write-failure.ts';
 import { Alterations } from './alterations.ts';
 import { Base, type BaseState } from './base.ts';
 import { Crossed, type Patience, USUAL_PATIENCE } from './lock-wait.ts';
@@ -474,10 +475,8 @@ export class Store {
 
   /** After a failed write the files may not match memory, so the store serves nothing until it is reopened. */
   #fail(error: unknown): SqlError {
-    const { code, message } = error as { code?: string; message: string };
-    const state = code === 'ENOSPC' || code === 'SQLITE_FULL' ? SqlState.diskFull : SqlState.ioError;
     const hint = 'Mend the disk and restart the node. No acknowledged commit is lost.';
-    return this.#stop(new SqlError(state, `could not write to store ${this.id}: ${message}`, { hint }));
+    return this.#stop(writeFailure(error, `to store ${this.id}`, { hint }));
   }
 
   #stop(reason: SqlError): SqlError {

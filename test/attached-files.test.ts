@@ -157,6 +157,12 @@ describe('files', () => {
     );
   });
 
+  test('columns that differ in the case of a letter outside ASCII stay apart', async () => {
+    const file = await attached('CREATE TABLE t("É" INT, "é" TEXT); INSERT INTO t VALUES (1, \'one\')');
+    lite(file, 'ALTER TABLE t ADD c INT DEFAULT 3');
+    expect(await db.lines('SELECT * FROM t')).toEqual(['1|one|3']);
+  });
+
   test('schema changes are noticed', async () => {
     const file = await attached('CREATE TABLE t(a INT, b INT); INSERT INTO t VALUES (1, 2); CREATE TABLE old(x)');
     expect(await db.lines('SELECT * FROM t')).toEqual(['1|2']);

@@ -4,9 +4,9 @@ import { Settings } from '../../catalog/settings.ts';
 import { type Interrupt, runTask, type Task } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { createObject } from '../commands/catalog-changes.ts';
+import { StaleCatalog } from '../transactions/stale-catalog.ts';
 import { Session } from './session.ts';
-import type { Statement } from './statement.ts';
-import { beginStatement } from './statement.ts';
+import { beginStatement, type Statement } from './statement.ts';
 
 export const FIRST_DATABASE: Oid = 5;
 
@@ -50,4 +50,15 @@ export async function bootstrap(node: Node, password: () => string): Promise<voi
     yield* createObject(statement, { ...owned, kind: 'database', oid: FIRST_DATABASE, name: 'postgres' });
     yield* createObject(statement, publicSchema(FIRST_USER_OID, FIRST_DATABASE));
   });
+}
+
+/** Runs the node's own DDL, again if another node changed the same definitions meanwhile. */
+export async function changeCatalog<T>(node: Node, database: Oid, work: (statement: Statement) => Task<T>): Promise<T> {
+  for (;;) {
+    try {
+      return await runAsSystem(node, work, database);
+    } catch (error) {
+      if (!(error instanceof StaleCatalog)) throw error;
+    }
+  }
 }

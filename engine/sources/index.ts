@@ -2,6 +2,6 @@
 import './alter.ts';
 import './commands.ts';
 import './dictionary.ts';
-import './follow.ts';
+import './sqlite/follow.ts';
 import './sqlite/wrapper.ts';
 import './postgres/wrapper.ts';

@@ -2,9 +2,7 @@
 
 import type { Env } from '../../catalog/env.ts';
 import { builtinTypes, extensionOfType, type TypeId } from '../../catalog/types/type.ts';
-import type { Operation, Term } from '../../storage/sources/query.ts';
-import { hasWorkingForm } from '../../storage/sources/sqlite/forms.ts';
-import { TRUNCATION_UNITS } from '../../storage/sources/sqlite/statement.ts';
+import { type Operation, type Term, TRUNCATION_UNITS } from '../../storage/sources/query.ts';
 import { isInteger, isText, isTime, TYPE } from '../../storage/sources/types.ts';
 import { type Call, type ColumnId, type Expr, someExpr } from '../algebra/expression.ts';
 import { columnsIn } from '../algebra/walk.ts';
@@ -12,7 +10,8 @@ import { canShip } from '../optimizer/cost.ts';
 
 const MAX_LIST = 1000;
 const MAX_DEPTH = 100;
-const ORDERED_AT_POSTGRES: readonly TypeId[] = [
+const OTHER_ORDERED_TYPES: readonly TypeId[] = [
+  TYPE.bool,
   TYPE.float4,
   TYPE.bpchar,
   TYPE.uuid,
@@ -39,7 +38,7 @@ export class Translator {
   /** Whether the source can tell equal values of it, as grouping needs. */
   compares(term: Term): boolean {
     if (term.op === 'column' && term.column.compares === 'never') return false;
-    return hasWorkingForm(term.type) || ORDERED_AT_POSTGRES.includes(term.type);
+    return isNumber(term.type) || isText(term.type) || isTime(term.type) || OTHER_ORDERED_TYPES.includes(term.type);
   }
 
   orders(term: Term): boolean {

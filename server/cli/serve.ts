@@ -8,7 +8,7 @@ import { checkStorageOptions } from '../../engine/commands/storage-options.ts';
 import { guardHeap } from '../../engine/resources/heap-guard.ts';
 import { bootstrap, runAsSystem } from '../../engine/session/bootstrap.ts';
 import { attachAll, parseAttachment } from '../../engine/sources/attach.ts';
-import { followSources } from '../../engine/sources/follow.ts';
+import { followSources } from '../../engine/sources/sqlite/follow.ts';
 import { as, optionsOf } from '../../engine/sql/ast.ts';
 import { loadParser, parse } from '../../engine/sql/parse.ts';
 import { limitVectorCache } from '../../storage/columns/copies.ts';

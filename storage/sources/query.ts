@@ -86,3 +86,6 @@ export function mapTerms(query: SourceQuery, change: (term: Term) => Term): Sour
     order: query.order.map((key) => ({ ...key, term: change(key.term) })),
   };
 }
+
+/** Those that every source must take in a `truncate`. */
+export const TRUNCATION_UNITS = ['second', 'minute', 'hour', 'day', 'month', 'year'];

@@ -19,7 +19,6 @@ const FIXED_UNITS: Readonly<Record<string, bigint>> = {
   hour: 3_600_000_000n,
   day: DAY_MICROS,
 };
-export const TRUNCATION_UNITS = [...Object.keys(FIXED_UNITS), 'month', 'year'];
 
 /** SQLite's division rounds toward zero, so times are first moved past every year that a file can hold. */
 const floorDivide = (micros: string, unit: bigint): string => {

@@ -1,19 +1,16 @@
 // Notices changes to attached files, in the background or when asked. Each node follows its own files, and changes
 // the catalog in a transaction of its own.
 
-import type { Oid } from '../../catalog/schema/objects.ts';
-import { sleep } from '../../storage/host.ts';
-import type { Task } from '../../storage/stream.ts';
-import type { Node } from '../cluster/node.ts';
-import { implement } from '../cluster/procedure.ts';
-import { runAsSystem } from '../session/bootstrap.ts';
-import type { Statement } from '../session/statement.ts';
-import { StaleCatalog } from '../transactions/stale-catalog.ts';
-import { follow } from './freshness.ts';
-import { reconcile } from './reconcile.ts';
-import { locationsOf } from './servers.ts';
-import { Site } from './sqlite/site.ts';
-import { wrapperOf } from './wrapper.ts';
+import type { Server } from '../../../catalog/schema/foreign.ts';
+import type { CatalogObject, Oid } from '../../../catalog/schema/objects.ts';
+import { sleep } from '../../../storage/host.ts';
+import type { Node } from '../../cluster/node.ts';
+import { implement } from '../../cluster/procedure.ts';
+import { changeCatalog } from '../../session/bootstrap.ts';
+import { follow } from '../freshness.ts';
+import { reconcile } from '../reconcile.ts';
+import { locationsOf } from '../servers.ts';
+import { Site } from './site.ts';
 
 const POLL_MS = 1000;
 /** A large glob is looked over less often, and a statement looks only for its new files. */
@@ -21,6 +18,10 @@ const POLL_MS_PER_FILE = 5;
 const FEW_FILES = 32;
 /** A file that is locked is looked at again later. */
 const LOCK_WAIT_MS = 20;
+
+const isOfFiles = (object?: CatalogObject): object is Server =>
+  object?.kind === 'server' && object.wrapper === 'sqlite';
+
 interface Followed {
   surveyed: number;
   /** The catalog's version after the last change that this node made for the server. */
@@ -37,8 +38,7 @@ class Follower {
   async follow(oid: Oid, thorough: boolean): Promise<number> {
     const { node } = this;
     const server = node.snapshots.catalog.find(oid);
-    const location =
-      server?.kind === 'server' ? locationsOf(server).find((place) => place.node === node.name) : undefined;
+    const location = isOfFiles(server) ? locationsOf(server).find((place) => place.node === node.name) : undefined;
     if (!server || !location) return 0;
     const state = this.#stateOf(oid);
     const survey = node.service(Site).survey(location);
@@ -58,7 +58,7 @@ class Follower {
       for (const server of this.node.snapshots.catalog.all('server')) {
         const state = this.#stateOf(server.oid);
         const files = server.files?.[this.node.name]?.length ?? 0;
-        if (!wrapperOf(server).files || clock.monotonicMs() - state.polledAt < files * POLL_MS_PER_FILE) continue;
+        if (!isOfFiles(server) || clock.monotonicMs() - state.polledAt < files * POLL_MS_PER_FILE) continue;
         state.polledAt = Infinity;
         void this.follow(server.oid, true)
           .catch((error) => log.debug(`cannot follow the files of server ${server.name}: ${error.message}`))
@@ -87,17 +87,6 @@ class Follower {
       state.changedAt = this.node.snapshots.catalog.version;
     }
     state.surveyed = version;
-  }
-}
-
-/** Runs the node's own DDL, again if another node changed the same definitions meanwhile. */
-export async function changeCatalog<T>(node: Node, database: Oid, work: (statement: Statement) => Task<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await runAsSystem(node, work, database);
-    } catch (error) {
-      if (!(error instanceof StaleCatalog)) throw error;
-    }
   }
 }
 

@@ -172,10 +172,10 @@ defineFixedFigure(['lseg', 601, 1018], 4, {
   format: (ends, env) => `[${formatPoints(ends, env)}]`,
 });
 
-/** The upper right corner comes first. */
+/** The upper right corner comes first. Values that tie, as 0 and -0 do, stay where they are. */
 function cornersOf([x1 = 0, y1 = 0, x2 = 0, y2 = 0]: Coordinates): Coordinates {
-  const [left = 0, right = 0] = [x1, x2].sort(floatOrder.compare);
-  const [bottom = 0, top = 0] = [y1, y2].sort(floatOrder.compare);
+  const [left = 0, right = 0] = [x2, x1].sort(floatOrder.compare);
+  const [bottom = 0, top = 0] = [y2, y1].sort(floatOrder.compare);
   return [right, top, left, bottom];
 }
 

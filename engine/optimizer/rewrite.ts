@@ -11,6 +11,7 @@ import { filterIntoJoin } from './rules/filter-into-join.ts';
 import { filterIntoSetOperation } from './rules/filter-into-set-operation.ts';
 import { findContradictions } from './rules/find-contradictions.ts';
 import { foldConstants } from './rules/fold-constants.ts';
+import { joinOutOfLateral } from './rules/join-out-of-lateral.ts';
 import { lateralToJoin } from './rules/lateral-to-join.ts';
 import { mergeFilters } from './rules/merge-filters.ts';
 import { mergeProjects } from './rules/merge-projects.ts';
@@ -49,6 +50,7 @@ const RULES: readonly Rule[] = [
   subqueryToSemiJoin,
   subqueryToGroupedJoin,
   lateralToJoin,
+  joinOutOfLateral,
   ...PUSH_DOWN,
   projectAboveJoin,
   mergeProjects,

@@ -35,21 +35,26 @@ const timesOf = async (clients, sql) =>
 const answerOf = async (client, sql) => (await client.rows(sql)).map(String).sort();
 const unlessStopped = (work) => work.catch((error) => (error.code === '57014' ? undefined : Promise.reject(error)));
 
-/** The fastest of the other plans that the settings can force. One that takes twice as long as `ms` is given up. */
+/** V8 takes this many runs to optimize a plan's loops on every node. */
+const WARM_UP_RUNS = 6;
+
+/** The most that a plan forced by the settings gains. One that takes twice as long as `ms` is given up. */
 async function bestForced(client, sql, ms) {
-  const planOf = async () => String(await client.rows(`EXPLAIN (COSTS OFF) ${sql}`));
+  const under = async (method, work) => {
+    if (method) await client.query(`SET enable_${method} = off; SET statement_timeout = ${Math.ceil(2 * ms + 200)}`);
+    return work().finally(() => method && client.query(`RESET statement_timeout; RESET enable_${method}`));
+  };
+  const planOf = (method) => under(method, async () => String(await client.rows(`EXPLAIN (COSTS OFF) ${sql}`)));
+  const timeOf = (method) => under(method, () => timed(() => client.query(sql)));
   const tried = new Set([await planOf()]);
-  let best = { ms };
+  let best = { gain: 1 };
   for (const method of METHODS) {
-    await client.query(`SET enable_${method} = off`);
-    const plan = await planOf();
-    if (!tried.has(plan)) {
-      await client.query(`SET statement_timeout = ${Math.ceil(2 * ms + 200)}`);
-      const [forced = Infinity] = (await unlessStopped(client.query(sql).then(() => timesOf([client], sql)))) ?? [];
-      if (forced < best.ms) best = { ms: forced, method };
-    }
+    const plan = await planOf(method);
+    if (tried.has(plan)) continue;
     tried.add(plan);
-    await client.query(`RESET statement_timeout; RESET enable_${method}`);
+    const times = await unlessStopped(alternate([undefined, method], WARM_UP_RUNS + rounds, timeOf));
+    const [own, forced] = times?.map((runs) => median(runs.slice(WARM_UP_RUNS))) ?? [];
+    if (own / forced > best.gain) best = { gain: own / forced, method };
   }
   return best;
 }
@@ -65,8 +70,7 @@ async function compare([skerry, peer, ...others], peerName) {
     results.push({ name, sql, answer: got, times });
     report(want ? name : `${name} (peer stopped, answer not checked)`, 'ms', times, peerName);
     const forced = FORCE && (await bestForced(skerry, sql, times[0]));
-    if (forced?.method)
-      console.log(`  ${(times[0] / forced.ms).toFixed(2)}x faster with enable_${forced.method} = off`);
+    if (forced?.method) console.log(`  ${forced.gain.toFixed(2)}x faster with enable_${forced.method} = off`);
   }
   return results;
 }

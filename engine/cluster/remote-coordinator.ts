@@ -1,20 +1,14 @@
 import { sleep } from '../../storage/host.ts';
 import { Channel, type Identity } from './channel.ts';
-import {
-  type Coordinator,
-  CoordinatorUnavailable,
-  type LeaseId,
-  Mirror,
-  type Versioned,
-  type Watcher,
-} from './coordinator.ts';
+import { CoordinatorUnavailable, Mirror, type Watcher } from './coordinator.ts';
 import type { Host } from './host.ts';
+import { RelayedCoordinator } from './relayed-coordinator.ts';
 
 const CALL_MS = 5000;
 const RECONNECT_MS = 100;
 
 /** The embedded coordinator of another process. It connects again whenever the link breaks. */
-export class RemoteCoordinator implements Coordinator {
+export class RemoteCoordinator extends RelayedCoordinator {
   #channel: Promise<Channel> | undefined;
   #mirror: Mirror | undefined;
   #closed = false;
@@ -23,22 +17,18 @@ export class RemoteCoordinator implements Coordinator {
     private readonly host: Host,
     private readonly address: string,
     private readonly self: Identity,
-  ) {}
-
-  get = (key: string) => this.#call<Versioned | undefined>('get', [key]);
-  compareAndSwap = (...args: [string, number, string]) => this.#call<boolean>('compareAndSwap', args);
-  grantLease = (...args: [string, string, number]) => this.#call<LeaseId | undefined>('grantLease', args);
-  renewLease = (id: LeaseId) => this.#call<boolean>('renewLease', [id]);
-  revokeLease = (id: LeaseId) => this.#call<void>('revokeLease', [id]);
+  ) {
+    super();
+  }
 
   async watch(watcher: Watcher): Promise<void> {
     this.#mirror = new Mirror(watcher);
-    await this.#call('watch', []);
+    await this.call('watch', []);
     void (async () => {
       while (!this.#closed) {
         await this.#channel?.then(({ closed }) => closed.promise).catch(() => {});
         await sleep(this.host.clock, RECONNECT_MS);
-        if (!this.#closed) await this.#call('watch', []).catch(() => {});
+        if (!this.#closed) await this.call('watch', []).catch(() => {});
       }
     })();
   }
@@ -48,7 +38,7 @@ export class RemoteCoordinator implements Coordinator {
     this.#channel?.then((channel) => channel.close()).catch(() => {});
   }
 
-  async #call<T>(method: string, args: unknown[]): Promise<T> {
+  protected async call<T>(method: string, args: unknown[]): Promise<T> {
     try {
       this.#channel ??= this.#connect();
       const channel = await this.#channel;

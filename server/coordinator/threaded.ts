@@ -1,11 +1,6 @@
 import { Worker } from 'node:worker_threads';
-import {
-  type Coordinator,
-  CoordinatorUnavailable,
-  type LeaseId,
-  type Versioned,
-  type Watcher,
-} from '../../engine/cluster/coordinator.ts';
+import { CoordinatorUnavailable, type LeaseId, type Watcher } from '../../engine/cluster/coordinator.ts';
+import { RelayedCoordinator } from '../../engine/cluster/relayed-coordinator.ts';
 import { type Deferred, deferred } from '../../storage/host.ts';
 import type { EtcdOptions } from './etcd.ts';
 
@@ -25,13 +20,14 @@ export const machineMs = (): number => Number(process.hrtime.bigint()) / 1e6;
  * Talks to the coordinator from a thread of its own. So a node that is merely busy, with a long parse or a garbage
  * collection, keeps its lease, while one that is dead, frozen or cut off loses it.
  */
-export class ThreadedCoordinator implements Coordinator {
+export class ThreadedCoordinator extends RelayedCoordinator {
   readonly #worker: Worker;
   readonly #calls = new Map<number, Deferred<unknown>>();
   readonly #listeners = new Map<number, (event: never) => void>();
   #lastId = 0;
 
   constructor(options: ThreadOptions) {
+    super();
     const workerData = { ...options, origin: machineMs() - performance.now() };
     this.#worker = new Worker(new URL('./coordinator.worker.js', import.meta.url), { workerData });
     this.#worker.on('message', ([id, kind, payload]: Reply) => {
@@ -43,19 +39,14 @@ export class ThreadedCoordinator implements Coordinator {
     });
   }
 
-  get = (key: string) => this.#call<Versioned | undefined>('get', [key]);
-  compareAndSwap = (...args: [string, number, string]) => this.#call<boolean>('compareAndSwap', args);
-  grantLease = (...args: [string, string, number]) => this.#call<LeaseId | undefined>('grantLease', args);
-  renewLease = (id: LeaseId) => this.#call<boolean>('renewLease', [id]);
-  revokeLease = (id: LeaseId) => this.#call<void>('revokeLease', [id]);
-  watch = (watcher: Watcher) => this.#call<void>('watch', [], (change: Parameters<Watcher>) => watcher(...change));
+  watch = (watcher: Watcher) => this.call<void>('watch', [], (change: Parameters<Watcher>) => watcher(...change));
   /** For the lab: behaves as if the coordinator could not be reached. */
-  cutOff = (isCut: boolean) => this.#call<void>('cutOff', [isCut]);
+  cutOff = (isCut: boolean) => this.call<void>('cutOff', [isCut]);
 
   keepAlive(lease: Readonly<{ id: LeaseId; ms: number }>, onRenewed: (sentAt: number) => void): Promise<void> {
-    return this.#call('keepAlive', [lease], (sentAt: number) => {
+    return this.call('keepAlive', [lease], (sentAt: number) => {
       onRenewed(sentAt);
-      void this.#call('heard', []);
+      void this.call('heard', []);
     });
   }
 
@@ -63,7 +54,7 @@ export class ThreadedCoordinator implements Coordinator {
     void this.#worker.terminate();
   }
 
-  #call<T>(method: string, args: unknown[], onEvent?: (event: never) => void): Promise<T> {
+  protected call<T>(method: string, args: unknown[], onEvent?: (event: never) => void): Promise<T> {
     const id = ++this.#lastId;
     const answer = deferred<unknown>();
     this.#calls.set(id, answer);

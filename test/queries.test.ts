@@ -33,6 +33,19 @@ describe.each([
     );
   });
 
+  test('EXPLAIN ANALYZE makes the table, with the rights of its caller', async () => {
+    const explained = await a.rows('EXPLAIN ANALYZE CREATE TABLE measured AS SELECT generate_series(1, $1::int)', [7]);
+    expect(`${explained[0]}`).toMatch(/actual .*rows=7/);
+    await a.query('EXPLAIN ANALYZE SELECT * INTO measured_again FROM measured');
+    expect(await a.value('SELECT count(*) FROM measured_again')).toBe('7');
+    await expect(
+      a.query('CREATE ROLE visitor; SET LOCAL ROLE visitor; EXPLAIN ANALYZE CREATE TABLE forbidden AS SELECT 1'),
+    ).rejects.toMatchObject({ code: '42501' });
+    await expect(
+      a.query('SET TRANSACTION READ ONLY; EXPLAIN ANALYZE CREATE TABLE forbidden AS SELECT 1'),
+    ).rejects.toMatchObject({ code: '25006' });
+  });
+
   test.each(['id', 'name'])('concurrent upserts on %s lose no update and never fail', async (key) => {
     await a.query(
       `CREATE TABLE by_${key} (id serial PRIMARY KEY, name int, hits int); CREATE UNIQUE INDEX ON by_${key} (name)`,

@@ -21,7 +21,7 @@ type Definition<N> = {
 
 export type Command = { readonly columns?: readonly ResultColumn[] } & (
   | { run(statement: Statement, params: Row, executable: Executable): Task<Result>; onSession?: undefined }
-  | { onSession(session: Session): Task<Result> }
+  | { onSession(session: Session): Task<Result>; run?: undefined }
 );
 
 const definitions = new Map<AstKind, Definition<never>>();

@@ -13,7 +13,7 @@ import { runPlan } from '../session/run-plan.ts';
 import type { Statement } from '../session/statement.ts';
 import { type Ast, as, optionsOf, syntaxError } from '../sql/ast.ts';
 import { type BoundStatement, isQuery, wrapsQuery } from '../sql/statement.ts';
-import { defineCommand } from './command.ts';
+import { commandFor, defineCommand } from './command.ts';
 import { resolveExecute } from './prepare.ts';
 
 /** The last three are accepted, and add nothing. */
@@ -62,12 +62,15 @@ function* bindExplained(
   return [(inRoutine ?? prepared.bind(statement).prunedFor(statement, given)).bound, given];
 }
 
-function* measure(statement: Statement, plan: QueryPlan, params: Row): Task<Explanation['run']> {
+function* measure(statement: Statement, ast: Ast, plan: QueryPlan, params: Row): Task<Explanation['run']> {
   const { control } = statement.session;
   const { clock } = statement.node.host;
   control.measures = new Map();
   const start = clock.monotonicMs();
-  const { rows = [] } = yield* runPlan(statement, plan, params);
+  const makesTable = wrapsQuery(ast) && !('DeclareCursorStmt' in ast);
+  const { rows = [] } = yield* makesTable
+    ? must(commandFor(ast).run)(statement, params, { ast, isQuery: false, resolve: () => [plan, params] })
+    : runPlan(statement, plan, params);
   for (const item of rows) if (item instanceof Promise) yield item;
   const run = { measures: new Map(control.measures), ms: clock.monotonicMs() - start };
   statement.onClose(() => control.measures?.clear());
@@ -81,14 +84,12 @@ defineCommand('ExplainStmt', {
     const { clock } = statement.node.host;
     const start = clock.monotonicMs();
     const query = must(node.query);
-    if (analyze && wrapsQuery(query) && !('DeclareCursorStmt' in query))
-      throw unsupported('EXPLAIN ANALYZE of a statement that makes a table');
     const [bound, params] = yield* bindExplained(statement, executable, query, given);
     const plan = new QueryPlan(statement, statement.node, bound, params, analyze);
     const planningMs = clock.monotonicMs() - start;
     const { estimates, fired } = plan.planner;
     const root = describePlan(statement, plan.physical, params);
-    const run = analyze ? yield* measure(statement, plan, params) : undefined;
+    const run = analyze ? yield* measure(statement, query, plan, params) : undefined;
     const explanation = { root, shows, estimates, rewrites: [...fired], planningMs, run };
     const lines = format === 'json' ? [asJson(explanation)] : asText(explanation);
     return { columns: columnsOf(node), rows: inBatches(lines.map((line) => [line])), tag: 'EXPLAIN' };

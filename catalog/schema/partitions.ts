@@ -39,7 +39,7 @@ export function compareBounds(orders: Orders, a: RangeBound, b: RangeBound): num
 
 const HASH_SEED = 0x7a5b22367996dcfdn;
 
-/** As PostgreSQL's, so that a dump of each partition restores into the same one. */
+/** As PostgreSQL's wherever `hashValue` is, so that a dump of each partition restores into the same one. */
 function hashOf(orders: Orders, values: Row): bigint {
   let hash = 0n;
   for (const [i, value] of values.entries()) {
@@ -105,8 +105,16 @@ const ROUTERS: Record<Partitioning['strategy'], (partitions: readonly Table[], o
   },
 };
 
-/** The default partition takes what no other does. */
+const routers = (_: Catalog) => new WeakMap<Table, Router>();
+
 export function routerOf(catalog: Catalog, table: Table): Router {
+  const known = catalog.derive(routers);
+  if (!known.has(table)) known.set(table, compileRouter(catalog, table));
+  return must(known.get(table));
+}
+
+/** The default partition takes what no other does. */
+function compileRouter(catalog: Catalog, table: Table): Router {
   const partitions = partitionsOf(catalog, table.oid);
   const route = ROUTERS[must(table.partitioning).strategy](partitions, keyOrders(catalog, table));
   const [byDefault] = boundsOfKind(partitions, 'default');

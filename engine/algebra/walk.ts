@@ -58,7 +58,7 @@ export function outputOf(plan: Plan): readonly ColumnRef[] {
 }
 
 /** `target` itself if `fields` change nothing. */
-function patch<T extends object>(target: T, fields: Partial<T>): T {
+export function patch<T extends object>(target: T, fields: Partial<T>): T {
   for (const key in fields) if (fields[key] !== target[key]) return { ...target, ...fields };
   return target;
 }
@@ -192,6 +192,19 @@ export function mapPlan(
     default:
       return unreachable(plan);
   }
+}
+
+/** As `mapPlan`, but replaces the plans of the operator's own subqueries. */
+export function mapInputsAndSubqueries(
+  plan: Plan,
+  onInput: (input: Plan) => Plan,
+  onSubquery: (subquery: Extract<Expr, { kind: 'subquery' }>) => Plan,
+): Plan {
+  const inExpression = (expr: Expr): Expr => {
+    const mapped = mapArgs(expr, inExpression);
+    return mapped.kind === 'subquery' ? patch(mapped, { plan: onSubquery(mapped) }) : mapped;
+  };
+  return mapPlan(plan, onInput, inExpression);
 }
 
 export function partsOf(plan: Plan): { inputs: Plan[]; expressions: Expr[] } {

@@ -5,9 +5,9 @@ import { must, unlessItFails } from '../../catalog/errors.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
-import { argsOf, conjunctsOf, type Expr, mapArgs } from '../algebra/expression.ts';
+import { argsOf, conjunctsOf, type Expr } from '../algebra/expression.ts';
 import type { Plan } from '../algebra/plan.ts';
-import { mapPlan } from '../algebra/walk.ts';
+import { mapInputsAndSubqueries } from '../algebra/walk.ts';
 import { compileValue } from '../executor/evaluate.ts';
 import type { Frame } from '../executor/frame.ts';
 import { type Expansion, expansionOf, unionOf } from '../sql/partitions.ts';
@@ -18,38 +18,29 @@ import { allKeyColumns, chooserOf, sortAlike } from './partition-chooser.ts';
 import { fold } from './rules/fold-constants.ts';
 
 /** A conjunct as a test of a column against values that are known when the statement starts. */
-function compileTest(catalog: Catalog, conjunct: Expr) {
+function testIn(catalog: Catalog, conjunct: Expr) {
   const isKnown = (operand: Expr) => isSameForAllRows(catalog, operand);
   const [array, [searched]] = [searchedArray(catalog, conjunct), argsOf(conjunct)];
-  if (
-    array &&
-    searched?.kind === 'column' &&
-    isKnown(array) &&
-    catalog.type(array.type).element?.oid === searched.type
-  ) {
-    const evaluate = compileValue(catalog, array);
-    const valuesIn = (frame: Frame) => (evaluate(frame) as SqlArray | null)?.items ?? [];
-    return { column: searched, op: '=' as const, valuesIn };
-  }
+  if (array && searched?.kind === 'column' && isKnown(array) && catalog.type(array.type).element?.oid === searched.type)
+    return { column: searched, op: '=' as const, operands: [array], areArrays: true };
   const test = comparisonIn(conjunct, isKnown);
-  const operands = test?.operands.map((operand) => compileValue(catalog, operand)) ?? [];
-  return test && { ...test, valuesIn: (frame: Frame) => operands.map((evaluate) => evaluate(frame)) };
+  return test && { ...test, areArrays: false };
 }
 
 function compileLimits(catalog: Catalog, { table, scan }: Expansion, conjuncts: readonly Expr[]) {
   const keyColumns = new Set(allKeyColumns(catalog, table));
   return conjuncts.flatMap((conjunct) => {
-    const test = compileTest(catalog, conjunct);
+    const test = testIn(catalog, conjunct);
     const number = scan.columns.find(({ column }) => column.id === test?.column.id)?.number ?? 0;
     if (!test || !keyColumns.has(number)) return [];
     const { type } = must(table.columns[number - 1]);
     if (!sortAlike(catalog, type, test.column.type)) return [];
-    return (frame: Frame): Limit => ({
-      column: number,
-      type,
-      op: test.op,
-      values: test.valuesIn(frame).filter((value) => value !== null),
-    });
+    const operands = test.operands.map((operand) => compileValue(catalog, operand));
+    return (frame: Frame): Limit => {
+      const given = operands.map((evaluate) => evaluate(frame));
+      const values = test.areArrays ? given.flatMap((array) => (array as SqlArray | null)?.items ?? []) : given;
+      return { column: number, type, op: test.op, values: values.filter((value) => value !== null) };
+    };
   });
 }
 
@@ -68,11 +59,11 @@ function mapUnions(
     if (plan.type === 'inner') return [...conjuncts, ...plan.conjuncts];
     return input === plan.left ? conjuncts : plan.conjuncts;
   };
-  const inSubqueries = (expr: Expr): Expr => {
-    const mapped = mapArgs(expr, inSubqueries);
-    return mapped.kind === 'subquery' ? { ...mapped, plan: mapUnions(mapped.plan, [], replace) } : mapped;
-  };
-  return mapPlan(plan, (input) => mapUnions(input, conjunctsFor(input), replace), inSubqueries);
+  return mapInputsAndSubqueries(
+    plan,
+    (input) => mapUnions(input, conjunctsFor(input), replace),
+    (subquery) => mapUnions(subquery.plan, [], replace),
+  );
 }
 
 /** For each union that may be pruned, the leaves that stay, or undefined if all do. */

@@ -1,9 +1,9 @@
 import type { Env } from '../../catalog/env.ts';
 import { SqlError } from '../../catalog/errors.ts';
 import { isBarrierPlan } from '../access/barrier.ts';
-import { type ColumnId, type ColumnRef, type Expr, mapArgs, someExpr } from '../algebra/expression.ts';
+import { type ColumnId, type ColumnRef, type Expr, someExpr } from '../algebra/expression.ts';
 import { type Assignment, filter, type Plan, type PlanOf, passesThrough, type SortKey } from '../algebra/plan.ts';
-import { idsOf, mapPlan, outerColumnsOf, outputOf } from '../algebra/walk.ts';
+import { idsOf, mapInputsAndSubqueries, mapPlan, outerColumnsOf, outputOf } from '../algebra/walk.ts';
 import type { Node } from '../cluster/node.ts';
 import { GATHERS_ONLY } from '../partial/profile.ts';
 import { foreignInOrder, pushToSources, shipJoinKeys } from '../sources/planning.ts';
@@ -368,11 +368,11 @@ export class Planner {
   }
 
   #optimizeSubqueries(plan: Plan): Plan {
-    const inExpression = (expr: Expr): Expr => {
-      const mapped = mapArgs(expr, inExpression);
-      return mapped.kind === 'subquery' ? { ...mapped, plan: this.optimize(mapped.plan, mapped.columns) } : mapped;
-    };
-    return mapPlan(plan, (input) => this.#optimizeSubqueries(input), inExpression);
+    return mapInputsAndSubqueries(
+      plan,
+      (input) => this.#optimizeSubqueries(input),
+      (subquery) => this.optimize(subquery.plan, subquery.columns),
+    );
   }
 }
 

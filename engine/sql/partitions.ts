@@ -9,9 +9,9 @@ import { oid } from '../../catalog/types/integer.ts';
 import { any } from '../../catalog/types/pseudo.ts';
 import type { Row } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
-import { type ColumnRef, constant, type Expr, mapArgs } from '../algebra/expression.ts';
+import { type ColumnRef, constant, type Expr } from '../algebra/expression.ts';
 import type { Plan, PlanOf } from '../algebra/plan.ts';
-import { mapPlan, outputOf } from '../algebra/walk.ts';
+import { mapInputsAndSubqueries, outputOf } from '../algebra/walk.ts';
 import type { Statement } from '../session/statement.ts';
 import { columnsIn, leavesFor } from '../tables/partition-routing.ts';
 import type { Binder } from './binder.ts';
@@ -88,9 +88,6 @@ export function expandPartitions(binder: Binder, plan: Plan): Plan {
   const table = plan.kind === 'scan' ? binder.catalog.find(plan.relation) : undefined;
   if (plan.kind === 'scan' && table?.kind === 'table' && table.partitioning)
     return unionOfPartitions(binder, table, plan);
-  const inSubqueries = (expr: Expr): Expr => {
-    const mapped = mapArgs(expr, inSubqueries);
-    return mapped.kind === 'subquery' ? { ...mapped, plan: expandPartitions(binder, mapped.plan) } : mapped;
-  };
-  return mapPlan(plan, (input) => expandPartitions(binder, input), inSubqueries);
+  const expand = (part: Plan) => expandPartitions(binder, part);
+  return mapInputsAndSubqueries(plan, expand, (subquery) => expand(subquery.plan));
 }

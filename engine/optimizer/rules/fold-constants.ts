@@ -3,7 +3,7 @@ import { COMPARISON_HOLDS } from '../../../catalog/functions/function.ts';
 import { type Datum, orderOf, type Value } from '../../../catalog/types/type.ts';
 import { and, compare, constant, type Expr, mapArgs, NEGATED, or, ownVolatility } from '../../algebra/expression.ts';
 import type { Plan } from '../../algebra/plan.ts';
-import { mapPlan, replaceIn } from '../../algebra/walk.ts';
+import { mapPlan, patch, replaceIn } from '../../algebra/walk.ts';
 import { callSite, castFunction } from '../../executor/expression-code.ts';
 import { claimForCall } from '../../executor/long-values.ts';
 import { existenceOf } from '../correlation.ts';
@@ -14,13 +14,23 @@ import { existenceOf } from '../correlation.ts';
  */
 export function foldConstants(plan: Plan, env: Env): Plan {
   return mapPlan(
-    plan,
+    untilFalse(plan, env),
     (input) => input,
     (expr) => fold(env, expr),
   );
 }
 
 const isConstant = (expr: Expr, value: Value): boolean => expr.kind === 'const' && expr.value === value;
+
+/** A list of conjuncts is an AND, so those after a false one are never evaluated. */
+function untilFalse(plan: Plan, env: Env): Plan {
+  const cut = (conjuncts: readonly Expr[]) => {
+    const folded = foldUntil(env, conjuncts, (conjunct) => isConstant(conjunct, false));
+    return sameArgs(conjuncts, folded) ? conjuncts : folded;
+  };
+  if (plan.kind === 'filter' || plan.kind === 'join') return patch(plan, { conjuncts: cut(plan.conjuncts) });
+  return plan.kind === 'lock' || plan.kind === 'modify' ? patch(plan, { recheck: cut(plan.recheck) }) : plan;
+}
 
 export function fold(env: Env, expr: Expr): Expr {
   switch (expr.kind) {

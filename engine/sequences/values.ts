@@ -1,9 +1,11 @@
 // What a session does with sequences: nextval, currval, setval and lastval.
+
 import { outOfRange, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Sequence, SequencePosition } from '../../catalog/schema/sequence.ts';
 import { addExact, type Exact } from '../../catalog/types/exact.ts';
+import type { TransactionId } from '../../storage/store/tree.ts';
 import { type Task, wait } from '../../storage/stream.ts';
 import type { Session } from '../session/session.ts';
 import type { Statement } from '../session/statement.ts';
@@ -14,26 +16,35 @@ import { readPosition, returnValues, setPosition, takeValues } from './counters.
 const BULK_CALLS = 16;
 const MAX_BULK_VALUES = 8192;
 
-/** One session's use of one sequence. */
+/** One session's use of one sequence. It outlives statements, and so must hold nothing of them. */
 interface Use {
   sequence: Sequence;
   current: Exact | undefined;
   /** The values after `current` that the session has taken and not yet used, up to `lastTaken`. */
   spare: number;
   lastTaken: Exact;
-  statement: Statement | undefined;
-  callsInStatement: number;
+  readonly firstIn: TransactionId;
 }
 
-const sessions = new WeakMap<Session, { uses: Map<Oid, Use>; latest?: Use }>();
+const sessions = new WeakMap<Session, { uses: Map<Oid, Use>; sweepAt: number; latest?: Use }>();
+const callsInStatement = new WeakMap<Statement, Map<Use, number>>();
 
 function stateOf(session: Session) {
   let state = sessions.get(session);
   if (!state) {
-    state = { uses: new Map() };
+    state = { uses: new Map(), sweepAt: 1 };
     sessions.set(session, state);
   }
   return state;
+}
+
+/** Each time that a session's uses have doubled, forgets the sequences that no rollback could bring back. */
+function sweepDropped({ session, node, catalog, transaction }: Statement): void {
+  const state = stateOf(session);
+  if (state.uses.size < state.sweepAt) return;
+  for (const [oid, { firstIn }] of state.uses)
+    if (firstIn !== transaction.id && !catalog.find(oid) && !node.snapshots.catalog.find(oid)) state.uses.delete(oid);
+  state.sweepAt = 2 * state.uses.size + 1;
 }
 
 /** DISCARD SEQUENCES. */
@@ -51,7 +62,8 @@ function useOf(statement: Statement, oid: Oid): Use {
   const { uses } = stateOf(statement.session);
   let use = uses.get(oid);
   if (!use) {
-    use = { sequence, current: undefined, spare: 0, lastTaken: 0, statement: undefined, callsInStatement: 0 };
+    sweepDropped(statement);
+    use = { sequence, current: undefined, spare: 0, lastTaken: 0, firstIn: statement.transaction.id };
     uses.set(oid, use);
   } else if (use.sequence !== sequence) Object.assign(use, { sequence, spare: 0 });
   return use;
@@ -64,7 +76,6 @@ function checkMayAdvance(statement: Statement, sequence: Sequence, what: string)
 /** Hands back what a bulk statement took and did not use, so that it leaves no gap. */
 function endBulk({ node }: Statement, use: Use): void {
   const { sequence, current, spare, lastTaken } = use;
-  use.statement = undefined;
   use.spare = 0;
   if (spare === 0 || current === undefined) return;
   const unused = { first: addExact(current, sequence.increment), last: lastTaken, count: spare };
@@ -75,9 +86,11 @@ function endBulk({ node }: Statement, use: Use): void {
 function valuesWanted(statement: Statement, use: Use): number {
   const { cache } = use.sequence;
   if (cache !== 1 || statement.node.authority) return Math.min(Number(cache), 2 ** 31);
-  if (use.statement !== statement) Object.assign(use, { statement, callsInStatement: 0 });
-  if (++use.callsInStatement === BULK_CALLS) statement.onClose(() => endBulk(statement, use));
-  return Math.min(2 ** Math.max(0, use.callsInStatement - BULK_CALLS), MAX_BULK_VALUES);
+  const counts = callsInStatement.get(statement) ?? new Map<Use, number>();
+  const calls = (counts.get(use) ?? 0) + 1;
+  callsInStatement.set(statement, counts.set(use, calls));
+  if (calls === BULK_CALLS) statement.onClose(() => endBulk(statement, use));
+  return Math.min(2 ** Math.max(0, calls - BULK_CALLS), MAX_BULK_VALUES);
 }
 
 export function* nextValue(statement: Statement, oid: Oid): Task<Exact> {

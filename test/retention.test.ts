@@ -1,27 +1,59 @@
 // What a node keeps after the work is done. `npm run soak -- steady` watches the whole heap.
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { realHeap } from '../server/host/heap.ts';
 import { simulate } from './support/simulation/cluster.ts';
 
-test('no cache of plans keeps an old version of the catalog alive', () =>
+/** Runs `work` in rounds on one session, and gives the rounds whose version of the catalog some node still holds. */
+async function versionsKept(cluster, node, work) {
+  const client = await cluster.connect(node);
+  await client.rows(`CREATE TABLE t (id int PRIMARY KEY, v int) WITH (fragments = 3);
+    INSERT INTO t SELECT n, 0 FROM generate_series(1, 30) n`);
+  const versions = [];
+  for (let round = 0; round < 20; round++) {
+    for (const sql of work(round)) await client.rows(sql);
+    versions.push(cluster.names.map((name) => new WeakRef(cluster.node(name).snapshots.catalog)));
+  }
+  await cluster.sleep(2000);
+  await nextTurn();
+  realHeap.collect('major');
+  return versions.slice(1, -1).flatMap((round, i) => (round.some((version) => version.deref()) ? i + 1 : []));
+}
+
+const HOLDERS = {
+  'cached plans': (round) => [
+    `CREATE FUNCTION f${round}() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN max(v) FROM t; END'`,
+    `SELECT f${round}()`,
+    `SELECT sum(v) AS sum${round} FROM t`,
+    ...[1, 2, 3, 4].map((id) => `UPDATE t t${round} SET v = v + 1 WHERE id = ${id}`),
+  ],
+  'sequences that a session has used': (round) => [`CREATE SEQUENCE s${round}`, `SELECT nextval('s${round}')`],
+  'tables that have been written': (round) => [
+    `CREATE TABLE t${round} (id int PRIMARY KEY, name text UNIQUE)`,
+    `INSERT INTO t${round} VALUES (1, 'one')`,
+    `SELECT * FROM t${round} WHERE name = 'one'`,
+  ],
+};
+
+// One node hands out timestamps and sequences' values, and the others ask it.
+describe.each(['n1', 'n2'])('on %s', (node) => {
+  test.each(Object.keys(HOLDERS))('%s keep no old version of the catalog alive', (holder) =>
+    simulate({ seed: 1 }, async (cluster) => expect(await versionsKept(cluster, node, HOLDERS[holder])).toEqual([])),
+  );
+});
+
+test('a session forgets the sequences that have been dropped', () =>
   simulate({ seed: 1 }, async (cluster) => {
-    const client = await cluster.connect('n1');
-    await client.rows(`CREATE TABLE t (id int PRIMARY KEY, v int) WITH (fragments = 3);
-      INSERT INTO t SELECT n, 0 FROM generate_series(1, 30) n`);
-    const versions = [];
-    for (let round = 0; round < 20; round++) {
-      await client.rows(
-        `CREATE FUNCTION f${round}() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN max(v) FROM t; END'`,
-      );
-      await client.rows(`SELECT f${round}()`);
-      await client.rows(`SELECT sum(v) AS sum${round} FROM t`);
-      for (let id = 1; id <= 4; id++) await client.rows(`UPDATE t t${round} SET v = v + 1 WHERE id = ${id}`);
-      versions.push(cluster.names.map((name) => new WeakRef(cluster.node(name).snapshots.catalog)));
+    const client = await cluster.connect('n2');
+    const sequences = [];
+    for (let round = 0; round < 40; round++) {
+      await client.rows(`CREATE SEQUENCE s`);
+      await client.rows(`SELECT nextval('s')`);
+      sequences.push(new WeakRef(cluster.node('n2').snapshots.catalog.all('sequence')[0]));
+      await client.rows('DROP SEQUENCE s');
     }
     await cluster.sleep(2000);
     await nextTurn();
     realHeap.collect('major');
-    const kept = versions.slice(1, -1).flatMap((round, i) => (round.some((version) => version.deref()) ? i + 1 : []));
-    expect(kept).toEqual([]);
+    expect(sequences.filter((sequence) => sequence.deref()).length).toBeLessThan(5);
   }));

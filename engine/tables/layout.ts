@@ -65,6 +65,29 @@ export function ordersToShare(catalog: Catalog, table: Table): OrderSpec[] | und
   return orders.every(({ columns, types }) => types.length === columns.length) ? orders : undefined;
 }
 
+/** All that a layout needs of the catalog. Its closures last as long as the table, and must not keep that version alive. */
+function typesIn(catalog: Catalog, table: Table) {
+  const { rowKey, distribution, otherOrders = [] } = table.placement;
+  const ordersOfColumns = (columns: readonly number[]) =>
+    ordersOf(
+      catalog,
+      columns.map((number) => typeOfColumn(table, number)),
+    );
+  return {
+    storageClasses: table.columns.map((column) => (column.dropped ? 'packed' : catalog.type(column.type).storage)),
+    shared: ordersToShare(catalog, table),
+    rowOrders: ordersOfColumns(rowKey),
+    routeOrders: ordersOfColumns(distribution.columns),
+    copyOrders: otherOrders.map((order) => ordersOfColumns(order.rowKey)),
+    indexOrders: table.indexes.filter(isOrdered).map(({ keys }) =>
+      ordersOf(
+        catalog,
+        keys.map(({ column, expression }) => expression?.type ?? typeOfColumn(table, column)),
+      ),
+    ),
+  };
+}
+
 /** A key in one fragment's tree. */
 export interface Address {
   readonly fragment: Fragment;
@@ -116,34 +139,28 @@ export class TableLayout {
   }[];
 
   static of(catalog: Catalog, table: Table): TableLayout {
-    const layout = TableLayout.#cache.get(table) ?? new TableLayout(catalog, table);
+    const layout = TableLayout.#cache.get(table) ?? new TableLayout(table, typesIn(catalog, table));
     TableLayout.#cache.set(table, layout);
     return layout;
   }
 
   private constructor(
-    catalog: Catalog,
     readonly table: Table,
+    { storageClasses, shared, rowOrders, routeOrders, copyOrders, indexOrders }: ReturnType<typeof typesIn>,
   ) {
     const { rows, rowKey, distribution, fragments, indexes } = table.placement;
-    const typesOf = (columns: readonly number[]) => columns.map((number) => typeOfColumn(table, number));
     const trees = (storage: StorageId, integerKey: boolean, columns: StorageClass[]) =>
       fragments.map(({ id }) => ({ name: treeName(storage, id), integerKey, columns }));
 
     for (const [position, fragment] of fragments.entries()) this.#positions[fragmentNumber(fragment)] = position;
-    const integer = isIntegerKey(typesOf(rowKey));
-    const rowOrders = ordersOf(catalog, typesOf(rowKey));
-    const storageClasses = table.columns.map((column) =>
-      column.dropped ? 'packed' : catalog.type(column.type).storage,
-    );
-    const shared = ordersToShare(catalog, table);
+    const integer = isIntegerKey(rowKey.map((number) => typeOfColumn(table, number)));
     const treesOfRows = (storage: StorageId, integerKey: boolean): TreeSpec[] =>
       trees(storage, integerKey, ['integer', ...storageClasses]).map((spec) =>
         shared ? { ...spec, orders: shared } : spec,
       );
     this.#rowTrees = treesOfRows(rows, integer);
     this.#otherOrders = (table.placement.otherOrders ?? []).map((order, i) => {
-      const orders = ordersOf(catalog, typesOf(order.rowKey));
+      const orders = must(copyOrders[i]);
       return {
         index: { oid: order.rows, name: orderName(table, order, i + 1), keys: [], unique: false },
         trees: treesOfRows(order.rows, false),
@@ -153,15 +170,12 @@ export class TableLayout {
     this.#rowKey = integer
       ? (row) => row[rowKey[0] as number] as Key
       : (row) => textKeyOf(rowOrders, pick(row, rowKey));
-    const route = router(distribution, ordersOf(catalog, typesOf(distribution.columns)), fragments.length);
+    const route = router(distribution, routeOrders, fragments.length);
     this.#route = fragments.length === 1 ? () => 0 : (row) => route(pick(row, distribution.columns));
 
-    this.#indexes = table.indexes.filter(isOrdered).map((index) => {
+    this.#indexes = table.indexes.filter(isOrdered).map((index, position) => {
       const { entries, guard } = indexes[index.oid] ?? {};
-      const orders = ordersOf(
-        catalog,
-        index.keys.map(({ column, expression }) => expression?.type ?? typeOfColumn(table, column)),
-      );
+      const orders = must(indexOrders[position]);
       const columns = keyColumns(index);
       // A key is not computed for a row that the index leaves out, where it might fail.
       const guarded = (text: string) => (index.predicate ? `CASE WHEN ${index.predicate} THEN ${text} END` : text);

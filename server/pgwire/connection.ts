@@ -147,6 +147,8 @@ export class Connection implements Client {
   #run(task: Task<void>): void {
     const idle = () => {
       this.#busy = false;
+      // An idle client must not keep its last statement's plan and parameters alive.
+      this.#control.running = undefined;
       if (this.#ending) this.#close(this.#ending);
       else {
         this.#wire.flushSoon();

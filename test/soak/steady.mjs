@@ -35,7 +35,8 @@ const lab = await startLab({
   },
 });
 const order = (...args) => run(process.execPath, [SKERRY, 'lab', ...args, '--data', lab.data]);
-const connectAny = () => connect(lab.nodes[Math.floor(Math.random() * 3)].port);
+const connectors = lab.nodes.map(({ port }) => connect.bind(null, port));
+const connectAny = () => connectors[Math.floor(Math.random() * 3)]();
 
 /** A file may go while it is being looked at. */
 const sizeOf = (file) => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0;
@@ -73,7 +74,7 @@ const bank = new Bank({ connect: connectAny, sleep, pauseMs: 500 });
 await bank.create('fragments = 3');
 bank.start({ writers: 2 });
 let over = false;
-const loading = runMixedLoad(connectAny, () => over);
+const loading = runMixedLoad(connectors, () => over);
 
 const watched = [{ name: 'lab', pid: lab.pid }, ...lab.nodes.slice(0, 2)].map((process) => ({
   ...process,

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const ROWS = 10_000;
 const below = (limit) => Math.floor(Math.random() * limit);
+/** Outcomes after which a session goes on: success, a retry, a timeout, data out of reach, a snapshot too old. */
+const SURVIVABLE = /^(ok|40|57014|58|72000)/;
 let names = 0;
 
 export const MIXED_TABLES = `
@@ -57,29 +59,34 @@ const MIXED_WORK = {
   abandonLoad: [30, (client) => client.query('BEGIN; INSERT INTO staging SELECT -id, note FROM item'), true],
 };
 
-/** Runs each kind of work at its rate until `isOver()`. Gives how often each ended in each way. */
-export async function runMixedLoad(connect, isOver) {
+/**
+ * Runs each kind of work at its rate until `isOver()`, and gives how often each ended in each way. Each keeps a session
+ * on every node for as long as it can, so that what a session holds on to shows. Some runs have one of their own.
+ */
+export async function runMixedLoad(connectors, isOver) {
   const outcomes = {};
   async function repeat([name, [seconds, work, leaves]]) {
-    let client;
+    const lasting = [];
     outcomes[name] = {};
     while (!isOver()) {
       const next = sleep(seconds * 1000);
+      const [node, isBrief] = [below(connectors.length), leaves || Math.random() < 0.02];
+      const clients = isBrief ? [] : lasting;
       let outcome = 'ok';
       try {
-        client ??= await connect();
-        await work(client);
+        clients[node] ??= await connectors[node]();
+        await work(clients[node]);
       } catch ({ code = 'lost' }) {
         outcome = code;
       }
       outcomes[name][outcome] = (outcomes[name][outcome] ?? 0) + 1;
-      if (leaves || outcome !== 'ok' || Math.random() < 0.02) {
-        client?.connection.stream.destroy();
-        client = undefined;
+      if (isBrief || !SURVIVABLE.test(outcome)) {
+        clients[node]?.connection.stream.destroy();
+        clients[node] = undefined;
       }
       await next;
     }
-    await client?.end();
+    await Promise.all(lasting.map((client) => client?.end()));
   }
   await Promise.all(Object.entries(MIXED_WORK).map(repeat));
   return outcomes;

@@ -1,6 +1,8 @@
 // What a node keeps after the work is done. `npm run soak -- steady` watches the whole heap.
+
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { Statistics } from '../engine/statistics/statistics.ts';
 import { realHeap } from '../server/host/heap.ts';
 import { simulate } from './support/simulation/cluster.ts';
 
@@ -56,4 +58,34 @@ test('a session forgets the sequences that have been dropped', () =>
     await nextTurn();
     realHeap.collect('major');
     expect(sequences.filter((sequence) => sequence.deref()).length).toBeLessThan(5);
+  }));
+
+test('nodes forget the statistics and row counts of dropped tables, and of no others', () =>
+  simulate({ seed: 1 }, async (cluster) => {
+    const client = await cluster.connect('n2');
+    const oidOf = async (name, on = client) => {
+      await on.rows(`CREATE TABLE ${name} (id int PRIMARY KEY) WITH (fragments = 3);
+        INSERT INTO ${name} SELECT generate_series(1, 30); ANALYZE ${name}`);
+      return Number((await on.rows(`SELECT '${name}'::regclass::oid`))[0][0]);
+    };
+    const [lasting, dropped] = [await oidOf('lasting'), []];
+    const slow = await cluster.connect('n2');
+    await slow.rows('BEGIN');
+    const uncommitted = await oidOf('uncommitted', slow);
+    await cluster.sleep(1000);
+    const counted = () => cluster.names.map((name) => [...cluster.node(name).remoteRowCounts]);
+    const before = counted();
+    for (let round = 0; round < 300; round++) {
+      dropped.push(await oidOf('passing'));
+      await client.rows('DROP TABLE passing');
+    }
+    await cluster.sleep(5000);
+    const ofTables = (counts) => counts.map((some) => some.filter(([tree]) => /^t\d/.test(tree)));
+    expect(ofTables(counted())).toEqual(ofTables(before));
+    expect(cluster.node('n2').service(Statistics).of(uncommitted).rows).toBe(30);
+    for (const name of cluster.names) {
+      const statistics = cluster.node(name).service(Statistics);
+      expect(statistics.of(lasting).rows).toBe(30);
+      expect(dropped.slice(0, 100).filter((oid) => statistics.of(oid))).toEqual([]);
+    }
   }));

@@ -1,7 +1,10 @@
 // Nodes call each other steadily. That finds dead peers, moves the horizon and spreads row counts for costing.
+
 import { type NodeName, SYSTEM_STORE } from '../../catalog/schema/placement.ts';
+import { ownerOfStorage } from '../../catalog/schema/storage-owners.ts';
 import type { Timestamp } from '../../storage/store/tree.ts';
 import { Load } from '../statistics/load.ts';
+import { storageOfTree } from '../tables/layout.ts';
 import { CatalogLease, leasedMoment } from './catalog-leases.ts';
 import type { Channel } from './channel.ts';
 import type { Node } from './node.ts';
@@ -10,13 +13,26 @@ import { ReadLoad } from './read-load.ts';
 
 const countsSent = new WeakMap<Channel, Map<string, number>>();
 
-function changedRowCounts(node: Node, caller: Channel): [tree: string, rows: number][] {
+/** Null for a tree that this node no longer serves. */
+type RowCount = [tree: string, rows: number | null];
+
+function changedRowCounts(node: Node, caller: Channel): RowCount[] {
   const sent = countsSent.get(caller);
   const counts = new Map<string, number>();
   for (const { trees } of node.stores.values())
     for (const name of trees.names()) counts.set(name, trees.estimatedRows(name));
   countsSent.set(caller, counts);
-  return [...counts].filter(([name, rows]) => sent?.get(name) !== rows);
+  const changed: RowCount[] = [...counts].filter(([name, rows]) => sent?.get(name) !== rows);
+  for (const name of sent?.keys() ?? []) if (!counts.has(name)) changed.push([name, null]);
+  return changed;
+}
+
+/** A tree that is still in use has gone to another node, whose count may have come first. */
+function noteRowCounts({ remoteRowCounts, snapshots }: Node, counts: readonly RowCount[]): void {
+  for (const [tree, rows] of counts) {
+    if (rows !== null) remoteRowCounts.set(tree, rows);
+    else if (!ownerOfStorage(snapshots.catalog, storageOfTree(tree))) remoteRowCounts.delete(tree);
+  }
 }
 
 const heartbeat = defineProcedure('node.heartbeat', async (node, oldestSnapshot: Timestamp, caller) => {
@@ -34,7 +50,7 @@ export async function sendHeartbeat(node: Node, peer: NodeName): Promise<void> {
   const { rowCounts, load, reads, time } = await node.call(peer, heartbeat, node.snapshots.oldest);
   node.service(Load).reported.set(peer, load);
   node.service(ReadLoad).reported.set(peer, new Map(reads));
-  for (const [tree, rows] of rowCounts) node.remoteRowCounts.set(tree, rows);
+  noteRowCounts(node, rowCounts);
   if (!time || peer !== node.map.primaryOf(SYSTEM_STORE)) return;
   // The catalog first: storage is dropped by comparing it with the horizon.
   await node.snapshots.catchUp(time.moment);

@@ -1,6 +1,7 @@
 // LH* and RP*. A split tells only the stores that take part in it, each of which keeps the table's state as of then.
 // A request for a fragment that has split is answered with that state, which the sender adopts and forwards by. That
 // is LH*'s own rule: a bucket's address and level name exactly the state of the file after the bucket's last split.
+
 import { must } from '../../catalog/errors.ts';
 import { defineSystemTable } from '../../catalog/schema/builtins.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
@@ -13,6 +14,7 @@ import { askAll } from '../cluster/ask-all.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import type { Statement } from '../session/statement.ts';
+import { ByTable } from '../statistics/by-table.ts';
 
 const MOST_FORWARDS = 2;
 
@@ -24,13 +26,15 @@ interface Tally {
 
 /** What this node's statements have sent to each table's fragments. */
 export class Hops {
-  readonly byTable = new Map<Oid, Tally>();
+  readonly #byTable = new ByTable<Tally>();
+
+  constructor(private readonly node: Node) {}
 
   of(table: Oid): Tally {
-    let tally = this.byTable.get(table);
+    let tally = this.#byTable.get(table);
     if (!tally) {
       tally = { requests: 0, forwards: 0, most_forwards: 0 };
-      this.byTable.set(table, tally);
+      this.#byTable.set(table, tally).sweep(this.node);
     }
     return tally;
   }

@@ -1,5 +1,6 @@
 // A node's statistics. They are not in the catalog, so gathering them takes no lock and changes no catalog version.
 // Each node keeps its own copy in a file, and one that lacks a table's statistics gathers them again.
+
 import type { Database } from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
 import { SqlError } from '../../catalog/errors.ts';
@@ -10,6 +11,7 @@ import { runTask, type Task, wait } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { defineProcedure } from '../cluster/procedure.ts';
 import { analyzeTable } from './analyze.ts';
+import { ByTable } from './by-table.ts';
 import type { TableStatistics } from './column-statistics.ts';
 import { tableRows } from './row-counts.ts';
 import { withSideFile } from './side-file.ts';
@@ -36,9 +38,9 @@ const install = defineProcedure('statistics.install', (node, [table, statistics]
 
 export class Statistics {
   readonly observations = new LRUCache<string, Observation>({ max: 2000 });
-  readonly #tables = new Map<Oid, TableStatistics>();
+  readonly #tables = new ByTable<TableStatistics>();
   /** By table: moves on whenever plans over it should be made again. */
-  readonly #versions = new Map<Oid, number>();
+  readonly #versions = new ByTable<number>();
   readonly #due = new Set<Oid>();
 
   constructor(private readonly node: Node) {
@@ -75,7 +77,7 @@ export class Statistics {
     const floor = 10 / Math.max(1, tableRows(this.node, table));
     const error = Math.max(seen.observed, floor) / Math.max(assumed, floor);
     if (error < 3 && error > 1 / 3) return;
-    this.#versions.set(table.oid, this.versionOf(table.oid) + 1);
+    this.#outdatePlans(table.oid);
     // The same predicate now keeps another share of the rows, so updates have changed what the table holds.
     if (earlier) this.#schedule(table);
   }
@@ -90,19 +92,18 @@ export class Statistics {
 
   install(table: Oid, statistics: TableStatistics): void {
     this.#tables.set(table, statistics);
-    this.#versions.set(table, this.versionOf(table) + 1);
+    this.#outdatePlans(table);
     for (const [signature, seen] of [...this.observations])
       if (seen.table === table) this.observations.delete(signature);
-    const { catalog } = this.node.snapshots;
-    // A table that is merely not committed yet is missing from the catalog too, so recent ones stay.
-    const dropped = [...this.#tables].filter(
-      ([oid, { analyzedAt }]) => !catalog.find(oid) && analyzedAt < statistics.analyzedAt - 3_600_000,
-    );
+    const dropped = this.#tables.sweep(this.node);
     this.#withFile((file) => {
       file.prepare('REPLACE INTO tables VALUES (?, ?)').run(table, encode(statistics));
-      for (const [oid] of dropped) file.prepare('DELETE FROM tables WHERE oid = ?').run(oid);
+      file.prepare('DELETE FROM tables WHERE oid IN (SELECT value FROM json_each(?))').run(JSON.stringify(dropped));
     });
-    for (const [oid] of dropped) this.#tables.delete(oid);
+  }
+
+  #outdatePlans(table: Oid): void {
+    this.#versions.set(table, this.versionOf(table) + 1).sweep(this.node);
   }
 
   #withFile(use: (file: Database) => void): void {

@@ -97,6 +97,11 @@ const CASES = {
     () => TABLE,
     (n) => each(n, (i) => `CREATE ROLE r${n}_${i}; GRANT SELECT ON t TO r${n}_${i}`),
   ],
+  'array items, added in a routine': [
+    50_000,
+    () => [],
+    (n) => `DO 'DECLARE a int[]; b int[]; BEGIN FOR i IN 1..${n} LOOP a[i] := i; b := b || a[i]; END LOOP; END'`,
+  ],
   'advisory locks': [
     2000,
     () => [],

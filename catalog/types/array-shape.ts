@@ -3,7 +3,7 @@ import { SqlError, SqlState } from '../errors.ts';
 import { checkItems } from '../memory.ts';
 
 const MAX_DIMENSIONS = 6;
-const MAX_SUBSCRIPT = 2 ** 31 - 1;
+export const MAX_SUBSCRIPT = 2 ** 31 - 1;
 
 export function checkDimensions(count: number): void {
   if (count <= MAX_DIMENSIONS) return;

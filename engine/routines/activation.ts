@@ -37,6 +37,8 @@ export class Activation {
   types: Typed[] = [];
   /** Says where it is now, for an error's context. */
   place: (() => string) | undefined;
+  /** By slot: arrays that nothing else has hold of, and that may therefore change in place. */
+  ownArrays: Map<number, Value> | undefined;
   #ownsStatement = false;
   #frame: Frame | undefined;
 
@@ -54,6 +56,11 @@ export class Activation {
 
   get env(): Env {
     return this.statement;
+  }
+
+  /** Must come before anything that may keep these variables' values. */
+  share(slots: Iterable<number>): void {
+    if (this.ownArrays) for (const slot of slots) this.ownArrays.delete(slot);
   }
 
   /** From now on it runs under a statement of its own, which it closes. */

@@ -1,4 +1,5 @@
 // A statement in a routine's body. The routine's variables are its parameters, by slot.
+
 import type { ColumnRef } from 'libpg-query';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
@@ -25,6 +26,7 @@ import { bindIndirection } from '../sql/indirection.ts';
 import { onlyNamed, type Scope } from '../sql/scope.ts';
 import { type BoundStatement, bindStatement, isQuery } from '../sql/statement.ts';
 import { type Activation, lookUp, type Names } from './activation.ts';
+import { type ArrayEdit, compileArrayEdit, slotsShared } from './array-edits.ts';
 
 /** What a name means if it could be a column and a variable. */
 export type Conflict = 'error' | 'use_variable' | 'use_column';
@@ -109,6 +111,10 @@ interface Variant {
   readonly evaluate?: Evaluator;
   /** Set if it is also one value, which can be had without waiting. */
   readonly immediate?: (frame: Frame) => Value;
+  /** The variables whose values it may keep or pass on. */
+  readonly shared: readonly number[];
+  /** Set if it reads no table, and changes a few items of a variable's array. */
+  readonly edit?: ArrayEdit;
   readonly columns: readonly Column[];
   /** It calls something volatile, so computing more rows than are read would show. */
   readonly isVolatile: boolean;
@@ -132,7 +138,11 @@ export interface Outcome {
 const MAX_VARIANTS = 8;
 const ONE_EMPTY_ROW: Batch = [[]];
 
-function simpleEvaluator(catalog: Catalog, { plan, columns }: BoundStatement): Pick<Variant, 'evaluate' | 'immediate'> {
+function simpleEvaluator(
+  catalog: Catalog,
+  { plan, columns }: BoundStatement,
+  types: readonly Typed[],
+): Partial<Variant> {
   if (plan.kind !== 'project' || plan.input !== ONE_ROW) return {};
   // A stable routine reads with its caller's snapshot, which must then be a new one.
   const reads = (part: Expr) => {
@@ -149,7 +159,8 @@ function simpleEvaluator(catalog: Catalog, { plan, columns }: BoundStatement): P
   };
   const [only, another] = values;
   const immediate = only && !another && !someExpr(only, waits) ? compileValue(catalog, only) : undefined;
-  return { evaluate: compileExpressions(catalog, [], values), immediate };
+  const edit = only && !another ? compileArrayEdit(catalog, only, types) : undefined;
+  return { evaluate: compileExpressions(catalog, [], values), immediate, edit, shared: values.flatMap(slotsShared) };
 }
 
 export const columnsOfResult = ({ columns }: Result): Column[] | undefined =>
@@ -228,11 +239,10 @@ export class RoutineQuery {
   }
 
   executableFor(activation: Activation): Executable {
-    const { types } = activation;
     return {
       ast: this.ast,
       isQuery: this.isQuery,
-      resolve: (statement, params) => this.#resolve(statement, types, params),
+      resolve: (statement, params) => this.#resolve(statement, activation, params),
       beside: (ast) => this.beside(ast).executableFor(activation),
     };
   }
@@ -243,8 +253,15 @@ export class RoutineQuery {
   }
 
   /** Undefined unless it is a SELECT. */
-  selectFor({ statement, types }: Activation): Variant | undefined {
-    return this.#isSelect ? this.#variant(statement, types) : undefined;
+  selectFor(activation: Activation): Variant | undefined {
+    if (!this.#isSelect) return undefined;
+    const variant = this.#variant(activation.statement, activation.types);
+    activation.share(variant.shared);
+    return variant;
+  }
+
+  editFor({ statement, types }: Activation): ArrayEdit | undefined {
+    return this.#isSelect ? this.#variant(statement, types).edit : undefined;
   }
 
   *run(activation: Activation, limit?: number): Task<Outcome> {
@@ -265,8 +282,11 @@ export class RoutineQuery {
     return this.#limited[count];
   }
 
-  #resolve(statement: Statement, types: readonly Typed[], params: Row): [QueryPlan, Row] {
-    return [this.#variant(statement, types, params).binding.planFor(statement, params), params];
+  #resolve(statement: Statement, activation: Activation, params: Row): [QueryPlan, Row] {
+    const { binding, assumed } = this.#variant(statement, activation.types, params);
+    // Even a glance counts here, since a cursor takes it later.
+    activation.share(assumed.map(({ slot }) => slot));
+    return [binding.planFor(statement, params), params];
   }
 
   #variant(env: Env, types: readonly Typed[], values?: Row): Variant {
@@ -279,13 +299,15 @@ export class RoutineQuery {
     }
     const binder = this.binder(env, types, values);
     const bound = this.bindWith(binder, this.ast);
+    const { assumed } = binder.variables as RoutineVariables;
     const variant = {
       user,
       temporarySchema,
       fingerprint,
-      assumed: [...(binder.variables as RoutineVariables).assumed].map(([slot, typed]) => ({ slot, typed })),
+      assumed: [...assumed].map(([slot, typed]) => ({ slot, typed })),
+      shared: [...assumed.keys()],
       binding: new Binding(bound, []),
-      ...simpleEvaluator(catalog, bound),
+      ...simpleEvaluator(catalog, bound, types),
       isVolatile: somePlan(bound.plan, (part) => partsOf(part).expressions.some((expr) => isVolatile(catalog, expr))),
       columns: bound.columns.map(({ name, column: { type, typmod } }) => ({ name, type, typmod })),
     };

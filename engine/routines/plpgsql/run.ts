@@ -13,6 +13,7 @@ import { isPolymorphic } from '../../sql/polymorphic-types.ts';
 import { bindStatement } from '../../sql/statement.ts';
 import { StaleCatalog } from '../../transactions/stale-catalog.ts';
 import type { Activation } from '../activation.ts';
+import { isLongArray } from '../array-edits.ts';
 import { callStack } from '../callers.ts';
 import { outcomeOf, RoutineQuery } from '../routine-query.ts';
 import { resultRow, type Signature } from '../signature.ts';
@@ -83,6 +84,7 @@ export class Interpreter extends Variables {
   }
 
   #outputs(): Value {
+    this.activation.share(this.routine.parameters.keys());
     const row = this.routine.parameters.flatMap((parameter, slot) =>
       isOutput(parameter) ? [this.activation.values[slot] ?? null] : [],
     );
@@ -115,6 +117,10 @@ export class Interpreter extends Variables {
   /** Does a common statement at once if it can, and otherwise gives the task for it. */
   #start(step: Instruction): Jump | Task<Jump> {
     this.#at = step;
+    if (step.kind === 'assign' && isLongArray(this.activation.values[step.target.slot])) {
+      const edit = step.value.editFor(this.activation);
+      if (edit?.slot === step.target.slot) return edit.run(this.activation) as Task<undefined>;
+    }
     if (step.kind === 'assign' || (step.kind === 'return' && step.value)) {
       const value = this.evaluateNow(step.value as Expression);
       if (value === undefined) return this.#step(step);

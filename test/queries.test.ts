@@ -33,6 +33,13 @@ describe.each([
     );
   });
 
+  test('a materialized view can be explained, and takes no parameter', async () => {
+    const explained = await a.rows('EXPLAIN ANALYZE CREATE MATERIALIZED VIEW seven AS SELECT generate_series(1, 7)');
+    expect(`${explained[0]}`).toMatch(/actual .*rows=7/);
+    expect(await a.value('SELECT count(*) FROM seven')).toBe('7');
+    await expect(a.query('CREATE MATERIALIZED VIEW m AS SELECT $1::int', [1])).rejects.toMatchObject({ code: '0A000' });
+  });
+
   test('EXPLAIN ANALYZE makes the table, with the rights of its caller', async () => {
     const explained = await a.rows('EXPLAIN ANALYZE CREATE TABLE measured AS SELECT generate_series(1, $1::int)', [7]);
     expect(`${explained[0]}`).toMatch(/actual .*rows=7/);

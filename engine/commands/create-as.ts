@@ -67,7 +67,10 @@ function* createFrom(
   { tag, query, into, if_not_exists }: Creation,
 ): Task<Result> {
   checkWritable(statement, tag);
-  const stored = tag.endsWith('VIEW') ? storeQuery(statement, query, 'materialized views') : undefined;
+  const isView = tag.endsWith('VIEW');
+  if (isView && executable.declaredTypes && given.length > 0)
+    throw new SqlError(SqlState.featureNotSupported, 'materialized views may not be defined using bound parameters');
+  const stored = isView ? storeQuery(statement, query, 'materialized views') : undefined;
   if (into.rel?.relpersistence === 'u' && stored) throw unsupported('an unlogged materialized view');
   if (stored?.dependsOn.some(({ oid }) => isTemporary(statement.catalog, statement.catalog.find(oid))))
     throw new SqlError(SqlState.featureNotSupported, 'materialized views must not use temporary tables or views');
@@ -80,14 +83,12 @@ function* createFrom(
   });
   if (!empty) return { tag };
   // Planning computes constants, and could fail for a query that is not to run.
-  const unplanned = into.skipData && given.length === 0 && !('ExecuteStmt' in query);
+  const unplanned = into.skipData && (isView || given.length === 0) && !('ExecuteStmt' in query);
   const [plan, params = []] = unplanned
     ? []
-    : stored
-      ? [new QueryPlan(statement, statement.node, stored.bound)]
-      : 'ExecuteStmt' in query
-        ? yield* resolveExecute(statement, query.ExecuteStmt)
-        : executable.resolve(statement, given);
+    : 'ExecuteStmt' in query
+      ? yield* resolveExecute(statement, query.ExecuteStmt)
+      : executable.resolve(statement, given);
   const bound = plan?.bound ?? stored?.bound ?? bindStatement(new Binder(statement), query);
   const shape = {
     ...empty,

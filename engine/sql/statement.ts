@@ -38,11 +38,10 @@ export const isQuery = (node: Ast): boolean =>
 
 /** Whether a command is bound as the query in it, whose parameters are then its own. */
 export function wrapsQuery(node: Ast): boolean {
-  const { objtype, query } = as(node, 'CreateTableAsStmt') ?? {};
   return (
     'DeclareCursorStmt' in node ||
     ('SelectStmt' in node && !isQuery(node)) ||
-    (objtype === 'OBJECT_TABLE' && !!as(query, 'SelectStmt'))
+    !!as(as(node, 'CreateTableAsStmt')?.query, 'SelectStmt')
   );
 }
 

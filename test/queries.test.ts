@@ -40,6 +40,15 @@ describe.each([
     await expect(a.query('CREATE MATERIALIZED VIEW m AS SELECT $1::int', [1])).rejects.toMatchObject({ code: '0A000' });
   });
 
+  test.each(['', 'EXPLAIN ANALYZE'])("a routine's variables stay out of a materialized view: %s", async (explain) => {
+    await a.query(`BEGIN; DO $$ #variable_conflict use_variable
+      DECLARE n text := 'variable'; line text;
+      BEGIN ${explain} CREATE MATERIALIZED VIEW unmixed AS SELECT n FROM generate_series(1, 1) n ${explain && 'INTO line'}; END $$`);
+    const rows = await a.rows('TABLE unmixed');
+    await a.query('ROLLBACK');
+    expect(rows).toEqual([['1']]);
+  });
+
   test('EXPLAIN ANALYZE makes the table, with the rights of its caller', async () => {
     const explained = await a.rows('EXPLAIN ANALYZE CREATE TABLE measured AS SELECT generate_series(1, $1::int)', [7]);
     expect(`${explained[0]}`).toMatch(/actual .*rows=7/);

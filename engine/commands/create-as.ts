@@ -13,7 +13,7 @@ import { Progress } from '../session/progress.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import type { Result } from '../session/result.ts';
 import { checkWritable, Statement } from '../session/statement.ts';
-import { type Ast, nameOfRange, stringsOf, syntaxError } from '../sql/ast.ts';
+import { type Ast, nameOfRange, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindStatement, intoOf } from '../sql/statement.ts';
 import type { BoundQuery } from '../sql/targets.ts';
@@ -68,7 +68,7 @@ function* createFrom(
 ): Task<Result> {
   checkWritable(statement, tag);
   const isView = tag.endsWith('VIEW');
-  if (isView && executable.declaredTypes && given.length > 0)
+  if (isView && someNode(query, 'ParamRef'))
     throw new SqlError(SqlState.featureNotSupported, 'materialized views may not be defined using bound parameters');
   const stored = isView ? storeQuery(statement, query, 'materialized views') : undefined;
   if (into.rel?.relpersistence === 'u' && stored) throw unsupported('an unlogged materialized view');

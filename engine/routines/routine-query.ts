@@ -20,7 +20,7 @@ import type { QueryPlan } from '../session/query-plan.ts';
 import type { Result } from '../session/result.ts';
 import { runPlan } from '../session/run-plan.ts';
 import type { Statement } from '../session/statement.ts';
-import { type Ast, describeKind, kindOf, stringsOf } from '../sql/ast.ts';
+import { type Ast, as, describeKind, kindOf, stringsOf } from '../sql/ast.ts';
 import { Binder, type Variables } from '../sql/binder.ts';
 import { bindIndirection } from '../sql/indirection.ts';
 import { onlyNamed, type Scope } from '../sql/scope.ts';
@@ -229,7 +229,9 @@ export class RoutineQuery {
 
   binder(env: Env, types: readonly Typed[], values?: Row): Binder {
     const binder = new Binder(env);
-    binder.variables = new RoutineVariables(this.names, types, this.conflict, values);
+    // A materialized view's first rows must be those of its stored query, which has no variables.
+    const names = as(this.ast, 'CreateTableAsStmt')?.objtype === 'OBJECT_MATVIEW' ? undefined : this.names;
+    binder.variables = new RoutineVariables(names, types, this.conflict, values);
     return binder;
   }
 

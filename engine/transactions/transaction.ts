@@ -208,8 +208,11 @@ export class Transaction {
 
   /** Undoes `statement` and all later ones. Calls to one node arrive in order, so nothing need wait for it. */
   rollBackTo(statement: number): void {
-    this.#changes = this.#changes.filter((change) => change.statement < statement);
-    this.#overlay = undefined;
+    // A new overlay is a new catalog, for which every plan must be made again.
+    if ((this.#changes.at(-1)?.statement ?? -1) >= statement) {
+      this.#changes = this.#changes.filter((change) => change.statement < statement);
+      this.#overlay = undefined;
+    }
     if (statement <= this.#firstSent) this.#firstSent = Infinity;
     this.#opening?.clear();
     this.#deferred?.rollBackTo(statement);

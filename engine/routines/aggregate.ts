@@ -3,7 +3,7 @@
 import { must } from '../../catalog/errors.ts';
 import type { CallSite, ScalarFunction } from '../../catalog/functions/function.ts';
 import { inputTypes, type Routine } from '../../catalog/schema/definitions.ts';
-import type { SqlArray } from '../../catalog/types/array.ts';
+import { arrayOf, type SqlArray } from '../../catalog/types/array.ts';
 import type { SqlRecord } from '../../catalog/types/record.ts';
 import type { Row, SqlType, Value } from '../../catalog/types/type.ts';
 import type { Task } from '../../storage/stream.ts';
@@ -12,12 +12,15 @@ import { bindPolymorphic } from '../sql/polymorphism.ts';
 
 class Helper {
   readonly isStrict: boolean;
+  /** It is `array_append`, which would copy the state for each row. */
+  readonly appends: boolean;
   readonly #waits: boolean | undefined;
   readonly #body: (...args: unknown[]) => unknown;
 
   constructor({ catalog }: Statement, id: string, site: CallSite) {
     const definition = catalog.function(id) as ScalarFunction;
     this.isStrict = definition.strict;
+    this.appends = !definition.routine && definition.name === 'array_append';
     this.#waits = definition.waits;
     this.#body = definition.implement(site) as (...args: unknown[]) => unknown;
   }
@@ -44,8 +47,13 @@ export class Fold {
     const { transition, final } = this.#made;
     let state = initial === undefined ? null : this.#made.state.parse(initial, statement);
     let takesFirst = state === null && transition.isStrict;
-    for (const [i, row] of ((rows as SqlArray | null)?.items ?? []).entries()) {
-      const { values } = row as SqlRecord;
+    const all = ((rows as SqlArray | null)?.items ?? []) as readonly SqlRecord[];
+    for (const [i, { values }] of all.entries()) {
+      if (transition.appends && i > 0) {
+        const { items, lower } = state as SqlArray;
+        state = arrayOf([...items, ...all.slice(i).map((row) => row.values[0] ?? null)], lower[0]);
+        break;
+      }
       if (transition.isStrict && values.includes(null)) continue;
       if (takesFirst) [state, takesFirst] = [values[0] ?? null, false];
       else if (state !== null || !transition.isStrict) state = yield* transition.call(statement, [state, ...values]);

@@ -24,8 +24,7 @@ import { iterate } from './loops.ts';
 import { diagnose, raise } from './messages.ts';
 import { programOf } from './parser.ts';
 import { extraCheck } from './settings.ts';
-import type { Body, Expression, Instruction, Program } from './syntax.ts';
-import { type Of, titleOf } from './syntax.ts';
+import { type Body, type Expression, type Instruction, type Of, type Program, titleOf } from './syntax.ts';
 import { BOOL, INTEGER, TEXT, Variables } from './variables.ts';
 
 /** Why a statement did not run on to the next. */
@@ -117,7 +116,7 @@ export class Interpreter extends Variables {
   /** Does a common statement at once if it can, and otherwise gives the task for it. */
   #start(step: Instruction): Jump | Task<Jump> {
     this.#at = step;
-    if (step.kind === 'assign' && isLongArray(this.activation.values[step.target.slot])) {
+    if (step.kind === 'assign' && !step.target.field && isLongArray(this.activation.values[step.target.slot])) {
       const edit = step.value.editFor(this.activation);
       if (edit?.slot === step.target.slot) return edit.run(this.activation) as Task<undefined>;
     }

@@ -4,6 +4,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { Statistics } from '../engine/statistics/statistics.ts';
 import { realHeap } from '../server/host/heap.ts';
+import { TableLock } from '../storage/store/lock-modes.ts';
+import { TableLocks } from '../storage/store/table-locks.ts';
+import { StoreTransaction } from '../storage/store/transaction.ts';
 import { simulate } from './support/simulation/cluster.ts';
 
 /** Runs `work` in rounds on one session, and gives the rounds whose version of the catalog some node still holds. */
@@ -89,3 +92,23 @@ test('nodes forget the statistics and row counts of dropped tables, and of no ot
       expect(dropped.slice(0, 100).filter((oid) => statistics.of(oid))).toEqual([]);
     }
   }));
+
+test('a store forgets the locks of tables that were rolled back, and keeps those that are held', async () => {
+  const locks = new TableLocks(undefined);
+  const lock = (table) => {
+    const owner = new StoreTransaction(`n1:run:${table}:1`);
+    expect(locks.acquireAtOnce(owner, 1, { table, mode: TableLock.rowExclusive })).toBe(true);
+    return owner;
+  };
+  const [held] = lock(0).tableHolds;
+  const queues = Array.from({ length: 3000 }, (_, i) => {
+    const owner = lock(i + 1);
+    const queue = new WeakRef(owner.tableHolds[0].queue);
+    owner.rollBackTo(0);
+    return queue;
+  });
+  await nextTurn();
+  realHeap.collect('major');
+  expect(queues.filter((queue) => queue.deref()).length).toBeLessThan(300);
+  expect(lock(0).tableHolds[0].queue).toBe(held.queue);
+});

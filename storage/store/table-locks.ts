@@ -105,9 +105,12 @@ function waitFor(hold: TableHold, clock: Clock): LockWait {
   });
 }
 
+const FEW_QUEUES = 256;
+
 /** Locks on whole tables, on other catalog objects and on advisory keys, granted in order of arrival. */
 export class TableLocks {
   readonly #queues = new Map<LockName, Queue>();
+  #sweepAt = FEW_QUEUES;
 
   constructor(private readonly clock: Clock) {}
 
@@ -163,9 +166,16 @@ export class TableLocks {
   #queueOf(table: LockName): Queue {
     let queue = this.#queues.get(table);
     if (!queue) {
+      if (this.#queues.size >= this.#sweepAt) this.#sweep();
       queue = new Queue(() => this.#queues.delete(table));
       this.#queues.set(table, queue);
     }
     return queue;
+  }
+
+  /** A table whose creation was rolled back is never dropped, and so leaves an empty queue. */
+  #sweep(): void {
+    for (const [table, { holds }] of this.#queues) if (holds.length === 0) this.#queues.delete(table);
+    this.#sweepAt = FEW_QUEUES + 2 * this.#queues.size;
   }
 }

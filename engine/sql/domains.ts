@@ -1,7 +1,7 @@
 // Casts to a domain, and the test of its constraints.
 
 import type { Env } from '../../catalog/env.ts';
-import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { type Body, defineFunction } from '../../catalog/functions/function.ts';
 import { runToEnd, type Steps } from '../../catalog/functions/stepwise.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
@@ -36,8 +36,10 @@ function rulesOf(env: Env, catalog: Catalog, oid: TypeId): Rules {
   if (known) return known;
   const chain: Domain[] = [];
   for (let next = catalog.find(oid); next?.kind === 'domain'; next = catalog.find(next.type)) chain.unshift(next);
+  const [innermost] = chain;
+  if (!innermost) throw new SqlError(SqlState.wrongObjectType, `${catalog.type(oid).displayName} is not a domain`);
   const binder = new Binder(neutralEnv(env, catalog));
-  const { scope, value } = scopeOverValue(binder, must(chain[0]));
+  const { scope, value } = scopeOverValue(binder, innermost);
   const checks = chain.flatMap((domain) => domain.checks);
   const conditions = checks.map(({ expression }) => bindExpression(scope, parseStored(expression)));
   const callsSession = (part: Expr) => {

@@ -12,7 +12,7 @@ export const subscriptError = (message: string, detail?: string): SqlError =>
   new SqlError(SqlState.arraySubscriptError, message, { detail });
 
 /** -1 if it is outside the array. */
-function offsetOf({ dims, lower }: Box, subscripts: readonly number[]): number {
+export function offsetOf({ dims, lower }: Box, subscripts: readonly number[]): number {
   if (subscripts.length !== dims.length) return -1;
   let offset = 0;
   for (let i = 0; i < dims.length; i++) {

@@ -3,6 +3,7 @@
 import { must } from '../../catalog/errors.ts';
 import { FORMS } from '../../catalog/functions/forms.ts';
 import { builtinFunctions } from '../../catalog/functions/function.ts';
+import { offsetOf } from '../../catalog/functions/subscripts.ts';
 import type { Catalog } from '../../catalog/schema/catalog.ts';
 import type { SqlArray } from '../../catalog/types/array.ts';
 import { MAX_SUBSCRIPT } from '../../catalog/types/array-shape.ts';
@@ -38,15 +39,11 @@ export function slotsShared(expr: Expr): number[] {
 /** Where some items go among an array's, which may be past its end. Undefined leaves it to the usual way. */
 type Placing = (array: SqlArray, operands: Row) => [offset: number, items: Row] | undefined;
 
-const placeElement: Placing = ({ dims, lower }, [value = null, ...subscripts]) => {
-  if (subscripts.length !== dims.length || subscripts.includes(null)) return undefined;
-  let offset = 0;
-  for (const [i, length] of dims.entries()) {
-    const position = (subscripts[i] as number) - must(lower[i]);
-    if (position < 0 || (position >= length && dims.length > 1)) return undefined;
-    offset = offset * length + position;
-  }
-  return [offset, [value]];
+const placeElement: Placing = (array, [value = null, ...subscripts]) => {
+  if (subscripts.includes(null)) return undefined;
+  const mayGrow = array.dims.length === 1 && subscripts.length === 1;
+  const offset = mayGrow ? (subscripts[0] as number) - must(array.lower[0]) : offsetOf(array, subscripts as number[]);
+  return offset < 0 ? undefined : [offset, [value]];
 };
 
 const placeItem: Placing = ({ dims, items }, added) => (dims.length === 1 ? [items.length, added] : undefined);

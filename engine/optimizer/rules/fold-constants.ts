@@ -25,6 +25,7 @@ const isConstant = (expr: Expr, value: Value): boolean => expr.kind === 'const' 
 /** A list of conjuncts is an AND, so those after a false one are never evaluated. */
 function untilFalse(plan: Plan, env: Env): Plan {
   const cut = (conjuncts: readonly Expr[]) => {
+    if (conjuncts.length < 2) return conjuncts;
     const folded = foldUntil(env, conjuncts, (conjunct) => isConstant(conjunct, false));
     return sameArgs(conjuncts, folded) ? conjuncts : folded;
   };

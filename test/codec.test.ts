@@ -1,11 +1,29 @@
+import { createRequire } from 'node:module';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { packRows, unpackRows } from '../engine/executor/row-packing.ts';
-import { LinkCodec } from '../storage/codec.ts';
+import { decode, encode, LinkCodec } from '../storage/codec.ts';
 
 const shape = fc.dictionary(fc.constantFrom(...'abcdefg'), fc.integer(), { noNullPrototype: true });
 const nested = fc.dictionary(fc.constantFrom(...'stuvw'), fc.array(shape, { maxLength: 40 }), {
   noNullPrototype: true,
+});
+
+const text = fc
+  .tuple(fc.constantFrom('', '', '\ufeff'), fc.string({ unit: 'binary', maxLength: 90, size: 'max' }))
+  .map((parts) => parts.join(''));
+
+test('strings and numbers come back as they were, wherever they are held', () => {
+  const holders = [(x) => x, (x) => [1, [x]], (x) => ({ x }), (x) => new Map([[1, x]])];
+  const value = fc.oneof(text, fc.double(), fc.constant(-0));
+  fc.assert(
+    fc.property(value, fc.constantFrom(...holders), (x, hold) => void expect(decode(encode(hold(x)))).toEqual(hold(x))),
+    { seed: 1, numRuns: 1000 },
+  );
+});
+
+test('the native reader of strings, which is unsafe with threads, is not loaded', () => {
+  expect(Object.keys(createRequire(import.meta.url).cache).filter((file) => /msgpackr-extract/.test(file))).toEqual([]);
 });
 
 test('a link gives back each message, however many shapes it has seen and whatever could not be sent', () => {
@@ -35,6 +53,9 @@ test('packed rows come back as they were', () => {
     fc.oneof(fc.nat(9), decimal(fc.nat(9), fc.constant(0))),
     fc.nat(9).map((count) => ({ units: 1, scale: 0, count })),
     fc.string(),
+    text,
+    fc.oneof(text, fc.nat(9)),
+    fc.constantFrom(0, 1, 2048, 4095, 4096, 5000).map((length) => `${length}é`.repeat(length).slice(0, length)),
     fc.constant(null),
   ];
   const column = fc.constantFrom(...kinds, ...kinds.map((kind) => fc.option(kind)));

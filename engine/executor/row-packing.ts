@@ -9,10 +9,14 @@ import { instantiate } from './program.ts';
 
 /** Fewer rows go as they are. */
 const MIN_ROWS = 32;
+/** A run ends once it is this long. A string that is kept holds its whole run in memory. */
+const RUN_LENGTH = 4096;
 
 /** Each value as its distance from `least`, in `width` bytes. With `scale`, they are the units of decimals. */
 type Wholes = Readonly<{ least: number; width: 1 | 2 | 4; bytes: Uint8Array; nulls: number[]; scale: number | null }>;
-type Column = Wholes | Value[];
+/** Strings joined into runs, since one long string decodes several times faster than many. A NULL's length is -1. */
+type Texts = Readonly<{ runs: string[]; lengths: number[] }>;
+type Column = Wholes | Texts | Value[];
 type Packed = Batch | Readonly<{ count: number; columns: Column[] }>;
 
 /** Making a typed array costs as much as filling one, so all batches use the same. */
@@ -66,7 +70,7 @@ function wholesOf(batch: Batch, position: number): Wholes | undefined {
   return { least, width, bytes: Buffer.from(bytes.subarray(0, count * width)), nulls, scale };
 }
 
-function valuesOf({ least, width, bytes, nulls, scale }: Wholes): Value[] {
+function numbersIn({ least, width, bytes, nulls, scale }: Wholes): Value[] {
   const count = bytes.length / width;
   const room = roomFor(count);
   room.bytes.set(bytes);
@@ -80,10 +84,45 @@ function valuesOf({ least, width, bytes, nulls, scale }: Wholes): Value[] {
   return values;
 }
 
+function textsOf(batch: Batch, position: number): Texts | undefined {
+  const runs: string[] = [];
+  const lengths: number[] = [];
+  let run = '';
+  for (const row of batch) {
+    const value = row[position];
+    if (value !== null && typeof value !== 'string') return undefined;
+    lengths.push(value?.length ?? -1);
+    run += value ?? '';
+    if (run.length < RUN_LENGTH) continue;
+    runs.push(run);
+    run = '';
+  }
+  runs.push(run);
+  return { runs, lengths };
+}
+
+function stringsIn({ runs, lengths }: Texts): Value[] {
+  const values: Value[] = [];
+  let [run, start] = [0, 0];
+  for (const length of lengths) {
+    const end = start + Math.max(length, 0);
+    values.push(length < 0 ? null : (runs[run] as string).slice(start, end));
+    start = end < RUN_LENGTH ? end : 0;
+    if (end >= RUN_LENGTH) run++;
+  }
+  return values;
+}
+
+const columnOf = (batch: Batch, position: number): Column =>
+  wholesOf(batch, position) ?? textsOf(batch, position) ?? batch.map((row) => row[position] as Value);
+
+const valuesIn = (column: Column): Value[] =>
+  Array.isArray(column) ? column : 'runs' in column ? stringsIn(column) : numbersIn(column);
+
 export function packRows(batch: Batch): Buffer {
   const [first = []] = batch;
   if (batch.length < MIN_ROWS || batch.some(({ length }) => length !== first.length)) return encode(batch);
-  const columns = first.map((_, i): Column => wholesOf(batch, i) ?? batch.map((row) => row[i] as Value));
+  const columns = first.map((_, i) => columnOf(batch, i));
   return encode({ count: batch.length, columns } satisfies Packed);
 }
 
@@ -107,7 +146,7 @@ function rowMakerFor(width: number): RowMaker {
 export function unpackRows(bytes: Buffer): Batch {
   const stored = decode<Packed>(bytes);
   if (!('columns' in stored)) return stored;
-  const columns = stored.columns.map((column) => (Array.isArray(column) ? column : valuesOf(column)));
+  const columns = stored.columns.map(valuesIn);
   rowMakers[columns.length] ??= rowMakerFor(columns.length);
   return (rowMakers[columns.length] as RowMaker)(stored.count, columns);
 }

@@ -34,7 +34,7 @@ export class Hops {
     let tally = this.#byTable.get(table);
     if (!tally) {
       tally = { requests: 0, forwards: 0, most_forwards: 0 };
-      this.#byTable.set(table, tally).sweep(this.node);
+      this.#byTable.set(table, tally).sweepDropped(this.node);
     }
     return tally;
   }

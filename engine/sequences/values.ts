@@ -4,6 +4,7 @@ import { outOfRange, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Oid } from '../../catalog/schema/objects.ts';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
 import type { Sequence, SequencePosition } from '../../catalog/schema/sequence.ts';
+import { SweptMap } from '../../catalog/swept-map.ts';
 import { addExact, type Exact } from '../../catalog/types/exact.ts';
 import type { TransactionId } from '../../storage/store/tree.ts';
 import { type Task, wait } from '../../storage/stream.ts';
@@ -26,25 +27,23 @@ interface Use {
   readonly firstIn: TransactionId;
 }
 
-const sessions = new WeakMap<Session, { uses: Map<Oid, Use>; sweepAt: number; latest?: Use }>();
+const sessions = new WeakMap<Session, { uses: SweptMap<Oid, Use>; latest?: Use }>();
 const callsInStatement = new WeakMap<Statement, Map<Use, number>>();
 
 function stateOf(session: Session) {
   let state = sessions.get(session);
   if (!state) {
-    state = { uses: new Map(), sweepAt: 1 };
+    state = { uses: new SweptMap(1) };
     sessions.set(session, state);
   }
   return state;
 }
 
-/** Each time that a session's uses have doubled, forgets the sequences that no rollback could bring back. */
+/** Forgets, now and then, the sequences that no rollback could bring back. */
 function sweepDropped({ session, node, catalog, transaction }: Statement): void {
-  const state = stateOf(session);
-  if (state.uses.size < state.sweepAt) return;
-  for (const [oid, { firstIn }] of state.uses)
-    if (firstIn !== transaction.id && !catalog.find(oid) && !node.snapshots.catalog.find(oid)) state.uses.delete(oid);
-  state.sweepAt = 2 * state.uses.size + 1;
+  const isGone = ([oid, { firstIn }]: [Oid, Use]) =>
+    firstIn !== transaction.id && !catalog.find(oid) && !node.snapshots.catalog.find(oid);
+  stateOf(session).uses.sweep((uses) => uses.filter(isGone));
 }
 
 /** DISCARD SEQUENCES. */

@@ -95,7 +95,7 @@ export class Statistics {
     this.#outdatePlans(table);
     for (const [signature, seen] of [...this.observations])
       if (seen.table === table) this.observations.delete(signature);
-    const dropped = this.#tables.sweep(this.node);
+    const dropped = this.#tables.sweepDropped(this.node);
     this.#withFile((file) => {
       file.prepare('REPLACE INTO tables VALUES (?, ?)').run(table, encode(statistics));
       file.prepare('DELETE FROM tables WHERE oid IN (SELECT value FROM json_each(?))').run(JSON.stringify(dropped));
@@ -103,7 +103,7 @@ export class Statistics {
   }
 
   #outdatePlans(table: Oid): void {
-    this.#versions.set(table, this.versionOf(table) + 1).sweep(this.node);
+    this.#versions.set(table, this.versionOf(table) + 1).sweepDropped(this.node);
   }
 
   #withFile(use: (file: Database) => void): void {

@@ -1,4 +1,5 @@
 import type { Oid } from '../../catalog/schema/objects.ts';
+import { SweptMap } from '../../catalog/swept-map.ts';
 import type { Clock } from '../host.ts';
 import type { Task } from '../stream.ts';
 import { TableLock, tableLocksConflict } from './lock-modes.ts';
@@ -109,8 +110,7 @@ const FEW_QUEUES = 256;
 
 /** Locks on whole tables, on other catalog objects and on advisory keys, granted in order of arrival. */
 export class TableLocks {
-  readonly #queues = new Map<LockName, Queue>();
-  #sweepAt = FEW_QUEUES;
+  readonly #queues = new SweptMap<LockName, Queue>(FEW_QUEUES);
 
   constructor(private readonly clock: Clock) {}
 
@@ -166,16 +166,11 @@ export class TableLocks {
   #queueOf(table: LockName): Queue {
     let queue = this.#queues.get(table);
     if (!queue) {
-      if (this.#queues.size >= this.#sweepAt) this.#sweep();
+      // A table whose creation was rolled back is never dropped, and so leaves an empty queue.
+      this.#queues.sweep((queues) => queues.filter(([, { holds }]) => holds.length === 0));
       queue = new Queue(() => this.#queues.delete(table));
       this.#queues.set(table, queue);
     }
     return queue;
-  }
-
-  /** A table whose creation was rolled back is never dropped, and so leaves an empty queue. */
-  #sweep(): void {
-    for (const [table, { holds }] of this.#queues) if (holds.length === 0) this.#queues.delete(table);
-    this.#sweepAt = FEW_QUEUES + 2 * this.#queues.size;
   }
 }

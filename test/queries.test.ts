@@ -62,6 +62,14 @@ describe.each([
     ).rejects.toMatchObject({ code: '25006' });
   });
 
+  test('EXPLAIN ANALYZE makes a table from a prepared query, whose arguments it evaluates once', async () => {
+    await a.query('CREATE SEQUENCE sizes START 3; PREPARE series(int) AS SELECT generate_series(1, $1)');
+    await a.query('EXPLAIN CREATE TABLE executed AS EXECUTE series(9)');
+    const explained = await a.rows("EXPLAIN ANALYZE CREATE TABLE executed AS EXECUTE series(nextval('sizes'))");
+    expect(`${explained[0]}`).toMatch(/actual .*rows=3/);
+    expect(await a.rows('SELECT count(*), lastval() FROM executed')).toEqual([['3', '3']]);
+  });
+
   test.each(['id', 'name'])('concurrent upserts on %s lose no update and never fail', async (key) => {
     await a.query(
       `CREATE TABLE by_${key} (id serial PRIMARY KEY, name int, hits int); CREATE UNIQUE INDEX ON by_${key} (name)`,

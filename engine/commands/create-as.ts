@@ -1,6 +1,6 @@
 // CREATE TABLE AS, SELECT INTO and materialized views.
 
-import type { IntoClause } from 'libpg-query';
+import type { ExecuteStmt, IntoClause } from 'libpg-query';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { isTemporary } from '../../catalog/schema/names.ts';
 import { type Column, isPlainIndex, type Table } from '../../catalog/schema/objects.ts';
@@ -13,7 +13,7 @@ import { Progress } from '../session/progress.ts';
 import { QueryPlan } from '../session/query-plan.ts';
 import type { Result } from '../session/result.ts';
 import { checkWritable, Statement } from '../session/statement.ts';
-import { type Ast, nameOfRange, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
+import { type Ast, as, nameOfRange, someNode, stringsOf, syntaxError } from '../sql/ast.ts';
 import { Binder } from '../sql/binder.ts';
 import { bindStatement, intoOf } from '../sql/statement.ts';
 import type { BoundQuery } from '../sql/targets.ts';
@@ -53,6 +53,12 @@ function* fill(statement: Statement, table: Table, rows: Stream): Task<number> {
   return progress.done;
 }
 
+function checkIsSelect({ session }: Statement, { name = '' }: ExecuteStmt): void {
+  const { ast, isQuery } = session.statements.require(name).prepared;
+  if (!isQuery || !as(ast, 'SelectStmt'))
+    throw new SqlError(SqlState.wrongObjectType, 'prepared statement is not a SELECT');
+}
+
 interface Creation {
   readonly tag: string;
   readonly query: Ast;
@@ -82,11 +88,12 @@ function* createFrom(
     accessMethod: into.accessMethod,
   });
   if (!empty) return { tag };
+  if ('ExecuteStmt' in query) checkIsSelect(statement, query.ExecuteStmt);
   // Planning computes constants, and could fail for a query that is not to run.
   const unplanned = into.skipData && (isView || given.length === 0) && !('ExecuteStmt' in query);
   const [plan, params = []] = unplanned
     ? []
-    : 'ExecuteStmt' in query
+    : 'ExecuteStmt' in query && !executable.isPlanned
       ? yield* resolveExecute(statement, query.ExecuteStmt)
       : executable.resolve(statement, given);
   const bound = plan?.bound ?? stored?.bound ?? bindStatement(new Binder(statement), query);

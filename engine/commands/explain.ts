@@ -52,8 +52,9 @@ function* bindExplained(
   query: Ast,
   given: Row,
 ): Task<[BoundStatement, Row]> {
-  if ('ExecuteStmt' in query) {
-    const [plan, params] = yield* resolveExecute(statement, query.ExecuteStmt);
+  const executed = as(as(query, 'CreateTableAsStmt')?.query ?? query, 'ExecuteStmt');
+  if (executed) {
+    const [plan, params] = yield* resolveExecute(statement, executed);
     return [plan.bound, params];
   }
   const prepared = explainedQuery(executable, executable.declaredTypes);
@@ -67,9 +68,14 @@ function* measure(statement: Statement, ast: Ast, plan: QueryPlan, params: Row):
   const { clock } = statement.node.host;
   control.measures = new Map();
   const start = clock.monotonicMs();
-  const makesTable = wrapsQuery(ast) && !('DeclareCursorStmt' in ast);
+  const makesTable = 'CreateTableAsStmt' in ast || ('SelectStmt' in ast && !isQuery(ast));
   const { rows = [] } = yield* makesTable
-    ? must(commandFor(ast).run)(statement, params, { ast, isQuery: false, resolve: () => [plan, params] })
+    ? must(commandFor(ast).run)(statement, params, {
+        ast,
+        isQuery: false,
+        isPlanned: true,
+        resolve: () => [plan, params],
+      })
     : runPlan(statement, plan, params);
   for (const item of rows) if (item instanceof Promise) yield item;
   const run = { measures: new Map(control.measures), ms: clock.monotonicMs() - start };

@@ -105,6 +105,8 @@ export interface Executable {
   readonly isQuery: boolean;
   /** As the client declared them, with gaps for those to infer. Absent if the statement can have none. */
   readonly declaredTypes?: readonly (TypeId | undefined)[];
+  /** EXPLAIN has planned it already, and so has evaluated the arguments of an EXECUTE in it. */
+  readonly isPlanned?: boolean;
   /** For a query: its plan, and the parameters to run that with. */
   resolve(statement: Statement, params: Row): [QueryPlan, Row];
   /** In a routine: another statement that sees the same variables. */

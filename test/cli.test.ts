@@ -84,3 +84,11 @@ test('a lab says so when a node ends that it did not end', async () => {
   process.kill(lab.nodes[0].pid, 'SIGKILL');
   await eventually(() => logged.includes('node n1 ended with SIGKILL'));
 });
+
+test('a folder that cannot be made is an error, and stops nothing', async () => {
+  const server = await startServer();
+  onTestFinished(() => server.remove());
+  const client = await server.connect();
+  await expect(client.query("CALL skerry.backup('/proc/none/backup')")).rejects.toMatchObject({ code: '58030' });
+  await expect(skerry('serve', '--data', path.join(server.data, 'format'))).rejects.toThrow('is a file');
+});

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import Database from 'better-sqlite3';
 import { syncFolder } from '../host/disk.ts';
+import { makeFolder } from '../host/make-folder.ts';
 
 /** Raised whenever what is stored changes. Each release opens every earlier format. */
 const FORMAT_VERSION = 1;
@@ -17,7 +18,9 @@ export class DataFolder {
 
   constructor(folder: string) {
     this.path = path.resolve(folder);
-    fs.mkdirSync(this.path, { recursive: true, mode: 0o700 });
+    if (fs.statSync(this.path, { throwIfNoEntry: false })?.isFile())
+      throw new UsageError(`${this.path} is a file, and --data names a folder: to query a SQLite file, use --attach`);
+    makeFolder(this.path, 0o700);
     // The system frees SQLite's lock when a process dies, so no stale lock is ever left behind.
     this.#lock = new Database(path.join(this.path, 'lock'), { timeout: 0 });
     try {

@@ -1,5 +1,6 @@
 // Turns a backup into the data folder of one node that has every store. That node can run alone, or found a cluster,
 // in which case each store goes back to the nodes that it is named for as they join.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { SYSTEM_STORE } from '../../catalog/schema/placement.ts';
@@ -11,6 +12,7 @@ import { newRecord, parseStoreId, type StoreRecord } from '../../engine/cluster/
 import { storeFolder } from '../../storage/store/base-image.ts';
 import { Log } from '../../storage/store/log.ts';
 import { realHost } from '../host/index.ts';
+import { makeFolder } from '../host/make-folder.ts';
 import { DataFolder, UsageError } from './data-folder.ts';
 
 async function verify({ disk, clock }: Host, store: string, { from, end }: Extent): Promise<void> {
@@ -61,7 +63,7 @@ export async function restore(backup: string, { data, node }: { data: string; no
     throw new UsageError(`${backup} is not a whole backup: it has no ${MANIFEST_FILE}`);
   if (fs.existsSync(data) && fs.readdirSync(data).length > 0)
     throw new UsageError(`${path.resolve(data)} is not empty: name a new folder with --data`);
-  fs.mkdirSync(data, { recursive: true, mode: 0o700 });
+  makeFolder(data, 0o700);
   try {
     fs.copyFileSync(path.join(backup, 'format'), path.join(data, 'format'));
     const folder = new DataFolder(data);

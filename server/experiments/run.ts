@@ -1,8 +1,10 @@
 // `skerry experiment NAME`: runs it on a lab of its own, and writes NAME.md and NAME.svg.
+
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { UsageError } from '../cli/data-folder.ts';
+import { makeFolder } from '../host/make-folder.ts';
 import { withScratchLab } from '../lab/scratch.ts';
 import { drawChart } from './chart.ts';
 import { type Experiment, type Findings, shown } from './experiment.ts';
@@ -34,7 +36,7 @@ export async function runExperiments(wanted: string, { size, out }: { size: numb
     throw new UsageError(`there is no experiment "${wanted}": choose ${Object.keys(EXPERIMENTS).join(', ')} or all`);
   if (!(size >= SIZES.least && size <= SIZES.most))
     throw new UsageError(`--size must be a number from ${SIZES.least} to ${SIZES.most}`);
-  fs.mkdirSync(out, { recursive: true });
+  makeFolder(out);
   fs.accessSync(out, fs.constants.W_OK);
   const nodes = Math.max(...chosen.map(([, experiment]) => experiment.nodes));
   const [load = 0] = os.loadavg();

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Disk } from '../../storage/host.ts';
 import { RealDisk } from './disk.ts';
+import { makeFolder } from './make-folder.ts';
 
 /** Makes the folder for a backup of the node whose data folder is `own`. Only its owner may read it. */
 export function createBackupFolder(own: RealDisk, folder: string): Disk {
@@ -10,7 +11,7 @@ export function createBackupFolder(own: RealDisk, folder: string): Disk {
     throw new SqlError(SqlState.invalidName, `the folder of a backup must be an absolute path, and "${folder}" is not`);
   const root = path.resolve(folder);
   try {
-    fs.mkdirSync(root, { recursive: true, mode: 0o700 });
+    makeFolder(root, 0o700);
     if (fs.readdirSync(root).length > 0) throw new SqlError(SqlState.duplicateFile, `folder "${root}" is not empty`);
     fs.chmodSync(root, 0o700);
     fs.writeFileSync(path.join(root, 'format'), own.read('format'), { flag: 'wx', flush: true });

@@ -7,6 +7,7 @@ import Database from 'better-sqlite3';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { type Deferred, type Disk, type DiskFile, deferred, type ScratchFile } from '../../storage/host.ts';
 import { loneClient } from './lone-client.ts';
+import { makeFolder } from './make-folder.ts';
 
 const fdatasync = promisify(fs.fdatasync);
 
@@ -133,7 +134,7 @@ export class RealDisk implements Disk {
   #create(name: string): string {
     const file = path.join(this.root, name);
     if (fs.existsSync(file)) return file;
-    fs.mkdirSync(path.dirname(file), { recursive: true });
+    makeFolder(path.dirname(file));
     fs.writeFileSync(file, '');
     for (let folder = file; folder !== this.root; folder = path.dirname(folder)) syncFolder(path.dirname(folder));
     return file;

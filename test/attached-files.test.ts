@@ -5,7 +5,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import Database from 'better-sqlite3';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { eventually, scratchFolder, startServer } from './support/servers.mjs';
+import { run } from './support/programs.mjs';
+import { eventually, SKERRY, scratchFolder, startServer } from './support/servers.mjs';
 import { lite, liteRows, talkTo } from './support/sources.mjs';
 
 const folder = scratchFolder();
@@ -59,6 +60,11 @@ describe('types', () => {
     expect(await db.bothWays('SELECT n FROM m')).toEqual(['4', '', 'n/a', '2.5']);
     expect(await db.bothWays('SELECT n FROM k')).toEqual(['4', 'NULL', '2.5']);
     expect(await db.bothWays('SELECT count(*) FROM k WHERE n > 100')).toEqual(['0']);
+  });
+
+  test('the notice names a value that is at fault', async () => {
+    await attached("CREATE TABLE u(d DATE); INSERT INTO u VALUES ('2024-01-01'),('0000-00-00')");
+    expect(said()).toContain("it holds values such as '0000-00-00', which date cannot");
   });
 
   test('booleans in all their spellings', async () => {
@@ -394,8 +400,32 @@ test('--attach shows ordinary tables with their keys, and can be repeated', asyn
   expect(
     await client.lines("SELECT conname FROM pg_constraint WHERE connamespace = 'shop'::regnamespace ORDER BY 1"),
   ).toEqual(['item_check', 'item_name_key', 'item_pkey', 'line_item_fkey']);
+  expect(await client.lines('SELECT conname FROM pg_constraint WHERE NOT convalidated ORDER BY 1')).toEqual([
+    'item_check',
+    'line_item_fkey',
+  ]);
   expect(await client.value("SELECT indexdef FROM pg_indexes WHERE indexname = 'part'")).toBe(
     'CREATE INDEX part ON shop.item USING btree (lower(name)) WHERE (price > (1)::double precision)',
   );
   await again.remove();
+});
+
+test('--attach takes a folder that exists as it is spelled, wildcards and all', async () => {
+  const below = (name) => at(`Backup [2024] {a,b} *?/${name}`);
+  for (const name of ['shop.db', 'data[1].db', 'sites/a.db', 'sites/b.db'])
+    lite(below(name), 'CREATE TABLE v AS SELECT 1 n');
+  const odd = await startServer({
+    args: ['shop.db', 'data[1].db', 'sites/[a-b].db'].flatMap((name) => ['--attach', below(name)]),
+  });
+  const client = await talkTo(odd);
+  expect(await client.lines('SELECT * FROM shop.v, "data[1]".v w')).toEqual(['1|1']);
+  await client.query("ALTER SERVER sites OPTIONS (ADD writable 'false')");
+  expect(await client.lines('SELECT _source FROM sites.v ORDER BY 1')).toEqual(['a', 'b']);
+  await odd.remove();
+});
+
+test.each(['skerry', 'pg_x', 'information_schema'])('--attach does not make a schema named %s', async (name) => {
+  lite(at(`${name}.db`), 'CREATE TABLE v(n)');
+  const args = ['serve', '--port', '0', '--data', at(`data-${name}`), '--attach', at(`${name}.db`)];
+  await expect(run(process.execPath, [SKERRY, ...args])).rejects.toThrow(`the schema name "${name}" is reserved`);
 });

@@ -7,8 +7,11 @@ import { type Ast, kindOf } from '../sql/ast.ts';
 import { createObject, newOid } from './catalog-changes.ts';
 import { defineDdl } from './command.ts';
 
-export function checkSchemaName({ catalog }: Statement, name: string): void {
-  if (!name.startsWith('pg_') && !catalog.named('schema', 0, name)) return;
+export const isReservedSchema = ({ catalog }: Statement, name: string): boolean =>
+  name.startsWith('pg_') || catalog.named('schema', 0, name) !== undefined;
+
+export function checkSchemaName(statement: Statement, name: string): void {
+  if (!isReservedSchema(statement, name)) return;
   throw new SqlError(SqlState.reservedName, `unacceptable schema name "${name}"`, {
     detail: 'The name is reserved for system schemas.',
   });

@@ -90,11 +90,14 @@ function constraintBody(env: Env, constraint: Constraint, pretty: boolean): stri
   }
 }
 
-/** An attached table's check is in its source's dialect. As NOT VALID, a dump adds it after the rows, where a failure loses none. */
-export const isValidated = (constraint: Constraint): boolean =>
-  !(constraint.type === 'c'
-    ? constraint.check.notValid || constraint.on.kind === 'foreignTable'
-    : constraint.type === 'f' && constraint.key.notValid);
+/**
+ * An attached table's check is in its source's dialect, and SQLite's foreign keys are often broken. As NOT VALID, a dump
+ * adds them after the rows and does not test those.
+ */
+export function isValidated(constraint: Constraint): boolean {
+  const rule = constraint.type === 'c' ? constraint.check : constraint.type === 'f' ? constraint.key : undefined;
+  return !rule || !(rule.notValid || constraint.on.kind === 'foreignTable');
+}
 
 export const constraintDefinition = (env: Env, constraint: Constraint, pretty = false): string =>
   words(

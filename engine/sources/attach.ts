@@ -1,4 +1,5 @@
 // `--attach`: a server and the import of its tables, into a schema on the default search path.
+
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Options, Server } from '../../catalog/schema/foreign.ts';
 import { splitIdentifiers } from '../../catalog/schema/names.ts';
@@ -8,6 +9,7 @@ import { freeName } from '../../storage/sources/description.ts';
 import type { Task } from '../../storage/stream.ts';
 import type { Node } from '../cluster/node.ts';
 import { createObject, newOid, replaceObject } from '../commands/catalog-changes.ts';
+import { isReservedSchema } from '../commands/schemas.ts';
 import { changeCatalog, FIRST_DATABASE } from '../session/bootstrap.ts';
 import type { Statement } from '../session/statement.ts';
 import { configured, newServer } from './commands.ts';
@@ -44,6 +46,11 @@ function optionsFor(node: string, old: Server, { options }: Attachment): Options
 function* attachIn(statement: Statement, attachment: Attachment): Task<void> {
   const { catalog, database: parent, user: owner, node } = statement;
   const { schema: name, wrapper, credentials, remoteSchema } = attachment;
+  if (isReservedSchema(statement, name))
+    throw new SqlError(
+      SqlState.reservedName,
+      `the schema name "${name}" is reserved: give another, as --attach SCHEMA=TARGET`,
+    );
   const old =
     (catalog.named('server', parent, name) as Server | undefined) ?? (yield* newServer(statement, name, wrapper));
   if (old.wrapper !== wrapper)

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { groupBy } from '../../../catalog/group-by.ts';
 import type { Server } from '../../../catalog/schema/foreign.ts';
 import type { NodeName } from '../../../catalog/schema/placement.ts';
-import { prefixOf, sourceOf } from '../../../storage/sources/sqlite/glob.ts';
+import { sourceOf, splitPattern } from '../../../storage/sources/sqlite/glob.ts';
 import type { Lease } from '../../../storage/sources/sqlite/workers.ts';
 import { Unreachable } from '../../cluster/channel.ts';
 import { isReachable } from '../../cluster/reachable.ts';
@@ -28,7 +28,7 @@ async function filesAt({ node: here }: Statement, server: Server, location: Loca
     const gone = node === here.name && !fs.existsSync(pattern);
     return [{ node, path: pattern, source: '', problem: gone ? 'it does not exist' : isUp ? undefined : down }];
   }
-  const prefix = prefixOf(pattern);
+  const { prefix } = splitPattern(pattern);
   const fileOf = (name: string, problem?: string) => ({
     node,
     path: path.join(prefix, name),

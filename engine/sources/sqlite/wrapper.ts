@@ -1,12 +1,11 @@
 // SQLite files, alone or as a glob, as sources.
 
-import fs from 'node:fs';
 import path from 'node:path';
 import { SqlError, SqlState } from '../../../catalog/errors.ts';
 import type { Server } from '../../../catalog/schema/foreign.ts';
 import { parseBoolean } from '../../../catalog/settings.ts';
 import { scaleOf } from '../../../storage/sources/sqlite/forms.ts';
-import { isGlob, prefixOf } from '../../../storage/sources/sqlite/glob.ts';
+import { isGlob, resolveTarget, splitPattern } from '../../../storage/sources/sqlite/glob.ts';
 import { fold } from '../../../storage/sources/sqlite/shape.ts';
 import { SqliteStatement } from '../../../storage/sources/sqlite/statement.ts';
 import type { Statement } from '../../session/statement.ts';
@@ -26,13 +25,13 @@ function configured(statement: Statement, server: Server): Server {
     throw new SqlError(SqlState.fdwOptionNameNotFound, 'a sqlite server needs the option "path"');
   const entries = Object.entries({ node: statement.node.name, ...server.options });
   const options = Object.fromEntries(
-    entries.map(([name, value]) => [name, name.startsWith('path') ? path.resolve(value) : value]),
+    entries.map(([name, value]) => [name, name.startsWith('path') ? resolveTarget(value) : value]),
   );
   const nodes = nodesOf(options);
   for (const node of nodes.filter((name, i) => !statement.node.map.nodes.has(name) || nodes.indexOf(name) < i))
     throw new SqlError(SqlState.invalidParameterValue, `node "${node}" is not in this cluster, or is named twice`);
   const places = locationsOf({ ...server, options });
-  const isMany = places.length > 1 || places.some(({ pattern }) => isGlob(pattern) && !fs.existsSync(pattern));
+  const isMany = places.length > 1 || places.some(({ pattern }) => isGlob(pattern));
   if (isMany !== !!server.files && tablesOfServer(statement, server.oid).length > 0)
     throw new SqlError(
       SqlState.objectNotInPrerequisiteState,
@@ -52,8 +51,8 @@ defineWrapper({
   oid: 13_005,
   options: { path: /./, node: /./, writable: parseBoolean },
   parseTarget(target) {
-    const file = path.resolve(target);
-    const name = isGlob(file) ? path.basename(prefixOf(file)) : path.parse(file).name;
+    const file = resolveTarget(target);
+    const name = isGlob(file) ? path.basename(splitPattern(file).prefix) : path.parse(file).name;
     return { name, options: { path: file }, remoteSchema: 'main' };
   },
   configured,

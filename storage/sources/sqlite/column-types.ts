@@ -79,7 +79,8 @@ export function typeColumn(
     const read = readerFor(choice);
     const found = values.find((value) => read(value) === undefined);
     if (found === undefined) break;
-    misfit = found;
+    // The note names the first choice, so the value must be one that it too refuses.
+    if (readerFor(choices[0] as Choice)(found) === undefined) misfit = found;
   }
   const note =
     misfit === undefined

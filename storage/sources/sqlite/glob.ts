@@ -1,18 +1,34 @@
 // Finds the files of a pattern: `*`, `?`, `[a-z]` and `{a,b}` within a name, and `**` for any depth of folders.
+import { existsSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import path from 'node:path';
 
 const WILDCARD = /[*?]|\[.+\]|\{.*,.*\}/;
+/** A wildcard's first character stands for itself when it is alone in brackets. */
+const QUOTED = /\[([*?[{])\]/g;
 const SIDE_FILE = /-(wal|shm|journal)$/;
 /** A folder's time of change says nothing about changes made within the same tick. */
 const SETTLED_MS = 2000;
 
-export const isGlob = (pattern: string): boolean => WILDCARD.test(pattern);
+/** As much of an absolute path as names a file or a folder. That is no pattern, whatever characters it has. */
+const existingPart = (file: string): string => (existsSync(file) ? file : existingPart(path.dirname(file)));
 
-/** The folder that holds everything that the pattern can match. */
-export function prefixOf(pattern: string): string {
+export const isGlob = (file: string): boolean => WILDCARD.test(path.relative(existingPart(file), file));
+
+/** An absolute path, or a pattern that means the same on every node. */
+export function resolveTarget(target: string): string {
+  const file = path.resolve(target);
+  if (!isGlob(file)) return file;
+  const folder = existingPart(file);
+  return path.join(folder.replace(/[*?[{]/g, '[$&]'), path.relative(folder, file));
+}
+
+/** The folder that holds everything that the pattern can match, and the pattern's parts below it. */
+export function splitPattern(pattern: string): { prefix: string; parts: string[] } {
   const parts = pattern.split(path.sep);
-  return parts.slice(0, isGlob(pattern) ? parts.findIndex(isGlob) : -1).join(path.sep) || path.sep;
+  const firstWild = parts.findIndex((part) => WILDCARD.test(part.replace(QUOTED, '_')));
+  const below = parts.splice(firstWild);
+  return { prefix: parts.join(path.sep).replace(QUOTED, '$1') || path.sep, parts: below };
 }
 
 /** A file's `_source`, from its path below the prefix. */
@@ -36,8 +52,8 @@ export class Glob {
   #last: { files: readonly string[]; folders: ReadonlyMap<string, number> } | undefined;
 
   constructor(pattern: string) {
-    this.prefix = prefixOf(pattern);
-    const parts = path.relative(this.prefix, pattern).split(path.sep);
+    const { prefix, parts } = splitPattern(pattern);
+    this.prefix = prefix;
     this.#parts = [...parts, ...(parts.at(-1) === '**' ? ['*'] : [])].map((p) => (p === '**' ? p : matcherOf(p)));
   }
 

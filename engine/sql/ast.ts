@@ -65,6 +65,8 @@ const KIND_WORDS: Readonly<Record<string, string>> = {
   SecLabelStmt: 'SECURITY LABEL',
   CheckPointStmt: 'CHECKPOINT',
   CreateEventTrigStmt: 'CREATE EVENT TRIGGER',
+  CreateStatsStmt: 'CREATE STATISTICS',
+  AlterStatsStmt: 'ALTER STATISTICS',
   CreatePLangStmt: 'CREATE LANGUAGE',
   CreateOpClassStmt: 'CREATE OPERATOR CLASS',
   OBJECT_STATISTIC_EXT: 'STATISTICS',

@@ -70,6 +70,15 @@ describe.each([
     expect(await a.rows('SELECT count(*), lastval() FROM executed')).toEqual([['3', '3']]);
   });
 
+  test.each([
+    ['CREATE STATISTICS', 's ON a, b FROM t'],
+    ['CREATE OPERATOR FAMILY', 'f USING btree'],
+    ['DROP TABLESPACE', 't'],
+    ['ALTER TEXT SEARCH DICTIONARY', 'd (a = 1)'],
+  ])('a refusal names %s in the words of SQL', async (words, rest) => {
+    await expect(a.query(`${words} ${rest}`)).rejects.toThrow(`${words} is not supported`);
+  });
+
   test.each(['id', 'name'])('concurrent upserts on %s lose no update and never fail', async (key) => {
     await a.query(
       `CREATE TABLE by_${key} (id serial PRIMARY KEY, name int, hits int); CREATE UNIQUE INDEX ON by_${key} (name)`,

@@ -60,29 +60,36 @@ export function literalText(node: Ast | undefined): string | undefined {
 export const optionsOf = (nodes: readonly Ast[] | undefined): [name: string, value: string][] =>
   allAs(nodes, 'DefElem').map(({ defname = '', arg }: DefElem) => [defname, literalText(arg) ?? 'true']);
 
-const KIND_WORDS: Readonly<Record<string, string>> = {
-  RuleStmt: 'CREATE RULE',
-  SecLabelStmt: 'SECURITY LABEL',
-  CheckPointStmt: 'CHECKPOINT',
-  CreateEventTrigStmt: 'CREATE EVENT TRIGGER',
-  CreateStatsStmt: 'CREATE STATISTICS',
-  AlterStatsStmt: 'ALTER STATISTICS',
-  CreatePLangStmt: 'CREATE LANGUAGE',
-  CreateOpClassStmt: 'CREATE OPERATOR CLASS',
-  OBJECT_STATISTIC_EXT: 'STATISTICS',
-  OBJECT_TSCONFIGURATION: 'TEXT SEARCH CONFIGURATION',
-  OBJECT_TSDICTIONARY: 'TEXT SEARCH DICTIONARY',
-  OBJECT_TSPARSER: 'TEXT SEARCH PARSER',
-  OBJECT_TSTEMPLATE: 'TEXT SEARCH TEMPLATE',
+/** Where the parser's names are not SQL's words. */
+const SPELLED_OUT: Readonly<Record<string, string>> = {
+  'SEC LABEL': 'SECURITY LABEL',
+  'CHECK POINT': 'CHECKPOINT',
+  'TABLE SPACE': 'TABLESPACE',
+  'STATISTIC EXT': 'STATISTICS',
+  'OBJECT DEPENDS': '... DEPENDS ON EXTENSION',
+  AM: 'ACCESS METHOD',
+  COLL: 'COLLATION VERSION',
+  FDW: 'FOREIGN DATA WRAPPER',
+  OP: 'OPERATOR',
+  PLANG: 'LANGUAGE',
+  STATS: 'STATISTICS',
+  TRIG: 'TRIGGER',
+  TSCONFIGURATION: 'TEXT SEARCH CONFIGURATION',
+  TSDICTIONARY: 'TEXT SEARCH DICTIONARY',
+  TSPARSER: 'TEXT SEARCH PARSER',
+  TSTEMPLATE: 'TEXT SEARCH TEMPLATE',
 };
+const SHORTENED = new RegExp(`\\b(${Object.keys(SPELLED_OUT).join('|')})\\b`, 'g');
 
 /** `CreateTableAsStmt` as `CREATE TABLE AS`, for messages. */
 export const describeKind = (kind: string): string =>
-  KIND_WORDS[kind] ??
-  kind
-    .replace(/Stmt$|^(A_|AT_|OBJECT_|CONSTR_)/g, '')
-    .replace(/([a-z])([A-Z])|_/g, '$1 $2')
-    .toUpperCase();
+  kind === 'RuleStmt'
+    ? 'CREATE RULE'
+    : kind
+        .replace(/Stmt$|^(A_|AT_|OBJECT_|CONSTR_)/g, '')
+        .replace(/([a-z])([A-Z])|_/g, '$1 $2')
+        .toUpperCase()
+        .replace(SHORTENED, (words) => SPELLED_OUT[words] as string);
 
 /** Whether a tree has a node, or a field, of this name anywhere in it. */
 export const someNode = (tree: unknown, key: string): boolean =>

@@ -1,8 +1,8 @@
 // The manual's "Binary String Functions".
 
 import { createHash } from 'node:crypto';
-import { decodeUtf8 } from '../encodings.ts';
-import { invalidParameter, SqlError, SqlState } from '../errors.ts';
+import { type Encoding, encodingNamed, findEncoding } from '../encodings.ts';
+import { invalidParameter, SqlError, SqlState, unsupported } from '../errors.ts';
 import { joinBytes } from '../memory.ts';
 import { bytea, decodeEscapes, decodeHex, encodeEscapes } from '../types/bytea.ts';
 import { int4, int8 } from '../types/integer.ts';
@@ -96,59 +96,19 @@ function formatNamed(format: string): Codec {
 fn('encode', [bytea, text], text, (bytes, format) => formatNamed(format).toText(bytes));
 fn('decode', [text, text], bytea, (value, format) => formatNamed(format).toBytes(value));
 
-const UTF8: Codec = { toText: decodeUtf8, toBytes: (value) => Buffer.from(value) };
-const LATIN_PARTS = [1, 2, 3, 4, 9, 10, 13, 14, 15, 16];
-
-/** The standard label of one of PostgreSQL's encodings that have a byte for each character. */
-function singleByteLabel(key: string): string | undefined {
-  const [, family, digits] = /^(latin|iso8859|win(?:dows)?|koi8[ru]?)(\d*)$/.exec(key) ?? [];
-  if (family === 'latin' || family === 'iso8859')
-    return `iso-8859-${family === 'latin' ? LATIN_PARTS[Number(digits) - 1] : digits}`;
-  if (family?.startsWith('win')) return digits === '866' ? 'ibm866' : `windows-${digits}`;
-  return family && `koi8-${family[4] ?? 'r'}`;
+function requireEncoding(written: string): Encoding {
+  const known = encodingNamed(written);
+  if (!known) throw invalidParameter(`invalid encoding name "${written}"`);
+  const encoding = findEncoding(known);
+  if (!encoding) throw unsupported(`the encoding ${known}`);
+  return encoding;
 }
 
-const encodings = new Map([
-  ['utf8', UTF8],
-  ['unicode', UTF8],
-  ['sqlascii', UTF8],
-]);
+const textOf = (bytes: Buffer, encoding: string): string => requireEncoding(encoding).decode(bytes);
+const bytesOf = (value: string, encoding: string): Buffer =>
+  requireEncoding(encoding).encode?.(value) ?? Buffer.from(value);
 
-function singleByteCodec(label: string, shown: string): Codec {
-  const all = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
-  // Web browsers read some ISO encodings as Windows ones, which put letters among the control codes.
-  const keepsControls = label.startsWith('iso');
-  const characters = [...new TextDecoder(label).decode(all, { stream: true })].map((character, byte) =>
-    byte < (keepsControls ? 0xa0 : 0x80) ? String.fromCharCode(byte) : character,
-  );
-  const bytesOf = new Map(characters.map((character, byte) => [character, byte]));
-  const untranslatable = (): never => {
-    throw new SqlError(SqlState.untranslatableCharacter, `a character has no equivalent in encoding "${shown}"`);
-  };
-  return {
-    toText: (bytes) => decodeUtf8(Buffer.from(Array.from(bytes, (byte) => characters[byte]).join(''))),
-    toBytes: (value) => Buffer.from(Array.from(value, (character) => bytesOf.get(character) ?? untranslatable())),
-  };
-}
-
-function encodingNamed(encoding: string): Codec {
-  const key = encoding.toLowerCase().replace(/[^a-z\d]/g, '');
-  try {
-    const codec = encodings.get(key) ?? singleByteCodec(singleByteLabel(key) ?? '', encoding);
-    encodings.set(key, codec);
-    return codec;
-  } catch {
-    throw invalidParameter(`invalid encoding name "${encoding}"`);
-  }
-}
-
-fn('convert_from', [bytea, name], text, (bytes, encoding) => encodingNamed(encoding).toText(bytes), STABLE);
-fn('convert_to', [text, name], bytea, (value, encoding) => encodingNamed(encoding).toBytes(value), STABLE);
-fn(
-  'convert',
-  [bytea, name, name],
-  bytea,
-  (bytes, from, to) => encodingNamed(to).toBytes(encodingNamed(from).toText(bytes)),
-  STABLE,
-);
-fn('length', [bytea, name], int4, (bytes, encoding) => [...encodingNamed(encoding).toText(bytes)].length, STABLE);
+fn('convert_from', [bytea, name], text, textOf, STABLE);
+fn('convert_to', [text, name], bytea, bytesOf, STABLE);
+fn('convert', [bytea, name, name], bytea, (bytes, from, to) => bytesOf(textOf(bytes, from), to), STABLE);
+fn('length', [bytea, name], int4, (bytes, encoding) => [...textOf(bytes, encoding)].length, STABLE);

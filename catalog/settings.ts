@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { trimAscii } from './ascii.ts';
 import { SqlError, SqlState } from './errors.ts';
 
 export interface SettingDefinition {
@@ -37,7 +38,7 @@ const UNITS = {
 } satisfies Record<string, Record<string, number>>;
 
 export function parseBoolean(text: string): boolean | undefined {
-  const word = text.trim().toLowerCase();
+  const word = trimAscii(text).toLowerCase();
   if (word === '') return undefined;
   if ('true'.startsWith(word) || 'yes'.startsWith(word) || word === 'on' || word === '1') return true;
   if ('false'.startsWith(word) || 'no'.startsWith(word) || word === 'off' || word === 'of' || word === '0')
@@ -46,7 +47,8 @@ export function parseBoolean(text: string): boolean | undefined {
 }
 
 function canonicalNumber({ name, kind, unit, range }: SettingDefinition, text: string): string | undefined {
-  const [, digits, suffix] = /^\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]*)\s*$/i.exec(text) ?? [];
+  const [, digits, suffix] =
+    /^[ \t-\r]*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)[ \t-\r]*([a-z]*)[ \t-\r]*$/i.exec(text) ?? [];
   const units: Record<string, number> = unit ? UNITS[unit] : {};
   const exact = Number(digits) * (suffix ? Number(units[suffix]) : 1);
   if (Number.isNaN(exact)) return undefined;

@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import Database from 'better-sqlite3';
+import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { has, SKERRY, scratchFolder, startServer } from './support/servers.mjs';
 
@@ -74,4 +75,17 @@ test('an attached file joins with own tables', async () => {
   await client.query('CREATE TABLE sold (id int, count int); INSERT INTO sold VALUES (2, 5)');
   expect(await client.rows('SELECT name, count FROM item JOIN sold USING (id)')).toEqual([['ink', '5']]);
   expect(await client.value('SELECT count(*) FROM shop.item')).toBe('2');
+});
+
+test('only ASCII white space ends a startup option, a bound or a query', async () => {
+  const server = await start();
+  const options = encodeURIComponent('-c app.a=Taro\u3000Yamada -c app.Ä=x\u00a0y\\ z -c app.ä=other');
+  const client = new pg.Client(`${server.url}?options=${options}`);
+  await client.connect();
+  const { rows } = await client.query("SELECT current_setting('app.a') a, current_setting('app.Ä') b");
+  expect(rows).toEqual([{ a: 'Taro\u3000Yamada', b: 'x\u00a0y z' }]);
+  await client.query("CREATE TABLE k (Ä text) WITH (distribution = 'list(Ä)', bounds = '{a, a\u3000}')");
+  expect(await client.query(' \n')).toMatchObject({ command: null });
+  await expect(client.query('\ufeff')).rejects.toMatchObject({ code: '42601' });
+  await client.end();
 });

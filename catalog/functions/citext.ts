@@ -1,10 +1,11 @@
 // The citext extension. Its patterns and searches are those of text, told to ignore case.
+import { lowerAscii } from '../ascii.ts';
 import type { Env } from '../env.ts';
 import { must } from '../errors.ts';
 import { bool } from '../types/boolean.ts';
 import { citext } from '../types/citext.ts';
 import { int4 } from '../types/integer.ts';
-import { bpchar, characterCount, lowerAscii, text, trimPadding, varchar } from '../types/text.ts';
+import { bpchar, characterCount, text, trimPadding, varchar } from '../types/text.ts';
 import type { SqlType, Value } from '../types/type.ts';
 import { defineMinMax } from './aggregates.ts';
 import { defineCast } from './cast.ts';

@@ -17,7 +17,7 @@ export function requireKind(form: JsonForm, value: Datum, wanted: 'array' | 'obj
 
 /** A step of a path as a position in an array, if it is one. */
 export function positionOf(step: string): number | undefined {
-  const position = /^\s*[+-]?\d+$/.test(step) ? Number(step) : Number.NaN;
+  const position = /^[ \t-\r]*[+-]?\d+$/.test(step) ? Number(step) : Number.NaN;
   return position === (position | 0) ? position : undefined;
 }
 

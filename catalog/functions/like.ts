@@ -1,8 +1,9 @@
 import { LRUCache } from 'lru-cache';
+import { lowerAscii } from '../ascii.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import { bool } from '../types/boolean.ts';
 import { bytea } from '../types/bytea.ts';
-import { bpchar, characterCount, lowerAscii, name, text } from '../types/text.ts';
+import { bpchar, characterCount, name, text } from '../types/text.ts';
 import type { Datum, SqlType } from '../types/type.ts';
 import { defineFunction, fn } from './function.ts';
 

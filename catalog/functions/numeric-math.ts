@@ -138,7 +138,8 @@ function prettySize(size: Decimal): string {
 fn('pg_size_pretty', one, text, prettySize);
 fn('pg_size_pretty', [int8], text, (size) => prettySize(decimal(size)));
 fn('pg_size_bytes', [text], int8, (size, env) => {
-  const [, number = '', unit] = /^\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(\S*)\s*$/i.exec(size) ?? [];
+  const [, number = '', unit] =
+    /^[ \t-\r]*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)[ \t-\r]*([^ \t-\r]*)[ \t-\r]*$/i.exec(size) ?? [];
   const power = unit === '' ? 0 : SIZE_UNITS.findIndex((name) => name.toLowerCase() === unit?.toLowerCase());
   if (power < 0) throw new SqlError(SqlState.invalidParameterValue, `invalid size: "${size}"`);
   return int8.parse(

@@ -1,12 +1,13 @@
 // The manual's "String Functions", apart from patterns and `format`.
 
+import { lowerAscii, upperAscii } from '../ascii.ts';
 import { invalidParameter, SqlError, SqlState } from '../errors.ts';
 import { checkLength } from '../memory.ts';
 import { quoteIdentifier } from '../schema/quote.ts';
 import { arrayOf, arrayType } from '../types/array.ts';
 import { bool } from '../types/boolean.ts';
 import { int4, int8 } from '../types/integer.ts';
-import { bpchar, characterCount, lowerAscii, sliceCharacters, text, upperAscii } from '../types/text.ts';
+import { bpchar, characterCount, sliceCharacters, text } from '../types/text.ts';
 import { fn, operator } from './function.ts';
 import { defineSequenceFunctions } from './slicing.ts';
 

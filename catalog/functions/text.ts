@@ -1,19 +1,10 @@
+import { lowerAscii, upperAscii } from '../ascii.ts';
 import type { Env } from '../env.ts';
 import { checkLength } from '../memory.ts';
 import { bool } from '../types/boolean.ts';
 import { int4 } from '../types/integer.ts';
 import { anynonarray } from '../types/pseudo.ts';
-import {
-  bpchar,
-  characterCount,
-  lowerAscii,
-  name,
-  text,
-  trimPadding,
-  truncateName,
-  upperAscii,
-  varchar,
-} from '../types/text.ts';
+import { bpchar, characterCount, name, text, trimPadding, truncateName, varchar } from '../types/text.ts';
 import { type Datum, orderOf, type SqlType } from '../types/type.ts';
 import { defineCast, findCast } from './cast.ts';
 import { COMPARISON_HOLDS, defineComparisons, defineFunction, fn, operator } from './function.ts';

@@ -1,11 +1,11 @@
 // The kinds of value that an inverted index can hold: the terms of each, and the operators that those can serve.
 // A query must be true of every row that its operator is true of. It may be true of others too.
+import { lowerAscii } from '../ascii.ts';
 import type { Env } from '../env.ts';
 import { SIMILARITY_THRESHOLDS } from '../functions/similarity.ts';
 import { isArray, isObject, type Json } from '../json/value.ts';
 import type { SqlArray } from '../types/array.ts';
 import { jsonb, jsonKey } from '../types/json.ts';
-import { lowerAscii } from '../types/text.ts';
 import type { QueryNode, TsQuery } from '../types/tsquery.ts';
 import { type TsVector, tsvector } from '../types/tsvector.ts';
 import { type Datum, orderOf, type SqlType } from '../types/type.ts';

@@ -1,8 +1,8 @@
 // The trigrams that a text must have to match a pattern. For regular expressions this is the analysis of Google Code
 // Search, which Russ Cox describes in "Regular Expression Matching with a Trigram Index".
+import { lowerAscii } from '../ascii.ts';
 import type { CharacterSet } from '../regex/characters.ts';
 import { DEFAULT_OPTIONS, type Pattern, parseRegex } from '../regex/syntax.ts';
-import { lowerAscii } from '../types/text.ts';
 import { allOf, anyOf, EVERY_ROW, type TermQuery } from './terms.ts';
 import { containing, EDGE } from './trigrams.ts';
 

@@ -1,6 +1,6 @@
 // Trigrams of two sorts. Patterns use those of the text as it stands, with its ends marked. Similarity uses pg_trgm's,
 // which are of each word by itself. Both ignore case, which in the C locale only ASCII letters have.
-import { lowerAscii } from '../types/text.ts';
+import { lowerAscii } from '../ascii.ts';
 import { allOf, type Term, type TermQuery } from './terms.ts';
 
 /** Stands twice before a text and twice after it. No text holds this character. */

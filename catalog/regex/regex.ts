@@ -1,8 +1,9 @@
 // Matching by PostgreSQL's rules: the whole match is the longest (or shortest) of the earliest, and only then is it
 // divided among the groups. JavaScript's own expressions choose differently, and cannot be interrupted.
+
 import { LRUCache } from 'lru-cache';
+import { lowerAscii } from '../ascii.ts';
 import type { Steps } from '../functions/stepwise.ts';
-import { lowerAscii } from '../types/text.ts';
 import { Automaton, awaited, Subject } from './automaton.ts';
 import {
   DEFAULT_OPTIONS,

@@ -1,5 +1,6 @@
 // Finds objects by the names that users type.
 
+import { lowerAscii } from '../ascii.ts';
 import type { Env } from '../env.ts';
 import { SqlError, SqlState } from '../errors.ts';
 import type { Settings } from '../settings.ts';
@@ -31,8 +32,8 @@ export function requireSchema(env: Env, name: string, location?: number): Schema
 
 /** Splits a list such as `"$user", public`, folding unquoted names to lower case. */
 export function splitIdentifiers(list: string): string[] {
-  return [...list.matchAll(/"((?:[^"]|"")*)"|([^\s,]+)/g)].map(
-    ([, quoted, bare]) => quoted?.replaceAll('""', '"') ?? String(bare).toLowerCase(),
+  return [...list.matchAll(/"((?:[^"]|"")*)"|([^ \t-\r,]+)/g)].map(
+    ([, quoted, bare]) => quoted?.replaceAll('""', '"') ?? lowerAscii(String(bare)),
   );
 }
 

@@ -1,7 +1,8 @@
 // Cuts a document into tokens, and makes lexemes of them (manual, "Parsers" and "Dictionaries").
+
 import { stem } from 'porter2';
+import { lowerAscii } from '../ascii.ts';
 import { SqlError, SqlState } from '../errors.ts';
-import { lowerAscii } from '../types/text.ts';
 import { isTooLong } from './syntax.ts';
 
 /** By OID. */

@@ -1,5 +1,6 @@
+import { lowerAscii } from '../ascii.ts';
 import { textKey } from './key.ts';
-import { compareText, lowerAscii, stringType } from './text.ts';
+import { compareText, stringType } from './text.ts';
 import { defineType } from './type.ts';
 
 /** Text that keeps its case, and ignores it when compared. */

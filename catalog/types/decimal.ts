@@ -1,4 +1,5 @@
 // Exact decimal arithmetic, with PostgreSQL's rules for the scale of each result.
+import { trimAscii } from '../ascii.ts';
 import { divisionByZero, invalidInput, outOfRange } from '../errors.ts';
 import {
   absExact,
@@ -55,7 +56,7 @@ function parsePlain(text: string): Decimal | undefined {
 export function parseDecimal(text: string): Decimal {
   const plain = parsePlain(text);
   if (plain) return plain;
-  const word = text.trim();
+  const word = trimAscii(text);
   const match = DECIMAL_NUMBER.exec(word);
   if (!match) {
     const special = parseSpecialNumber(word);

@@ -1,3 +1,4 @@
+import { trimAscii } from '../ascii.ts';
 import { invalidInput, outOfRange } from '../errors.ts';
 import { defineSetting } from '../settings.ts';
 import { exponential, parseSingle, shortestDouble, shortestSingle } from './float-digits.ts';
@@ -36,7 +37,7 @@ function hexadecimalAsDecimal(word: string): string | undefined {
 }
 
 function parseFloatText(text: string, typeName: string, read: (word: string) => number): number {
-  const word = text.trim();
+  const word = trimAscii(text);
   if (!DECIMAL_NUMBER.test(word)) {
     const decimal = hexadecimalAsDecimal(word);
     if (decimal) return parseFloatText(decimal, typeName, read);

@@ -1,12 +1,13 @@
+import { trimAscii } from '../ascii.ts';
 import { invalidInput, outOfRange } from '../errors.ts';
 import { absExact, type Exact, narrow } from './exact.ts';
 import { fitsInt8, int8Binary, integerOrder } from './integer.ts';
 import { defineType } from './type.ts';
 
-const AMOUNT = /^\s*\$?\s*([-+(]?)\s*\$?\s*([\d,]*)(?:\.([\d,]*))?([\s)$+-]*)$/;
+const AMOUNT = /^\$? ?([-+(]?) ?\$? ?([\d,]*)(?:\.([\d,]*))?([ )$+-]*)$/;
 
 function parse(text: string): Exact {
-  const [, sign, whole, fraction = '', after = ''] = AMOUNT.exec(text.trim().replace(/\s+/g, ' ')) ?? [];
+  const [, sign, whole, fraction = '', after = ''] = AMOUNT.exec(trimAscii(text).replace(/[ \t-\r]+/g, ' ')) ?? [];
   if (whole === undefined) throw invalidInput('money', text);
   const places = fraction.replaceAll(',', '').padEnd(3, '0');
   const cents = BigInt(whole.replaceAll(',', '') + places.slice(0, 2)) + BigInt(Number(places[2]) >= 5);

@@ -1,4 +1,5 @@
 // inet, cidr, macaddr and macaddr8.
+import { trimAscii } from '../ascii.ts';
 import { invalidInput, outOfRange, SqlError, SqlState } from '../errors.ts';
 import { compareNative, defineType, fixedBinary, type Ordering, type SqlType } from './type.ts';
 
@@ -166,7 +167,7 @@ function macType(
     byteLength,
     storage: 'text',
     parse(text) {
-      const value = parse(text.trim().toLowerCase());
+      const value = parse(trimAscii(text).toLowerCase());
       if (value === undefined) throw invalidInput(name, text);
       return value;
     },

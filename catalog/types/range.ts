@@ -1,4 +1,5 @@
 // Ranges and multiranges. Both are lists of spans, so one set of operations serves both.
+import { trimAscii } from '../ascii.ts';
 import type { Env } from '../env.ts';
 import { must, SqlError, SqlState } from '../errors.ts';
 import { checkDate, isInfinite } from './calendar.ts';
@@ -180,7 +181,7 @@ export function multirangeType(identity: Identity, range: SqlType<Spans>): SqlTy
       const body = /^[ \t-\r]*\{(.*)\}[ \t-\r]*$/s.exec(text)?.[1];
       if (body === undefined) throw malformed('multirange', text);
       const ranges: Spans[] = [];
-      for (let at = body.trim() === '' ? Infinity : 0; at <= body.length; ) {
+      for (let at = trimAscii(body) === '' ? Infinity : 0; at <= body.length; ) {
         const found = scanRange(range, body, at, env);
         if (!found || (body[found[1]] ?? ',') !== ',') throw malformed('multirange', text);
         ranges.push(found[0]());

@@ -23,14 +23,6 @@ export const characterCount = (value: string): number => (SURROGATE.test(value) 
 export const sliceCharacters = (value: string, start: number, end?: number): string =>
   SURROGATE.test(value) ? [...value].slice(start, end).join('') : value.slice(start, end);
 
-const NOT_ASCII = /[\x80-\uffff]/;
-
-// The C locale knows the case of ASCII letters only.
-export const lowerAscii = (value: string): string =>
-  NOT_ASCII.test(value) ? value.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()) : value.toLowerCase();
-export const upperAscii = (value: string): string =>
-  NOT_ASCII.test(value) ? value.replace(/[a-z]+/g, (letters) => letters.toUpperCase()) : value.toUpperCase();
-
 export function trimPadding(value: string): string {
   let end = value.length;
   while (value.charCodeAt(end - 1) === 32) end--;

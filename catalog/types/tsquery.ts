@@ -39,14 +39,14 @@ function checkDepth(depth: number): void {
 /** `expand` may turn each term into other ones. */
 export function parseQuery(text: string, expand: (term: Term) => QueryNode = (term) => term): TsQuery {
   const cursor = new Cursor(text, 'tsquery');
-  const OPERATORS = [/\s*(\|)/y, /\s*(&)/y, /\s*(<)(?:-|(\d+))>/y];
+  const OPERATORS = [/[ \t-\r]*(\|)/y, /[ \t-\r]*(&)/y, /[ \t-\r]*(<)(?:-|(\d+))>/y];
   function operand(depth: number): QueryNode {
     checkDepth(depth);
     if (cursor.atEnd()) throw cursor.error();
     if (cursor.take(/!/y)) return { op: '!', operand: operand(depth + 1) };
     if (cursor.take(/\(/y)) {
       const inner = chain(0, depth + 1);
-      if (!cursor.take(/\s*\)/y)) throw cursor.error();
+      if (!cursor.take(/[ \t-\r]*\)/y)) throw cursor.error();
       return inner;
     }
     const word = cursor.lexeme(/(?!')(?:[^ \t-\r:\\!&|()<]|\\.)+/sy);

@@ -19,7 +19,7 @@ function defineVector(name: string, typeOid: number, arrayOid: number, element: 
     arrayOid,
     name,
     displayName: name,
-    parse: (text, env) => vectorOf((text.match(/\S+/g) ?? []).map((item) => element.parse(item, env))),
+    parse: (text, env) => vectorOf((text.match(/[^ \t-\r]+/g) ?? []).map((item) => element.parse(item, env))),
     format: ({ items }) => items.join(' '),
   });
 }

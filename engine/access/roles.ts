@@ -1,6 +1,7 @@
 // CREATE, ALTER and DROP ROLE, and membership.
 
 import type { RoleSpec, VariableSetStmt } from 'libpg-query';
+import { lowerAscii } from '../../catalog/ascii.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { type Acl, PREDEFINED_ROLES, PUBLIC, type Role } from '../../catalog/schema/access.ts';
 import { BOOTSTRAP_ROLE } from '../../catalog/schema/builtins.ts';
@@ -216,7 +217,7 @@ export function changedSettings(
   node: VariableSetStmt,
   stored: Readonly<Record<string, string>> = {},
 ) {
-  const name = (node.name ?? '').toLowerCase();
+  const name = lowerAscii(node.name ?? '');
   const text = settingText(statement.session, node);
   const others = Object.entries(stored).filter(([key]) => node.kind !== 'VAR_RESET_ALL' && key !== name);
   if (text === undefined) return Object.fromEntries(others);

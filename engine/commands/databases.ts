@@ -1,4 +1,5 @@
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
+import { ownEntry } from '../../catalog/own-entry.ts';
 import { publicSchema } from '../../catalog/schema/builtins.ts';
 import type { Database, Oid } from '../../catalog/schema/objects.ts';
 import { requireRole } from '../../catalog/schema/privileges.ts';
@@ -33,7 +34,7 @@ function withOptions(statement: Statement, database: Database, options: readonly
     if (option === 'connection_limit') return { connectionLimit: Number(value) };
     if (option === 'allow_connections') return { refusesConnections: !parseBoolean(value) };
     if (option === 'is_template') return { isTemplate: parseBoolean(value) };
-    if (ACCEPTED[option]?.test(value)) return {};
+    if (ownEntry(ACCEPTED, option)?.test(value)) return {};
     throw unsupported(`a database with ${option} = ${value}`);
   });
   return Object.assign({}, database, ...changes);

@@ -1,6 +1,7 @@
 // CREATE and ALTER of functions and procedures, and DO.
 
 import type { CreateFunctionStmt, DefElem } from 'libpg-query';
+import { lowerAscii } from '../../catalog/ascii.ts';
 import { must, SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import { outputColumns, routinesNamed } from '../../catalog/functions/routines.ts';
 import {
@@ -89,7 +90,7 @@ function withAttribute(statement: Statement, routine: Routine, { defname = '', a
       return { ...routine, [defname]: Number(text) };
     case 'set': {
       const node = must(as(arg, 'VariableSetStmt'));
-      const [name, value] = [node.name?.toLowerCase() ?? '', settingText(statement.session, node)];
+      const [name, value] = [lowerAscii(node.name ?? ''), settingText(statement.session, node)];
       const { [name]: _, ...others } = node.kind === 'VAR_RESET_ALL' ? {} : routine.settings;
       if (value !== undefined) withSetting(statement, statement.settings, name, value);
       return { ...routine, settings: value === undefined ? others : { ...routine.settings, [name]: value } };

@@ -1,6 +1,7 @@
 // SET, RESET and SHOW.
 
 import type { VariableSetStmt } from 'libpg-query';
+import { lowerAscii } from '../../catalog/ascii.ts';
 import type { Env } from '../../catalog/env.ts';
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import { fn, nullableFn } from '../../catalog/functions/function.ts';
@@ -52,7 +53,7 @@ export function settingText(
   session: Session,
   { kind, name: written = '', args = [] }: VariableSetStmt,
 ): string | undefined {
-  const name = written.toLowerCase();
+  const name = lowerAscii(written);
   if (kind === 'VAR_SET_CURRENT') return showSetting(session, name);
   if (kind !== 'VAR_SET_VALUE') return undefined;
   // SET TIME ZONE INTERVAL '2:00' gives a cast.
@@ -65,7 +66,7 @@ export function settingText(
 defineCommand('VariableSetStmt', {
   *onSession(session, node) {
     const { kind, args = [], is_local = false } = node;
-    const name = (node.name ?? '').toLowerCase();
+    const name = lowerAscii(node.name ?? '');
     if ((is_local || name === 'transaction') && session.block === 'implicit' && !session.inBatch) {
       const message = `SET ${is_local ? 'LOCAL' : 'TRANSACTION'} can only be used in transaction blocks`;
       session.notice({ severity: 'WARNING', code: SqlState.noActiveSqlTransaction, message });
@@ -89,13 +90,13 @@ defineDiscard('ALL', ({ session }) => session.changeSettings(() => session.initi
 const sessionOf = (env: Env): Session => (env as Statement).session;
 const reads = { volatility: 'stable', needsSession: true } as const;
 
-fn('current_setting', [text], text, (name, env) => showSetting(sessionOf(env), name.toLowerCase()), reads);
+fn('current_setting', [text], text, (name, env) => showSetting(sessionOf(env), lowerAscii(name)), reads);
 fn(
   'current_setting',
   [text, bool],
   text,
   (written, missingOk, env) => {
-    const name = written.toLowerCase();
+    const name = lowerAscii(written);
     return missingOk && env.settings.find(name) === undefined ? null : showSetting(sessionOf(env), name);
   },
   reads,
@@ -106,8 +107,8 @@ nullableFn(
   text,
   (written, value, local, env) => {
     if (written === null) throw new SqlError(SqlState.nullValueNotAllowed, 'SET requires parameter name');
-    setSetting(sessionOf(env), written.toLowerCase(), value ?? undefined, local === true);
-    return showSetting(sessionOf(env), written.toLowerCase());
+    setSetting(sessionOf(env), lowerAscii(written), value ?? undefined, local === true);
+    return showSetting(sessionOf(env), lowerAscii(written));
   },
   { volatility: 'volatile', needsSession: true },
 );
@@ -115,13 +116,13 @@ nullableFn(
 const shownColumns = ({ name = '' }) =>
   (name === 'all'
     ? ['name', 'setting', 'description']
-    : [settingDefinitions().get(name.toLowerCase())?.name ?? name]
+    : [settingDefinitions().get(lowerAscii(name))?.name ?? name]
   ).map((name) => ({ name, type: text }));
 
 defineCommand('VariableShowStmt', {
   columns: shownColumns,
   onSession(session, node) {
-    const name = (node.name ?? '').toLowerCase();
+    const name = lowerAscii(node.name ?? '');
     const all = () =>
       [...settingDefinitions()]
         .sort()

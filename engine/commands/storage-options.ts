@@ -81,7 +81,7 @@ function boundsOf(statement: Statement, table: TableShape, column: number, text 
   const type = statement.catalog.type(columnAt(table, column).type);
   const [, list] = /^\s*\{(.*)\}\s*$/s.exec(text) ?? [];
   if (list === undefined) throw invalidParameter(`bounds must be an array, such as '{100,200}'`);
-  const items = [...list.matchAll(/\s*(?:"((?:[^"\\]|\\.)*)"|([^,]*[^,\s]))/gs)];
+  const items = [...list.matchAll(/[ \t-\r]*(?:"((?:[^"\\]|\\.)*)"|([^,]*[^, \t-\r]))/gs)];
   return items.map(([, quoted, bare]) => type.parse(quoted?.replace(/\\(.)/gs, '$1') ?? must(bare), statement));
 }
 

@@ -1,5 +1,6 @@
 // How the object identifier types find and print names.
 
+import { lowerAscii } from '../../catalog/ascii.ts';
 import type { Env } from '../../catalog/env.ts';
 import { must, SqlError, SqlState } from '../../catalog/errors.ts';
 import { fn, nullableFn } from '../../catalog/functions/function.ts';
@@ -26,11 +27,9 @@ const invalidName = () => new SqlError(SqlState.invalidName, 'invalid name synta
 
 /** Splits `a."B"` at its dots, folding what is not quoted to lower case. */
 export function nameParts(written: string): string[] {
-  const matches = [...written.matchAll(/\s*(?:"((?:[^"]|"")*)"|([^\s."][^\s.]*))\s*(\.|$)/gy)];
+  const matches = [...written.matchAll(/[ \t-\r]*(?:"((?:[^"]|"")*)"|([^ \t-\r."][^ \t-\r.]*))[ \t-\r]*(\.|$)/gy)];
   if (matches.at(-1)?.[3] !== '') throw invalidName();
-  return matches.map(([, quoted, bare = '']) =>
-    truncateName(quoted?.replaceAll('""', '"') ?? bare.replace(/[A-Z]+/g, (letters) => letters.toLowerCase())),
-  );
+  return matches.map(([, quoted, bare = '']) => truncateName(quoted?.replaceAll('""', '"') ?? lowerAscii(bare)));
 }
 
 function singleName(written: string): string {

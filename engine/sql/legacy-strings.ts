@@ -1,9 +1,24 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Settings } from '../../catalog/settings.ts';
 
+const LETTER = String.raw`A-Za-z_\x80-\uffff`;
 /** What may hold a quote without starting a string, and then the strings, with any prefix. */
-const TOKEN =
-  /--.*|\/\*[\s\S]*?\*\/|"[^"]*"|(\$(?:[a-z_][\w]*)?\$)[\s\S]*?\1|(u&|[bxen])?('(?:[^'\\]|\\[\s\S]|''|'\s*\n\s*')*')|[\w$\x80-\uffff]+/gi;
+const TOKEN = new RegExp(
+  String.raw`--[^\n\r]*|/\*|"[^"]*"|(\$(?:[${LETTER}][${LETTER}\d]*)?\$).*?\1|` +
+    String.raw`([uU]&|[bxenBXEN])?('(?:[^'\\]|\\.|''|'[ \t\f]*[\n\r][ \t-\r]*')*')|[${LETTER}\d$]+`,
+  'gs',
+);
+
+/** Comments nest. */
+function endOfComment(sql: string, start: number): number {
+  const marks = /\/\*|\*\//g;
+  marks.lastIndex = start;
+  for (let depth = 0, mark = marks.exec(sql); mark; mark = marks.exec(sql)) {
+    depth += mark[0] === '/*' ? 1 : -1;
+    if (depth === 0) return marks.lastIndex;
+  }
+  return sql.length;
+}
 
 /**
  * With standard_conforming_strings off, a backslash in a plain string is an escape. The parser has no such mode,
@@ -11,10 +26,16 @@ const TOKEN =
  */
 export function inStandardStrings(sql: string, settings: Settings): string {
   if (settings.changed.standard_conforming_strings !== 'off') return sql;
-  return sql.replace(TOKEN, (whole, _, prefix = '', string?: string) => {
-    if (prefix.length === 2) {
+  let [respelled, copied] = ['', 0];
+  TOKEN.lastIndex = 0;
+  for (let token = TOKEN.exec(sql); token; token = TOKEN.exec(sql)) {
+    const [whole, , prefix = '', string] = token;
+    if (whole === '/*') TOKEN.lastIndex = endOfComment(sql, token.index);
+    if (prefix.length === 2)
       throw new SqlError(SqlState.featureNotSupported, 'unsafe use of string constant with Unicode escapes');
-    }
-    return string?.includes('\\') && /^n?$/i.test(prefix) ? `${prefix && ' nchar'} E${string}` : whole;
-  });
+    if (!string?.includes('\\') || !/^n?$/i.test(prefix)) continue;
+    respelled += `${sql.slice(copied, token.index)}${prefix && ' nchar'} E${string}`;
+    copied = TOKEN.lastIndex;
+  }
+  return respelled + sql.slice(copied);
 }

@@ -36,7 +36,7 @@ export const textOf = (statement: Ast): string | undefined => texts.get(statemen
 
 /** Locations in the trees are byte offsets into the whole of `sql`. */
 export function parse(sql: string): Ast[] {
-  if (sql.trim() === '') return [];
+  if (sql === '') return [];
   try {
     const { stmts = [] } = parseSync(sql);
     const bytes = stmts.length > 1 ? Buffer.from(sql) : undefined;

@@ -1,5 +1,6 @@
 // From a new socket to a session: negotiation, authentication and the first settings.
 
+import { lowerAscii } from '../../catalog/ascii.ts';
 import { SqlError, SqlState, unsupported } from '../../catalog/errors.ts';
 import type { Database, Role } from '../../catalog/schema/objects.ts';
 import { parseBoolean, type Settings } from '../../catalog/settings.ts';
@@ -82,10 +83,9 @@ function* authenticate(wire: Wire, node: Node, user: string, endPoint: Buffer | 
 
 /** The settings in an `options` parameter such as `-c a=1 --b=2`, where a backslash escapes a space. */
 function settingsInOptions(options: string): [string, string][] {
-  return [...options.matchAll(/(?:-c\s*|--)([^=\s]+)=((?:\\.|\S)*)/g)].map(([, name = '', value = '']) => [
-    name.replaceAll('-', '_'),
-    value.replace(/\\(.)/g, '$1'),
-  ]);
+  return [...options.matchAll(/(?:-c[ \t-\r]*|--)([^= \t-\r]+)=((?:\\.|[^ \t-\r])*)/gs)].map(
+    ([, name = '', value = '']) => [name.replaceAll('-', '_'), value.replace(/\\(.)/gs, '$1')],
+  );
 }
 
 function* logIn(wire: Wire, node: Node, policy: ClientPolicy, parameters: Map<string, string>): Task<Opening> {
@@ -103,7 +103,6 @@ function* logIn(wire: Wire, node: Node, policy: ClientPolicy, parameters: Map<st
   const actor = { catalog: node.snapshots.catalog, database: database.oid, user: role.oid };
   let settings = storedSettings(policy, role, database, wire.socket.localPort);
   for (const [key, value] of [...settingsInOptions(options), ...Object.entries(named)])
-    settings =
-      key === 'role' ? settings.withTrusted(key, value) : withSetting(actor, settings, key.toLowerCase(), value);
+    settings = key === 'role' ? settings.withTrusted(key, value) : withSetting(actor, settings, lowerAscii(key), value);
   return { kind: 'login', role, database, settings };
 }

@@ -1,5 +1,7 @@
 // Reads a PL/pgSQL body with PostgreSQL's own scanner.
+
 import { scanSync } from 'libpg-query';
+import { lowerAscii, trimAscii } from '../../../catalog/ascii.ts';
 import type { SqlError } from '../../../catalog/errors.ts';
 import { truncateName } from '../../../catalog/types/text.ts';
 import { syntaxError } from '../../sql/ast.ts';
@@ -16,7 +18,7 @@ interface Token {
 
 function scan(source: string) {
   try {
-    return source.trim() === '' ? [] : scanSync(source).tokens;
+    return trimAscii(source) === '' ? [] : scanSync(source).tokens;
   } catch {
     throw syntaxError('unterminated string, identifier or comment in the body of a routine');
   }
@@ -33,7 +35,7 @@ export class Tokens {
     for (const { start, end, tokenName } of scan(source)) {
       for (; counted < start; counted++) if (this.#bytes[counted] === 10) line++;
       const text = this.#bytes.toString('utf8', start, end);
-      const word = text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+      const word = lowerAscii(text);
       if (!tokenName.endsWith('_COMMENT')) this.#all.push({ start, end, text, word, line });
     }
   }

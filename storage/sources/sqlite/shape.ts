@@ -1,10 +1,11 @@
 // A table's columns and indexes as one file has them, from the pragmas.
 
 import type { Database } from 'better-sqlite3';
+import { lowerAscii } from '../../../catalog/ascii.ts';
 import { quoteName } from '../../../catalog/schema/quote.ts';
 
 /** SQLite matches names without regard to the case of ASCII letters, and PostgreSQL folds the same ones. */
-export const fold = (name: string): string => name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+export const fold = lowerAscii;
 
 export const ROWID_NAMES = ['rowid', '_rowid_', 'oid'];
 

@@ -1,8 +1,6 @@
 // Plain data to bytes and back, for the log, for packed columns and for messages between nodes.
 import { deserialize, serialize } from 'node:v8';
-// Not from 'msgpackr', which loads a native reader of strings. Each thread that loads that one wipes and refills a table
-// that all of them share, and a thread that is decoding just then gets wrong strings, with no error.
-import { Packr } from 'msgpackr/pack';
+import { Packr } from './msgpackr.ts';
 
 const OPTIONS = { useRecords: true, useBigIntExtension: true, copyBuffers: true };
 const packr = new Packr(OPTIONS);
@@ -10,17 +8,13 @@ const packr = new Packr(OPTIONS);
 /** The first byte of V8's format. As MessagePack it is the whole of the number -1, and so one byte long. */
 const V8_HEADER = 0xff;
 
-const BYTE_ORDER_MARK = 0xfeff;
-
-/** msgpackr gives back -0 as 0, and a long string without the byte order mark that it starts with. */
-function wouldBeAltered(value: unknown): boolean {
-  if (typeof value === 'string') return value !== '' && value.charCodeAt(0) === BYTE_ORDER_MARK;
+function hasNegativeZero(value: unknown): boolean {
   if (typeof value !== 'object') return value === 0 && 1 / value < 0;
   if (Array.isArray(value)) {
-    for (let i = 0; i < value.length; i++) if (wouldBeAltered(value[i])) return true;
-  } else if (value instanceof Map) return wouldBeAltered([...value]);
-  else if (value !== null && !ArrayBuffer.isView(value)) {
-    for (const key in value) if (wouldBeAltered((value as Record<string, unknown>)[key])) return true;
+    for (let i = 0; i < value.length; i++) if (typeof value[i] !== 'string' && hasNegativeZero(value[i])) return true;
+  } else if (value instanceof Map) return hasNegativeZero([...value.values()]);
+  else if (value !== null && !(value instanceof Uint8Array)) {
+    for (const key in value) if (hasNegativeZero((value as Record<string, unknown>)[key])) return true;
   }
   return false;
 }
@@ -29,8 +23,8 @@ function wouldBeAltered(value: unknown): boolean {
 const LONG_MESSAGE_BYTES = 4 * 2 ** 20;
 
 export function encode(value: unknown, using = packr): Buffer {
-  // V8's format is slower, and keeps everything.
-  if (wouldBeAltered(value)) return serialize(value);
+  // msgpackr writes -0 as 0, and a float's sign is part of its value, so such data takes V8's slower format.
+  if (hasNegativeZero(value)) return serialize(value);
   const bytes = using.pack(value);
   if (bytes.length > LONG_MESSAGE_BYTES) using.useBuffer(Buffer.allocUnsafeSlow(8192));
   return bytes;

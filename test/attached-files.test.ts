@@ -424,6 +424,18 @@ test('--attach takes a folder that exists as it is spelled, wildcards and all', 
   await odd.remove();
 });
 
+test('a folder with brackets that has gone keeps its tables, as any other does', async () => {
+  lite(at('Old [2020]/a.db'), 'CREATE TABLE v AS SELECT 1 n');
+  const args = ['--attach', `one=${at('Old [2020]/a.db')}`, '--attach', `many=${at('Old [2020]/*.db')}`];
+  const first = await startServer({ args });
+  await first.stop();
+  fs.rmSync(at('Old [2020]'), { recursive: true });
+  const again = await startServer({ args, data: first.data });
+  const client = await talkTo(again);
+  for (const name of ['one', 'many']) expect(await client.failure(`TABLE ${name}.v`)).toMatchObject({ code: '58000' });
+  await again.remove();
+});
+
 test.each(['skerry', 'pg_x', 'information_schema'])('--attach does not make a schema named %s', async (name) => {
   lite(at(`${name}.db`), 'CREATE TABLE v(n)');
   const args = ['serve', '--port', '0', '--data', at(`data-${name}`), '--attach', at(`${name}.db`)];

@@ -23,23 +23,27 @@ import { FileWriter } from './writer.ts';
 function configured(statement: Statement, server: Server): Server {
   if (!server.options.path)
     throw new SqlError(SqlState.fdwOptionNameNotFound, 'a sqlite server needs the option "path"');
+  const before = statement.catalog.find(server.oid) as Server | undefined;
   const entries = Object.entries({ node: statement.node.name, ...server.options });
   const options = Object.fromEntries(
-    entries.map(([name, value]) => [name, name.startsWith('path') ? resolveTarget(value) : value]),
+    entries.map(([name, value]) => [
+      name,
+      name.startsWith('path') ? resolveTarget(value, before?.options[name]) : value,
+    ]),
   );
   const nodes = nodesOf(options);
   for (const node of nodes.filter((name, i) => !statement.node.map.nodes.has(name) || nodes.indexOf(name) < i))
     throw new SqlError(SqlState.invalidParameterValue, `node "${node}" is not in this cluster, or is named twice`);
   const places = locationsOf({ ...server, options });
-  const isMany = places.length > 1 || places.some(({ pattern }) => isGlob(pattern));
+  const stays = (node: string, pattern: string) =>
+    before && locationsOf(before).some((old) => old.node === node && old.pattern === pattern);
+  const isMany =
+    places.length > 1 || places.some(({ node, pattern }) => (stays(node, pattern) ? before?.files : isGlob(pattern)));
   if (isMany !== !!server.files && tablesOfServer(statement, server.oid).length > 0)
     throw new SqlError(
       SqlState.objectNotInPrerequisiteState,
       `server "${server.name}" has tables, so it cannot change between one file and a glob`,
     );
-  const before = statement.catalog.find(server.oid) as Server | undefined;
-  const stays = (node: string, pattern: string) =>
-    before && locationsOf(before).some((old) => old.node === node && old.pattern === pattern);
   const files = Object.fromEntries(
     places.map(({ node, pattern }) => [node, (stays(node, pattern) && server.files?.[node]) || []]),
   );

@@ -15,9 +15,10 @@ const existingPart = (file: string): string => (existsSync(file) ? file : existi
 
 export const isGlob = (file: string): boolean => WILDCARD.test(path.relative(existingPart(file), file));
 
-/** An absolute path, or a pattern that means the same on every node. */
-export function resolveTarget(target: string): string {
+/** An absolute path, or a pattern that means the same on every node. What it meant `before` holds while its folder is away. */
+export function resolveTarget(target: string, before?: string): string {
   const file = path.resolve(target);
+  if (before?.replace(QUOTED, '$1') === file) return before;
   if (!isGlob(file)) return file;
   const folder = existingPart(file);
   return path.join(folder.replace(/[*?[{]/g, '[$&]'), path.relative(folder, file));

@@ -15,3 +15,9 @@ export function trimAscii(value: string): string {
   while (start < end && isSpace(value.charCodeAt(end - 1))) end--;
   return value.slice(start, end);
 }
+
+/** `' 1.5 GB'` as its number and its unit, which may be empty. Both are undefined if it starts with no number. */
+export function splitQuantity(text: string): [number?: string, unit?: string] {
+  const [, number, unit] = /^([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)[ \t-\r]*(.*)/is.exec(trimAscii(text)) ?? [];
+  return [number, unit];
+}

@@ -102,6 +102,8 @@ const multiByte = (name: string, converter: string): Encoding => ({
   },
 });
 
+export const isSingleByte = (name: string): boolean => /^(LATIN|ISO|WIN|KOI)/.test(name);
+
 const made = new Map([
   ['UTF8', UTF8],
   ['SQL_ASCII', UTF8],
@@ -112,7 +114,7 @@ export function findEncoding(name = ''): Encoding | undefined {
   if (!made.has(name)) {
     const converter = ALL.find((encoding) => encoding.name === name)?.converter;
     if (!converter || !iconv.encodingExists(converter)) return undefined;
-    made.set(name, (/^(LATIN|ISO|WIN|KOI)/.test(name) ? singleByte : multiByte)(name, converter));
+    made.set(name, (isSingleByte(name) ? singleByte : multiByte)(name, converter));
   }
   return made.get(name);
 }

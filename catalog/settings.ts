@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { trimAscii } from './ascii.ts';
+import { splitQuantity, trimAscii } from './ascii.ts';
 import { SqlError, SqlState } from './errors.ts';
 
 export interface SettingDefinition {
@@ -47,8 +47,7 @@ export function parseBoolean(text: string): boolean | undefined {
 }
 
 function canonicalNumber({ name, kind, unit, range }: SettingDefinition, text: string): string | undefined {
-  const [, digits, suffix] =
-    /^[ \t-\r]*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)[ \t-\r]*([a-z]*)[ \t-\r]*$/i.exec(text) ?? [];
+  const [digits, suffix] = splitQuantity(text);
   const units: Record<string, number> = unit ? UNITS[unit] : {};
   const exact = Number(digits) * (suffix ? Number(units[suffix]) : 1);
   if (Number.isNaN(exact)) return undefined;

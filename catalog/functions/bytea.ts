@@ -1,7 +1,7 @@
 // The manual's "Binary String Functions".
 
 import { createHash } from 'node:crypto';
-import { type Encoding, encodingNamed, findEncoding } from '../encodings.ts';
+import { type Encoding, encodingNamed, findEncoding, isSingleByte } from '../encodings.ts';
 import { invalidParameter, SqlError, SqlState, unsupported } from '../errors.ts';
 import { joinBytes } from '../memory.ts';
 import { bytea, decodeEscapes, decodeHex, encodeEscapes } from '../types/bytea.ts';
@@ -108,7 +108,18 @@ const textOf = (bytes: Buffer, encoding: string): string => requireEncoding(enco
 const bytesOf = (value: string, encoding: string): Buffer =>
   requireEncoding(encoding).encode?.(value) ?? Buffer.from(value);
 
+/** A byte that stands for no character is still a whole one, so long as nothing translates it. */
+const lengthIn = (bytes: Buffer, encoding: string): number =>
+  [...textOf(bytes, isSingleByte(requireEncoding(encoding).name) ? 'LATIN1' : encoding)].length;
+
+function convert(bytes: Buffer, from: string, to: string): Buffer {
+  if (encodingNamed(to) !== 'SQL_ASCII' && encodingNamed(to) !== encodingNamed(from))
+    return bytesOf(textOf(bytes, from), to);
+  lengthIn(bytes, from);
+  return bytes;
+}
+
 fn('convert_from', [bytea, name], text, textOf, STABLE);
 fn('convert_to', [text, name], bytea, bytesOf, STABLE);
-fn('convert', [bytea, name, name], bytea, (bytes, from, to) => bytesOf(textOf(bytes, from), to), STABLE);
-fn('length', [bytea, name], int4, (bytes, encoding) => [...textOf(bytes, encoding)].length, STABLE);
+fn('convert', [bytea, name, name], bytea, convert, STABLE);
+fn('length', [bytea, name], int4, lengthIn, STABLE);

@@ -1,4 +1,5 @@
 // The manual's "Mathematical Functions" for numeric.
+import { splitQuantity } from '../ascii.ts';
 import { outOfRange, SqlError, SqlState } from '../errors.ts';
 import {
   absDecimal,
@@ -138,8 +139,7 @@ function prettySize(size: Decimal): string {
 fn('pg_size_pretty', one, text, prettySize);
 fn('pg_size_pretty', [int8], text, (size) => prettySize(decimal(size)));
 fn('pg_size_bytes', [text], int8, (size, env) => {
-  const [, number = '', unit] =
-    /^[ \t-\r]*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)[ \t-\r]*([^ \t-\r]*)[ \t-\r]*$/i.exec(size) ?? [];
+  const [number = '', unit] = splitQuantity(size);
   const power = unit === '' ? 0 : SIZE_UNITS.findIndex((name) => name.toLowerCase() === unit?.toLowerCase());
   if (power < 0) throw new SqlError(SqlState.invalidParameterValue, `invalid size: "${size}"`);
   return int8.parse(

@@ -37,7 +37,7 @@ function canonicalZone(text: string): string | undefined {
     const { months, days, micros } = parseInterval(span);
     return months === 0 && days === 0 ? zoneAtOffset(Math.trunc(Number(micros) / 1e6)) : undefined;
   }
-  return /^[+-]?(\d+\.?\d*|\.\d+)$/.test(text) ? zoneAtOffset(Math.trunc(Number(text) * 3600)) : findZone(text)?.name;
+  return /^[+-]?(\d+(\.\d*)?|\.\d+)$/.test(text) ? zoneAtOffset(Math.trunc(Number(text) * 3600)) : findZone(text)?.name;
 }
 
 defineSetting({

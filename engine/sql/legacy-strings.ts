@@ -2,10 +2,12 @@ import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Settings } from '../../catalog/settings.ts';
 
 const LETTER = String.raw`A-Za-z_\x80-\uffff`;
+/** Strings with only a line's end between them, and perhaps comments, are one. */
+const CONTINUES = String.raw`[ \t\f]*(?:--[^\n\r]*)?[\n\r](?:[ \t-\r]|--[^\n\r]*[\n\r])*`;
 /** What may hold a quote without starting a string, and then the strings, with any prefix. */
 const TOKEN = new RegExp(
   String.raw`--[^\n\r]*|/\*|"[^"]*"|(\$(?:[${LETTER}][${LETTER}\d]*)?\$).*?\1|` +
-    String.raw`([uU]&|[bxenBXEN])?('(?:[^'\\]|\\.|''|'[ \t\f]*[\n\r][ \t-\r]*')*')|[${LETTER}\d$]+`,
+    String.raw`([uU]&|[bxenBXEN])?('(?:[^'\\]+|\\.|''|'${CONTINUES}')*'?)|[${LETTER}\d$]+`,
   'gs',
 );
 

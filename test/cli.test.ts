@@ -92,3 +92,14 @@ test('a folder that cannot be made is an error, and stops nothing', async () => 
   await expect(client.query("CALL skerry.backup('/proc/none/backup')")).rejects.toMatchObject({ code: '58030' });
   await expect(skerry('serve', '--data', path.join(server.data, 'format'))).rejects.toThrow('is a file');
 });
+
+test('mistakes with a backup each get a clear message', async () => {
+  const server = await startServer();
+  onTestFinished(() => server.remove());
+  const [backup, data] = ['backup', 'restored'].map((name) => path.join(server.data, name));
+  await (await server.connect()).query(`CALL skerry.backup('${backup}')`);
+  await expect(skerry('restore', backup, '--data', data, '--node', 'a b')).rejects.toThrow("cannot be a node's name");
+  await expect(skerry('serve', '--data', backup, '--port', '0')).rejects.toThrow('is a backup');
+  fs.writeFileSync(path.join(backup, 'backup.json'), '{');
+  await expect(skerry('restore', backup, '--data', data)).rejects.toThrow('backup.json is damaged');
+});

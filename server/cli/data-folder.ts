@@ -11,6 +11,11 @@ const FORMAT_VERSION = 1;
 /** A mistake of the user's or a fact about the machine. It is printed as it stands, with no stack. */
 export class UsageError extends Error {}
 
+export function checkNodeName(name: string): void {
+  if (!/^[\w-]{1,32}$/.test(name) || name === 'system')
+    throw new UsageError(`"${name}" cannot be a node's name: use up to 32 letters, digits, - and _`);
+}
+
 /** A node's or a lab's folder, held by this process alone. */
 export class DataFolder {
   readonly path: string;

@@ -1,6 +1,8 @@
 // How a data folder becomes, and stays, a node of one cluster.
+
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
+import { MANIFEST_FILE } from '../../engine/cluster/backup.ts';
 import { type Coordinator, persist, update } from '../../engine/cluster/coordinator.ts';
 import { COORDINATOR_FILE, EmbeddedCoordinator } from '../../engine/cluster/embedded-coordinator.ts';
 import type { Host } from '../../engine/cluster/host.ts';
@@ -11,7 +13,7 @@ import { ThreadedCoordinator } from '../coordinator/threaded.ts';
 import { realHost } from '../host/index.ts';
 import { byCertificates, bySecret, networkWith, type Protection } from '../host/network.ts';
 import { type Conditions, ShapedNetwork } from '../lab/shaped-network.ts';
-import { type DataFolder, UsageError } from './data-folder.ts';
+import { checkNodeName, type DataFolder, UsageError } from './data-folder.ts';
 import { keepStamped } from './stamp.ts';
 
 export interface EtcdFlags {
@@ -123,8 +125,9 @@ function underLabControl(host: Host, coordinator: ThreadedCoordinator): Host {
 /** What a node needs in order to run alone, or to join the cluster that the flags name. */
 export async function membershipOf(folder: DataFolder, flags: MemberFlags): Promise<NodeOptions> {
   const { node: name, logLevel, advertise = '127.0.0.1:0' } = flags;
-  if (!/^[\w-]{1,32}$/.test(name) || name === 'system')
-    throw new UsageError(`"${name}" cannot be a node's name: use up to 32 letters, digits, - and _`);
+  checkNodeName(name);
+  if (folder.has(MANIFEST_FILE))
+    throw new UsageError(`${folder.path} is a backup: make a data folder of it with skerry restore`);
   if (folder.has('restoring'))
     throw new UsageError(`a restore into ${folder.path} did not finish: empty it and try again`);
   const owner = folder.keep('node', () => name);

@@ -13,7 +13,7 @@ import { storeFolder } from '../../storage/store/base-image.ts';
 import { Log } from '../../storage/store/log.ts';
 import { realHost } from '../host/index.ts';
 import { makeFolder } from '../host/make-folder.ts';
-import { DataFolder, UsageError } from './data-folder.ts';
+import { checkNodeName, DataFolder, UsageError } from './data-folder.ts';
 
 async function verify({ disk, clock }: Host, store: string, { from, end }: Extent): Promise<void> {
   const base = disk.openDatabase(`${storeFolder(store)}/base.sqlite`);
@@ -29,8 +29,16 @@ async function verify({ disk, clock }: Host, store: string, { from, end }: Exten
   if (log.end !== end) throw new Error(`its log ends at record ${log.end}, and not at ${end}`);
 }
 
+function manifestOf(backup: string): Manifest {
+  try {
+    return JSON.parse(fs.readFileSync(path.join(backup, MANIFEST_FILE), 'utf8'));
+  } catch (error) {
+    throw new UsageError(`the backup's ${MANIFEST_FILE} is damaged: ${(error as Error).message}`);
+  }
+}
+
 async function fill(folder: DataFolder, backup: string, node: string): Promise<Manifest> {
-  const manifest = JSON.parse(fs.readFileSync(path.join(backup, MANIFEST_FILE), 'utf8')) as Manifest;
+  const manifest = manifestOf(backup);
   const host = realHost(folder.path, node, 'error');
   const keys = Object.entries(manifest.counters).map(([name, end]): [string, unknown] => [`counters/${name}`, end]);
   for (const [store, extent] of Object.entries(manifest.stores)) {
@@ -59,6 +67,7 @@ async function fill(folder: DataFolder, backup: string, node: string): Promise<M
 }
 
 export async function restore(backup: string, { data, node }: { data: string; node: string }): Promise<void> {
+  checkNodeName(node);
   if (!fs.existsSync(path.join(backup, MANIFEST_FILE)))
     throw new UsageError(`${backup} is not a whole backup: it has no ${MANIFEST_FILE}`);
   if (fs.existsSync(data) && fs.readdirSync(data).length > 0)

@@ -21,6 +21,7 @@ test.each([
   ['a long string', "SELECT repeat('x', 300000000)", '54000'],
   ['a long array', 'SELECT array_fill(1, ARRAY[40000000])', '54000'],
   ['a long row', "CREATE TABLE wide AS SELECT array_fill(repeat('x', 1000000), ARRAY[1000000])", '54000'],
+  ['a million statements', 'SELECT 1;'.repeat(1_000_000), '54000'],
   ['a deep expression', `SELECT id${' + id'.repeat(20_000)} FROM t`, '54001'],
   ['deep subqueries', `${'SELECT * FROM ('.repeat(3000)} SELECT 1 ${') s'.repeat(3000)}`, '54001'],
   ['deep JSON', "SELECT (repeat('[', 1001) || repeat(']', 1001))::jsonb", '54001'],

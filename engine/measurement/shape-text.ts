@@ -1,33 +1,21 @@
 // SQL with its literals and comments taken out. It is shown to other roles, so whatever is in doubt is taken out too.
+import { DOLLAR_TAG, endOfComment, LETTER } from '../sql/lexing.ts';
 
 export const READ_CHARACTERS = 16_384;
 const SHOWN_CHARACTERS = 2048;
 
 // A literal that is cut short runs to the end. A string may go on after a line break, and keeps its escapes there.
 const ESCAPED = String.raw`'(?:[^'\\]|\\.?|'')*(?:'|$)`;
-const LETTER = String.raw`A-Za-z_\x80-\uffff`;
 const LITERAL = [
   String.raw`[eE]${ESCAPED}(?:(?:\s|--[^\n\r]*[\n\r])+${ESCAPED})*`,
   `(?:[bBxXnN]|[uU]&)?(?:'[^']*(?:'|$))+`,
-  String.raw`(\$(?:[${LETTER}][${LETTER}\d]*)?\$).*?(?:\3|$)`,
+  String.raw`(${DOLLAR_TAG}).*?(?:\3|$)`,
   String.raw`\$\d+|(?:\d\w*\.?|\.\d)\w*(?:(?<=[eE])[+-]\d+)?`,
 ].join('|');
 const TOKEN = new RegExp(
   String.raw`([ \t\n\r\f\v]+|--[^\n\r]*|/\*)|(${LITERAL})|"[^"]*"?|[${LETTER}][${LETTER}\d$]*|.`,
   'sy',
 );
-
-/** Comments nest. */
-function endOfComment(sql: string, start: number): number {
-  const edge = /\/\*|\*\//g;
-  edge.lastIndex = start;
-  for (let depth = 1; depth > 0; ) {
-    const found = edge.exec(sql);
-    if (!found) return sql.length;
-    depth += found[0] === '/*' ? 1 : -1;
-  }
-  return edge.lastIndex;
-}
 
 /** With `$1`, `$2`, ... for its values. Lists of them, and rows of them, are the same shape whatever their length. */
 export function shapeText(written: string): string {
@@ -49,7 +37,7 @@ export function shapeText(written: string): string {
     .replace(/(\bIN ?\(|\bARRAY ?\[) ?\0(?: ?, ?\0)*/gi, '$1\0, ...')
     .replace(/(\bVALUES ?\((?:[^()]|\([^()]*\))*\))(?: ?, ?\((?:[^()]|\([^()]*\))*\))+(?: \.\.\.$)?/gi, '$1, ...')
     .replace(/\0/g, () => `$${++count}`)
-    .replace(/[ ;]+$/, '')
+    .replace(/(?<![ ;])[ ;]+$/, '')
     .trim();
   return shape.length > SHOWN_CHARACTERS
     ? `${shape.slice(0, SHOWN_CHARACTERS).replace(/[\ud800-\udbff]$/, '')} ...`

@@ -1,26 +1,15 @@
 import { SqlError, SqlState } from '../../catalog/errors.ts';
 import type { Settings } from '../../catalog/settings.ts';
+import { DOLLAR_TAG, endOfComment, LETTER } from './lexing.ts';
 
-const LETTER = String.raw`A-Za-z_\x80-\uffff`;
 /** Strings with only a line's end between them, and perhaps comments, are one. */
 const CONTINUES = String.raw`[ \t\f]*(?:--[^\n\r]*)?[\n\r](?:[ \t-\r]|--[^\n\r]*[\n\r])*`;
 /** What may hold a quote without starting a string, and then the strings, with any prefix. */
 const TOKEN = new RegExp(
-  String.raw`--[^\n\r]*|/\*|"[^"]*"|(\$(?:[${LETTER}][${LETTER}\d]*)?\$).*?\1|` +
+  String.raw`--[^\n\r]*|/\*|"[^"]*"|(${DOLLAR_TAG}).*?\1|` +
     String.raw`([uU]&|[bxenBXEN])?('(?:[^'\\]+|\\.|''|'${CONTINUES}')*'?)|[${LETTER}\d$]+`,
   'gs',
 );
-
-/** Comments nest. */
-function endOfComment(sql: string, start: number): number {
-  const marks = /\/\*|\*\//g;
-  marks.lastIndex = start;
-  for (let depth = 0, mark = marks.exec(sql); mark; mark = marks.exec(sql)) {
-    depth += mark[0] === '/*' ? 1 : -1;
-    if (depth === 0) return marks.lastIndex;
-  }
-  return sql.length;
-}
 
 /**
  * With standard_conforming_strings off, a backslash in a plain string is an escape. The parser has no such mode,
@@ -32,7 +21,7 @@ export function inStandardStrings(sql: string, settings: Settings): string {
   TOKEN.lastIndex = 0;
   for (let token = TOKEN.exec(sql); token; token = TOKEN.exec(sql)) {
     const [whole, , prefix = '', string] = token;
-    if (whole === '/*') TOKEN.lastIndex = endOfComment(sql, token.index);
+    if (whole === '/*') TOKEN.lastIndex = endOfComment(sql, TOKEN.lastIndex);
     if (prefix.length === 2)
       throw new SqlError(SqlState.featureNotSupported, 'unsafe use of string constant with Unicode escapes');
     if (!string?.includes('\\') || !/^n?$/i.test(prefix)) continue;

@@ -19,7 +19,7 @@ const DEFAULTS = {
 export function headlineOptions(text: string) {
   const given = { ...DEFAULTS };
   const rest = text.replace(
-    /(\w+)\s*=\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^\s,]+))/g,
+    /\b(\w+)\s*=\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^\s,]+))/g,
     (_, name: string, double, single, bare) => {
       if (!Object.hasOwn(DEFAULTS, name.toLowerCase()))
         throw invalidParameter(`unrecognized headline parameter: "${name}"`);

@@ -86,7 +86,7 @@ export function* summaries(whatIf: WhatIf, design: Design): Task<Advice[]> {
       kind: 'materialized view',
       tables,
       reason: `${counted(calls, 'call')} computed the same ${counted(job.rows, 'row')}, against ${counted(writes, 'write')} to their tables. Read the view in their place, and refresh it after writes.`,
-      steps: [`CREATE MATERIALIZED VIEW ${view} AS ${sample.text.replace(/[\s;]+$/, '').trim()}`],
+      steps: [`CREATE MATERIALIZED VIEW ${view} AS ${sample.text.replace(/(?<![\s;])[\s;]+$/, '').trim()}`],
       gain,
       before: calls * cost,
       price,

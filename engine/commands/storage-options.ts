@@ -88,7 +88,7 @@ function boundsOf(statement: Statement, table: TableShape, column: number, text 
 function distributionOf(statement: Statement, table: TableShape, options: Options): Distribution {
   const key = primaryKeyOf(table);
   if (options.distribution === undefined && key) return { kind: 'hash', columns: keyColumns(key) };
-  const [, word = '', list] = /^\s*(\w+)\s*(?:\((.*)\))?\s*$/s.exec(options.distribution ?? 'round_robin') ?? [];
+  const [, word = '', list] = /^\s*(\w+)\s*(?:\((.*)\)\s*)?$/s.exec(options.distribution ?? 'round_robin') ?? [];
   const kind = word.toLowerCase();
   const columns = columnsNamed(statement, table, list ?? '');
   if (kind === 'round_robin' && list === undefined) return { kind, columns: [ROW_ID] };
@@ -248,7 +248,7 @@ export function* placementOf(
 export function renamedInOptions(options: Options, old: string, name?: string): Options {
   const result = { ...options };
   for (const [option, pattern] of Object.entries({
-    distribution: /^(.*?\()(.*)(\)\s*)$/s,
+    distribution: /^([^(]*\()(.*)(\)\s*)$/s,
     cluster_by: /^()(.*)()$/s,
   })) {
     const [, before, lists, after] = pattern.exec(options[option] ?? '') ?? [];

@@ -68,10 +68,11 @@ for (const type of [regproc, regprocedure, regoper, regoperator]) {
   const noun = isOperator ? 'operator' : 'function';
   defineNaming(type, {
     find(written, env) {
-      const [, head = written, list] = (withArgs && /^(.*?)\((.*)\)\s*$/s.exec(written)) || [];
+      const [, head = written, list] = (withArgs && /^([^(]*)\((.*)\)\s*$/s.exec(written)) || [];
       if (withArgs && list === undefined)
         throw new SqlError(SqlState.invalidTextRepresentation, 'expected a left parenthesis');
-      const types = list?.match(/(?:"[^"]*"|\([^)]*\)|[^,])+/g)?.filter((text) => !/^\s*(none)?\s*$/i.test(text)) ?? [];
+      const types =
+        list?.match(/(?:"[^"]*"|\([^()]*\)|[^,])+/g)?.filter((text) => !/^\s*(none\s*)?$/i.test(text)) ?? [];
       const wanted = types.map((text) => parseTypeName(env, text).type);
       const { name, schema } = qualifiedName(nameParts(head));
       const [first, another] = candidates(env, name, schema).filter(
